@@ -1,0 +1,78 @@
+/* alloc.h: making objects.
+ *
+ * Every call here is a safepoint and may wait for a collection. The object comes back zeroed, and
+ * lives past the next safepoint only if a frame, root or reachable field holds it. If a last full
+ * cycle does not make room, or the size could never fit, the result is NULL and errno is ENOMEM;
+ * the heap is unharmed, and allocation works again once data is dropped. */
+#ifndef TINGEGC_ALLOC_H
+#define TINGEGC_ALLOC_H
+
+#include <tingegc/thread.h>
+#include <tingegc/type.h>
+
+/* Any allocation, in any mode, without the inline fast path. */
+TINGE_API void *tinge_alloc_slow(tinge_thread *t, const tinge_type *type, size_t length);
+
+/* Bounds the operands of the fast path's arithmetic, so that it cannot overflow. */
+#define TINGE_INLINE_LIMIT_ ((size_t)1 << 18)
+
+TINGE_INLINE_ void *tinge_bump_(tinge_thread *t, const tinge_type *type, size_t length,
+                                size_t payload_bytes, bool variable, bool align_16)
+{
+    uintptr_t object = t->buffer_top_ + (variable ? 16 : 8);
+    if (align_16)
+        object = (object + 15) & ~(uintptr_t)15;
+    uintptr_t end = object + (payload_bytes ? (payload_bytes + 7) & ~(size_t)7 : 8);
+
+    /* Relaxed, as in tinge_poll(). */
+    if (TINGE_MODE == TINGE_FIXED || TINGE_UNLIKELY_(end > t->buffer_end_) ||
+        TINGE_UNLIKELY_(__atomic_load_n(&t->latch_, __ATOMIC_RELAXED) == TINGE_LATCH_TRIGGERED))
+        return tinge_alloc_slow(t, type, length);
+
+    t->buffer_top_ = end;
+    if (variable)
+        ((uintptr_t *)object)[-2] = 2 * length + 1;
+    ((uintptr_t *)object)[-1] = (uintptr_t)type;
+    return (void *)object;
+}
+
+/* An object of a variable-size type, with `length` elements. For a type of fixed size, `length`
+ * must be 0. */
+TINGE_INLINE_ void *tinge_alloc_array(tinge_thread *t, const tinge_type *type, size_t length)
+{
+    if (TINGE_UNLIKELY_(!(type->flags & TINGE_TYPE_CHECKED) ||
+                        (length | type->fixed_bytes | type->element_bytes) >= TINGE_INLINE_LIMIT_ ||
+                        (length && !type->element_bytes)))
+        return tinge_alloc_slow(t, type, length);
+    return tinge_bump_(t, type, length, type->fixed_bytes + length * type->element_bytes,
+                       type->element_bytes != 0, (type->flags & TINGE_TYPE_ALIGN_16) != 0);
+}
+
+/* One object. */
+TINGE_INLINE_ void *tinge_alloc(tinge_thread *t, const tinge_type *type)
+{
+    return tinge_alloc_array(t, type, 0);
+}
+
+/* `size` bytes that hold no references, aligned to 8. */
+TINGE_INLINE_ void *tinge_alloc_bytes(tinge_thread *t, size_t size)
+{
+    if (TINGE_UNLIKELY_(size >= TINGE_INLINE_LIMIT_))
+        return tinge_alloc_slow(t, &tinge_bytes_type, size);
+    return tinge_bump_(t, &tinge_bytes_type, size, size, true, false);
+}
+
+/* An array of `count` null references; element i is the slot &array[i]. */
+TINGE_INLINE_ tinge_ref *tinge_alloc_refs(tinge_thread *t, size_t count)
+{
+    if (TINGE_UNLIKELY_(count >= TINGE_INLINE_LIMIT_))
+        return (tinge_ref *)tinge_alloc_slow(t, &tinge_refs_type, count);
+    return (tinge_ref *)tinge_bump_(t, &tinge_refs_type, count, count * sizeof(tinge_ref), true,
+                                    false);
+}
+
+/* A shallow copy of `object`, with an identity of its own. References, ephemerons and queues
+ * cannot be cloned. */
+TINGE_API void *tinge_clone(tinge_thread *t, const void *object);
+
+#endif

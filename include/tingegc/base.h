@@ -1,0 +1,90 @@
+/* base.h: the version, the mode, and the macros that the other headers are built from.
+ *
+ * Names that end in an underscore belong to the headers and may change in any release. */
+#ifndef TINGEGC_BASE_H
+#define TINGEGC_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TINGE_VERSION_MAJOR 0
+#define TINGE_VERSION_MINOR 1
+#define TINGE_VERSION_PATCH 0
+
+#ifdef __cplusplus
+#define TINGE_API extern "C" __attribute__((visibility("default")))
+#else
+#define TINGE_API __attribute__((visibility("default")))
+#endif
+
+#define TINGE_INLINE_ static inline __attribute__((always_inline, unused))
+#define TINGE_UNLIKELY_(condition) __builtin_expect(!!(condition), 0)
+
+/* The library's version, as "major.minor.patch". */
+TINGE_API const char *tinge_version(void);
+
+typedef enum tinge_mode { TINGE_COLORED = 1, TINGE_PLAIN = 2, TINGE_FIXED = 3 } tinge_mode;
+
+/* TINGE_MODE is the mode that this file is being compiled in. */
+#if defined(TINGE_MODE_PLAIN) && defined(TINGE_MODE_FIXED)
+#error "define at most one of TINGE_MODE_PLAIN and TINGE_MODE_FIXED"
+#elif defined(TINGE_MODE_PLAIN)
+#define TINGE_MODE TINGE_PLAIN
+#elif defined(TINGE_MODE_FIXED)
+#define TINGE_MODE TINGE_FIXED
+#else
+#define TINGE_MODE TINGE_COLORED
+#endif
+
+/* Every file that includes this header declares its mode as it is loaded, which is how
+ * tinge_init() learns the mode and how a mixture is refused. A file that uses no barrier or
+ * allocation from the headers, such as one that loads Tinge with dlopen, can opt out by defining
+ * TINGE_NO_MODE_CHECK. */
+TINGE_API void tinge_declare_mode(tinge_mode mode, const char *file);
+
+#ifndef TINGE_NO_MODE_CHECK
+__attribute__((constructor(101))) static void tinge_declare_own_mode_(void)
+{
+    tinge_declare_mode(TINGE_MODE, __BASE_FILE__);
+}
+#endif
+
+/* A slot: a field, array element or root that refers to an object. Zero bits are null. It is an
+ * array of one struct so that assigning or dereferencing it without a barrier does not compile. */
+typedef struct tinge_slot {
+    uintptr_t bits_;
+} tinge_ref[1];
+
+#define TINGE_IMMEDIATE_MASK ((uintptr_t)7)
+
+typedef struct tinge_thread tinge_thread;
+
+#define TINGE_PASTE_(a, b) a##b
+#define TINGE_JOIN_(a, b) TINGE_PASTE_(a, b)
+
+/* TINGE_EACH_(f, c, x0, x1, ...) is f(c, n - 1, x0) f(c, n - 2, x1) ..., for up to 16 values. */
+#define TINGE_PICK_(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, count, ...) count
+#define TINGE_COUNT_AFTER_(...)                                                                    \
+    TINGE_PICK_(__VA_ARGS__, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, _)
+#define TINGE_EACH_(f, ...)                                                                        \
+    TINGE_JOIN_(TINGE_EACH_, TINGE_COUNT_AFTER_(__VA_ARGS__))(f, __VA_ARGS__)
+#define TINGE_EACH_0(f, c)
+#define TINGE_EACH_1(f, c, x) f(c, 0, x)
+#define TINGE_EACH_2(f, c, x, ...) f(c, 1, x) TINGE_EACH_1(f, c, __VA_ARGS__)
+#define TINGE_EACH_3(f, c, x, ...) f(c, 2, x) TINGE_EACH_2(f, c, __VA_ARGS__)
+#define TINGE_EACH_4(f, c, x, ...) f(c, 3, x) TINGE_EACH_3(f, c, __VA_ARGS__)
+#define TINGE_EACH_5(f, c, x, ...) f(c, 4, x) TINGE_EACH_4(f, c, __VA_ARGS__)
+#define TINGE_EACH_6(f, c, x, ...) f(c, 5, x) TINGE_EACH_5(f, c, __VA_ARGS__)
+#define TINGE_EACH_7(f, c, x, ...) f(c, 6, x) TINGE_EACH_6(f, c, __VA_ARGS__)
+#define TINGE_EACH_8(f, c, x, ...) f(c, 7, x) TINGE_EACH_7(f, c, __VA_ARGS__)
+#define TINGE_EACH_9(f, c, x, ...) f(c, 8, x) TINGE_EACH_8(f, c, __VA_ARGS__)
+#define TINGE_EACH_10(f, c, x, ...) f(c, 9, x) TINGE_EACH_9(f, c, __VA_ARGS__)
+#define TINGE_EACH_11(f, c, x, ...) f(c, 10, x) TINGE_EACH_10(f, c, __VA_ARGS__)
+#define TINGE_EACH_12(f, c, x, ...) f(c, 11, x) TINGE_EACH_11(f, c, __VA_ARGS__)
+#define TINGE_EACH_13(f, c, x, ...) f(c, 12, x) TINGE_EACH_12(f, c, __VA_ARGS__)
+#define TINGE_EACH_14(f, c, x, ...) f(c, 13, x) TINGE_EACH_13(f, c, __VA_ARGS__)
+#define TINGE_EACH_15(f, c, x, ...) f(c, 14, x) TINGE_EACH_14(f, c, __VA_ARGS__)
+#define TINGE_EACH_16(f, c, x, ...) f(c, 15, x) TINGE_EACH_15(f, c, __VA_ARGS__)
+
+#endif

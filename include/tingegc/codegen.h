@@ -1,0 +1,3 @@
+#ifndef TINGEGC_CODEGEN_H
+#define TINGEGC_CODEGEN_H
+#endif

@@ -1,0 +1,60 @@
+/* heap.h: starting the collector, and asking it for work. */
+#ifndef TINGEGC_HEAP_H
+#define TINGEGC_HEAP_H
+
+#include <tingegc/base.h>
+
+typedef enum tinge_switch { TINGE_DEFAULT = 0, TINGE_ON = 1, TINGE_OFF = 2 } tinge_switch;
+
+/* Start from TINGE_OPTIONS_INIT. Zero in any member means its default, and the environment
+ * variable named beside a member overrides it. */
+typedef struct tinge_options {
+    size_t size;                /* sizeof(tinge_options), so that the struct can grow */
+    size_t max_heap_bytes;      /* TINGE_MAX_HEAP: never exceeded */
+    size_t soft_max_heap_bytes; /* TINGE_SOFT_MAX_HEAP: exceeded only to avoid a stall */
+    size_t collect_every_bytes; /* TINGE_COLLECT_EVERY: force cycles, for testing */
+    const char *stats_path;     /* TINGE_STATS: written at exit; %p is the process id */
+    unsigned workers;           /* TINGE_WORKERS: the most threads that a cycle uses */
+    tinge_switch generational;  /* TINGE_GENERATIONAL: on, where objects move */
+    tinge_switch log;           /* TINGE_LOG: off */
+    tinge_switch verify;        /* TINGE_VERIFY: off */
+    /* Off. On, stacks and registers are scanned for anything that looks like a pointer into an
+     * object, and no frames are needed. Plain and fixed modes only. */
+    tinge_switch conservative_stacks;
+    /* On: Tinge starts a thread to run finalizers when the first is registered. Off: the
+     * embedder calls tinge_finalizers_run(). */
+    tinge_switch finalizer_thread;
+    tinge_mode mode;    /* only for programs in which no file declares one: see base.h */
+    unsigned reserved_; /* zero */
+} tinge_options;
+
+#define TINGE_OPTIONS_INIT                                                                         \
+    {                                                                                              \
+        sizeof(tinge_options), 0, 0, 0, NULL, 0, TINGE_DEFAULT, TINGE_DEFAULT, TINGE_DEFAULT,      \
+            TINGE_DEFAULT, TINGE_DEFAULT, (tinge_mode)0, 0                                         \
+    }
+
+/* Starts the collector for the life of the process. NULL means the defaults.
+ *
+ * Returns 0, or writes the reason to stderr, sets errno and returns -1: EINVAL for a bad option
+ * or setting or for mixed modes, ENOMEM if the heap cannot be reserved, EALREADY if the collector
+ * is running. After a failure it may be called again. */
+TINGE_API int tinge_init(const tinge_options *options);
+
+/* Runs a whole cycle of every generation and waits for it. Whatever was unreachable at the call
+ * has then been reclaimed, or queued for its finalizer. A safepoint. */
+TINGE_API void tinge_collect(tinge_thread *t);
+
+/* Runs a young cycle and waits for it; with one generation, a whole cycle. A safepoint. */
+TINGE_API void tinge_collect_young(tinge_thread *t);
+
+/* Gives unused memory back to the system now. It does not collect. A safepoint. */
+TINGE_API void tinge_trim(tinge_thread *t);
+
+/* Account for memory outside the heap that objects keep alive, so that its growth starts cycles.
+ * It does not count against the heap's limit. Any thread may call these, attached or not. Removing
+ * more than was added is misuse. */
+TINGE_API void tinge_external_add(size_t bytes);
+TINGE_API void tinge_external_remove(size_t bytes);
+
+#endif

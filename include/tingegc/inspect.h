@@ -1,0 +1,3 @@
+#ifndef TINGEGC_INSPECT_H
+#define TINGEGC_INSPECT_H
+#endif

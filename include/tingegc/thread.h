@@ -1,0 +1,87 @@
+/* thread.h: threads, safepoints and fibers. */
+#ifndef TINGEGC_THREAD_H
+#define TINGEGC_THREAD_H
+
+#include <tingegc/base.h>
+
+typedef enum tinge_latch {
+    TINGE_LATCH_ENABLED = 0,
+    TINGE_LATCH_TRIGGERED = 1,
+    TINGE_LATCH_DISABLED = 2
+} tinge_latch;
+
+/* What the inline fast paths read. Programs treat it as opaque; generated code gets the offsets
+ * from tinge_codegen_layout_get(). Members are only ever added at the end. */
+struct tinge_thread {
+    uintptr_t buffer_top_; /* the allocation buffer, already zeroed */
+    uintptr_t buffer_end_;
+    uintptr_t bad_mask_;
+    uintptr_t store_mask_; /* the young colors; bit 0 sends every store to the slow path */
+    struct tinge_frame *frames_;
+    uint32_t latch_;
+    uint32_t guard_; /* the value of a disarmed entry guard */
+    uintptr_t address_mask_;
+    const uint8_t *granule_states_;
+    uintptr_t granule_mask_;
+    uintptr_t state_colors_[4];
+    uintptr_t weak_bad_mask_;
+    uintptr_t satb_active_;
+    size_t satb_index_; /* entries still free; the buffer fills from its end */
+    uintptr_t *satb_buffer_;
+    uint8_t *cards_;
+    size_t card_index_; /* likewise */
+    uintptr_t *card_buffer_;
+};
+
+/* Joins the calling thread to the heap and returns its handle. It may wait for a pause to end.
+ * Returns NULL with errno set to ENOMEM if the thread's data cannot be allocated. Attaching twice,
+ * or before tinge_init(), is misuse. */
+TINGE_API tinge_thread *tinge_attach(void);
+
+/* Leaves the heap. The thread must have no frame, root range or blocking region open. A thread
+ * that ends while attached is detached for it, and any thread may end the process. */
+TINGE_API void tinge_detach(tinge_thread *t);
+
+/* The handle that the calling thread is running on, or NULL if it is not attached. */
+TINGE_API tinge_thread *tinge_current(void);
+
+TINGE_API void tinge_poll_slow(tinge_thread *t);
+
+/* A safepoint, for loops that do not allocate. A pause waits for every running thread to reach
+ * one, so the time between them adds to the pauses of all the others. */
+TINGE_INLINE_ void tinge_poll(tinge_thread *t)
+{
+    /* Relaxed: the slow path reads the request again, with ordering. */
+    if (TINGE_UNLIKELY_(__atomic_load_n(&t->latch_, __ATOMIC_RELAXED) == TINGE_LATCH_TRIGGERED))
+        tinge_poll_slow(t);
+}
+
+/* Bracket anything that may wait: a system call, a lock, foreign code. In between the thread
+ * holds up no pause. It may touch pinned objects' bytes, but no slot, no other object and no frame
+ * variable, and may not call Tinge with `t`. Regions do not nest, and both calls belong in the same
+ * function. Both are safepoints, and both preserve errno. */
+TINGE_API void tinge_blocking_begin(tinge_thread *t);
+TINGE_API void tinge_blocking_end(tinge_thread *t);
+
+/* Make polls and allocations stop being safepoints, until the returned state is restored. Regions
+ * nest. Pauses wait meanwhile, so keep them short. Inside one, an allocation that would have to
+ * wait fails with ENOMEM, and a call that always waits is misuse. Restoring is not a safepoint. */
+TINGE_API tinge_latch tinge_safepoints_disable(tinge_thread *t);
+TINGE_API void tinge_safepoints_restore(tinge_thread *t, tinge_latch earlier);
+
+/* Makes a handle for a fiber: a stack that is switched to and from. Code on that stack passes this
+ * handle as `t`, whichever thread runs it, so it has its own frames and root ranges. It starts
+ * parked. `stack` and `stack_bytes` are read only with conservative stacks, and may otherwise be
+ * NULL and 0. Returns NULL with errno set to ENOMEM on failure. */
+TINGE_API tinge_thread *tinge_fiber_create(tinge_thread *t, void *stack, size_t stack_bytes);
+
+/* Parks `from`, the current handle, and makes the parked handle `to` current. Call it just before
+ * switching stacks, in the same function; after it, `from`'s frame variables and objects must not
+ * be touched until it is switched to again. A fiber may resume on any attached thread, and a
+ * thread's own handle only on that thread. A safepoint for both handles. */
+TINGE_API void tinge_fiber_switch(tinge_thread *from, tinge_thread *to);
+
+/* Forgets a parked fiber with any frames and ranges that it has. Free its stack afterwards. */
+TINGE_API void tinge_fiber_destroy(tinge_thread *t, tinge_thread *fiber);
+
+#endif
