@@ -1,0 +1,47 @@
+/* mark_space.h: the memory that mark stacks are made of.
+ *
+ * Stacks are handed out by the magazine, so that a thread takes the space's lock once for 16 of
+ * them. Any thread may call these, and none calls malloc. */
+#ifndef TINGE_COLLECT_MARK_SPACE_H
+#define TINGE_COLLECT_MARK_SPACE_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <urcu/lfstack.h>
+
+#define TINGE_MARK_STACK_SLOTS 254
+#define TINGE_MAGAZINE_STACKS 16
+
+/* What an entry means is the tracer's business, but for bits 21 up, which choose its stripe. Zero
+ * is not an entry. */
+typedef uint64_t tinge_mark_entry;
+
+typedef struct tinge_mark_stack {
+    union {
+        struct cds_lfs_node published;
+        struct tinge_mark_stack *next_spare;
+    };
+    union {
+        size_t count;
+        struct tinge_mark_stack *next_magazine;
+    };
+    tinge_mark_entry entries[TINGE_MARK_STACK_SLOTS];
+} tinge_mark_stack;
+
+/* One thread's empty stacks. Zero is an empty magazine. */
+typedef struct tinge_magazine {
+    tinge_mark_stack *spares;
+    unsigned count;
+} tinge_magazine;
+
+/* An empty stack. Marking cannot go on without one, so failure is fatal. */
+tinge_mark_stack *tinge_magazine_take(tinge_magazine *magazine);
+void tinge_magazine_put(tinge_magazine *magazine, tinge_mark_stack *stack);
+
+/* Returns all of the magazine's stacks to the space. */
+void tinge_magazine_release(tinge_magazine *magazine);
+
+/* Gives the space's memory back to the system, if no stack is out. */
+void tinge_mark_space_trim(void);
+
+#endif

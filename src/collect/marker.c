@@ -1,0 +1,167 @@
+#include "collect/marker.h"
+
+#include "os/clock.h"
+
+#include <string.h>
+
+/* Less than this is finished sooner than another worker could wake up for it. */
+#define WORTH_SHARING 8
+
+void tinge_marker_init(tinge_marker *marker, unsigned most_workers)
+{
+    unsigned stripes = 1;
+    while (stripes * 2 <= most_workers && stripes < TINGE_MAX_STRIPES)
+        stripes *= 2;
+
+    memset(marker, 0, sizeof *marker);
+    marker->stripe_mask = stripes - 1;
+    for (unsigned i = 0; i < stripes; i++)
+        __cds_lfs_init(&marker->stripes[i].stacks);
+}
+
+void tinge_mark_feed_init(tinge_mark_feed *feed, tinge_marker *marker, unsigned worker)
+{
+    *feed = (tinge_mark_feed){
+        .marker = marker,
+        .stripe_mask = marker->stripe_mask,
+        .home = worker & marker->stripe_mask,
+    };
+}
+
+/* liburcu's push and pop are full barriers, which carry the entries to the thread that pops them.
+ */
+static void publish(tinge_marker *marker, unsigned stripe, tinge_mark_stack *stack)
+{
+    cds_lfs_node_init(&stack->published);
+    cds_lfs_push(&marker->stripes[stripe].stacks, &stack->published);
+
+    /* Pairs with the increment in await_work(): it sees this stack, or this sees it idle. */
+    if (atomic_load(&marker->idle_workers))
+        tinge_event_signal(&marker->changed);
+}
+
+static tinge_mark_stack *take_published(struct tinge_stripe *stripe)
+{
+    if (cds_lfs_empty(&stripe->stacks))
+        return NULL;
+
+    /* One popper at a time, or a stack could be reused under another that has read its link. */
+    tinge_lock_acquire(&stripe->pop_lock);
+    struct cds_lfs_node *node = __cds_lfs_pop(&stripe->stacks);
+    tinge_lock_release(&stripe->pop_lock);
+    return (tinge_mark_stack *)node;
+}
+
+tinge_mark_stack *tinge_mark_feed_overflow(tinge_mark_feed *feed, unsigned stripe)
+{
+    if (feed->stacks[stripe])
+        publish(feed->marker, stripe, feed->stacks[stripe]);
+    return feed->stacks[stripe] = tinge_magazine_take(&feed->magazine);
+}
+
+/* The feed's own stacks are empty: takes one from its stripe, or steals from another. */
+tinge_mark_entry tinge_mark_feed_underflow(tinge_mark_feed *feed)
+{
+    for (unsigned i = 0; i <= feed->stripe_mask; i++) {
+        unsigned stripe = feed->home ^ i;
+        tinge_mark_stack *stack = take_published(&feed->marker->stripes[stripe]);
+
+        if (stack) {
+            if (feed->stacks[stripe])
+                tinge_magazine_put(&feed->magazine, feed->stacks[stripe]);
+            feed->stacks[stripe] = stack;
+            return stack->entries[--stack->count];
+        }
+    }
+    return 0;
+}
+
+/* Gives away the older half of each stack: those entries tend to lead to the most work. */
+void tinge_mark_feed_share(tinge_mark_feed *feed)
+{
+    if (tinge_marker_has_work(feed->marker))
+        return;
+
+    for (unsigned stripe = 0; stripe <= feed->stripe_mask; stripe++) {
+        tinge_mark_stack *older = feed->stacks[stripe];
+        if (!older || older->count < WORTH_SHARING)
+            continue;
+
+        tinge_mark_stack *newer = tinge_magazine_take(&feed->magazine);
+        newer->count = older->count / 2;
+        older->count -= newer->count;
+        memcpy(newer->entries, &older->entries[older->count],
+               newer->count * sizeof(tinge_mark_entry));
+        feed->stacks[stripe] = newer;
+        publish(feed->marker, stripe, older);
+    }
+}
+
+bool tinge_mark_feed_flush(tinge_mark_feed *feed)
+{
+    bool had_entries = false;
+
+    for (unsigned stripe = 0; stripe <= feed->stripe_mask; stripe++) {
+        tinge_mark_stack *stack = feed->stacks[stripe];
+
+        feed->stacks[stripe] = NULL;
+        if (stack && stack->count) {
+            publish(feed->marker, stripe, stack);
+            had_entries = true;
+        } else if (stack) {
+            tinge_magazine_put(&feed->magazine, stack);
+        }
+    }
+    tinge_magazine_release(&feed->magazine);
+    return had_entries;
+}
+
+bool tinge_marker_has_work(tinge_marker *marker)
+{
+    for (unsigned stripe = 0; stripe <= marker->stripe_mask; stripe++)
+        if (!cds_lfs_empty(&marker->stripes[stripe].stacks))
+            return true;
+    return false;
+}
+
+void tinge_marker_interrupt(tinge_marker *marker, bool interrupted)
+{
+    atomic_store(&marker->interrupted, interrupted);
+    tinge_event_signal(&marker->changed);
+}
+
+/* Waits until there is work (true), or no worker is left that could make any (false). */
+static bool await_work(tinge_marker *marker)
+{
+    bool found = false;
+
+    /* Pairs with the load in publish(). */
+    atomic_fetch_add(&marker->idle_workers, 1);
+    for (;;) {
+        uint32_t seen = tinge_event_read(&marker->changed);
+        /* Read before the stripes: a worker publishes before it stops being busy (MARK-DONE). */
+        bool none_busy = atomic_load(&marker->busy_workers) == 0;
+
+        if (atomic_load(&marker->interrupted))
+            break;
+        found = tinge_marker_has_work(marker);
+        if (found || none_busy)
+            break;
+        tinge_event_wait(&marker->changed, seen, TINGE_FOREVER);
+    }
+    atomic_fetch_sub(&marker->idle_workers, 1);
+    return found;
+}
+
+void tinge_marker_work(tinge_mark_feed *feed, tinge_drain_fn *drain, void *tracer)
+{
+    tinge_marker *marker = feed->marker;
+
+    do {
+        atomic_fetch_add(&marker->busy_workers, 1);
+        drain(feed, tracer);
+        tinge_mark_feed_flush(feed);
+        if (atomic_fetch_sub(&marker->busy_workers, 1) == 1)
+            tinge_event_signal(&marker->changed);
+    } while (await_work(marker));
+}

@@ -1,0 +1,131 @@
+/* marker.h: the parallel marker that every kind of heap shares. It moves entries between threads
+ * and decides when none is left; a tracer says what scanning an entry means.
+ *
+ * MARK-OWNED  A feed belongs to one thread at a time. Others see its entries only once a stack is
+ *             published on a stripe.
+ * MARK-DONE   tinge_marker_work() reports the end only when no worker holds an entry and the
+ * stripes were seen empty. Feeds of threads that are not workers are the caller's to flush.
+ *
+ * Nothing here calls malloc. */
+#ifndef TINGE_COLLECT_MARKER_H
+#define TINGE_COLLECT_MARKER_H
+
+#include "arch.h"
+#include "collect/mark_space.h"
+#include "heap/address.h"
+#include "os/futex.h"
+
+#define TINGE_MAX_STRIPES 16
+#define TINGE_PREFETCH_DEPTH 32
+
+/* The most of an array that one entry should scan, so that the rest can be shared. */
+#define TINGE_MARK_PART_BYTES 4096
+
+typedef struct tinge_marker {
+    struct tinge_stripe {
+        _Alignas(TINGE_CACHE_LINE_BYTES) struct __cds_lfs_stack stacks;
+        tinge_lock pop_lock; /* pushes need none */
+    } stripes[TINGE_MAX_STRIPES];
+    _Alignas(TINGE_CACHE_LINE_BYTES) unsigned stripe_mask;
+    _Atomic unsigned busy_workers;
+    _Atomic unsigned idle_workers;
+    _Atomic bool interrupted;
+    tinge_event changed; /* for idle workers: there is work, or there will be no more */
+} tinge_marker;
+
+/* One thread's way to give a marker entries. */
+typedef struct tinge_mark_feed {
+    tinge_marker *marker;
+    unsigned stripe_mask;
+    unsigned home; /* the stripe that a worker is taking from */
+    tinge_mark_stack *stacks[TINGE_MAX_STRIPES];
+    tinge_magazine magazine;
+} tinge_mark_feed;
+
+void tinge_marker_init(tinge_marker *marker, unsigned most_workers);
+void tinge_mark_feed_init(tinge_mark_feed *feed, tinge_marker *marker, unsigned worker);
+
+/* Publishes the feed's entries and returns its spare stacks. True if it had any entry. */
+bool tinge_mark_feed_flush(tinge_mark_feed *feed);
+
+/* Whether any published entry is waiting. */
+bool tinge_marker_has_work(tinge_marker *marker);
+
+/* While set, workers publish what they hold and return. Any thread may call it. */
+void tinge_marker_interrupt(tinge_marker *marker, bool interrupted);
+
+/* Scans entries until none can be found or the marker is interrupted: tinge_mark_drain() with a
+ * tracer's functions. */
+typedef void tinge_drain_fn(tinge_mark_feed *feed, void *tracer);
+
+/* What each worker runs. Drains, and waits for the others to share more, until MARK-DONE or an
+ * interruption. The feed may hold entries at the call, and is flushed at the return. */
+void tinge_marker_work(tinge_mark_feed *feed, tinge_drain_fn *drain, void *tracer);
+
+tinge_mark_stack *tinge_mark_feed_overflow(tinge_mark_feed *feed, unsigned stripe);
+tinge_mark_entry tinge_mark_feed_underflow(tinge_mark_feed *feed);
+void tinge_mark_feed_share(tinge_mark_feed *feed);
+
+TINGE_ALWAYS_INLINE void tinge_mark_push(tinge_mark_feed *feed, tinge_mark_entry entry)
+{
+    unsigned stripe = (unsigned)(entry >> TINGE_GRANULE_SHIFT) & feed->stripe_mask;
+    tinge_mark_stack *stack = feed->stacks[stripe];
+
+    if (TINGE_UNLIKELY(!stack || stack->count == TINGE_MARK_STACK_SLOTS))
+        stack = tinge_mark_feed_overflow(feed, stripe);
+    stack->entries[stack->count++] = entry;
+}
+
+/* An entry from the feed's own stacks, or 0. */
+TINGE_ALWAYS_INLINE tinge_mark_entry tinge_mark_pop(tinge_mark_feed *feed)
+{
+    for (unsigned i = 0; i <= feed->stripe_mask; i++) {
+        tinge_mark_stack *stack = feed->stacks[feed->home ^ i];
+        if (TINGE_LIKELY(stack && stack->count))
+            return stack->entries[--stack->count];
+    }
+    return 0;
+}
+
+typedef void tinge_entry_fn(void *tracer, tinge_mark_entry entry);
+
+/* The marking loop, inlined so that `prefetch` and `scan` are too. Marking waits on memory, so each
+ * entry is prefetched and then sits in a first-in first-out queue while earlier ones are scanned.
+ * It stops early after about `budget` entries, leaving the rest in the feed. */
+TINGE_ALWAYS_INLINE void tinge_mark_drain(tinge_mark_feed *feed, tinge_entry_fn *prefetch,
+                                          tinge_entry_fn *scan, void *tracer, size_t budget)
+{
+    enum { CHECK_EVERY = 256 };
+    tinge_mark_entry queue[TINGE_PREFETCH_DEPTH];
+    size_t in = 0;
+    size_t out = 0;
+
+    for (;;) {
+        while (in - out < TINGE_PREFETCH_DEPTH) {
+            tinge_mark_entry entry = tinge_mark_pop(feed);
+            /* A thin graph would ask the stripes in vain for every entry. */
+            if (!entry && (in == out || out % TINGE_PREFETCH_DEPTH == 0))
+                entry = tinge_mark_feed_underflow(feed);
+            if (!entry)
+                break;
+            prefetch(tracer, entry);
+            queue[in++ % TINGE_PREFETCH_DEPTH] = entry;
+        }
+        if (in == out)
+            return;
+        scan(tracer, queue[out++ % TINGE_PREFETCH_DEPTH]);
+
+        /* Relaxed: both are hints, and acting late on either is harmless. */
+        if (TINGE_UNLIKELY(out % CHECK_EVERY == 0)) {
+            if (out >= budget ||
+                atomic_load_explicit(&feed->marker->interrupted, memory_order_relaxed))
+                break;
+            if (atomic_load_explicit(&feed->marker->idle_workers, memory_order_relaxed))
+                tinge_mark_feed_share(feed);
+        }
+    }
+    while (in != out)
+        tinge_mark_push(feed, queue[out++ % TINGE_PREFETCH_DEPTH]);
+}
+
+#endif

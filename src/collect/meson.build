@@ -1,0 +1,4 @@
+core_sources += files(
+  'mark_space.c',
+  'marker.c',
+)

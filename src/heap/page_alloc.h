@@ -1,0 +1,73 @@
+/* page_alloc.h: handing out runs of granules, for every kind of page.
+ *
+ * A granule is used, cached (committed but free) or uncommitted. Cached neighbours merge, and a run
+ * is split as needed. Used and cached granules together never exceed the heap's limit.
+ *
+ * Any thread may call these. None waits for a cycle, calls malloc or changes errno, and no lock is
+ * held across a system call. */
+#ifndef TINGE_HEAP_PAGE_ALLOC_H
+#define TINGE_HEAP_PAGE_ALLOC_H
+
+#include "heap/address.h"
+
+typedef struct tinge_extent {
+    tinge_addr start;
+    size_t bytes;  /* whole granules */
+    unsigned node; /* where its memory lies */
+    bool zeroed;   /* known to read as zero */
+} tinge_extent;
+
+typedef enum tinge_commit_policy {
+    /* Committing only accounts for a granule; the kernel supplies pages as they are touched. */
+    TINGE_COMMIT_LAZY,
+    /* Once the heap has outgrown a few granules, committing populates one, as a huge page where the
+     * kernel allows. */
+    TINGE_COMMIT_EAGER
+} tinge_commit_policy;
+
+/* Call once, after tinge_reserve_heap(). False if its tables cannot be mapped. */
+bool tinge_pages_init(tinge_commit_policy policy);
+
+/* Maps a zeroed table with one byte for each 2^shift bytes of the reservation, or returns NULL. A
+ * granule's part of it is given back, and so zeroed, whenever the granule is uncommitted. */
+void *tinge_pages_side_table(unsigned shift);
+
+typedef struct tinge_page_request {
+    size_t bytes;
+    size_t leave_bytes; /* fail unless this much of the limit would still be free */
+    unsigned node;      /* preferred */
+    bool for_mutator;   /* report time spent committing as a commit wait */
+} tinge_page_request;
+
+/* Takes granules, cached ones first. False if the limit, the reservation or the kernel refuses. */
+bool tinge_pages_take(tinge_page_request request, tinge_extent *extent);
+
+/* Extends a used run in place by `more_bytes`, if the granules after it are free. `*added` is the
+ * new part. */
+bool tinge_pages_extend(tinge_addr end, size_t more_bytes, tinge_extent *added);
+
+/* Returns used granules to the cache. They may be any part of what was taken. */
+void tinge_pages_give(tinge_addr start, size_t bytes);
+
+size_t tinge_pages_used_bytes(void);
+size_t tinge_pages_committed_bytes(void);
+
+/* No granule at or above this offset has ever been used. */
+tinge_offset tinge_pages_high_water(void);
+
+/* Whether most committed granules are huge pages, which makes a view cheap to drop and refault. */
+bool tinge_pages_are_huge(void);
+
+/* Commits one granule into the cache if less than `target_bytes` is committed. False when there is
+ * nothing more to do. */
+bool tinge_pages_commit_ahead(size_t target_bytes);
+
+/* Uncommits cached granules that have been free for `idle_ns`, while more than `keep_bytes` is
+ * committed. Returns the bytes given back. */
+size_t tinge_pages_uncommit(size_t keep_bytes, uint64_t idle_ns);
+
+/* For fork: between the first and one of the others, no granule is changing state. */
+void tinge_pages_before_fork(void);
+void tinge_pages_after_fork(bool in_child);
+
+#endif

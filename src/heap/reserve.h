@@ -1,0 +1,26 @@
+/* reserve.h: choosing the heap's place in the address space, and mapping its views. */
+#ifndef TINGE_HEAP_RESERVE_H
+#define TINGE_HEAP_RESERVE_H
+
+#include "heap/address.h"
+
+typedef enum tinge_backing {
+    TINGE_BACKING_VIEWS,  /* one shared object, mapped once for each color and once with none */
+    TINGE_BACKING_PRIVATE /* private anonymous memory */
+} tinge_backing;
+
+/* Reserves room for tinge_config.max_heap_bytes, with slack so that large pages find contiguous
+ * granules, and fills in tinge_heap. A default limit is lowered, with the soft one, to what fits.
+ * On failure it warns with the cause, leaves nothing mapped and returns false. It never calls
+ * malloc, and never maps over anything. */
+bool tinge_reserve_heap(tinge_backing backing, bool generational);
+
+/* Drops the page table entries of each view whose bit is in `colors`, and with `neutral` those of
+ * the neutral view, so that RSS stops counting them. The data stays, and any thread may be using
+ * the views meanwhile. Without views it does nothing. */
+void tinge_views_drop(uintptr_t colors, bool neutral);
+
+/* Makes the views of `colors` fault on any access, or usable again, to catch stale pointers. */
+void tinge_views_protect(uintptr_t colors, bool usable);
+
+#endif

@@ -1,0 +1,48 @@
+internal_args = ['-DTINGE_NO_MODE_CHECK', '-DTINGE_ASSERTS=@0@'.format(get_option('asserts').to_int())]
+if cpu == 'x86_64'
+  internal_args += '-mpopcnt'
+endif
+
+core_deps = [threads_dep, math_dep, dependency('liburcu-cds'), dependency('liburcu-bp'),
+  dependency('numa')]
+
+core_sources = []
+api_sources = []
+subdir('telemetry')
+subdir('os')
+subdir('heap')
+subdir('threads')
+subdir('collect')
+subdir('api')
+
+# Every way in links this archive, and takes only the objects that it uses.
+core_lib = static_library('tinge-core', core_sources,
+  c_args: internal_args,
+  include_directories: internal_include,
+  dependencies: core_deps,
+  gnu_symbol_visibility: 'hidden',
+  pic: true)
+
+core_dep = declare_dependency(link_with: core_lib,
+  compile_args: internal_args,
+  include_directories: internal_include,
+  dependencies: core_deps)
+
+tingegc_lib = both_libraries('tingegc', api_sources,
+  objects: core_lib.extract_all_objects(recursive: false),
+  c_args: internal_args,
+  include_directories: internal_include,
+  dependencies: core_deps,
+  gnu_symbol_visibility: 'hidden',
+  link_args: '-Wl,-z,nodelete',
+  version: meson.project_version(),
+  install: true)
+
+tingegc_dep = declare_dependency(link_with: tingegc_lib.get_shared_lib(),
+  include_directories: public_include,
+  dependencies: threads_dep)
+
+# For tests that reach inside, and for the benchmarks.
+tingegc_static_dep = declare_dependency(link_with: tingegc_lib.get_static_lib(),
+  include_directories: public_include,
+  dependencies: core_deps)

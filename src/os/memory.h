@@ -1,0 +1,42 @@
+/* memory.h: private memory for the collector's own data, without malloc. */
+#ifndef TINGE_OS_MEMORY_H
+#define TINGE_OS_MEMORY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TINGE_KIB ((size_t)1 << 10)
+#define TINGE_MIB ((size_t)1 << 20)
+#define TINGE_GIB ((size_t)1 << 30)
+
+static inline size_t tinge_round_up(size_t value, size_t power_of_two)
+{
+    return (value + power_of_two - 1) & ~(power_of_two - 1);
+}
+
+static inline size_t tinge_min(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline size_t tinge_max(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+size_t tinge_kernel_page_bytes(void);
+
+/* Zeroed memory that costs nothing until it is touched, or NULL. It is left out of core dumps. */
+void *tinge_meta_map(size_t bytes);
+void tinge_meta_unmap(void *start, size_t bytes);
+
+/* Zeroes a range of such memory, giving its whole kernel pages back to the system. */
+void tinge_meta_release(void *start, size_t bytes);
+
+/* Whether `address` lies in memory from tinge_meta_map(); if so, `*end` is where that mapping ends,
+ * and otherwise where the next one begins (UINTPTR_MAX if there is none). It takes no lock, so
+ * that a scan for roots can leave the collector's data out while the program is stopped. */
+bool tinge_meta_find(uintptr_t address, uintptr_t *end);
+
+#endif

@@ -1,0 +1,46 @@
+/* settings.h: the options and TINGE_* variables in force. They are written once, before the
+ * collector starts, and read without a lock. Nothing here calls malloc. */
+#ifndef TINGE_OS_SETTINGS_H
+#define TINGE_OS_SETTINGS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TINGE_MIN_HEAP_BYTES ((size_t)8 << 20)
+#define TINGE_MAX_HEAP_BYTES ((size_t)512 << 30)
+#define TINGE_MAX_WORKERS 64
+
+typedef enum tinge_reclaim {
+    TINGE_RECLAIM_EITHER,
+    TINGE_RECLAIM_FREED,
+    TINGE_RECLAIM_UNREACHABLE,
+    TINGE_RECLAIM_BOTH
+} tinge_reclaim;
+
+typedef struct tinge_settings {
+    size_t max_heap_bytes;      /* TINGE_MAX_HEAP */
+    size_t soft_max_heap_bytes; /* TINGE_SOFT_MAX_HEAP */
+    bool max_heap_is_default;   /* nobody chose it, so a smaller reservation may lower it */
+    size_t collect_every_bytes; /* TINGE_COLLECT_EVERY; 0 is off */
+    const char *stats_path;     /* TINGE_STATS; NULL is off */
+    unsigned workers;           /* TINGE_WORKERS */
+    bool generational;          /* TINGE_GENERATIONAL */
+    bool log;                   /* TINGE_LOG */
+    bool verify;                /* TINGE_VERIFY */
+    uint64_t chaos_seed;        /* TINGE_CHAOS; 0 is off */
+    tinge_reclaim reclaim;      /* TINGE_RECLAIM */
+    bool write_tracking;        /* TINGE_WRITE_TRACKING */
+} tinge_settings;
+
+extern tinge_settings tinge_config;
+
+/* The defaults, with 0 for the limits and the worker count. */
+void tinge_settings_default(tinge_settings *settings);
+
+/* Overrides `settings` from the environment, fills what is still 0 from the machine, and checks the
+ * result. On a bad value it warns with the name, the value and what is accepted, and returns
+ * false. */
+bool tinge_settings_resolve(tinge_settings *settings);
+
+#endif

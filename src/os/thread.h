@@ -1,0 +1,17 @@
+/* thread.h: the collector's own threads, and what it knows of the program's. */
+#ifndef TINGE_OS_THREAD_H
+#define TINGE_OS_THREAD_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Starts a detached thread with a small stack and every signal blocked. It may call malloc. */
+bool tinge_thread_spawn(const char *name, void (*run)(void *), void *argument);
+
+/* Whether the calling thread was started by tinge_thread_spawn(). */
+bool tinge_thread_is_ours(void);
+
+/* The bounds of the calling thread's stack. It may call malloc. */
+bool tinge_thread_stack(uintptr_t *low, uintptr_t *high);
+
+#endif

@@ -1,0 +1,8 @@
+# Each name is a Criterion program, NAME_test.c, that reaches inside the core.
+unit_tests = [
+]
+
+foreach name : unit_tests
+  test(name, executable(name + '_test', name + '_test.c', dependencies: [core_dep, criterion_dep]),
+    suite: 'unit', timeout: 120)
+endforeach
