@@ -29,6 +29,8 @@ size_t tinge_kernel_page_bytes(void);
 
 /* Zeroed memory that costs nothing until it is touched, or NULL. It is left out of core dumps. */
 void *tinge_meta_map(size_t bytes);
+
+/* Takes a whole mapping, as it was asked for. NULL is ignored. */
 void tinge_meta_unmap(void *start, size_t bytes);
 
 /* Zeroes a range of such memory, giving its whole kernel pages back to the system. */

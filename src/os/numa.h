@@ -15,4 +15,19 @@ unsigned tinge_numa_current_node(void);
 /* Asks that memory not yet committed come from `node`. */
 void tinge_numa_prefer(void *start, size_t bytes, unsigned node);
 
+/* Withdraws that request, leaving committed memory where it is. Each range with a preference is a
+ * mapping of its own to the kernel, so none is kept for long. */
+void tinge_numa_forget(void *start, size_t bytes);
+
+/* Where the answers come from: libnuma, or a test's simulated machine. */
+typedef struct tinge_topology {
+    unsigned node_count;
+    unsigned (*current_node)(void);
+    void (*prefer)(void *start, size_t bytes, unsigned node);
+    void (*forget)(void *start, size_t bytes);
+} tinge_topology;
+
+/* Call before the heap is set up. */
+void tinge_numa_install(tinge_topology topology);
+
 #endif

@@ -3,6 +3,8 @@
 #ifndef TINGE_OS_SETTINGS_H
 #define TINGE_OS_SETTINGS_H
 
+#include "os/machine.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -42,5 +44,8 @@ void tinge_settings_default(tinge_settings *settings);
  * result. On a bad value it warns with the name, the value and what is accepted, and returns
  * false. */
 bool tinge_settings_resolve(tinge_settings *settings);
+
+/* The step of that which fills what is still 0. */
+void tinge_settings_fill(tinge_settings *settings, const tinge_machine *machine);
 
 #endif

@@ -4,6 +4,10 @@
 
 #include <stdbool.h>
 
+/* Ties the log and warnings to the file that is stderr now. They are dropped while descriptor 2 is
+ * any other, since a program may close it and get the number back for its own data. */
+void tinge_log_bind_stderr(void);
+
 void tinge_log_enable(bool enabled);
 
 /* Written only when the log is enabled, with the seconds since it was. */

@@ -1,1 +1,6 @@
-# one file a line
+core_sources += files(
+  'counters.c',
+  'log.c',
+  'output.c',
+  'stats_file.c',
+)

@@ -1,0 +1,18 @@
+/* cgroup.h: the limits that control groups put on this process. Nothing here calls malloc. */
+#ifndef TINGE_OS_CGROUP_H
+#define TINGE_OS_CGROUP_H
+
+#include <stdint.h>
+
+#define TINGE_UNLIMITED UINT64_MAX
+
+typedef struct tinge_cgroup_limits {
+    uint64_t memory_bytes;
+    uint64_t cpus; /* the quota, rounded up */
+} tinge_cgroup_limits;
+
+/* The tightest limits on the process's groups and their ancestors, in version 1 or 2. What cannot
+ * be read is TINGE_UNLIMITED. `root` is put before every path: "" but for tests. */
+tinge_cgroup_limits tinge_cgroup_read(const char *root);
+
+#endif

@@ -1,0 +1,67 @@
+#include "os/machine.h"
+
+#include "os/cgroup.h"
+#include "os/lines.h"
+#include "os/memory.h"
+#include "os/parse.h"
+#include "os/sys.h"
+
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+
+#define MAX_CPUS 8192
+
+/* For a sandbox that will not say. */
+#define ASSUMED_RAM_BYTES TINGE_GIB
+
+static size_t ram_bytes(void)
+{
+    struct sysinfo info = { 0 };
+
+    if (TINGE_SYS(SYS_sysinfo, &info) != 0 || !info.totalram)
+        return ASSUMED_RAM_BYTES;
+    return info.totalram * info.mem_unit;
+}
+
+static size_t affinity_cpus(void)
+{
+    uint64_t mask[MAX_CPUS / 64] = { 0 };
+    size_t count = 0;
+
+    TINGE_SYS(SYS_sched_getaffinity, 0, sizeof mask, mask);
+    for (size_t i = 0; i < MAX_CPUS / 64; i++)
+        count += (size_t)__builtin_popcountll(mask[i]);
+    return tinge_max(count, 1);
+}
+
+tinge_machine tinge_machine_read(const char *root)
+{
+    tinge_cgroup_limits limits = tinge_cgroup_read(root);
+
+    return (tinge_machine){ tinge_min(ram_bytes(), limits.memory_bytes),
+                            (unsigned)tinge_min(affinity_cpus(), limits.cpus) };
+}
+
+static size_t mapped_bytes(void)
+{
+    tinge_lines lines;
+    uint64_t pages = 0;
+
+    tinge_lines_open(&lines, "/proc/self/statm");
+    char *line = tinge_lines_next(&lines);
+    if (line)
+        tinge_parse_count(strsep(&line, " "), &pages);
+    tinge_lines_close(&lines);
+    return pages * tinge_kernel_page_bytes();
+}
+
+size_t tinge_address_space_left(void)
+{
+    struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+
+    TINGE_SYS(SYS_prlimit64, 0, RLIMIT_AS, NULL, &limit);
+    if (limit.rlim_cur == RLIM_INFINITY)
+        return SIZE_MAX;
+    return limit.rlim_cur - tinge_min(limit.rlim_cur, mapped_bytes());
+}

@@ -1,0 +1,60 @@
+#include "os/sys.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* ThreadSanitizer must see mappings come and go, or it takes a reused address for a race. */
+#if defined(__SANITIZE_THREAD__)
+#define MAP_THROUGH_LIBC 1
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define MAP_THROUGH_LIBC 1
+#endif
+#endif
+
+long tinge_sys_call(long number, tinge_sys_arguments arguments)
+{
+    int saved_errno = errno;
+    const uintptr_t *word = arguments.words;
+    long result = syscall(number, word[0], word[1], word[2], word[3], word[4], word[5]);
+
+    if (result == -1)
+        result = -errno;
+    errno = saved_errno;
+    return result;
+}
+
+#ifdef MAP_THROUGH_LIBC
+
+long tinge_sys_map(uintptr_t at, size_t bytes, int protection, int flags, int descriptor)
+{
+    int saved_errno = errno;
+    /* The sanitizer turns an address that it forbids into 0, which must stay a mere hint. */
+    void *start = mmap((void *)at, bytes, protection, flags & ~MAP_FIXED_NOREPLACE, descriptor, 0);
+    long result = start == MAP_FAILED ? -errno : (long)start;
+
+    errno = saved_errno;
+    return result;
+}
+
+void tinge_sys_unmap(uintptr_t at, size_t bytes)
+{
+    int saved_errno = errno;
+
+    munmap((void *)at, bytes);
+    errno = saved_errno;
+}
+
+#else
+
+long tinge_sys_map(uintptr_t at, size_t bytes, int protection, int flags, int descriptor)
+{
+    return TINGE_SYS(SYS_mmap, at, bytes, protection, flags, descriptor);
+}
+
+void tinge_sys_unmap(uintptr_t at, size_t bytes)
+{
+    TINGE_SYS(SYS_munmap, at, bytes);
+}
+
+#endif
