@@ -43,6 +43,7 @@ typedef struct tinge_layout {
     uintptr_t generation_colors[2]; /* each generation's three bits together */
     uintptr_t all_colors;           /* all of those, and the finalizable bit */
     bool has_views;
+    bool is_file; /* the views map a memfd, whose pages the kernel can refuse with SIGBUS */
 } tinge_layout;
 
 extern tinge_layout tinge_heap;

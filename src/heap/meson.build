@@ -1,1 +1,8 @@
-# one file a line
+core_sources += files(
+  'commit.c',
+  'committer.c',
+  'ledger.c',
+  'page_alloc.c',
+  'reserve.c',
+  'views.c',
+)

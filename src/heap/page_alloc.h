@@ -3,12 +3,16 @@
  * A granule is used, cached (committed but free) or uncommitted. Cached neighbours merge, and a run
  * is split as needed. Used and cached granules together never exceed the heap's limit.
  *
- * Any thread may call these. None waits for a cycle, calls malloc or changes errno, and no lock is
- * held across a system call. */
+ * Any thread may call these. None waits for a cycle, calls malloc or changes errno, and taking or
+ * giving a cached granule never waits for another thread's system call. A take that needs a granule
+ * which another thread is committing or uncommitting does wait for that thread. */
 #ifndef TINGE_HEAP_PAGE_ALLOC_H
 #define TINGE_HEAP_PAGE_ALLOC_H
 
 #include "heap/address.h"
+
+/* Under the eager policy, a heap that has never committed more than this stays on small pages. */
+#define TINGE_SMALL_HEAP_BYTES (4 * TINGE_GRANULE_BYTES)
 
 typedef struct tinge_extent {
     tinge_addr start;
@@ -61,6 +65,15 @@ bool tinge_pages_are_huge(void);
 /* Commits one granule into the cache if less than `target_bytes` is committed. False when there is
  * nothing more to do. */
 bool tinge_pages_commit_ahead(size_t target_bytes);
+
+/* Whether committing up to `target_bytes` would spare a later take any work. */
+bool tinge_pages_want_commit(size_t target_bytes);
+
+/* Whether the heap has outgrown its first granules, and some of those are still on small pages. */
+bool tinge_pages_want_collapse(void);
+
+/* Makes one of those a huge page, if the kernel will. False when none is left to try. */
+bool tinge_pages_collapse_one(void);
 
 /* Uncommits cached granules that have been free for `idle_ns`, while more than `keep_bytes` is
  * committed. Returns the bytes given back. */

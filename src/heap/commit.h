@@ -1,0 +1,33 @@
+/* commit.h: asking the kernel for a granule's memory, and giving it back. The page allocator calls
+ * these without its lock, on granules that it has set aside. */
+#ifndef TINGE_HEAP_COMMIT_H
+#define TINGE_HEAP_COMMIT_H
+
+#include "heap/address.h"
+
+/* Starts the heap on small pages, and finds out what uncommitting does here. */
+void tinge_commit_init(void);
+
+/* Makes the first `granules` of the heap accessible, and part of core dumps. */
+bool tinge_commit_open(size_t granules);
+
+typedef enum tinge_commit_result {
+    TINGE_COMMIT_REFUSED, /* perhaps after a part was supplied */
+    TINGE_COMMIT_SMALL_PAGES,
+    TINGE_COMMIT_HUGE_PAGE
+} tinge_commit_result;
+
+tinge_commit_result tinge_commit_populate(size_t granule, bool try_huge);
+
+/* Turns a granule into a huge page, keeping its contents. Other threads may be using it. */
+bool tinge_commit_collapse(size_t granule);
+
+typedef enum tinge_discard_result {
+    TINGE_DISCARD_REFUSED,
+    TINGE_DISCARD_DATA_MAY_REMAIN,
+    TINGE_DISCARD_ZEROED
+} tinge_discard_result;
+
+tinge_discard_result tinge_commit_discard(size_t first, size_t count);
+
+#endif

@@ -1,0 +1,121 @@
+#include "heap/views.h"
+
+#include "heap/reserve.h"
+#include "os/memory.h"
+#include "os/sys.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+
+#define SHARED_SPARSE (MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE)
+#define READ_WRITE (PROT_READ | PROT_WRITE)
+
+/* Runs with `view` at the start of each of the layout's views whose bit is in `colors`. */
+#define FOR_EACH_VIEW(view, layout, colors)                                                        \
+    for (uintptr_t left = view_colors(layout) & (colors), view;                                    \
+         (view = (layout)->base | (left & -left), left); left &= left - 1)
+
+static uintptr_t view_colors(const tinge_layout *layout)
+{
+    return layout->has_views ? layout->generation_colors[0] | layout->generation_colors[1] : 0;
+}
+
+int tinge_range_hold(uintptr_t start, size_t bytes)
+{
+    long got = tinge_sys_map(start, bytes, PROT_NONE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1);
+    if (got < 0)
+        return (int)got;
+    if ((uintptr_t)got == start)
+        return 0;
+
+    /* Old kernels and emulators take the address as a hint. */
+    tinge_sys_unmap((uintptr_t)got, bytes);
+    return -EEXIST;
+}
+
+bool tinge_views_can_alias(void)
+{
+    size_t bytes = tinge_kernel_page_bytes();
+    long page = tinge_sys_map(0, bytes, READ_WRITE, SHARED_SPARSE, -1);
+    if (page < 0)
+        return false;
+
+    long alias = TINGE_SYS(SYS_mremap, page, 0, bytes, MREMAP_MAYMOVE);
+    bool works = alias > 0 && alias != page;
+    if (works)
+        tinge_sys_unmap((uintptr_t)alias, bytes);
+    tinge_sys_unmap((uintptr_t)page, bytes);
+    return works;
+}
+
+int tinge_views_share_anonymous(const tinge_layout *layout)
+{
+    size_t bytes = layout->reserved_bytes;
+    long result = tinge_sys_map(layout->base, bytes, READ_WRITE, SHARED_SPARSE | MAP_FIXED, -1);
+
+    /* An old size of 0 asks for a second mapping of the same pages. */
+    FOR_EACH_VIEW(view, layout, UINTPTR_MAX) {
+        if (result >= 0)
+            result =
+                TINGE_SYS(SYS_mremap, layout->base, 0, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, view);
+    }
+    return result < 0 ? (int)result : 0;
+}
+
+int tinge_views_share_file(const tinge_layout *layout)
+{
+    size_t bytes = layout->reserved_bytes;
+    struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+
+    /* Sizing a file past `ulimit -f` would raise SIGXFSZ. */
+    TINGE_SYS(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+    if (limit.rlim_cur < bytes)
+        return -EFBIG;
+
+    int file = (int)TINGE_SYS(SYS_memfd_create, "tinge-heap", MFD_CLOEXEC);
+    if (file < 0)
+        return file;
+
+    long result = TINGE_SYS(SYS_ftruncate, file, bytes);
+    if (result >= 0)
+        result = tinge_sys_map(layout->base, bytes, READ_WRITE, MAP_SHARED | MAP_FIXED, file);
+    FOR_EACH_VIEW(view, layout, UINTPTR_MAX) {
+        if (result >= 0)
+            result = tinge_sys_map(view, bytes, READ_WRITE, MAP_SHARED | MAP_FIXED, file);
+    }
+    TINGE_SYS(SYS_close, file);
+    return result < 0 ? (int)result : 0;
+}
+
+void tinge_views_advise(const tinge_layout *layout, int advice)
+{
+    tinge_sys_advise(layout->base, layout->reserved_bytes, advice);
+    FOR_EACH_VIEW(view, layout, UINTPTR_MAX)
+        tinge_sys_advise(view, layout->reserved_bytes, advice);
+}
+
+void tinge_views_unmap(const tinge_layout *layout)
+{
+    tinge_sys_unmap(layout->base, layout->reserved_bytes);
+    FOR_EACH_VIEW(view, layout, UINTPTR_MAX)
+        tinge_sys_unmap(view, layout->reserved_bytes);
+}
+
+void tinge_views_drop(uintptr_t colors, bool neutral)
+{
+    if (neutral && tinge_heap.has_views)
+        tinge_sys_advise(tinge_heap.base, tinge_heap.reserved_bytes, MADV_DONTNEED);
+    FOR_EACH_VIEW(view, &tinge_heap, colors)
+        tinge_sys_advise(view, tinge_heap.reserved_bytes, MADV_DONTNEED);
+}
+
+void tinge_views_protect(uintptr_t colors, bool usable)
+{
+    FOR_EACH_VIEW(view, &tinge_heap, colors) {
+        int error =
+            tinge_sys_protect(view, tinge_heap.reserved_bytes, usable ? READ_WRITE : PROT_NONE);
+
+        TINGE_CHECK(!error || !usable, "cannot make a view usable again (error %d)", -error);
+    }
+}
