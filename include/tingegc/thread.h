@@ -10,6 +10,13 @@ typedef enum tinge_latch {
     TINGE_LATCH_DISABLED = 2
 } tinge_latch;
 
+/* The card table in use, and the cards that one thread was first to dirty in it. */
+struct tinge_card_queue {
+    uint8_t *table_;
+    size_t index_; /* entries still free; the buffer fills from its end */
+    uintptr_t *buffer_;
+};
+
 /* What the inline fast paths read. Programs treat it as opaque; generated code gets the offsets
  * from tinge_codegen_layout_get(). Members are only ever added at the end. */
 struct tinge_thread {
@@ -28,9 +35,7 @@ struct tinge_thread {
     uintptr_t satb_active_;
     size_t satb_index_; /* entries still free; the buffer fills from its end */
     uintptr_t *satb_buffer_;
-    uint8_t *cards_;
-    size_t card_index_; /* likewise */
-    uintptr_t *card_buffer_;
+    struct tinge_card_queue cards_;
 };
 
 /* Joins the calling thread to the heap and returns its handle. It may wait for a pause to end.

@@ -91,8 +91,8 @@ typedef void tinge_entry_fn(void *tracer, tinge_mark_entry entry);
 
 /* The marking loop, inlined so that `prefetch` and `scan` are too. Marking waits on memory, so each
  * entry is prefetched and then sits in a first-in first-out queue while earlier ones are scanned.
- * It stops early after about `budget` entries, leaving the rest in the feed. */
-TINGE_ALWAYS_INLINE void tinge_mark_drain(tinge_mark_feed *feed, tinge_entry_fn *prefetch,
+ * True if no entry is left; it stops early when interrupted or after about `budget` entries. */
+TINGE_ALWAYS_INLINE bool tinge_mark_drain(tinge_mark_feed *feed, tinge_entry_fn *prefetch,
                                           tinge_entry_fn *scan, void *tracer, size_t budget)
 {
     enum { CHECK_EVERY = 256 };
@@ -112,7 +112,7 @@ TINGE_ALWAYS_INLINE void tinge_mark_drain(tinge_mark_feed *feed, tinge_entry_fn 
             queue[in++ % TINGE_PREFETCH_DEPTH] = entry;
         }
         if (in == out)
-            return;
+            return true;
         scan(tracer, queue[out++ % TINGE_PREFETCH_DEPTH]);
 
         /* Relaxed: both are hints, and acting late on either is harmless. */
@@ -126,6 +126,7 @@ TINGE_ALWAYS_INLINE void tinge_mark_drain(tinge_mark_feed *feed, tinge_entry_fn 
     }
     while (in != out)
         tinge_mark_push(feed, queue[out++ % TINGE_PREFETCH_DEPTH]);
+    return false;
 }
 
 #endif
