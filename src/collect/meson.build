@@ -1,4 +1,5 @@
 core_sources += files(
   'mark_space.c',
   'marker.c',
+  'sweep.c',
 )

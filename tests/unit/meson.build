@@ -1,5 +1,6 @@
 # Each name is a Criterion program, NAME_test.c, that reaches inside the core.
 unit_tests = [
+  'fixed_space',
 ]
 
 foreach name : unit_tests

@@ -1,0 +1,382 @@
+#include "heap/fixed_arena.h"
+
+#include "heap/fixed_records.h"
+#include "os/memory.h"
+#include "os/settings.h"
+
+#include <string.h>
+
+#define FEWEST_BLOCKS 4
+
+/* How many of the large spans that a hold has kept are tried for a fit. */
+#define LARGE_SPANS_TRIED 32
+
+tinge_fixed_map tinge_fixed;
+tinge_arena tinge_arenas[TINGE_ARENAS];
+
+/* Each list is guarded by its arena's lock. */
+static tinge_span *with_room[TINGE_BLOCK_KINDS][TINGE_ARENAS][TINGE_SIZE_CLASSES];
+
+static struct {
+    /* By slice: 1 + the arena of the span that begins there, or 0. Written with that arena's lock,
+     * so a relaxed read that is repeated under the lock is exact. */
+    uint8_t *owners;
+    unsigned count;
+    bool tagged;
+    _Atomic int holds;
+} arenas;
+
+bool tinge_arenas_init(bool tagged)
+{
+    size_t slices = tinge_heap.reserved_bytes >> TINGE_SLICE_SHIFT;
+    tinge_span **spans = tinge_meta_map(slices * (sizeof(tinge_span *) + 1));
+
+    if (!spans)
+        return false;
+    arenas.owners = (uint8_t *)&spans[slices];
+    arenas.count = (unsigned)tinge_min(4 * tinge_max(tinge_config.workers, 1), TINGE_ARENAS);
+    arenas.tagged = tagged;
+    tinge_fixed = (tinge_fixed_map){
+        .base = tinge_heap.base,
+        .bytes = tinge_heap.reserved_bytes,
+        .spans = spans,
+        .fresh = { .use = TINGE_BLOCK_ALLOCATED, .mark = 1 },
+    };
+    return true;
+}
+
+unsigned tinge_arena_count(void)
+{
+    return arenas.count;
+}
+
+static size_t slice_of(uintptr_t address)
+{
+    return (address - tinge_fixed.base) >> TINGE_SLICE_SHIFT;
+}
+
+static void set_spans(uintptr_t start, size_t bytes, tinge_span *span)
+{
+    /* Pairs with the acquire in tinge_span_at(). */
+    for (size_t slice = slice_of(start); slice < slice_of(start + bytes); slice++)
+        __atomic_store_n(&tinge_fixed.spans[slice], span, __ATOMIC_RELEASE);
+}
+
+/* Relaxed: the lock orders the writers, and readers want only an estimate. */
+static void count_used(const tinge_span *span, size_t added_bytes, size_t removed_bytes)
+{
+    size_t *used = &tinge_arenas[span->arena].used_bytes;
+    __atomic_store_n(used, *used + added_bytes - removed_bytes, __ATOMIC_RELAXED);
+}
+
+static void enlist(tinge_span *span)
+{
+    span->link = &with_room[span->kind][span->arena][span->size_class];
+    span->next = *span->link;
+    if (span->next)
+        span->next->link = &span->next;
+    *span->link = span;
+}
+
+static void unlist(tinge_span *span)
+{
+    *span->link = span->next;
+    if (span->next)
+        span->next->link = span->link;
+}
+
+/* Describes `run` as blocks that are all available. On failure the run is given back. */
+static tinge_span *begin_span(tinge_block_source source, unsigned size_class, tinge_run run,
+                              size_t block_bytes)
+{
+    size_t count = size_class == TINGE_LARGE_CLASS ? 1 : run.bytes / block_bytes;
+    size_t bits_at =
+        tinge_round_up(sizeof(tinge_span) + (count + 1) * sizeof(tinge_block_state), 8);
+    size_t tags_at = bits_at + tinge_round_up(count, 64) / 8;
+    tinge_span *span = tinge_record_take(tags_at + (arenas.tagged ? count * sizeof(uint32_t) : 0));
+
+    if (!span) {
+        tinge_slices_give(run);
+        return NULL;
+    }
+    span->start = run.start;
+    span->bytes = run.bytes;
+    span->block_bytes = block_bytes;
+    if (size_class != TINGE_LARGE_CLASS)
+        span->reciprocal = (UINT64_C(1) << TINGE_RECIPROCAL_SHIFT) / block_bytes + 1;
+    span->available = (uint64_t *)((char *)span + bits_at);
+    span->tags = arenas.tagged ? (uint32_t *)((char *)span + tags_at) : NULL;
+    span->block_count = span->available_count = (uint32_t)count;
+    span->size_class = (uint8_t)size_class;
+    span->kind = source.kind;
+    span->arena = source.arena;
+    memset(span->available, 0xff, count / 64 * sizeof(uint64_t));
+    if (count % 64)
+        span->available[count / 64] = (UINT64_C(1) << count % 64) - 1;
+
+    enlist(span);
+    set_spans(run.start, run.bytes, span);
+    __atomic_store_n(&arenas.owners[slice_of(run.start)], source.arena + 1, __ATOMIC_RELAXED);
+    return span;
+}
+
+static void end_span(tinge_span *span)
+{
+    tinge_run run = { span->start, span->bytes, false };
+
+    unlist(span);
+    __atomic_store_n(&arenas.owners[slice_of(run.start)], 0, __ATOMIC_RELAXED);
+    set_spans(run.start, run.bytes, NULL);
+    tinge_record_give(span);
+    tinge_slices_give(run);
+}
+
+/* Relaxed: a new hold passes through every arena's lock before it relies on being seen. */
+bool tinge_arenas_are_held(void)
+{
+    return atomic_load_explicit(&arenas.holds, memory_order_relaxed) != 0;
+}
+
+static bool may_end(const tinge_span *span)
+{
+    /* Acquire pairs with the change in tinge_arenas_hold(): a holder's look-ups are over. */
+    return span->available_count == span->block_count &&
+           !atomic_load_explicit(&arenas.holds, memory_order_acquire);
+}
+
+/* The fewest slices that hold a few blocks and waste at most a sixteenth. */
+static size_t span_bytes_for(size_t block_bytes)
+{
+    size_t bytes = tinge_round_up(FEWEST_BLOCKS * block_bytes, TINGE_SLICE_BYTES);
+
+    while (bytes % block_bytes > bytes / 16)
+        bytes += TINGE_SLICE_BYTES;
+    return bytes;
+}
+
+static tinge_span *span_with_room(tinge_block_source source, unsigned size_class)
+{
+    tinge_span *span = with_room[source.kind][source.arena][size_class];
+    size_t block_bytes = tinge_size_class_bytes(size_class);
+    tinge_run run;
+
+    if (span || !tinge_slices_take(span_bytes_for(block_bytes), TINGE_SLICE_BYTES, &run))
+        return span;
+    return begin_span(source, size_class, run, block_bytes);
+}
+
+static size_t take_from_span(tinge_span *span, tinge_spare_block *end, size_t most)
+{
+    size_t count = tinge_min(most, span->available_count);
+    size_t block_bytes = span->block_bytes;
+    uintptr_t start = span->start;
+    tinge_spare_block *last = end - count;
+
+    for (size_t word = 0; end != last; word++) {
+        uint64_t bits = span->available[word];
+        for (; bits && end != last; bits &= bits - 1) {
+            size_t index = word * 64 + (size_t)__builtin_ctzll(bits);
+            *--end =
+                (tinge_spare_block){ (void *)(start + index * block_bytes), &span->states[index] };
+        }
+        span->available[word] = bits;
+    }
+    span->available_count -= (uint32_t)count;
+    if (!span->available_count)
+        unlist(span);
+    count_used(span, count * block_bytes, 0);
+    return count;
+}
+
+size_t tinge_arena_take(tinge_block_source source, unsigned size_class, tinge_spare_block *end,
+                        size_t count)
+{
+    size_t taken = 0;
+
+    tinge_lock_acquire(&tinge_arenas[source.arena].lock);
+    while (taken < count) {
+        tinge_span *span = span_with_room(source, size_class);
+        if (!span)
+            break;
+        taken += take_from_span(span, end - taken, count - taken);
+    }
+    tinge_lock_release(&tinge_arenas[source.arena].lock);
+    return taken;
+}
+
+static void count_put(tinge_span *span, size_t count)
+{
+    if (!span->available_count)
+        enlist(span);
+    span->available_count += (uint32_t)count;
+    span->trimmed = false;
+    count_used(span, 0, count * span->block_bytes);
+}
+
+void tinge_arena_put(tinge_span *span, size_t word, uint64_t bits)
+{
+    TINGE_ASSERT(bits && !(span->available[word] & bits), "a block comes back once");
+    span->available[word] |= bits;
+    count_put(span, (size_t)__builtin_popcountll(bits));
+}
+
+/* A class keeps its last span, or one block coming and going would make and end it each time. */
+static bool is_worth_keeping(const tinge_span *span)
+{
+    return span->size_class != TINGE_LARGE_CLASS && !span->next &&
+           with_room[span->kind][span->arena][span->size_class] == span;
+}
+
+/* Gives back the leading blocks that lie in `span`, and returns how many those are. */
+static size_t give_to_span(tinge_span *span, const tinge_spare_block *blocks, size_t count)
+{
+    size_t block_count = span->block_count;
+    uint64_t *available = span->available;
+    size_t given = 0;
+
+    for (; given < count; given++) {
+        size_t index =
+            ((uintptr_t)blocks[given].state - (uintptr_t)span->states) / sizeof(tinge_block_state);
+        if (index >= block_count)
+            break;
+        available[index / 64] |= UINT64_C(1) << index % 64;
+    }
+    count_put(span, given);
+    if (may_end(span) && !is_worth_keeping(span))
+        end_span(span);
+    return given;
+}
+
+static tinge_span *span_of(tinge_spare_block block)
+{
+    return tinge_fixed.spans[slice_of((uintptr_t)block.start)];
+}
+
+void tinge_arena_give(tinge_spare_block *blocks, size_t count)
+{
+    while (count) {
+        unsigned arena = span_of(blocks[0])->arena;
+        size_t others = 0;
+
+        tinge_lock_acquire(&tinge_arenas[arena].lock);
+        for (size_t i = 0; i < count;) {
+            tinge_span *span = span_of(blocks[i]);
+            if (span->arena == arena)
+                i += give_to_span(span, &blocks[i], count - i);
+            else
+                blocks[others++] = blocks[i++];
+        }
+        tinge_lock_release(&tinge_arenas[arena].lock);
+        count = others;
+    }
+}
+
+/* A large block freed during a hold keeps its span, which a block of about its size may reuse. */
+static tinge_span *find_kept_large(tinge_block_source source, size_t bytes, size_t alignment)
+{
+    tinge_span *span = with_room[source.kind][source.arena][TINGE_LARGE_CLASS];
+
+    for (unsigned tried = 0; span && tried < LARGE_SPANS_TRIED; span = span->next, tried++)
+        if (span->bytes >= bytes && span->bytes / 2 <= bytes && !(span->start & (alignment - 1)))
+            return span;
+    return NULL;
+}
+
+tinge_span *tinge_arena_take_large(tinge_block_source source, size_t bytes, size_t alignment,
+                                   bool *zeroed)
+{
+    tinge_run run = { .zeroed = false };
+    tinge_spare_block block;
+
+    tinge_lock_acquire(&tinge_arenas[source.arena].lock);
+    tinge_span *span = find_kept_large(source, bytes, alignment);
+    if (span)
+        __atomic_store_n(&span->block_bytes, bytes, __ATOMIC_RELAXED);
+    else if (tinge_slices_take(tinge_round_up(bytes, TINGE_SLICE_BYTES), alignment, &run))
+        span = begin_span(source, TINGE_LARGE_CLASS, run, bytes);
+    if (span)
+        take_from_span(span, &block + 1, 1);
+    tinge_lock_release(&tinge_arenas[source.arena].lock);
+
+    *zeroed = run.zeroed;
+    return span;
+}
+
+static bool resize_run(tinge_span *span, size_t bytes, bool *added_is_zeroed)
+{
+    tinge_run run = { span->start + bytes, span->bytes - bytes, false };
+
+    if (bytes > span->bytes) {
+        if (!tinge_slices_extend(span->start + span->bytes, bytes - span->bytes, &run))
+            return false;
+        set_spans(run.start, run.bytes, span);
+    } else if (bytes < span->bytes && !tinge_arenas_are_held()) {
+        set_spans(run.start, run.bytes, NULL);
+        tinge_slices_give(run);
+    } else {
+        bytes = span->bytes;
+    }
+    __atomic_store_n(&span->bytes, bytes, __ATOMIC_RELAXED);
+    *added_is_zeroed = run.zeroed;
+    return true;
+}
+
+bool tinge_arena_resize_large(tinge_span *span, size_t bytes, bool *added_is_zeroed)
+{
+    tinge_lock_acquire(&tinge_arenas[span->arena].lock);
+    bool resized = resize_run(span, tinge_round_up(bytes, TINGE_SLICE_BYTES), added_is_zeroed);
+    if (resized) {
+        count_used(span, bytes, span->block_bytes);
+        __atomic_store_n(&span->block_bytes, bytes, __ATOMIC_RELAXED);
+    }
+    tinge_lock_release(&tinge_arenas[span->arena].lock);
+    return resized;
+}
+
+tinge_span *tinge_arena_lock_span(size_t slice)
+{
+    unsigned owner = __atomic_load_n(&arenas.owners[slice], __ATOMIC_RELAXED);
+
+    if (!owner)
+        return NULL;
+    tinge_lock_acquire(&tinge_arenas[owner - 1].lock);
+    if (__atomic_load_n(&arenas.owners[slice], __ATOMIC_RELAXED) == owner)
+        return tinge_fixed.spans[slice];
+    tinge_lock_release(&tinge_arenas[owner - 1].lock);
+    return NULL;
+}
+
+void tinge_arena_unlock_span(tinge_span *span)
+{
+    tinge_lock *lock = &tinge_arenas[span->arena].lock;
+
+    if (may_end(span))
+        end_span(span);
+    tinge_lock_release(lock);
+}
+
+void tinge_arenas_hold(int change)
+{
+    /* Pairs with the acquire in may_end(). */
+    atomic_fetch_add(&arenas.holds, change);
+
+    /* Whoever did not see the hold has finished ending spans once its lock has been free. */
+    for (unsigned i = 0; change > 0 && i < arenas.count; i++) {
+        tinge_lock_acquire(&tinge_arenas[i].lock);
+        tinge_lock_release(&tinge_arenas[i].lock);
+    }
+}
+
+void tinge_arenas_lock(void)
+{
+    for (unsigned i = 0; i < arenas.count; i++)
+        tinge_lock_acquire(&tinge_arenas[i].lock);
+}
+
+void tinge_arenas_unlock(bool in_child)
+{
+    if (in_child)
+        atomic_store(&arenas.holds, 0);
+    for (unsigned i = 0; i < arenas.count; i++)
+        tinge_lock_release(&tinge_arenas[i].lock);
+}

@@ -1,0 +1,71 @@
+/* fixed_arena.h: the spans behind the thread caches. For the space's own files and the sweep.
+ *
+ * Each span belongs to one arena for life, and each cache fills from one arena, so that threads
+ * seldom share a lock or a cache line. A block may be given back by any thread. Locks nest as
+ * arena, then slices or records, then the page allocator; no thread takes two arenas but for fork.
+ */
+#ifndef TINGE_HEAP_FIXED_ARENA_H
+#define TINGE_HEAP_FIXED_ARENA_H
+
+#include "heap/fixed_block.h"
+#include "os/futex.h"
+
+#define TINGE_ARENAS 32U
+
+typedef struct tinge_arena {
+    _Alignas(TINGE_CACHE_LINE_BYTES) tinge_lock lock;
+    size_t used_bytes; /* of blocks that are in use or in caches; read without the lock */
+} tinge_arena;
+
+extern tinge_arena tinge_arenas[TINGE_ARENAS];
+
+/* An unused block that has left its arena. */
+typedef struct tinge_spare_block {
+    void *start;
+    tinge_block_state *state;
+} tinge_spare_block;
+
+/* Where a block comes from. */
+typedef struct tinge_block_source {
+    uint8_t arena;
+    tinge_block_kind kind;
+} tinge_block_source;
+
+bool tinge_arenas_init(bool tagged);
+
+/* How many arenas caches are spread over. */
+unsigned tinge_arena_count(void);
+
+/* Takes up to `count` blocks and stores them downwards from `end`, lowest address last in memory.
+ * Returns how many, which is fewer only when memory is short. */
+size_t tinge_arena_take(tinge_block_source source, unsigned size_class, tinge_spare_block *end,
+                        size_t count);
+
+/* Returns unused blocks, each to its own arena. The array is left in disorder. */
+void tinge_arena_give(tinge_spare_block *blocks, size_t count);
+
+/* A large span whose block is taken but still unused, or NULL. `*zeroed` says how it reads. */
+tinge_span *tinge_arena_take_large(tinge_block_source source, size_t bytes, size_t alignment,
+                                   bool *zeroed);
+
+/* Changes the size of a large span's block where it lies. */
+bool tinge_arena_resize_large(tinge_span *span, size_t bytes, bool *added_is_zeroed);
+
+/* Locks the arena of the span that begins at `slice` and returns the span, if there is one. */
+tinge_span *tinge_arena_lock_span(size_t slice);
+
+/* With the lock: makes the unused blocks in `bits` available, where bit 0 is block 64 * `word`. */
+void tinge_arena_put(tinge_span *span, size_t word, uint64_t bits);
+
+/* Unlocks, after ending the span if it is empty and the space is not held. */
+void tinge_arena_unlock_span(tinge_span *span);
+
+/* Adds 1 or -1 to the holds of FIXED-HELD. */
+void tinge_arenas_hold(int change);
+bool tinge_arenas_are_held(void);
+
+/* Around fork. The child is not held. */
+void tinge_arenas_lock(void);
+void tinge_arenas_unlock(bool in_child);
+
+#endif

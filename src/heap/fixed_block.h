@@ -1,0 +1,177 @@
+/* fixed_block.h: the blocks of the fixed space, and finding one from any address in it.
+ *
+ * A span is a run of slices that holds equal blocks of one kind. What the space knows of a block is
+ * in two bytes of the span's descriptor, outside the heap: its use, which the program's threads
+ * write, and its mark, which the collector writes. Neither side needs a read-modify-write, and a
+ * stray write to the heap cannot damage the allocator.
+ *
+ * FIXED-BLACK  A block is marked when it is allocated, always. The sweep takes only blocks that are
+ *              in use and unmarked, so never a new one nor one in a cache.
+ * FIXED-HELD   While the space is held (fixed_space.h), no span ends or changes its class, so any
+ *              address may be looked up. At other times, look up only a block known to be in use.
+ *
+ * Accesses to a state are relaxed unless they say otherwise. Whoever hands a block to another
+ * thread orders its state with it, and a cycle's phases are ordered by its pauses. */
+#ifndef TINGE_HEAP_FIXED_BLOCK_H
+#define TINGE_HEAP_FIXED_BLOCK_H
+
+#include "arch.h"
+#include "heap/size_class.h"
+#include "heap/slices.h"
+
+/* A client's name for a sort of block, such as scanned or pointer-free. Kinds share no span. */
+typedef uint8_t tinge_block_kind;
+#define TINGE_BLOCK_KINDS 32U
+
+typedef enum tinge_block_use {
+    TINGE_BLOCK_UNUSED = 0, /* available, or in a cache */
+    TINGE_BLOCK_ALLOCATED = 1,
+    TINGE_BLOCK_RETIRED = 2 /* in use, though its owner is done with it: only a sweep frees it */
+} tinge_block_use;
+
+/* A set of uses is the bitwise or of its members. */
+#define TINGE_BLOCK_IN_USE (TINGE_BLOCK_ALLOCATED | TINGE_BLOCK_RETIRED)
+
+typedef union tinge_block_state {
+    struct {
+        uint8_t use;
+        uint8_t mark;
+    };
+    uint16_t both;
+} tinge_block_state;
+
+#define TINGE_RECIPROCAL_SHIFT 40
+
+typedef struct tinge_span {
+    /* Constant, but for the two sizes of a large span, which its block's owner may change. */
+    uintptr_t start;
+    uint64_t reciprocal; /* of block_bytes; 0 in a large span, where every offset is in block 0 */
+    size_t block_bytes;
+    size_t bytes;
+    uint64_t *available; /* a bit for each block that the arena has; guarded by its lock */
+    uint32_t *tags;      /* NULL unless the space was started with tags */
+    uint32_t block_count;
+    uint8_t size_class;
+    tinge_block_kind kind;
+    uint8_t arena;
+
+    /* Guarded by the arena's lock. The span is on a list while it has available blocks. */
+    _Alignas(64) struct tinge_span *next;
+    struct tinge_span **link;
+    uint32_t available_count;
+    bool trimmed; /* no block has come back since its free pages were given to the system */
+
+    /* One more than block_count: addresses past the last block find one that is never used. */
+    _Alignas(64) tinge_block_state states[];
+} tinge_span;
+
+/* What the fast paths read. Only `fresh` changes, in tinge_fixed_flip(). */
+typedef struct tinge_fixed_map {
+    _Alignas(TINGE_CACHE_LINE_BYTES) uintptr_t base;
+    size_t bytes;            /* 0 until the space is started */
+    tinge_span **spans;      /* by slice */
+    tinge_block_state fresh; /* allocated, and marked */
+} tinge_fixed_map;
+
+extern __attribute__((visibility("hidden"))) tinge_fixed_map tinge_fixed;
+
+typedef struct tinge_block {
+    tinge_span *span;
+    size_t index;
+} tinge_block;
+
+/* The span around any word, or NULL. */
+TINGE_ALWAYS_INLINE tinge_span *tinge_span_at(uintptr_t address)
+{
+    size_t offset = address - tinge_fixed.base;
+
+    if (offset >= tinge_fixed.bytes)
+        return NULL;
+    /* Pairs with the release in set_spans(), which makes a new span's fields visible. */
+    return __atomic_load_n(&tinge_fixed.spans[offset >> TINGE_SLICE_SHIFT], __ATOMIC_ACQUIRE);
+}
+
+TINGE_ALWAYS_INLINE tinge_block tinge_span_block_at(tinge_span *span, uintptr_t address)
+{
+    return (tinge_block){ span,
+                          (address - span->start) * span->reciprocal >> TINGE_RECIPROCAL_SHIFT };
+}
+
+/* Relaxed: a scan that misses a large block's growth meets the new part as written pages. */
+TINGE_ALWAYS_INLINE size_t tinge_block_bytes(tinge_block block)
+{
+    return __atomic_load_n(&block.span->block_bytes, __ATOMIC_RELAXED);
+}
+
+TINGE_ALWAYS_INLINE uintptr_t tinge_block_start(tinge_block block)
+{
+    return block.span->start + block.index * tinge_block_bytes(block);
+}
+
+TINGE_ALWAYS_INLINE tinge_block_state tinge_block_read(tinge_block block)
+{
+    return (tinge_block_state){ .both = __atomic_load_n(&block.span->states[block.index].both,
+                                                        __ATOMIC_RELAXED) };
+}
+
+TINGE_ALWAYS_INLINE tinge_block_use tinge_block_use_of(tinge_block block)
+{
+    return __atomic_load_n(&block.span->states[block.index].use, __ATOMIC_RELAXED);
+}
+
+TINGE_ALWAYS_INLINE void tinge_block_set_use(tinge_block block, tinge_block_use use)
+{
+    __atomic_store_n(&block.span->states[block.index].use, (uint8_t)use, __ATOMIC_RELAXED);
+}
+
+/* Finds the block in use that `address` points at or into. */
+TINGE_ALWAYS_INLINE bool tinge_block_find(uintptr_t address, tinge_block *block)
+{
+    tinge_span *span = tinge_span_at(address);
+
+    if (!span)
+        return false;
+    *block = tinge_span_block_at(span, address);
+    return tinge_block_use_of(*block) != TINGE_BLOCK_UNUSED;
+}
+
+TINGE_ALWAYS_INLINE bool tinge_block_is_marked(tinge_block block)
+{
+    return tinge_block_read(block).mark == tinge_fixed.fresh.mark;
+}
+
+TINGE_ALWAYS_INLINE void tinge_block_set_marked(tinge_block block, bool marked)
+{
+    __atomic_store_n(&block.span->states[block.index].mark,
+                     (uint8_t)(tinge_fixed.fresh.mark ^ !marked), __ATOMIC_RELAXED);
+}
+
+/* Marks a block that is in use and unmarked, and returns whether it did. Threads that race may
+ * both be told so, and scan the block twice. */
+TINGE_ALWAYS_INLINE bool tinge_block_mark(tinge_block block)
+{
+    tinge_block_state state = tinge_block_read(block);
+
+    if (state.mark == tinge_fixed.fresh.mark || state.use == TINGE_BLOCK_UNUSED)
+        return false;
+    tinge_block_set_marked(block, true);
+    return true;
+}
+
+/* The same for a block in use, but exactly one thread is told so. Relaxed: it only picks which. */
+TINGE_ALWAYS_INLINE bool tinge_block_mark_once(tinge_block block)
+{
+    uint8_t black = tinge_fixed.fresh.mark;
+
+    return !tinge_block_is_marked(block) &&
+           __atomic_exchange_n(&block.span->states[block.index].mark, black, __ATOMIC_RELAXED) !=
+               black;
+}
+
+/* 32 bits that are the client's own, if the space has tags. Reusing a block does not clear them. */
+static inline uint32_t *tinge_block_tag(tinge_block block)
+{
+    return &block.span->tags[block.index];
+}
+
+#endif

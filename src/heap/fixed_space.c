@@ -1,0 +1,152 @@
+#include "heap/fixed_space.h"
+
+#include "heap/page_alloc.h"
+#include "os/memory.h"
+
+bool tinge_fixed_init(bool tagged)
+{
+    tinge_size_classes_init();
+    return tinge_slices_init() && tinge_arenas_init(tagged);
+}
+
+size_t tinge_fixed_used_bytes(void)
+{
+    size_t bytes = 0;
+
+    /* Relaxed: an estimate. */
+    for (unsigned i = 0; i < tinge_arena_count(); i++)
+        bytes += __atomic_load_n(&tinge_arenas[i].used_bytes, __ATOMIC_RELAXED);
+    return bytes;
+}
+
+uintptr_t tinge_fixed_end(void)
+{
+    return tinge_fixed.base + tinge_pages_high_water().bytes;
+}
+
+void tinge_fixed_hold(void)
+{
+    tinge_arenas_hold(1);
+}
+
+void tinge_fixed_release(void)
+{
+    tinge_arenas_hold(-1);
+}
+
+void tinge_fixed_flip(void)
+{
+    tinge_fixed.fresh.mark ^= 1;
+}
+
+void tinge_fixed_each_span(uintptr_t start, uintptr_t end, tinge_span_fn *visit, void *context)
+{
+    TINGE_ASSERT(tinge_arenas_are_held(), "FIXED-HELD: a walk needs the spans to stay");
+    for (uintptr_t at = tinge_round_up(start, TINGE_SLICE_BYTES); at < end;
+         at += TINGE_SLICE_BYTES) {
+        tinge_span *span = tinge_span_at(at);
+        if (span && span->start == at)
+            visit(span, context);
+    }
+}
+
+typedef struct block_visitor {
+    tinge_block_fn *visit;
+    void *context;
+} block_visitor;
+
+static void visit_blocks(tinge_span *span, void *context)
+{
+    const block_visitor *visitor = context;
+
+    for (tinge_block block = { span, 0 }; block.index < span->block_count; block.index++)
+        if (tinge_block_use_of(block) != TINGE_BLOCK_UNUSED)
+            visitor->visit(block, visitor->context);
+}
+
+void tinge_fixed_each_block(uintptr_t start, uintptr_t end, tinge_block_fn *visit, void *context)
+{
+    tinge_fixed_each_span(start, end, visit_blocks, &(block_visitor){ visit, context });
+}
+
+void tinge_fixed_unmark(tinge_span *span, unsigned uses)
+{
+    size_t count = span->block_count;
+    uint8_t white = tinge_fixed.fresh.mark ^ 1;
+
+    for (size_t i = 0; i < count; i++)
+        if (__atomic_load_n(&span->states[i].use, __ATOMIC_RELAXED) & uses)
+            __atomic_store_n(&span->states[i].mark, white, __ATOMIC_RELAXED);
+}
+
+static void mark_block(tinge_block block, void *unused)
+{
+    (void)unused;
+    tinge_block_set_marked(block, true);
+}
+
+void tinge_fixed_mark_all(void)
+{
+    tinge_fixed_each_block(tinge_fixed.base, tinge_fixed_end(), mark_block, NULL);
+}
+
+static bool is_available(const tinge_span *span, size_t index)
+{
+    return span->available[index / 64] >> index % 64 & 1;
+}
+
+static void discard_whole_pages(uintptr_t start, uintptr_t end)
+{
+    size_t page_bytes = tinge_kernel_page_bytes();
+
+    start = tinge_round_up(start, page_bytes);
+    end &= ~(page_bytes - 1);
+    if (start < end)
+        tinge_slices_discard(start, end - start);
+}
+
+static void trim_span(tinge_span *span)
+{
+    size_t first = 0;
+
+    for (size_t i = 0; i <= span->block_count; i++) {
+        if (i < span->block_count && is_available(span, i))
+            continue;
+        if (first < i)
+            discard_whole_pages(span->start + first * span->block_bytes,
+                                span->start + i * span->block_bytes);
+        first = i + 1;
+    }
+    span->trimmed = true;
+}
+
+void tinge_fixed_trim(void)
+{
+    size_t slices = tinge_pages_high_water().bytes >> TINGE_SLICE_SHIFT;
+
+    for (size_t slice = 0; slice < slices; slice++) {
+        tinge_span *span = tinge_arena_lock_span(slice);
+        if (!span)
+            continue;
+        if (!span->trimmed && span->available_count && span->available_count < span->block_count)
+            trim_span(span);
+        tinge_arena_unlock_span(span);
+    }
+    tinge_slices_trim();
+}
+
+void tinge_fixed_before_fork(void)
+{
+    tinge_fixed_caches_lock();
+    tinge_arenas_lock();
+    tinge_slices_lock();
+    tinge_pages_before_fork();
+}
+
+void tinge_fixed_after_fork(bool in_child)
+{
+    tinge_pages_after_fork(in_child);
+    tinge_slices_unlock();
+    tinge_arenas_unlock(in_child);
+    tinge_fixed_caches_unlock();
+}

@@ -1,0 +1,66 @@
+/* fixed_space.h: the space in which blocks never move, as a whole.
+ *
+ * It serves malloc, the fixed mode and libgc, and knows nothing of roots, signals or what a block
+ * holds. Allocate with fixed_cache.h; look up and mark with fixed_block.h. A cycle is:
+ *
+ *     tinge_fixed_hold();
+ *     tinge_fixed_flip() in a pause, or tinge_fixed_unmark() over the heap;
+ *     mark; whatever is to happen between marking and sweeping, such as finalization;
+ *     tinge_fixed_release();
+ *     tinge_sweep_begin(); tinge_sweep_finish();      (collect/sweep.h)
+ *
+ * Nothing here calls malloc. */
+#ifndef TINGE_HEAP_FIXED_SPACE_H
+#define TINGE_HEAP_FIXED_SPACE_H
+
+#include "heap/fixed_cache.h"
+
+/* Call once, after tinge_reserve_heap() with private backing and tinge_pages_init(). With `tagged`
+ * each block has a tag. False if the space's tables cannot be mapped. */
+bool tinge_fixed_init(bool tagged);
+
+/* The bytes of blocks that are in use or in caches. It changes only when a cache is refilled or
+ * emptied, so a client's slow path is the place to decide on a cycle. */
+size_t tinge_fixed_used_bytes(void);
+
+/* No span lies at or above this address. It only grows. */
+uintptr_t tinge_fixed_end(void);
+
+/* Begin and end FIXED-HELD. Holds nest. Holding takes the arenas' locks, so it comes before a
+ * pause that stops threads by force. Spans that empty meanwhile end in the next sweep or trim. */
+void tinge_fixed_hold(void);
+void tinge_fixed_release(void);
+
+/* Unmarks every block at once, by changing what a mark means. No thread may be inside an
+ * allocation, and every block in use must be marked, as it is after a sweep of every use. */
+void tinge_fixed_flip(void);
+
+/* The rest work on the addresses from `start` up to `end`, so that workers can share the heap. The
+ * space must be held, and threads may go on allocating. */
+
+typedef void tinge_span_fn(tinge_span *span, void *context);
+typedef void tinge_block_fn(tinge_block block, void *context);
+
+/* Visits the spans that begin in the range. */
+void tinge_fixed_each_span(uintptr_t start, uintptr_t end, tinge_span_fn *visit, void *context);
+
+/* Visits the blocks in use in the spans that begin in the range, in address order. */
+void tinge_fixed_each_block(uintptr_t start, uintptr_t end, tinge_block_fn *visit, void *context);
+
+/* Unmarks the blocks whose use is in `uses`. One that is allocated meanwhile may end up either way,
+ * so marking begins only afterwards, and must learn of writes to the blocks that stay marked. */
+void tinge_fixed_unmark(tinge_span *span, unsigned uses);
+
+/* Marks every block, which undoes a flip whose cycle is abandoned. */
+void tinge_fixed_mark_all(void);
+
+/* Ends empty spans, and gives the system the free pages of partly used spans and granules. Wholly
+ * free granules are the page allocator's to uncommit. The space need not be held. */
+void tinge_fixed_trim(void);
+
+/* For fork, with the page allocator's part included. The child is not held, and the blocks in
+ * other threads' caches stay there unless it destroys those. */
+void tinge_fixed_before_fork(void);
+void tinge_fixed_after_fork(bool in_child);
+
+#endif
