@@ -5,3 +5,4 @@ tools_include = include_directories('.')
 helper_dir = get_option('libexecdir') / 'tinge'
 
 subdir('common')
+subdir('stress')

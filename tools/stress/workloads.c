@@ -1,0 +1,30 @@
+/* workloads.c: the list of workloads. */
+#include "workloads.h"
+
+const workload workloads[] = {
+    { "graphs", "private and shared random graphs on pages of all three sizes", .run = run_graphs },
+    { "churn", "old objects that keep getting young children", "young cycles asked for",
+      .run = run_churn },
+    { "promotion", "objects that are promoted while the old generation is marked",
+      "whole cycles asked for", .run = run_promotion },
+    { "arrays", "huge arrays, written at scattered slots", .run = run_arrays },
+    { "pins", "pinned objects, used from blocking regions", "pins", .run = run_pins },
+    { "threads", "short-lived threads that hand graphs on", "threads", .run = run_threads },
+    { "fibers", "fibers that park with live locals and resume on other threads", "migrations",
+      .run = run_fibers },
+    { "fork", "children that change and collect their copy of the heap", "children",
+      .run = run_fork, .needs_fork = true },
+    { "full", "a heap that is filled until allocation fails, and then recovers", "recoveries",
+      .run = run_full },
+#ifndef WITHOUT_REFERENCES
+    { "references", "references of all four kinds, finalizers and ephemerons", "references queued",
+      .run = run_references },
+#endif
+    { "malloc", "malloc, realloc, free and leaks under the preloaded library", .run = NULL },
+    { .name = NULL },
+};
+
+size_t share_bytes(void)
+{
+    return this_run->plan.live_bytes / this_run->plan.threads;
+}
