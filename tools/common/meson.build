@@ -1,6 +1,17 @@
+tools_config = []
+foreach name, value : {
+  'TINGE_PROJECT_VERSION': meson.project_version(),
+  'TINGE_BIN_DIR': get_option('prefix') / get_option('bindir'),
+  'TINGE_HELPER_DIR': get_option('prefix') / helper_dir,
+  'TINGE_LIBRARY_DIR': get_option('prefix') / get_option('libdir'),
+  'TINGE_DATA_DIR': get_option('prefix') / data_dir,
+}
+  tools_config += '-D@0@="@1@"'.format(name, value)
+endforeach
+
 tools_common_lib = static_library('tinge-tools',
-  'flags.c', 'json.c', 'progress.c', 'units.c', 'workload_flags.c',
-  c_args: '-DTINGE_PROJECT_VERSION="@0@"'.format(meson.project_version()),
+  'flags.c', 'json.c', 'locate.c', 'progress.c', 'text.c', 'units.c', 'workload_flags.c',
+  c_args: tools_config,
   include_directories: tools_include,
   dependencies: [core_dep, jansson_dep])
 

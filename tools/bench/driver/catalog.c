@@ -1,0 +1,167 @@
+/* catalog.c: the named workloads. docs/benchmarks.md says what each does. */
+#include "bench/driver/catalog.h"
+
+#include <string.h>
+#include <strings.h>
+
+#define MIB ((size_t)1 << 20)
+#define LEAST_DEPTH 6
+#define MOST_DEPTH 34
+
+#define P99 "latency.p99_ns"
+#define LONGEST_PAUSE "window.pauses.max_ns"
+#define WALL "window.wall_ns"
+#define CPU "flat_out.cpu_ns"
+
+#define SERVER(program, items, closed_requests, open_requests, requests_a_second)                  \
+    .plan = { .kind = (program),                                                                   \
+              .size = (items),                                                                     \
+              .closed = (closed_requests),                                                         \
+              .operations = (open_requests),                                                       \
+              .rate = (requests_a_second) }
+#define COLLECTED(program, items)                                                                  \
+    .plan = { .kind = (program), .size = (items), .rate = 25000, .collections = 5 }
+#define CHURN_IN_256_MIB(items)                                                                    \
+    .plan = {                                                                                      \
+        .kind = KIND_CHURN, .size = (items), .operations = 4000000, .max_heap_bytes = 256 * MIB    \
+    }
+
+const workload catalog[] = {
+    { "quick", "quick", "a small cache for a few seconds (the default)", P99,
+      SERVER(KIND_CACHE, 250000, 100000, 100000, 25000) },
+    { "trees", "trees", "throughput: short-lived trees beside a large one", WALL,
+      .plan = { .kind = KIND_TREES, .size = 22 }, .standard = true },
+    { "ring", "ring", "survivors: every object lives for one turn of a ring", WALL,
+      .plan = { .kind = KIND_RING, .size = 400000, .operations = 8000000 }, .standard = true },
+    { "cache-light", "cache", "a server's latency: 500,000 entries, 25,000 requests a second", P99,
+      SERVER(KIND_CACHE, 500000, 500000, 250000, 25000), .standard = true },
+    { "cache-hot", "cache", "500,000 entries, 100,000 requests a second", P99,
+      SERVER(KIND_CACHE, 500000, 100000, 1000000, 100000), .standard = true },
+    { "cache-mid", "cache", "2 million entries, 25,000 requests a second", P99,
+      SERVER(KIND_CACHE, 2000000, 400000, 500000, 25000), .standard = true },
+    { "cache-big", "cache", "8 million entries, 100,000 requests a second", P99,
+      SERVER(KIND_CACHE, 8000000, 0, 1800000, 100000), .standard = true },
+    { "frag", "frag", "footprint after nine in ten objects have died", "pss_over_kept",
+      .plan = { .kind = KIND_FRAG, .size = 1 << 24 }, .standard = true },
+    { "pauses-small", "pauses", "five full collections of a 100 MiB cache in use", LONGEST_PAUSE,
+      COLLECTED(KIND_PAUSES, 0), .live_bytes = 100 * MIB },
+    { "pauses-big", "pauses", "five full collections of a 2 GiB cache in use", LONGEST_PAUSE,
+      COLLECTED(KIND_PAUSES, 0), .live_bytes = 2048 * MIB },
+    { "mark", "mark", "the time for one worker to mark cache-mid's table",
+      "window.mean_full_mark_ns", .plan = { .kind = KIND_MARK, .size = 2000000, .operations = 3 } },
+    { "churn-few", "churn", "garbage beside a thousand old objects, in 256 MiB", CPU,
+      CHURN_IN_256_MIB(1000) },
+    { "churn-many", "churn", "garbage beside 4 million old objects, in 256 MiB", CPU,
+      CHURN_IN_256_MIB(4000000) },
+    { "old-tree", "old-tree", "garbage beside a tree of 8 million nodes, flat out and paced", CPU,
+      SERVER(KIND_CHURN, (1 << 23) - 1, 4000000, 1000000, 100000) },
+    { "weak", "weak", "five full collections beside a million weak references", LONGEST_PAUSE,
+      COLLECTED(KIND_WEAK, 1000000) },
+    { "ephemerons", "ephemerons", "five full collections beside a million ephemerons",
+      LONGEST_PAUSE, COLLECTED(KIND_EPHEMERONS, 1000000) },
+    { "fibers", "fibers", "five full collections beside 10,000 parked fibers", LONGEST_PAUSE,
+      COLLECTED(KIND_FIBERS, 10000) },
+    { "gcbench", "gcbench", "ten rounds of GCBench's trees", WALL,
+      .plan = { .kind = KIND_GCBENCH, .size = 16, .operations = 10 } },
+    { "splay", "splay", "a splay tree of 50,000 keys, replaced one by one", WALL,
+      .plan = { .kind = KIND_SPLAY, .size = 50000, .operations = 1000000 } },
+    { "floor", "floor", "paced requests that do nothing: the machine's own noise", P99,
+      SERVER(KIND_FLOOR, 1, 0, 25000, 25000) },
+    { 0 },
+};
+
+bool workload_is_named(const workload *w, const char *name)
+{
+    return strcasecmp(name, w->name) == 0 || strcasecmp(name, w->family) == 0 ||
+           strcasecmp(name, "all") == 0 || (w->standard && strcasecmp(name, "standard") == 0);
+}
+
+const workload *workload_find(const char *name)
+{
+    for (const workload *w = catalog; w->name; w++) {
+        if (strcmp(w->name, name) == 0)
+            return w;
+    }
+    return NULL;
+}
+
+static double live_bytes_at(workload_kind kind, uint64_t size)
+{
+    return plan_peak_live_bytes(&(plan){ .kind = kind, .size = size, .threads = 1 },
+                                tinge_object_bytes);
+}
+
+/* The largest size that keeps no more than `live_bytes` on Tinge. Every peer gets the same one, so
+ * that all build the same objects. */
+static uint64_t size_for(workload_kind kind, double live_bytes)
+{
+    bool is_depth = kind == KIND_TREES || kind == KIND_GCBENCH;
+    uint64_t least = is_depth ? LEAST_DEPTH : 1, most = is_depth ? MOST_DEPTH : UINT64_C(1) << 40;
+
+    while (kind != KIND_FLOOR && least < most) {
+        uint64_t middle = most - (most - least) / 2;
+
+        if (live_bytes_at(kind, middle) <= live_bytes)
+            least = middle;
+        else
+            most = middle - 1;
+    }
+    return least;
+}
+
+static uint64_t share_of(uint64_t total, uint64_t threads)
+{
+    return (total + threads - 1) / threads;
+}
+
+static void split_between_threads(plan *p)
+{
+    p->size = size_for(p->kind, live_bytes_at(p->kind, p->size) / (double)p->threads);
+    p->closed = share_of(p->closed, p->threads);
+    p->rate = share_of(p->rate, p->threads);
+
+    /* The work in a round of gcbench has shrunk with its depth, and mark's steps are shared. */
+    if (p->kind != KIND_GCBENCH && p->kind != KIND_MARK)
+        p->operations = share_of(p->operations, p->threads);
+}
+
+static uint64_t trees_in_a_pass(uint64_t kept)
+{
+    uint64_t trees = 0;
+
+    for (uint64_t depth = TREES_STEP; depth <= kept - 2; depth += TREES_STEP)
+        trees += trees_repeats(kept, depth);
+    return trees;
+}
+
+static void set_duration(plan *p, double seconds)
+{
+    if (p->rate && !p->collections)
+        p->operations = (uint64_t)(seconds * (double)p->rate + 0.5);
+    else
+        p->seconds = seconds;
+}
+
+plan workload_plan(const workload *w, const plan_options *options)
+{
+    size_t live_bytes = options->live_bytes ? options->live_bytes : w->live_bytes;
+    plan p = w->plan;
+
+    p.threads = options->common.threads;
+    p.seed = options->common.seed;
+    p.heap_factor = options->heap_factor;
+    if (live_bytes)
+        p.size = size_for(p.kind, (double)live_bytes);
+    if (options->split)
+        split_between_threads(&p);
+    else
+        p.max_heap_bytes *= p.threads;
+
+    if (options->common.max_heap_bytes || options->heap_factor_given || options->live_bytes)
+        p.max_heap_bytes = options->common.max_heap_bytes;
+    if (p.kind == KIND_TREES)
+        p.operations = trees_in_a_pass(p.size);
+    if (options->common.seconds_given)
+        set_duration(&p, options->common.seconds);
+    return p;
+}

@@ -1,0 +1,27 @@
+/* child.h: running another program and collecting what it prints. */
+#ifndef TINGE_BENCH_CHILD_H
+#define TINGE_BENCH_CHILD_H
+
+#include <stddef.h>
+
+#define CHILD_MAX_WORDS 48
+
+/* Start from { 0 }. */
+typedef struct child_command {
+    char *words[CHILD_MAX_WORDS + 1];
+    size_t count;
+} child_command;
+
+/* Takes over `word`, which is from malloc. */
+void child_command_add(child_command *command, char *word);
+void child_command_free(child_command *command);
+
+/* Prints it on one line, quoted for a shell. */
+void child_command_print(const child_command *command);
+
+/* Runs the command with `activity` and the time so far on the progress line. Its stderr is passed
+ * on, and it dies if this process does. Returns its output; or NULL, having set `*failure` to how
+ * it ended. The caller frees either. */
+char *child_run(const child_command *command, const char *activity, char **failure);
+
+#endif

@@ -1,0 +1,45 @@
+/* peers.h: the runtimes that a workload can run on, Tinge's own modes among them. */
+#ifndef TINGE_BENCH_PEERS_H
+#define TINGE_BENCH_PEERS_H
+
+#include <stdbool.h>
+
+#include "bench/driver/child.h"
+#include "bench/plan.h"
+
+typedef struct peer peer;
+
+/* How the peers of one language are found and started. */
+typedef struct peer_launcher {
+    /* Fills in `program`, building whatever it must. Returns false if the peer is not installed. */
+    bool (*prepare)(peer *p);
+    /* The start of the command line; the plan's flags follow. */
+    void (*begin_command)(const peer *p, const plan *job, child_command *command);
+} peer_launcher;
+
+struct peer {
+    const char *name;
+    const char *alias; /* may be NULL */
+    const char *summary;
+    const char *advice; /* how to get it */
+    const peer_launcher *launcher;
+    const char *runner;  /* which program, in the launcher's own terms */
+    const char *variant; /* likewise; may be NULL */
+    unsigned kinds;      /* a bit for each kind that it can run */
+    bool compared;       /* whether --compare includes it */
+    char *program;
+};
+
+/* Ends with a zeroed row. Tinge's three modes come first, in the order of mode_names. */
+extern peer peers[];
+
+/* NULL if there is none. */
+peer *peer_find(const char *name);
+
+bool peer_is_installed(peer *p);
+bool peer_can_run(const peer *p, workload_kind kind);
+
+/* The command line for one run on an installed peer. */
+child_command peer_command(const peer *p, const plan *job);
+
+#endif

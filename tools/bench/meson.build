@@ -1,0 +1,55 @@
+bench_dep = declare_dependency(include_directories: internal_include,
+  dependencies: tools_common_dep)
+
+# What the driver and every runner share.
+bench_base_lib = static_library('tinge-bench-base', 'plan.c', 'runner/delays.c', 'runner/histogram.c',
+  dependencies: bench_dep)
+
+bench_driver_lib = static_library('tinge-bench-driver', 'model.c',
+  'driver/catalog.c', 'driver/child.c', 'driver/command.c', 'driver/peers.c', 'driver/session.c',
+  'driver/table.c', 'driver/trial.c',
+  link_with: bench_base_lib,
+  dependencies: [bench_dep, core_dep])
+
+runner_sources = files('runner/main.c', 'runner/mutator.c', 'workloads/cache.c',
+  'workloads/churn.c', 'workloads/frag.c', 'workloads/gcbench.c', 'workloads/ring.c',
+  'workloads/splay.c', 'workloads/tree.c', 'workloads/trees.c')
+tinge_sources = files('runner/runtime_tinge.c', 'workloads/fibers.c', 'workloads/references.c')
+
+# The compiler must not fuse or remove the calls that are being measured.
+malloc_args = ['-DBENCH_MALLOC', '-fno-builtin-malloc', '-fno-builtin-free']
+
+# name: [sources, arguments, dependency]
+runners = {
+  'malloc': ['runner/runtime_malloc.c', malloc_args, []],
+}
+if api_sources.length() > 0
+  runners += {
+    'colored': [tinge_sources, [], tingegc_static_dep],
+    'plain': [tinge_sources, '-DTINGE_MODE_PLAIN', tingegc_static_dep],
+    'fixed': [tinge_sources, '-DTINGE_MODE_FIXED', tingegc_static_dep],
+  }
+endif
+
+boehm_dep = dependency('bdw-gc', version: '>= 8.0', required: get_option('peers'))
+if boehm_dep.found()
+  runners += {'boehm': ['runner/runtime_boehm.c', '-DBENCH_BOEHM', boehm_dep]}
+endif
+
+mimalloc_dep = cc.find_library('mimalloc', has_headers: 'mimalloc.h', required: get_option('peers'))
+if mimalloc_dep.found()
+  runners += {
+    'mimalloc': ['runner/runtime_malloc.c', malloc_args + '-DBENCH_MIMALLOC', mimalloc_dep],
+  }
+endif
+
+bench_runners = []
+foreach name, runner : runners
+  bench_runners += executable('tinge-bench-' + name, runner_sources, runner[0],
+    c_args: runner[1],
+    link_with: bench_base_lib,
+    link_args: '-Wl,--warn-unresolved-symbols',
+    dependencies: [runner[2], bench_dep],
+    install: true,
+    install_dir: helper_dir)
+endforeach

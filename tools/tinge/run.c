@@ -1,0 +1,166 @@
+/* run.c: `tinge run`. It turns its flags into TINGE_* variables, preloads the allocator, and
+ * becomes the program, which so has the same process, signals and exit status as without it. */
+#include <err.h>
+#include <errno.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/flags.h"
+#include "common/locate.h"
+#include "common/text.h"
+#include "common/units.h"
+#include "os/settings.h"
+#include "tinge/commands.h"
+#include "tinge/preload.h"
+#include "tinge/program.h"
+
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+
+static const char *const reclaim_names[] = { "either", "freed", "unreachable", "both", NULL };
+
+/* A flag that was not given leaves its variable as it is. */
+typedef struct run_options {
+    int reclaim; /* -1 if not given */
+    size_t max_heap_bytes, collect_every_bytes;
+    const char *stats_path;
+    bool log, log_given;
+    bool verify, verify_given;
+} run_options;
+
+static void set_size(const char *name, size_t bytes)
+{
+    if (bytes)
+        set_variable(name, short_printf("%zu", bytes).text);
+}
+
+static void set_switch(const char *name, bool given, bool on)
+{
+    if (given)
+        set_variable(name, on ? "1" : "0");
+}
+
+/* Why no file can be written at `path`, as an errno value, or 0. A directory whose name depends on
+ * the process cannot be checked. */
+static int output_obstacle(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) == 0)
+        return S_ISDIR(status.st_mode) ? EISDIR : access(path, W_OK) == 0 ? 0 : errno;
+    if (errno != ENOENT)
+        return errno;
+
+    char *copy = text_printf("%s", path);
+    const char *directory = dirname(copy);
+    int obstacle = strstr(directory, "%p") || access(directory, W_OK | X_OK) == 0 ? 0 : errno;
+    free(copy);
+    return obstacle;
+}
+
+/* For a file that the program writes as it exits, by when a mistake would have cost the whole run.
+ * The path is made absolute, since its descendants may start in other directories. */
+static void set_output_path(const command_line *line, const char *flag_name, const char *name,
+                            const char *path)
+{
+    if (!path)
+        return;
+
+    int obstacle = output_obstacle(path);
+    if (obstacle)
+        flags_fail(line, "%s cannot be '%s' (%s); it accepts a file that can be written", flag_name,
+                   path, strerror(obstacle));
+
+    char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    char *absolute = here && !strchr(here, '%') ? text_printf("%s/%s", here, path) : NULL;
+    set_variable(name, absolute ? absolute : path);
+    free(absolute);
+    free(here);
+}
+
+static void export_options(const command_line *line, const run_options *options)
+{
+    tinge_settings settings;
+
+    if (options->reclaim >= 0)
+        set_variable("TINGE_RECLAIM", reclaim_names[options->reclaim]);
+    set_size("TINGE_MAX_HEAP", options->max_heap_bytes);
+    set_size("TINGE_COLLECT_EVERY", options->collect_every_bytes);
+    set_output_path(line, "--stats", "TINGE_STATS", options->stats_path);
+    set_switch("TINGE_LOG", options->log_given, options->log);
+    set_switch("TINGE_VERIFY", options->verify_given, options->verify);
+
+    /* The inherited variables too are checked before the program starts. */
+    tinge_settings_default(&settings);
+    if (!tinge_settings_resolve(&settings))
+        exit(EXIT_USAGE);
+}
+
+static char *find_preloadable(const char *name)
+{
+    char *path = find_program(name);
+
+    if (!path && errno == ENOENT)
+        errx(EXIT_NOT_FOUND, "%s: command not found", name);
+    if (!path)
+        err(EXIT_CANNOT_RUN, "%s", name);
+
+    char *obstacle = program_obstacle(path);
+    if (obstacle)
+        errx(EXIT_CANNOT_RUN, "cannot preload into %s: %s", name, obstacle);
+    return path;
+}
+
+/* execvp, as a shell does, hands a file with no #! line to /bin/sh. */
+static _Noreturn void become(const char *path, char **argv)
+{
+    execvp(path, argv);
+    if (errno == ENOENT)
+        errx(EXIT_NOT_FOUND, "%s: its interpreter was not found", argv[0]);
+    err(EXIT_CANNOT_RUN, "%s", argv[0]);
+}
+
+int run_main(int argc, char **argv)
+{
+    run_options options = { .reclaim = -1 };
+    const flag flags[] = {
+        { "--reclaim", "WHEN", "reuse a block once freed, unreachable, either (default) or both",
+          .choice = &options.reclaim, .choices = reclaim_names },
+        { "--max-heap", "SIZE", "the heap's limit, such as 512M or 50%",
+          .bytes = &options.max_heap_bytes, .least = TINGE_MIN_HEAP_BYTES,
+          .most = TINGE_MAX_HEAP_BYTES },
+        { "--stats", "FILE", "write statistics as JSON at exit; %p is the process id",
+          .text = &options.stats_path },
+        { "--log", NULL, "log each cycle to stderr", .on = &options.log,
+          .given = &options.log_given },
+        { "--collect-every", "SIZE", "for testing: start a cycle after this much allocation",
+          .bytes = &options.collect_every_bytes, .least = 1 },
+        { "--verify", NULL, "for testing: check the heap at each phase", .on = &options.verify,
+          .given = &options.verify_given },
+        { 0 },
+    };
+    const command_line line = {
+        .command = "tinge run",
+        .synopsis = "[OPTIONS] [--] PROGRAM [ARGUMENT...]",
+        .description =
+            "Runs a dynamically linked program, and those that it starts, with Tinge as malloc.\n"
+            "Blocks that it leaks are reclaimed. The status is the program's own, or 126 if it\n"
+            "cannot be run or preloaded, or 127 if it is not found.",
+        .tables = { flags },
+        .operand_ends_flags = true,
+    };
+
+    if (flags_parse(&line, argc, argv) == 0)
+        flags_fail(&line, "it needs a program to run");
+    export_options(&line, &options);
+
+    char *program = find_preloadable(argv[0]);
+    char *library =
+        locate_or_exit(FILE_LIBRARY, "src/preload", "libtingegc-malloc.so", EXIT_CANNOT_PRELOAD);
+    preload_library(library);
+    free(library);
+    become(program, argv);
+}
