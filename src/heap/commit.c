@@ -1,24 +1,19 @@
 #include "heap/commit.h"
 
 #include "heap/views.h"
-#include "os/futex.h"
 #include "os/memory.h"
 #include "os/sys.h"
 
 #include <errno.h>
 #include <linux/futex.h>
-
-/* Opening takes the kernel's lock on the address space, so it goes in steps of this many. */
-#define OPEN_STEP_GRANULES 16
+#include <stdatomic.h>
 
 #define COLLAPSE_TRIES 3
 #define MAX_COLLAPSES_SKIPPED 64
 
 static struct {
-    bool discard_zeroes;     /* set at start-up */
-    bool granule_fits_huge;  /* set at start-up: with larger kernel pages a huge one is 32 MiB up */
-    tinge_lock opening_lock; /* so that nothing is opened again once it has been handed out */
-    _Atomic size_t open_granules;
+    bool discard_zeroes;    /* set at start-up */
+    bool granule_fits_huge; /* set at start-up: with larger kernel pages a huge one is 32 MiB up */
 
     /* Relaxed: these only choose between ways that are all correct. */
     _Atomic bool huge_allowed;
@@ -87,39 +82,7 @@ void tinge_commit_init(void)
 {
     kernel.discard_zeroes = probe_discard();
     kernel.granule_fits_huge = tinge_kernel_page_bytes() == 4 * TINGE_KIB;
-    atomic_init(&kernel.open_granules, 0);
-    atomic_init(&kernel.huge_allowed, false);
     tinge_views_advise(&tinge_heap, MADV_NOHUGEPAGE);
-}
-
-/* Private memory counts against `ulimit -d` and strict overcommit only from here on. */
-static bool open_range(size_t from, size_t to)
-{
-    size_t bytes = (to - from) * TINGE_GRANULE_BYTES;
-
-    if (!tinge_heap.has_views &&
-        tinge_sys_protect(start_of(from), bytes, PROT_READ | PROT_WRITE) != 0)
-        return false;
-    tinge_sys_advise(start_of(from), bytes, MADV_DODUMP);
-    /* Release pairs with the acquire in tinge_commit_open(): who sees it may touch the range. */
-    atomic_store_explicit(&kernel.open_granules, to, memory_order_release);
-    return true;
-}
-
-bool tinge_commit_open(size_t granules)
-{
-    /* Acquire pairs with the release in open_range(). */
-    if (granules <= atomic_load_explicit(&kernel.open_granules, memory_order_acquire))
-        return true;
-
-    tinge_lock_acquire(&kernel.opening_lock);
-    /* Relaxed: it changes only under the lock. */
-    size_t open = atomic_load_explicit(&kernel.open_granules, memory_order_relaxed);
-    size_t ample =
-        tinge_min(granules + tinge_min(granules, OPEN_STEP_GRANULES), tinge_granule_count());
-    bool done = granules <= open || open_range(open, ample) || open_range(open, granules);
-    tinge_lock_release(&kernel.opening_lock);
-    return done;
 }
 
 static bool allow_huge_pages(void)

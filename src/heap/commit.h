@@ -8,9 +8,6 @@
 /* Starts the heap on small pages, and finds out what uncommitting does here. */
 void tinge_commit_init(void);
 
-/* Makes the first `granules` of the heap accessible, and part of core dumps. */
-bool tinge_commit_open(size_t granules);
-
 typedef enum tinge_commit_result {
     TINGE_COMMIT_REFUSED, /* perhaps after a part was supplied */
     TINGE_COMMIT_SMALL_PAGES,

@@ -1,4 +1,6 @@
 core_sources += files(
+  'page_pool.c',
+  'page_upkeep.c',
   'commit.c',
   'committer.c',
   'fixed_arena.c',

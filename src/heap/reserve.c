@@ -177,15 +177,16 @@ static void warn_of_failure(const plan *wanted, size_t bytes, int error)
 {
     const char *cause = tinge_address_space_left() == SIZE_MAX ? "" : " under ulimit -v";
     const char *reason = error == -EEXIST ? "the addresses are taken" : tinge_error_text(-error);
+    const char *remedy = bytes > TINGE_MIN_HEAP_BYTES ? "Lower TINGE_MAX_HEAP"
+                                                      : "Allow the process more address space";
 
     if (wanted->backing == TINGE_BACKING_VIEWS)
-        tinge_warn("cannot map %u views of a heap of %zu MiB%s: %s. Lower TINGE_MAX_HEAP, or build "
-                   "in the plain mode (-DTINGE_MODE_PLAIN), which needs no views",
-                   view_count(wanted), bytes / TINGE_MIB, cause, reason);
+        tinge_warn("cannot map %u views of a heap of %zu MiB%s: %s. %s, or build in the plain mode "
+                   "(-DTINGE_MODE_PLAIN), which needs no views",
+                   view_count(wanted), bytes / TINGE_MIB, cause, reason, remedy);
     else
-        tinge_warn("cannot reserve a heap of %zu MiB%s: %s. Lower TINGE_MAX_HEAP, or allow the "
-                   "process more address space",
-                   bytes / TINGE_MIB, cause, reason);
+        tinge_warn("cannot reserve a heap of %zu MiB%s: %s. %s", bytes / TINGE_MIB, cause, reason,
+                   remedy);
 }
 
 static void fit_default_limit(size_t reserved_bytes)
@@ -221,7 +222,7 @@ bool tinge_reserve_heap(tinge_backing backing, bool generational)
         bytes = tinge_max(power_of_two_from(bytes) / 2, least);
     }
 
-    /* The page allocator puts back into core dumps what it hands out, in the neutral view alone. */
+    /* What is opened later goes back into core dumps, in the neutral view alone. */
     tinge_views_advise(&layout, MADV_DONTDUMP);
     if (layout.has_views)
         tinge_views_advise(&layout, MADV_DONTFORK);

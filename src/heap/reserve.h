@@ -12,8 +12,8 @@ typedef enum tinge_backing {
 /* Reserves room for tinge_config.max_heap_bytes, with slack so that large pages find contiguous
  * granules, and fills in tinge_heap. A default limit is lowered, with the soft one, to what fits.
  * On failure it warns with the cause, leaves nothing mapped and returns false. It never calls
- * malloc, and never maps over anything. Private memory is inaccessible until the page allocator
- * hands it out. */
+ * malloc, and never maps over anything. The heap is inaccessible until the page allocator hands
+ * it out. */
 bool tinge_reserve_heap(tinge_backing backing, bool generational);
 
 /* Drops the page table entries of each view whose bit is in `colors`, and with `neutral` those of

@@ -1,6 +1,7 @@
 #include "heap/views.h"
 
 #include "heap/reserve.h"
+#include "os/futex.h"
 #include "os/memory.h"
 #include "os/sys.h"
 
@@ -14,6 +15,17 @@
 #define FOR_EACH_VIEW(view, layout, colors)                                                        \
     for (uintptr_t left = view_colors(layout) & (colors), view;                                    \
          (view = (layout)->base | (left & -left), left); left &= left - 1)
+
+/* Opening takes the kernel's lock on the address space, so it runs up to this far ahead. */
+#define OPEN_STEP_BYTES (32 * TINGE_MIB)
+
+/* The lock is held across the system calls. Otherwise a slow thread could open a range again after
+ * it was handed out, and undo a protection that the program had put on its own block. */
+static struct {
+    tinge_lock lock;
+    _Atomic size_t open_bytes; /* written under the lock, so relaxed there */
+    uintptr_t forbidden_colors;
+} opening;
 
 static uintptr_t view_colors(const tinge_layout *layout)
 {
@@ -37,7 +49,7 @@ int tinge_range_hold(uintptr_t start, size_t bytes)
 bool tinge_views_can_alias(void)
 {
     size_t bytes = tinge_kernel_page_bytes();
-    long page = tinge_sys_map(0, bytes, READ_WRITE, SHARED_SPARSE, -1);
+    long page = tinge_sys_map(0, bytes, PROT_NONE, SHARED_SPARSE, -1);
     if (page < 0)
         return false;
 
@@ -52,7 +64,7 @@ bool tinge_views_can_alias(void)
 int tinge_views_share_anonymous(const tinge_layout *layout)
 {
     size_t bytes = layout->reserved_bytes;
-    long result = tinge_sys_map(layout->base, bytes, READ_WRITE, SHARED_SPARSE | MAP_FIXED, -1);
+    long result = tinge_sys_map(layout->base, bytes, PROT_NONE, SHARED_SPARSE | MAP_FIXED, -1);
 
     /* An old size of 0 asks for a second mapping of the same pages. */
     FOR_EACH_VIEW(view, layout, UINTPTR_MAX) {
@@ -79,10 +91,10 @@ int tinge_views_share_file(const tinge_layout *layout)
 
     long result = TINGE_SYS(SYS_ftruncate, file, bytes);
     if (result >= 0)
-        result = tinge_sys_map(layout->base, bytes, READ_WRITE, MAP_SHARED | MAP_FIXED, file);
+        result = tinge_sys_map(layout->base, bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, file);
     FOR_EACH_VIEW(view, layout, UINTPTR_MAX) {
         if (result >= 0)
-            result = tinge_sys_map(view, bytes, READ_WRITE, MAP_SHARED | MAP_FIXED, file);
+            result = tinge_sys_map(view, bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, file);
     }
     TINGE_SYS(SYS_close, file);
     return result < 0 ? (int)result : 0;
@@ -110,12 +122,50 @@ void tinge_views_drop(uintptr_t colors, bool neutral)
         tinge_sys_advise(view, tinge_heap.reserved_bytes, MADV_DONTNEED);
 }
 
+static bool open_range(size_t from, size_t to)
+{
+    int error = tinge_sys_protect(tinge_heap.base + from, to - from, READ_WRITE);
+
+    FOR_EACH_VIEW(view, &tinge_heap, ~opening.forbidden_colors) {
+        if (!error)
+            error = tinge_sys_protect(view + from, to - from, READ_WRITE);
+    }
+    if (error)
+        return false;
+
+    tinge_sys_advise(tinge_heap.base + from, to - from, MADV_DODUMP);
+    /* Release pairs with the acquire in tinge_views_open(): who sees it may touch the range. */
+    atomic_store_explicit(&opening.open_bytes, to, memory_order_release);
+    return true;
+}
+
+bool tinge_views_open(size_t bytes)
+{
+    /* Acquire pairs with the release in open_range(). */
+    if (bytes <= atomic_load_explicit(&opening.open_bytes, memory_order_acquire))
+        return true;
+
+    tinge_lock_acquire(&opening.lock);
+    size_t open = atomic_load_explicit(&opening.open_bytes, memory_order_relaxed);
+    size_t ample = tinge_min(bytes + tinge_min(bytes, OPEN_STEP_BYTES), tinge_heap.reserved_bytes);
+    bool done = bytes <= open || open_range(open, ample) || open_range(open, bytes);
+    tinge_lock_release(&opening.lock);
+    return done;
+}
+
 void tinge_views_protect(uintptr_t colors, bool usable)
 {
+    if (!tinge_heap.has_views)
+        return;
+
+    tinge_lock_acquire(&opening.lock);
+    size_t open = atomic_load_explicit(&opening.open_bytes, memory_order_relaxed);
+
+    opening.forbidden_colors = (opening.forbidden_colors & ~colors) | (usable ? 0 : colors);
     FOR_EACH_VIEW(view, &tinge_heap, colors) {
-        int error =
-            tinge_sys_protect(view, tinge_heap.reserved_bytes, usable ? READ_WRITE : PROT_NONE);
+        int error = tinge_sys_protect(view, open, usable ? READ_WRITE : PROT_NONE);
 
         TINGE_CHECK(!error || !usable, "cannot make a view usable again (error %d)", -error);
     }
+    tinge_lock_release(&opening.lock);
 }

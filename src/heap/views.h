@@ -1,10 +1,13 @@
-/* views.h: mapping the heap's memory at a place that reserve.c is trying. */
+/* views.h: the heap's mappings. A heap without colored views has just the neutral one.
+ *
+ * Every view starts inaccessible and is opened as the heap grows. So the rest of the reservation
+ * escapes core dumps, mlockall, strict overcommit, `ulimit -d` and Valgrind's search for leaks. */
 #ifndef TINGE_HEAP_VIEWS_H
 #define TINGE_HEAP_VIEWS_H
 
 #include "heap/address.h"
 
-/* Each returns 0 or a negative error number. */
+/* Those that return an int return 0 or a negative error number. */
 
 /* Holds a range with an inaccessible mapping. -EEXIST if any of it is taken. */
 int tinge_range_hold(uintptr_t start, size_t bytes);
@@ -15,6 +18,9 @@ int tinge_views_share_file(const tinge_layout *layout);
 
 /* Whether tinge_views_share_anonymous() can work here. */
 bool tinge_views_can_alias(void);
+
+/* Makes at least the first `bytes` of the heap accessible, and part of core dumps. */
+bool tinge_views_open(size_t bytes);
 
 /* Advises the kernel about the whole of every view, the neutral one included. */
 void tinge_views_advise(const tinge_layout *layout, int advice);

@@ -13,9 +13,11 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #define FORMAT_VERSION 1
+#define MAX_TURN_WAIT_MS 500
 #define JSON_BYTES 6144
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
@@ -164,6 +166,16 @@ static void expand_path(tinge_text *path)
     }
 }
 
+/* Processes that share a path take turns, but nobody's lock holds up an exit for long. */
+static void await_turn(int file)
+{
+    for (unsigned waited_ms = 0; waited_ms < MAX_TURN_WAIT_MS; waited_ms++) {
+        if (syscall(SYS_flock, file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+            return;
+        syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = 1000000 }, NULL);
+    }
+}
+
 /* Returns 0 or an error number. */
 static int replace_file(const char *path, const tinge_text *json)
 {
@@ -179,9 +191,8 @@ static int replace_file(const char *path, const tinge_text *json)
     if (file < 0)
         return errno;
 
-    /* Processes that share a path take turns. Both calls may fail, harmlessly, on a device. */
-    syscall(SYS_flock, file, LOCK_EX);
-    syscall(SYS_ftruncate, file, 0L);
+    await_turn(file);
+    syscall(SYS_ftruncate, file, 0L); /* fails, harmlessly, on a device or a pipe */
     int error = tinge_write_all(file, json->bytes, json->length);
     syscall(SYS_flock, file, LOCK_UN);
     if (syscall(SYS_close, file) != 0 && !error)
