@@ -1,5 +1,12 @@
 # Each name is a Criterion program, NAME_test.c, that reaches inside the core.
 unit_tests = [
+  'commit',
+  'machine',
+  'os',
+  'page_alloc',
+  'reserve',
+  'settings',
+  'telemetry',
   'fixed_space',
 ]
 
