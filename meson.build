@@ -18,6 +18,9 @@ math_dep = cc.find_library('m', required: false)
 public_include = include_directories('include')
 internal_include = include_directories('include', 'src', 'arch' / cpu)
 
+install_headers('include/tingegc.h')
+install_subdir('include/tingegc', install_dir: get_option('includedir'))
+
 subdir('src')
 subdir('tools')
 subdir('tests')

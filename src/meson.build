@@ -41,6 +41,13 @@ tingegc_lib = both_libraries('tingegc', api_sources,
 tingegc_dep = declare_dependency(link_with: tingegc_lib.get_shared_lib(),
   include_directories: public_include,
   dependencies: threads_dep)
+meson.override_dependency('tingegc', tingegc_dep)
+
+import('pkgconfig').generate(tingegc_lib,
+  name: 'Tinge',
+  filebase: 'tingegc',
+  description: 'A concurrent, compacting garbage collector',
+  libraries: threads_dep)
 
 # For tests that reach inside, and for the benchmarks.
 tingegc_static_dep = declare_dependency(link_with: tingegc_lib.get_static_lib(),

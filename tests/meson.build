@@ -1,4 +1,5 @@
-criterion_dep = dependency('criterion', required: get_option('tests'))
+criterion_dep = dependency('criterion',
+  required: get_option('tests').require(have_tools, error_message: 'the tests need the tools'))
 if not criterion_dep.found()
   subdir_done()
 endif

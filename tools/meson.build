@@ -1,4 +1,10 @@
-jansson_dep = dependency('jansson', version: '>= 2.11')
+jansson_dep = dependency('jansson', version: '>= 2.11',
+  required: get_option('tools').disable_auto_if(meson.is_subproject()))
+have_tools = jansson_dep.found()
+if not have_tools
+  subdir_done()
+endif
+
 tools_include = include_directories('.')
 
 # Where the programs and files that the `tinge` command uses are installed.
@@ -9,3 +15,5 @@ subdir('common')
 subdir('bench')
 subdir('tinge')
 subdir('stress')
+
+leaky_exe = executable('leaky', 'examples/leaky.c')

@@ -20,9 +20,7 @@ tinge_sources = files('runner/runtime_tinge.c', 'workloads/fibers.c', 'workloads
 malloc_args = ['-DBENCH_MALLOC', '-fno-builtin-malloc', '-fno-builtin-free']
 
 # name: [sources, arguments, dependency]
-runners = {
-  'malloc': ['runner/runtime_malloc.c', malloc_args, []],
-}
+runners = {}
 if api_sources.length() > 0
   runners += {
     'colored': [tinge_sources, [], tingegc_static_dep],
@@ -30,6 +28,7 @@ if api_sources.length() > 0
     'fixed': [tinge_sources, '-DTINGE_MODE_FIXED', tingegc_static_dep],
   }
 endif
+runners += {'malloc': ['runner/runtime_malloc.c', malloc_args, []]}
 
 boehm_dep = dependency('bdw-gc', version: '>= 8.0', required: get_option('peers'))
 if boehm_dep.found()
@@ -53,3 +52,4 @@ foreach name, runner : runners
     install: true,
     install_dir: helper_dir)
 endforeach
+alias_target('bench-runners', bench_runners)

@@ -15,7 +15,7 @@ static uint64_t trees_sum(uint64_t kept, uint64_t trees)
     uint64_t sum = tree_nodes(kept);
 
     while (trees > 0) {
-        for (uint64_t depth = TREES_STEP; depth <= kept - 2; depth += TREES_STEP) {
+        for (uint64_t depth = TREES_STEP; depth + 2 <= kept; depth += TREES_STEP) {
             uint64_t repeats = trees_repeats(kept, depth);
             uint64_t made = trees < repeats ? trees : repeats;
 

@@ -129,7 +129,7 @@ static uint64_t trees_in_a_pass(uint64_t kept)
 {
     uint64_t trees = 0;
 
-    for (uint64_t depth = TREES_STEP; depth <= kept - 2; depth += TREES_STEP)
+    for (uint64_t depth = TREES_STEP; depth + 2 <= kept; depth += TREES_STEP)
         trees += trees_repeats(kept, depth);
     return trees;
 }

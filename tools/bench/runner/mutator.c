@@ -226,12 +226,12 @@ static void *run_mutator(void *argument)
 
 static void report_span(json_t *span, const snapshot *start, const snapshot *end)
 {
-    uint64_t full_cycles = end->counters.full_cycles - start->counters.full_cycles;
-
     put_count(span, "wall_ns", end->wall_ns - start->wall_ns);
     put_count(span, "cpu_ns", end->cpu_ns - start->cpu_ns);
     if (RT_FREES)
         return;
+
+    uint64_t full_cycles = end->counters.full_cycles - start->counters.full_cycles;
     put_count(span, "cycles", end->counters.cycles - start->counters.cycles);
     put_count(span, "full_cycles", full_cycles);
     if (full_cycles > 0)

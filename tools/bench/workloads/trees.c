@@ -15,7 +15,7 @@ static __attribute__((noinline)) uint64_t make_and_count(rt_thread *t, unsigned 
 
 static void make_pass(mutator *m, unsigned kept_depth)
 {
-    for (unsigned depth = TREES_STEP; depth <= kept_depth - 2; depth += TREES_STEP) {
+    for (unsigned depth = TREES_STEP; depth + 2 <= kept_depth; depth += TREES_STEP) {
         uint64_t repeats = trees_repeats(kept_depth, depth);
         uint64_t stride = depth < 12 ? 64 : 1;
 
