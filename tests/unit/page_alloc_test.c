@@ -275,13 +275,12 @@ static void *churn_the_cache(void *unused)
     return unused;
 }
 
-Test(eager_pages, whole_heap_can_be_taken_while_granules_are_in_transit)
+static void take_whole_heap_amid_transits(void)
 {
     pthread_t churner;
     tinge_extent all;
     bool refused = false;
 
-    start_pages(TINGE_BACKING_PRIVATE, TINGE_COMMIT_EAGER, 5);
     cr_assert_eq(pthread_create(&churner, NULL, churn_the_cache, NULL), 0);
     for (unsigned round = 0; round < 100 && !refused; round++) {
         for (size_t seen = transits; transits == seen;)
@@ -293,6 +292,21 @@ Test(eager_pages, whole_heap_can_be_taken_while_granules_are_in_transit)
     stop = true;
     pthread_join(churner, NULL);
     cr_assert_not(refused);
+}
+
+Test(eager_pages, take_waits_for_the_share_of_a_granule_in_transit)
+{
+    start_pages(TINGE_BACKING_PRIVATE, TINGE_COMMIT_EAGER, 5);
+    take_whole_heap_amid_transits();
+}
+
+Test(eager_pages, take_waits_for_the_address_of_a_granule_in_transit)
+{
+    choose_limit(5 * GRANULE);
+    cr_assert(tinge_reserve_heap(TINGE_BACKING_PRIVATE, true));
+    tinge_heap.reserved_bytes = 5 * GRANULE; /* as when `ulimit -v` leaves no slack */
+    cr_assert(tinge_pages_init(TINGE_COMMIT_EAGER));
+    take_whole_heap_amid_transits();
 }
 
 /* A simulated machine of two nodes, which records where each granule was asked to lie. */
