@@ -11,9 +11,13 @@ tools_include = include_directories('.')
 helper_dir = get_option('libexecdir') / 'tinge'
 data_dir = get_option('datadir') / 'tinge'
 
+# The compiler arguments that choose each mode.
+linked_modes = {'colored': [], 'plain': ['-DTINGE_MODE_PLAIN'], 'fixed': ['-DTINGE_MODE_FIXED']}
+
 subdir('common')
 subdir('bench')
 subdir('tinge')
 subdir('stress')
 
 leaky_exe = executable('leaky', 'examples/leaky.c')
+subdir('examples')

@@ -17,7 +17,7 @@ stress_args = ['-DBUILT_LIBRARY_DIR="../../src/preload"', '-DWITHOUT_REFERENCES'
   '-DINSTALLED_LIBRARY_DIR="@0@"'.format(installed_library_dir)]
 
 stress_programs = {}
-foreach mode, mode_args : {'colored': [], 'plain': '-DTINGE_MODE_PLAIN', 'fixed': '-DTINGE_MODE_FIXED'}
+foreach mode, mode_args : linked_modes
   stress_programs += {mode: executable('tinge-stress-' + mode, stress_sources,
     c_args: [stress_args, mode_args],
     dependencies: [tingegc_static_dep, tools_common_dep],
