@@ -1,1 +1,2 @@
-
+subdir('examples')
+subdir('stress')

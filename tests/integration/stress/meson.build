@@ -1,0 +1,36 @@
+if not have_tools or api_sources.length() == 0
+  subdir_done()
+endif
+
+stress_test = find_program('stress_test.py')
+
+# name: [mode, settings, flags]
+stress_passes = {
+  'colored': ['colored', [], []],
+  'colored-one-generation': ['colored', ['TINGE_GENERATIONAL=0'], []],
+  'colored-chaos': ['colored', [], ['--chaos']],
+  'plain': ['plain', [], []],
+  'plain-one-generation': ['plain', ['TINGE_GENERATIONAL=0'], []],
+  'plain-conservative': ['plain', [], ['--conservative']],
+  'fixed': ['fixed', [], []],
+  'fixed-conservative-chaos': ['fixed', [], ['--conservative', '--chaos']],
+}
+
+foreach name, pass : stress_passes
+  test('stress-' + name, stress_test, args: ['pass', stress_programs[pass[0]], pass[2]],
+    env: ['TINGE_VERIFY=1'] + pass[1], suite: 'stress', timeout: 600)
+endforeach
+
+test('stress-malloc', stress_test, args: ['malloc', stress_programs['plain']],
+  depends: stress_malloc, suite: 'stress', timeout: 300)
+test('stress-usage', stress_test, args: ['usage', stress_programs['colored']],
+  depends: stress_programs['plain'], suite: 'stress', timeout: 120)
+
+sabotaged_stress = executable('sabotaged-stress', 'sabotage.c',
+  objects: stress_programs['plain'].extract_all_objects(recursive: false),
+  c_args: linked_modes['plain'],
+  link_args: '-Wl,--wrap=tinge_copy_refs,--wrap=tinge_identity_hash,--wrap=tinge_root_add,'
+    + '--wrap=tinge_root_remove,--wrap=tinge_compare_exchange,--wrap=tinge_clone',
+  dependencies: [tingegc_static_dep, tools_common_dep])
+test('stress-can-fail', stress_test, args: ['sabotage', sabotaged_stress],
+  suite: 'stress', timeout: 300)

@@ -1,0 +1,103 @@
+#!/usr/bin/env python3
+"""Checks that run tinge-stress. The first argument names the check."""
+
+import json
+import os
+import re
+import resource
+import shlex
+import subprocess
+import sys
+
+LINKED = ["graphs", "churn", "promotion", "arrays", "pins", "threads", "fibers", "fork", "full",
+          "references"]
+
+# Just enough live data for pages of all three sizes.
+SMALL = ["--live", "8M", "--max-heap", "40M"]
+
+
+def expect(condition, message):
+    if not condition:
+        sys.exit(f"FAILED: {message}")
+
+
+def run(command, **settings):
+    return subprocess.run(command, env={**os.environ, **settings}, capture_output=True, text=True,
+                          check=False)
+
+
+def passing_report(command):
+    done = run([*command, "--json"])
+    print(done.stdout)
+    expect(done.returncode == 0, f"status {done.returncode}\n{done.stderr}")
+    report = json.loads(done.stdout)
+    expect(report["version"] == 1 and report["faults"] == 0, "the totals are wrong")
+    for each in report["workloads"]:
+        for key in ["operations", "audited_objects", "cycles", "reclaimed_bytes"]:
+            expect(each[key] > 0, f"{each['name']} has no {key}: {each['replay']}")
+    return report
+
+
+def check_pass(program, *flags):
+    """Every workload of a mode. Asking for cycles rather than time suits a loaded machine."""
+    mode = program.rsplit("-", 1)[1]
+    names = [name for name in LINKED if name != "fork" or mode != "colored"]
+    report = passing_report([program, *names, *SMALL, "--seconds", "3", "--cycles", "6", *flags])
+    generational = mode != "fixed" and os.environ.get("TINGE_GENERATIONAL") != "0"
+
+    expect([each["name"] for each in report["workloads"]] == names, "a workload is missing")
+    expect(report["old_cycles"] > 0, "no old cycle ran")
+    expect((report["young_cycles"] > 0) == generational, "young cycles do not match the setting")
+    expect((report["promoted_bytes"] > 0) == generational, "promotion does not match the setting")
+    for each in report["workloads"]:
+        expect((each["relocated_objects"] > 0) == (mode != "fixed"),
+               f"{each['relocated_objects']} objects moved: {each['replay']}")
+        expect(each.get("events", 1) > 0, f"no {each.get('event')}: {each['replay']}")
+
+
+def check_malloc(program):
+    passing_report([program, "malloc", *SMALL, "--seconds", "1", "--cycles", "3"])
+
+
+def check_usage(program):
+    for flags, words in [(["grafs"], ["grafs", "graphs"]), (["fork"], ["fork", "plain"]),
+                         (["--conservative"], ["--conservative", "plain"]),
+                         (["--heap-factor", "0.5"], ["--heap-factor", "0.5"]),
+                         (["--live", "64M", "--max-heap", "32M"], ["--live", "32"]),
+                         (["--live", "1M", "--threads", "64"], ["64 threads"]),
+                         ([*SMALL, "--heap-factor", "2"], ["at most two"])]:
+        done = run([program, *flags])
+        expect(done.returncode == 2 and all(word in done.stderr for word in words),
+               f"{flags} gave status {done.returncode}: {done.stderr}")
+
+    done = run([program, "graphs", "--seconds", "0.1"], TINGE_WORKERS="many")
+    expect(done.returncode == 2 and "replay" not in done.stderr, f"a bad setting gave {done.stderr}")
+
+    done = run([program, "graphs", "--mode=plain", "--seed", "77", "--live", "4M", "--heap-factor",
+                "8", "--seconds", "0.1"])
+    expect(done.returncode == 0 and done.stdout.startswith("seed 77, plain mode") and
+           "heap of 32.0 MiB" in done.stdout and done.stdout.endswith(" 0 faults\n"),
+           f"the table reads\n{done.stdout}{done.stderr}")
+
+
+def check_sabotage(program):
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    command = [program, "graphs", *SMALL, "--seconds", "0.1", "--cycles", "20", "--threads", "1"]
+    for sabotage, verdicts in [("short-copy", "differed"), ("hash-of-address", "differed"),
+                               ("spurious-failure", "differed"), ("lost-roots", "differed|crashed"),
+                               ("crash", "crashed"), ("hang", "hung")]:
+        patience = ["--hang-seconds", "0.5"] if sabotage == "hang" else []
+        done = run(command + patience, SABOTAGE=sabotage, TINGE_STATS="/dev/null/it's here")
+        expect(done.returncode == 1 and re.search(f"graphs ({verdicts}) after", done.stderr) and
+               done.stdout.endswith(" 1 fault\n"), f"{sabotage} gave\n{done.stdout}{done.stderr}")
+
+        replay = shlex.split(re.search(r"^replay: (.*)", done.stderr, re.MULTILINE)[1])
+        expect("TINGE_STATS=/dev/null/it's here" in replay, f"a setting is missing from {replay}")
+        if sabotage == "spurious-failure":
+            again = run([program, *replay[replay.index("stress") + 1:]], SABOTAGE=sabotage)
+            expect(again.returncode == 1 and again.stdout.split("\n")[0] == done.stdout.split("\n")[0],
+                   f"the replay gave\n{again.stdout}{again.stderr}")
+
+
+if __name__ == "__main__":
+    globals()["check_" + sys.argv[1]](*sys.argv[2:])
