@@ -29,7 +29,8 @@ static value value_of(vm *m, value entry)
 /* Buckets end in NULL, so that a new vector is ready to use. */
 static tinge_ref *bucket_for(vm *m, tinge_ref *buckets, value key)
 {
-    return &buckets[tinge_identity_hash(m->t, key) % tinge_length(buckets)];
+    __uint128_t hash = tinge_identity_hash(m->t, key);
+    return &buckets[(size_t)(hash * tinge_length(buckets) >> 64)];
 }
 
 /* The slot that holds the key's link of its bucket, or the NULL at the bucket's end. */
