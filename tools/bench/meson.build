@@ -6,8 +6,8 @@ bench_base_lib = static_library('tinge-bench-base', 'plan.c', 'runner/delays.c',
   dependencies: bench_dep)
 
 bench_driver_lib = static_library('tinge-bench-driver', 'model.c',
-  'driver/catalog.c', 'driver/child.c', 'driver/command.c', 'driver/peers.c', 'driver/session.c',
-  'driver/table.c', 'driver/trial.c',
+  'driver/catalog.c', 'driver/child.c', 'driver/command.c', 'driver/foreign.c', 'driver/peers.c',
+  'driver/session.c', 'driver/table.c', 'driver/trial.c',
   link_with: bench_base_lib,
   dependencies: [bench_dep, core_dep])
 
@@ -52,4 +52,12 @@ foreach name, runner : runners
     install: true,
     install_dir: helper_dir)
 endforeach
+
+# The Java and Go versions are compiled when they are asked for, by whichever toolchain is there.
+foreach source : ['go/main.go', 'go/workloads.go', 'java/Bench.java', 'java/GcLog.java',
+    'java/Histogram.java', 'java/Workloads.java']
+  configure_file(input: source, output: '@PLAINNAME@', copy: true,
+    install_dir: data_dir)
+endforeach
+
 alias_target('bench-runners', bench_runners)

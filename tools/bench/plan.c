@@ -17,71 +17,86 @@ const char *const kind_names[] = {
     [KIND_FIBERS] = "fibers", [KIND_COUNT] = NULL,
 };
 
-size_t tinge_object_bytes(object_shape shape, size_t payload_bytes)
+size_t tinge_object_bytes(object_shape shape)
 {
-    return (shape == SHAPE_RECORD ? WORD : 2 * WORD) + (payload_bytes + WORD - 1) / WORD * WORD;
+    return (shape.is_array ? 2 * WORD : WORD) + (shape_bytes(shape) + WORD - 1) / WORD * WORD;
 }
 
-static double records(object_size_fn *object_bytes, uint64_t count, size_t words)
+static double records(object_size_fn *size_of, uint64_t count, size_t refs, size_t words)
 {
-    return (double)count * (double)object_bytes(SHAPE_RECORD, words * WORD);
+    return (double)count * (double)size_of((object_shape){ refs, words * WORD, false });
 }
 
-static double array(object_size_fn *object_bytes, uint64_t slots)
+static double ref_array(object_size_fn *size_of, uint64_t refs)
 {
-    return (double)object_bytes(SHAPE_REFS, slots * WORD);
+    return (double)size_of((object_shape){ refs, 0, true });
 }
 
-static double cache_bytes(object_size_fn *bytes, uint64_t entries)
+static double byte_array(object_size_fn *size_of, size_t bytes)
 {
-    double payload = 0;
+    return (double)size_of((object_shape){ 0, bytes, true });
+}
+
+static double tree_bytes(object_size_fn *size_of, uint64_t nodes)
+{
+    return records(size_of, nodes, 2, 0);
+}
+
+static double cache_bytes(object_size_fn *size_of, uint64_t entries)
+{
+    double mean_payload = 0;
 
     for (size_t extra = 0; extra < 256; extra++)
-        payload += (double)bytes(SHAPE_BYTES, CACHE_SHORTEST + extra) / 256;
-    return array(bytes, entries) + records(bytes, entries, 3) + records(bytes, entries, 2) +
-           (double)entries * payload;
+        mean_payload += byte_array(size_of, CACHE_SHORTEST + extra) / 256;
+    return ref_array(size_of, entries) + records(size_of, entries, 2, 1) +
+           records(size_of, entries, 1, 1) + (double)entries * mean_payload;
 }
 
 /* The stretch tree is larger than the kept tree and a temporary one together, but the array is not
  * alive beside it. */
-static double gcbench_bytes(object_size_fn *bytes, uint64_t depth)
+static double gcbench_bytes(object_size_fn *size_of, uint64_t depth)
 {
-    double stretch = records(bytes, tree_nodes(depth + 2), 3);
-    double steady = records(bytes, 2 * tree_nodes(depth), 3) +
-                    (double)bytes(SHAPE_BYTES, GCBENCH_DOUBLES * sizeof(double));
+    double stretch = records(size_of, tree_nodes(depth + 2), 2, 1);
+    double steady = records(size_of, 2 * tree_nodes(depth), 2, 1) +
+                    byte_array(size_of, GCBENCH_DOUBLES * sizeof(double));
 
     return stretch > steady ? stretch : steady;
 }
 
-static double thread_peak_bytes(workload_kind kind, uint64_t size, object_size_fn *bytes)
+static double watcher_bytes(object_size_fn *size_of, uint64_t watchers, uint64_t cells_each)
+{
+    return 2 * ref_array(size_of, watchers) + records(size_of, watchers, 0, REFERENCE_WORDS) +
+           records(size_of, watchers * cells_each, 0, 1);
+}
+
+static double thread_peak_bytes(workload_kind kind, uint64_t size, object_size_fn *size_of)
 {
     switch (kind) {
     case KIND_TREES:
-        return records(bytes, tree_nodes(size) + tree_nodes((size - 2) / TREES_STEP * TREES_STEP),
-                       2);
+        return tree_bytes(size_of,
+                          tree_nodes(size) + tree_nodes((size - 2) / TREES_STEP * TREES_STEP));
     case KIND_RING:
-        return array(bytes, size) + records(bytes, size, RING_WORDS);
+        return ref_array(size_of, size) + records(size_of, size, 0, RING_WORDS);
     case KIND_CACHE:
     case KIND_PAUSES:
     case KIND_MARK:
-        return cache_bytes(bytes, size);
+        return cache_bytes(size_of, size);
     case KIND_FRAG:
-        return array(bytes, size) + records(bytes, size, FRAG_SMALL_WORDS) +
-               array(bytes, frag_kept_slots(size));
+        return ref_array(size_of, size) + records(size_of, size, 0, FRAG_SMALL_WORDS) +
+               ref_array(size_of, frag_kept_slots(size));
     case KIND_CHURN:
-        return records(bytes, size, 2);
+        return tree_bytes(size_of, size);
     case KIND_GCBENCH:
-        return gcbench_bytes(bytes, size);
+        return gcbench_bytes(size_of, size);
     case KIND_SPLAY:
-        return records(bytes, size, 4) + records(bytes, size * tree_nodes(SPLAY_PAYLOAD_DEPTH), 2);
+        return records(size_of, size, 3, 1) +
+               tree_bytes(size_of, size * tree_nodes(SPLAY_PAYLOAD_DEPTH));
     case KIND_WEAK:
-        return 2 * array(bytes, size) + records(bytes, size, REFERENCE_WORDS) +
-               records(bytes, size, 1);
+        return watcher_bytes(size_of, size, 1);
     case KIND_EPHEMERONS:
-        return 2 * array(bytes, size) + records(bytes, size, REFERENCE_WORDS) +
-               records(bytes, 2 * size, 1);
+        return watcher_bytes(size_of, size, 2);
     case KIND_FIBERS:
-        return records(bytes, size, 1);
+        return (double)size * byte_array(size_of, WORD);
     case KIND_FLOOR:
     case KIND_COUNT:
         break;

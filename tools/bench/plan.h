@@ -2,6 +2,7 @@
 #ifndef TINGE_BENCH_PLAN_H
 #define TINGE_BENCH_PLAN_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -105,12 +106,22 @@ static inline uint64_t frag_kept_slots(uint64_t size)
     return size == UINT64_C(1) << 24 ? 1700000 : size / (FRAG_KEEP_ONE_IN - 1) + 1000;
 }
 
-typedef enum object_shape { SHAPE_RECORD, SHAPE_BYTES, SHAPE_REFS } object_shape;
+typedef struct object_shape {
+    size_t refs;
+    size_t data_bytes;
+    bool is_array;
+} object_shape;
 
-/* What a runtime really spends on an object with `payload_bytes` of fields. */
-typedef size_t object_size_fn(object_shape shape, size_t payload_bytes);
+/* What a runtime really spends on such an object. */
+typedef size_t object_size_fn(object_shape shape);
 
-size_t tinge_object_bytes(object_shape shape, size_t payload_bytes);
+/* Its fields alone, with references of eight bytes. */
+static inline size_t shape_bytes(object_shape shape)
+{
+    return shape.refs * sizeof(uint64_t) + shape.data_bytes;
+}
+
+size_t tinge_object_bytes(object_shape shape);
 
 /* The most that is ever reachable at once, over all threads. */
 double plan_peak_live_bytes(const plan *p, object_size_fn *object_bytes);

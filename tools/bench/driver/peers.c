@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "bench/driver/foreign.h"
 #include "common/locate.h"
 #include "common/text.h"
 
@@ -11,6 +12,7 @@
 #define COLLECTOR_KINDS                                                                            \
     (EVERY_KIND & ~(1U << KIND_WEAK | 1U << KIND_EPHEMERONS | 1U << KIND_FIBERS))
 #define ALLOCATOR_KINDS (COLLECTOR_KINDS & ~(1U << KIND_PAUSES | 1U << KIND_MARK))
+#define PORTED_KINDS (ALLOCATOR_KINDS & ~(1U << KIND_FLOOR))
 
 #define REINSTALL "build or install Tinge again"
 #define GET_BOEHM "install Boehm's collector (libgc-dev), then build Tinge again"
@@ -49,6 +51,19 @@ peer peers[] = {
     { "mimalloc", NULL, "mimalloc's malloc and free",
       "install mimalloc (libmimalloc-dev), then build Tinge again", &native, "tinge-bench-mimalloc",
       .kinds = ALLOCATOR_KINDS, .compared = true },
+    { "zgc-17", NULL, "OpenJDK 17's ZGC, which has one generation",
+      "install JDK 17 (openjdk-17-jdk-headless), or set JAVA_HOME to one", &java_launcher, "17",
+      "ZGC", .kinds = PORTED_KINDS, .compared = true },
+    { "zgc-25", "zgc", "OpenJDK 25's ZGC",
+      "install JDK 25 (openjdk-25-jdk-headless, or conda-forge's openjdk=25), or set JAVA_HOME to "
+      "one",
+      &java_launcher, "25", "ZGC", .kinds = PORTED_KINDS, .compared = true },
+    { "g1", NULL, "OpenJDK's G1, from the newest JDK found",
+      "install JDK 17 or later (default-jdk-headless), or set JAVA_HOME to one", &java_launcher,
+      NULL, "G1GC", .kinds = PORTED_KINDS, .compared = true },
+    { "go", NULL, "Go's collector",
+      "install Go (golang-go, or conda-forge's go-nocgo), and put it on PATH", &go_launcher,
+      .kinds = PORTED_KINDS, .compared = true },
     { 0 },
 };
 

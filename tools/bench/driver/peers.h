@@ -23,11 +23,12 @@ struct peer {
     const char *summary;
     const char *advice; /* how to get it */
     const peer_launcher *launcher;
-    const char *runner;  /* which program, in the launcher's own terms */
-    const char *variant; /* likewise; may be NULL */
+    const char *runner;  /* the helper's name, or the JDK's version */
+    const char *variant; /* the helper's --variant, or the JVM's collector */
     unsigned kinds;      /* a bit for each kind that it can run */
     bool compared;       /* whether --compare includes it */
     char *program;
+    char *build_dir; /* where the launcher compiled the workloads, if it did */
 };
 
 /* Ends with a zeroed row. Tinge's three modes come first, in the order of mode_names. */

@@ -31,9 +31,10 @@ static void note_event(GC_EventType event)
 
 /* A small object's share of its block, which covers the size class, the byte added for pointers
  * past the end, and the block's unusable tail. */
-static size_t object_bytes(object_shape shape, size_t payload_bytes)
+static size_t object_bytes(object_shape shape)
 {
-    (void)shape;
+    size_t payload_bytes = shape_bytes(shape);
+
     if (payload_bytes >= BLOCK_BYTES / 2)
         return (payload_bytes / BLOCK_BYTES + 1) * BLOCK_BYTES;
 

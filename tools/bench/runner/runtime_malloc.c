@@ -53,9 +53,10 @@ rt_counters rt_counters_read(void)
     return (rt_counters){ 0 };
 }
 
-static size_t object_bytes(object_shape shape, size_t payload_bytes)
+static size_t object_bytes(object_shape shape)
 {
-    (void)shape;
+    size_t payload_bytes = shape_bytes(shape);
+
     if (payload_bytes >= LARGE_BYTES)
         return payload_bytes;
 
