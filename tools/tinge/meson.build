@@ -7,3 +7,5 @@ tinge_exe = executable('tinge',
 
 # Tells the command to look for its helpers in the build tree: see common/locate.c.
 configure_file(output: 'in-build-tree', configuration: {})
+
+install_man('tinge.1')
