@@ -1,5 +1,6 @@
 core_sources += files(
   'cgroup.c',
+  'chaos.c',
   'clock.c',
   'futex.c',
   'lines.c',

@@ -33,6 +33,7 @@ typedef struct tinge_settings {
     uint64_t chaos_seed;        /* TINGE_CHAOS; 0 is off */
     tinge_reclaim reclaim;      /* TINGE_RECLAIM */
     bool write_tracking;        /* TINGE_WRITE_TRACKING */
+    bool finalizer_thread;      /* an option only */
 } tinge_settings;
 
 extern tinge_settings tinge_config;

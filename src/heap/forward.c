@@ -1,0 +1,133 @@
+#include "heap/forward.h"
+
+#include <string.h>
+
+tinge_forwarding **tinge_forwardings[2];
+
+/* One generation's tables. It is kept between cycles, since fresh memory is slow to touch. */
+typedef struct arena {
+    char *memory;
+    size_t bytes;
+    size_t used_bytes;
+    size_t touched_bytes;
+    size_t first_granule; /* the tables are installed between these */
+    size_t end_granule;
+} arena;
+
+static arena arenas[2];
+
+bool tinge_forward_init(void)
+{
+    for (int i = 0; i < 2; i++)
+        tinge_forwardings[i] = tinge_meta_map(tinge_granule_count() * sizeof(tinge_forwarding *));
+    return tinge_forwardings[0] && tinge_forwardings[1];
+}
+
+/* Only the words that cover what was handed out: the rest of the page has no objects. */
+static size_t words_needed(const tinge_page *page)
+{
+    size_t top = atomic_load_explicit(&page->top, memory_order_relaxed);
+
+    return tinge_min((top >> page->shift) / 64 + 1, tinge_map_words(page));
+}
+
+size_t tinge_forward_bytes(const tinge_page *page)
+{
+    return sizeof(tinge_forwarding) + words_needed(page) * sizeof(tinge_forward_word) +
+           atomic_load_explicit(&page->live_objects, memory_order_relaxed) *
+               sizeof(tinge_forward_entry);
+}
+
+bool tinge_forward_reserve(const tinge_generation *generation, size_t bytes)
+{
+    arena *tables = &arenas[generation->id];
+
+    TINGE_ASSERT(!tables->used_bytes, "the last cycle's tables were retired");
+    if (bytes <= tables->bytes)
+        return true;
+
+    size_t roomy = tinge_round_up(bytes + bytes / 2, TINGE_MIB);
+    char *memory = tinge_meta_map(roomy);
+    if (!memory)
+        return false;
+    if (tables->memory)
+        tinge_meta_unmap(tables->memory, tables->bytes);
+    *tables = (arena){ .memory = memory, .bytes = roomy };
+    return true;
+}
+
+static void install(const tinge_generation *generation, tinge_forwarding *table)
+{
+    arena *tables = &arenas[generation->id];
+    size_t first = tinge_granule_of(table->start);
+    size_t end = first + (table->page->bytes >> TINGE_GRANULE_SHIFT);
+
+    for (size_t granule = first; granule < end; granule++)
+        tinge_forwardings[generation->id][granule] = table;
+    tables->first_granule = tables->end_granule ? tinge_min(tables->first_granule, first) : first;
+    tables->end_granule = tinge_max(tables->end_granule, end);
+}
+
+tinge_forwarding *tinge_forward_create(const tinge_generation *generation, tinge_page *page)
+{
+    arena *tables = &arenas[generation->id];
+    tinge_forwarding *table = (tinge_forwarding *)(void *)(tables->memory + tables->used_bytes);
+    size_t words = words_needed(page);
+    uint64_t rank = 0;
+
+    tables->used_bytes += tinge_forward_bytes(page);
+    tables->touched_bytes = tinge_max(tables->touched_bytes, tables->used_bytes);
+    *table = (tinge_forwarding){
+        .start = page->start,
+        .entries = (tinge_forward_entry *)(void *)&table->words[words],
+        .page = page,
+        .live_bytes = atomic_load_explicit(&page->live_bytes, memory_order_relaxed),
+        .word_count = (uint32_t)words,
+        .shift = page->shift,
+    };
+    for (size_t i = 0; i < words; i++) {
+        table->words[i] = (tinge_forward_word){ page->starts[i], rank };
+        rank += (unsigned)__builtin_popcountll(page->starts[i]);
+    }
+    TINGE_CHECK(rank == atomic_load_explicit(&page->live_objects, memory_order_relaxed),
+                "a page's live count differs from its marks");
+    memset((void *)table->entries, 0, rank * sizeof(tinge_forward_entry));
+    install(generation, table);
+    return table;
+}
+
+void tinge_forward_retire(const tinge_generation *generation)
+{
+    arena *tables = &arenas[generation->id];
+
+    for (size_t granule = tables->first_granule; granule < tables->end_granule; granule++)
+        tinge_forwardings[generation->id][granule] = NULL;
+    tables->used_bytes = tables->first_granule = tables->end_granule = 0;
+}
+
+void tinge_forward_trim(const tinge_generation *generation)
+{
+    arena *tables = &arenas[generation->id];
+
+    if (tables->touched_bytes > tables->used_bytes)
+        tinge_meta_release(tables->memory + tables->used_bytes,
+                           tables->touched_bytes - tables->used_bytes);
+    tables->touched_bytes = tables->used_bytes;
+}
+
+bool tinge_forward_find_object(const tinge_forwarding *table, tinge_addr inside, tinge_addr *object)
+{
+    size_t bit = (inside.at - table->start.at) >> table->shift;
+    size_t word = bit / 64;
+    if (word >= table->word_count)
+        return false;
+
+    uint64_t bits = table->words[word].bits & (UINT64_MAX >> (63 - bit % 64));
+    while (!bits && word > 0)
+        bits = table->words[--word].bits;
+    if (!bits)
+        return false;
+    *object = tinge_bit_object(table->start, table->shift,
+                               word * 64 + 63 - (size_t)__builtin_clzll(bits));
+    return true;
+}

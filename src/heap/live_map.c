@@ -1,0 +1,138 @@
+#include "heap/live_map.h"
+
+#include <string.h>
+
+/* A byte of map for each 64 bytes of heap, which is what a small page needs. The other kinds use
+ * the beginning of their part, and never touch the rest. */
+#define MAP_SHIFT 6
+
+static uint8_t *maps[2];
+
+bool tinge_live_maps_init(void)
+{
+    maps[0] = tinge_pages_side_table(MAP_SHIFT);
+    maps[1] = tinge_pages_side_table(MAP_SHIFT);
+    return maps[0] && maps[1];
+}
+
+void tinge_live_maps_attach(tinge_page *page)
+{
+    size_t at = tinge_addr_to_offset(page->start).bytes >> MAP_SHIFT;
+
+    page->marks = (uint64_t *)(void *)(maps[0] + at);
+    page->starts = (uint64_t *)(void *)(maps[1] + at);
+}
+
+/* The page's flags and unit masks are relaxed wherever its owner of the moment is alone with it. */
+void tinge_starts_clear(tinge_page *page)
+{
+    if (atomic_exchange_explicit(&page->has_starts, false, memory_order_relaxed))
+        memset(page->starts, 0, tinge_map_words(page) * sizeof(uint64_t));
+    atomic_store_explicit(&page->buffer_units, 0, memory_order_relaxed);
+}
+
+void tinge_starts_take_marks(tinge_page *page)
+{
+    uint64_t *marks = page->marks;
+
+    tinge_starts_clear(page);
+    page->marks = page->starts;
+    page->starts = marks;
+    atomic_store_explicit(&page->has_starts, true, memory_order_relaxed);
+}
+
+size_t tinge_starts_before(const tinge_page *page, tinge_addr addr)
+{
+    /* A small object is the longest in bits, and may have grown by its hash. */
+    const size_t reach_words = (TINGE_SMALL_OBJECT_BYTES >> TINGE_SMALL_SHIFT) / 64 + 1;
+    size_t bit = tinge_map_bit(page, addr);
+    size_t word = bit / 64;
+    size_t lowest = word > reach_words ? word - reach_words : 0;
+    uint64_t bits = tinge_map_word(page->starts, word) & (UINT64_MAX >> (63 - bit % 64));
+
+    while (!bits && word > lowest)
+        bits = tinge_map_word(page->starts, --word);
+    return bits ? word * 64 + 63 - (size_t)__builtin_clzll(bits) : TINGE_NO_BIT;
+}
+
+void tinge_starts_note_buffer(tinge_page *page, tinge_addr start)
+{
+    /* Relaxed: it is read only after a pause. */
+    atomic_fetch_or_explicit(&page->buffer_units,
+                             (uint64_t)1 << ((start.at - page->start.at) / TINGE_UNIT_BYTES),
+                             memory_order_relaxed);
+}
+
+/* Walks the buffer that begins at `unit`, one of `units`. */
+static void walk_buffer(const tinge_page *page, uint64_t units, unsigned unit,
+                        tinge_object_fn *visit, void *context)
+{
+    uint64_t later = units >> unit >> 1;
+    size_t end_bytes = later ? (unit + 1 + (unsigned)__builtin_ctzll(later)) * TINGE_UNIT_BYTES
+                             : atomic_load_explicit(&page->top, memory_order_relaxed);
+    tinge_addr at = tinge_addr_plus(page->start, unit * TINGE_UNIT_BYTES);
+
+    while (at.at < page->start.at + end_bytes) {
+        /* Relaxed: only a header's flags can be changing. */
+        uintptr_t word = __atomic_load_n((uintptr_t *)at.at, __ATOMIC_RELAXED);
+
+        at = tinge_addr_plus(at, TINGE_WORD_BYTES);
+        if (word && !(word & 1)) {
+            visit(at, context);
+            at = tinge_addr_plus(at, tinge_shape_of(at).payload_bytes);
+        }
+    }
+}
+
+static void index_object(tinge_addr object, void *page)
+{
+    tinge_starts_add(page, object);
+}
+
+/* Threads may index one buffer at once: they set the same bits. */
+static void index_buffer_at(tinge_page *page, tinge_addr addr)
+{
+    uint64_t units = atomic_load_explicit(&page->buffer_units, memory_order_relaxed);
+    uint64_t earlier = units & (UINT64_MAX >> (63 - (addr.at - page->start.at) / TINGE_UNIT_BYTES));
+    if (!earlier)
+        return;
+
+    unsigned unit = 63 - (unsigned)__builtin_clzll(earlier);
+    /* Acquire pairs with the release below, so that an indexed buffer's bits are seen. */
+    if (atomic_load_explicit(&page->indexed_units, memory_order_acquire) >> unit & 1)
+        return;
+    walk_buffer(page, units, unit, index_object, page);
+    atomic_fetch_or_explicit(&page->indexed_units, (uint64_t)1 << unit, memory_order_release);
+}
+
+bool tinge_page_find_object(tinge_page *page, tinge_addr addr, tinge_addr *object)
+{
+    if (page->kind == TINGE_PAGE_SMALL)
+        index_buffer_at(page, addr);
+
+    size_t bit = tinge_starts_before(page, addr);
+    if (bit == TINGE_NO_BIT)
+        return false;
+    *object = tinge_bit_object(page->start, page->shift, bit);
+    return addr.at - object->at < tinge_shape_of(*object).payload_bytes;
+}
+
+void tinge_map_each_object(const tinge_page *page, const uint64_t *map, tinge_object_fn *visit,
+                           void *context)
+{
+    for (size_t word = 0, words = tinge_map_words(page); word < words; word++)
+        for (uint64_t bits = tinge_map_word(map, word); bits; bits &= bits - 1)
+            visit(tinge_bit_object(page->start, page->shift,
+                                   word * 64 + (size_t)__builtin_ctzll(bits)),
+                  context);
+}
+
+void tinge_page_each_object(const tinge_page *page, tinge_object_fn *visit, void *context)
+{
+    uint64_t units = atomic_load_explicit(&page->buffer_units, memory_order_relaxed);
+
+    if (!units && atomic_load_explicit(&page->has_starts, memory_order_relaxed))
+        tinge_map_each_object(page, page->starts, visit, context);
+    for (uint64_t rest = units; rest; rest &= rest - 1)
+        walk_buffer(page, units, (unsigned)__builtin_ctzll(rest), visit, context);
+}
