@@ -1,3 +1,8 @@
 core_sources += files(
+  'context.c',
+  'mutator.c',
+  'root_set.c',
+  'safepoint.c',
+  'stack_roots.c',
   'workers.c',
 )

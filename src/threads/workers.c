@@ -17,6 +17,7 @@ static struct pool {
     unsigned wanted;
     unsigned joined;
     unsigned helping;
+    uint64_t cpu_ns;
     bool started;
 } pool;
 
@@ -32,9 +33,11 @@ static void help(void)
 
     uint64_t cpu_ns = tinge_thread_cpu_ns();
     task(worker, context);
-    tinge_count(&tinge_counts.total.collector_cpu_ns, tinge_thread_cpu_ns() - cpu_ns);
+    cpu_ns = tinge_thread_cpu_ns() - cpu_ns;
+    tinge_count(&tinge_counts.total.collector_cpu_ns, cpu_ns);
 
     tinge_lock_acquire(&pool.lock);
+    pool.cpu_ns += cpu_ns;
     pool.helping--;
 }
 
@@ -112,6 +115,14 @@ void tinge_workers_run(unsigned count, tinge_task_fn *task, void *context)
     tinge_workers_widen(count);
     task(0, context);
     close_and_wait();
+}
+
+uint64_t tinge_workers_cpu_ns(void)
+{
+    tinge_lock_acquire(&pool.lock);
+    uint64_t cpu_ns = pool.cpu_ns;
+    tinge_lock_release(&pool.lock);
+    return cpu_ns;
 }
 
 void tinge_workers_after_fork(void)

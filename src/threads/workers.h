@@ -21,6 +21,9 @@ void tinge_workers_run(unsigned count, tinge_task_fn *task, void *context);
 /* Lets up to `count` workers join the task that is running, if one is. Any thread may call it. */
 void tinge_workers_widen(unsigned count);
 
+/* The processor time that the pool's own threads have spent on finished tasks. */
+uint64_t tinge_workers_cpu_ns(void);
+
 /* In a forked child, which has no pool until it is started again. */
 void tinge_workers_after_fork(void);
 

@@ -1,0 +1,38 @@
+/* root_set.h: the global roots and the pins, as counted sets of addresses.
+ *
+ * Running mutators add and remove while the cycle visits. A visit takes the lock for a few members
+ * at a time, sees every member that is there from its start to its end, and never one whose removal
+ * has returned. */
+#ifndef TINGE_THREADS_ROOT_SET_H
+#define TINGE_THREADS_ROOT_SET_H
+
+#include "os/futex.h"
+
+#include <stddef.h>
+
+/* Zero is an empty set. */
+typedef struct tinge_root_set {
+    tinge_lock lock; /* guards the rest */
+    struct tinge_root_member {
+        uintptr_t address;
+        size_t times;
+    } * members;
+    size_t count;
+    size_t capacity;
+    size_t *index; /* open addressing, twice the capacity: a member's position + 1, or 0 */
+} tinge_root_set;
+
+extern tinge_root_set tinge_global_roots; /* addresses of slots */
+extern tinge_root_set tinge_pinned;       /* neutral addresses of objects */
+
+/* The interface has no way to report that a root was not added, so failure is fatal. */
+void tinge_root_set_add(tinge_root_set *set, uintptr_t address);
+
+/* False if it is not a member. */
+bool tinge_root_set_remove(tinge_root_set *set, uintptr_t address);
+bool tinge_root_set_has(tinge_root_set *set, uintptr_t address);
+
+void tinge_root_set_each(tinge_root_set *set, void (*visit)(uintptr_t address, void *argument),
+                         void *argument);
+
+#endif

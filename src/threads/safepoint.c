@@ -1,0 +1,325 @@
+/* safepoint.c: pauses and handshakes.
+ *
+ * Every change of a mutator's state is a sequentially consistent operation on its status word, so a
+ * request and the thread's own blocking are seen in one order by both. Those operations also carry
+ * the ownership of the mutator's data (MUT-OWNED): blocking releases it, and holding, arriving last
+ * or unblocking acquires it. The latch is only a prompt to look at the status. */
+#include "threads/safepoint.h"
+
+#include "os/chaos.h"
+#include "os/clock.h"
+#include "telemetry/counters.h"
+#include "telemetry/log.h"
+#include "threads/stack_roots.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A running thread answers well within this, and a sleep would cost it a system call to end. */
+#define SPIN_NS (20 * TINGE_US)
+#define TOO_LONG_NS TINGE_SECOND
+
+/* The request in progress. It is written under the registry's lock, before any status bit is set.
+ */
+static struct {
+    void (*pause)(void *argument); /* NULL: the requester releases the threads */
+    tinge_handshake_fn *handshake;
+    void *argument;
+    uint64_t start_ns;
+    _Atomic unsigned outstanding; /* threads still to answer, and the requester while it asks */
+    _Atomic bool complete;
+    tinge_event answered; /* for the requester */
+    tinge_event released; /* for threads that wait to unblock */
+} request;
+
+static void wait_briefly(tinge_event *event, uint32_t seen, uint64_t timeout_ns)
+{
+    uint64_t until_ns = tinge_now_ns() + SPIN_NS;
+
+    while (tinge_event_read(event) == seen) {
+        if (tinge_now_ns() > until_ns) {
+            tinge_event_wait(event, seen, timeout_ns);
+            return;
+        }
+        tinge_cpu_relax();
+    }
+}
+
+static void trigger(tinge_context *context)
+{
+    uint32_t enabled = TINGE_LATCH_ENABLED;
+
+    /* Pairs with the store in tinge_latch_rearm(): this sees the latch enabled, or that sees the
+     * request. */
+    __atomic_compare_exchange_n(&context->handle.latch_, &enabled, TINGE_LATCH_TRIGGERED, false,
+                                __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+}
+
+void tinge_latch_rearm(tinge_mutator *mutator)
+{
+    tinge_context *context = tinge_mutator_context(mutator);
+
+    __atomic_store_n(&context->handle.latch_, TINGE_LATCH_ENABLED, __ATOMIC_SEQ_CST);
+    if (atomic_load(&mutator->status) & (TINGE_STATUS_PAUSE_WANTED | TINGE_STATUS_HANDSHAKE_WANTED))
+        trigger(context);
+}
+
+/* Sets a request's bit, and returns the status before. */
+static uint32_t ask(tinge_mutator *mutator, uint32_t wanted)
+{
+    atomic_fetch_add(&request.outstanding, 1);
+    uint32_t before = atomic_fetch_or(&mutator->status, wanted);
+
+    /* The load pairs with the store in tinge_context_switch(). */
+    if (!(before & TINGE_STATUS_BLOCKED))
+        trigger(atomic_load(&mutator->current));
+    return before;
+}
+
+static void catch_up(tinge_mutator *mutator)
+{
+    tinge_threads.hooks->refresh(mutator);
+    mutator->epoch = tinge_threads.epoch;
+    tinge_context_catch_up(tinge_mutator_context(mutator), mutator);
+}
+
+/* `runner` is the thread that ran the pause, if it is a mutator on its way back to work. */
+static void release_all(tinge_mutator *runner)
+{
+    for (tinge_mutator *mutator = tinge_threads.mutators; mutator; mutator = mutator->next) {
+        uint32_t cleared =
+            TINGE_STATUS_PAUSE_WANTED | (mutator == runner ? TINGE_STATUS_BLOCKED : 0);
+        atomic_fetch_and(&mutator->status, ~cleared);
+    }
+    tinge_event_signal(&request.released);
+}
+
+static void complete_request(void)
+{
+    atomic_store(&request.complete, true);
+    tinge_event_signal(&request.answered);
+}
+
+/* Counts an arrival at the pause. True if it was the last, and so ran the pause. */
+static bool arrive(tinge_mutator *returning)
+{
+    if (atomic_fetch_sub(&request.outstanding, 1) != 1)
+        return false;
+
+    bool runs = request.pause != NULL;
+    if (runs) {
+        uint64_t start_ns = request.start_ns;
+
+        tinge_count_max(&tinge_counts.total.safepoint_reach_max_ns, tinge_now_ns() - start_ns);
+        request.pause(request.argument);
+        release_all(returning);
+        tinge_count_delay(TINGE_DELAY_PAUSE, start_ns, tinge_now_ns());
+    }
+    complete_request();
+    return runs;
+}
+
+static void answer_handshake(void)
+{
+    if (atomic_fetch_sub(&request.outstanding, 1) == 1)
+        complete_request();
+}
+
+/* Returns false if the thread means to run on, ran the pause itself, and so is running again. */
+static bool block(tinge_mutator *mutator, bool returning)
+{
+    if (tinge_threads.conservative)
+        tinge_stack_image_take(&tinge_mutator_context(mutator)->stack);
+    tinge_chaos_point();
+
+    uint32_t before = atomic_fetch_or(&mutator->status, TINGE_STATUS_BLOCKED);
+    if (before & TINGE_STATUS_HANDSHAKE_WANTED)
+        tinge_event_signal(&request.answered);
+    if (before & TINGE_STATUS_PAUSE_WANTED)
+        return !(arrive(returning ? mutator : NULL) && returning);
+    return true;
+}
+
+void tinge_block(tinge_mutator *mutator)
+{
+    block(mutator, false);
+}
+
+static void await_release(tinge_mutator *mutator)
+{
+    for (;;) {
+        uint32_t status = atomic_load(&mutator->status);
+
+        if (!(status & (TINGE_STATUS_PAUSE_WANTED | TINGE_STATUS_HELD))) {
+            if (atomic_compare_exchange_weak(&mutator->status, &status,
+                                             status & ~(uint32_t)TINGE_STATUS_BLOCKED))
+                return;
+            continue;
+        }
+
+        uint32_t seen = tinge_event_read(&request.released);
+        if (atomic_load(&mutator->status) == status)
+            wait_briefly(&request.released, seen, TINGE_FOREVER);
+    }
+}
+
+/* The thread is running, so no pause or hold can begin on it. */
+static void resume(tinge_mutator *mutator)
+{
+    if (mutator->epoch != tinge_threads.epoch) {
+        uint64_t start_ns = tinge_now_ns();
+
+        tinge_chaos_point();
+        catch_up(mutator);
+        tinge_count_delay(TINGE_DELAY_HEAL, start_ns, tinge_now_ns());
+    }
+    if (atomic_load(&mutator->status) & TINGE_STATUS_HANDSHAKE_WANTED) {
+        if (request.handshake)
+            request.handshake(mutator, request.argument);
+        atomic_fetch_and(&mutator->status, ~(uint32_t)TINGE_STATUS_HANDSHAKE_WANTED);
+        answer_handshake();
+    }
+    tinge_latch_rearm(mutator);
+}
+
+void tinge_unblock(tinge_mutator *mutator)
+{
+    await_release(mutator);
+    resume(mutator);
+}
+
+void tinge_safepoint(tinge_mutator *mutator)
+{
+    if ((atomic_load(&mutator->status) & TINGE_STATUS_PAUSE_WANTED) && block(mutator, true))
+        await_release(mutator);
+    resume(mutator);
+}
+
+static void name_thread(const tinge_mutator *mutator)
+{
+    char path[64];
+    char name[32] = "";
+
+    snprintf(path, sizeof path, "/proc/self/task/%d/comm", (int)mutator->thread_id);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file >= 0) {
+        if (read(file, name, sizeof name - 1) > 0)
+            name[strcspn(name, "\n")] = '\0';
+        close(file);
+    }
+    tinge_log("thread %d (%s) has held up a safepoint for a second: it needs a poll or a blocking "
+              "region",
+              (int)mutator->thread_id, name);
+}
+
+static void name_laggards(void)
+{
+    for (tinge_mutator *mutator = tinge_threads.mutators; mutator; mutator = mutator->next) {
+        uint32_t status = atomic_load(&mutator->status);
+
+        if (status && !(status & TINGE_STATUS_BLOCKED))
+            name_thread(mutator);
+    }
+}
+
+static void answer_for_blocked(void)
+{
+    for (tinge_mutator *mutator = tinge_threads.mutators; mutator; mutator = mutator->next) {
+        uint32_t status = TINGE_STATUS_BLOCKED | TINGE_STATUS_HANDSHAKE_WANTED;
+
+        if (!atomic_compare_exchange_strong(&mutator->status, &status,
+                                            TINGE_STATUS_BLOCKED | TINGE_STATUS_HELD))
+            continue;
+        if (mutator->epoch != tinge_threads.epoch)
+            catch_up(mutator);
+        if (request.handshake)
+            request.handshake(mutator, request.argument);
+        tinge_chaos_point();
+        atomic_fetch_and(&mutator->status, ~(uint32_t)TINGE_STATUS_HELD);
+        tinge_event_signal(&request.released);
+        answer_handshake();
+    }
+}
+
+static void await_completion(bool is_handshake)
+{
+    bool named = false;
+
+    for (;;) {
+        uint32_t seen = tinge_event_read(&request.answered);
+
+        if (is_handshake)
+            answer_for_blocked();
+        if (atomic_load(&request.complete))
+            return;
+        if (!named && tinge_now_ns() - request.start_ns >= TOO_LONG_NS) {
+            name_laggards();
+            named = true;
+        }
+        wait_briefly(&request.answered, seen, named ? TINGE_FOREVER : TOO_LONG_NS);
+    }
+}
+
+static void begin_request(void *argument)
+{
+    tinge_lock_acquire(&tinge_threads.lock);
+    request.argument = argument;
+    atomic_store(&request.outstanding, 1);
+    atomic_store(&request.complete, false);
+    request.start_ns = tinge_now_ns();
+}
+
+static void stop(void (*operation)(void *argument), void *argument)
+{
+    begin_request(argument);
+    request.pause = operation;
+    for (tinge_mutator *mutator = tinge_threads.mutators; mutator; mutator = mutator->next)
+        if (ask(mutator, TINGE_STATUS_PAUSE_WANTED) & TINGE_STATUS_BLOCKED)
+            atomic_fetch_sub(&request.outstanding, 1);
+    arrive(NULL);
+    await_completion(false);
+}
+
+void tinge_pause(void (*operation)(void *argument), void *argument)
+{
+    stop(operation, argument);
+    tinge_lock_release(&tinge_threads.lock);
+}
+
+void tinge_world_stop(void)
+{
+    stop(NULL, NULL);
+}
+
+void tinge_world_resume(void)
+{
+    release_all(NULL);
+    tinge_lock_release(&tinge_threads.lock);
+}
+
+void tinge_handshake(tinge_handshake_fn *operation, void *argument)
+{
+    begin_request(argument);
+    request.handshake = operation;
+    for (tinge_mutator *mutator = tinge_threads.mutators; mutator; mutator = mutator->next)
+        ask(mutator, TINGE_STATUS_HANDSHAKE_WANTED);
+    answer_handshake();
+    await_completion(true);
+    tinge_lock_release(&tinge_threads.lock);
+}
+
+static void catch_up_parked(tinge_context *context, void *unused)
+{
+    (void)unused;
+    tinge_context_catch_up(context, NULL);
+}
+
+/* Parked contexts come first: one that resumes meanwhile is healed by its thread, which has done so
+ * by the time it answers the handshake. */
+void tinge_catch_up_all(void)
+{
+    tinge_contexts_each_parked(catch_up_parked, NULL);
+    tinge_handshake(NULL, NULL);
+}

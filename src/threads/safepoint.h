@@ -1,0 +1,55 @@
+/* safepoint.h: stopping the program's threads, or having each do something, without signals.
+ *
+ * A mutator is running or blocked. A blocked one is not using the heap, so nothing waits for it,
+ * and it cannot run again during a pause or while the cycle holds it. A poll that finds a pause
+ * requested simply blocks and unblocks.
+ *
+ * The callers of pauses and handshakes must not be running mutators. */
+#ifndef TINGE_THREADS_SAFEPOINT_H
+#define TINGE_THREADS_SAFEPOINT_H
+
+#include "threads/mutator.h"
+
+enum {
+    TINGE_STATUS_BLOCKED = 1,
+    TINGE_STATUS_HELD = 2, /* blocked, and a handshake is being done for it */
+    TINGE_STATUS_PAUSE_WANTED = 4,
+    TINGE_STATUS_HANDSHAKE_WANTED = 8
+};
+
+/* For the mutator's own thread. Unblocking catches up with the epoch. */
+void tinge_block(tinge_mutator *mutator);
+void tinge_unblock(tinge_mutator *mutator);
+
+/* Does whatever has been requested of the calling thread. */
+void tinge_safepoint(tinge_mutator *mutator);
+
+/* Enables the calling thread's latch, and triggers it again if a request is waiting. */
+void tinge_latch_rearm(tinge_mutator *mutator);
+
+static inline bool tinge_latch_is_disabled(const tinge_context *context)
+{
+    /* Relaxed: only its own thread disables a latch. */
+    return __atomic_load_n(&context->handle.latch_, __ATOMIC_RELAXED) == TINGE_LATCH_DISABLED;
+}
+
+/* Runs `operation` while every mutator is blocked, and counts the pause.
+ *
+ * The last thread to arrive runs it, on its own stack, and releases the others. A pause then needs
+ * no thread to be scheduled that is not already running, and a lone mutator never sleeps in one. */
+void tinge_pause(void (*operation)(void *argument), void *argument);
+
+/* The same for work that the caller must do itself. It is not counted as a pause. */
+void tinge_world_stop(void);
+void tinge_world_resume(void);
+
+typedef void tinge_handshake_fn(tinge_mutator *mutator, void *argument);
+
+/* Has `operation` run once for each mutator, after it has caught up with the epoch: by its own
+ * thread at its next safepoint, or by the caller if it is blocked. No thread waits for another. */
+void tinge_handshake(tinge_handshake_fn *operation, void *argument);
+
+/* Returns once every mutator and parked context has caught up with the epoch (MUT-EPOCH). */
+void tinge_catch_up_all(void);
+
+#endif
