@@ -1,0 +1,355 @@
+#include "collect/director.h"
+
+#include "collect/heap_size.h"
+#include "heap/address.h"
+#include "os/clock.h"
+
+#include <math.h>
+
+#define SAMPLE_NS (10 * TINGE_MS)
+#define SMOOTHING 0.3
+#define MARGIN 1.25 /* on every prediction that a deadline rests on */
+#define WARM_UP_CYCLES 3
+#define HIGH_USE 0.95
+
+/* The young generation starts small enough to stay in the last-level cache, and grows only while
+ * its cycles cost more than this share of the time. */
+#define LEAST_YOUNG_BYTES (16 * TINGE_MIB)
+#define YOUNG_SHARE_HIGH 0.06
+#define YOUNG_SHARE_LOW 0.015
+
+#define IDLE_NS (4 * TINGE_SECOND)
+#define IDLE_REPEAT_NS (15 * TINGE_SECOND)
+#define IDLE_WORTHWHILE_BYTES (16 * TINGE_MIB)
+#define PROACTIVE_NS (60 * TINGE_SECOND)
+/* Cycles that nothing forces may take one part in this many of the time. */
+#define SPARE_TIME_RATIO 50
+
+static void estimate(tinge_estimate *value, double sample)
+{
+    if (value->samples++ == 0) {
+        *value = (tinge_estimate){ sample, sample / 4, 1 };
+        return;
+    }
+    value->spread += SMOOTHING * (fabs(sample - value->mean) - value->spread);
+    value->mean += SMOOTHING * (sample - value->mean);
+}
+
+static double pessimistic(const tinge_estimate *value)
+{
+    return value->mean + 2 * value->spread;
+}
+
+static size_t less(size_t bytes, size_t taken)
+{
+    return bytes > taken ? bytes - taken : 0;
+}
+
+static size_t old_bytes(const tinge_heap_view *heap)
+{
+    return less(heap->used_bytes, heap->young_bytes);
+}
+
+/* The soft limit gives way once the live data leaves no room to work under it. */
+static size_t limit_bytes(const tinge_director *director)
+{
+    size_t kept = old_bytes(&director->cycles[TINGE_OLD].at_end);
+    size_t live = tinge_min(kept, director->cycles[TINGE_OLD].live_bytes);
+
+    return tinge_min(director->hard_bytes,
+                     tinge_max(director->soft_bytes, live + live / 4 + 4 * TINGE_GRANULE_BYTES));
+}
+
+static size_t old_target_bytes(const tinge_director *director)
+{
+    const tinge_cycle_history *old = &director->cycles[TINGE_OLD];
+
+    /* What the last cycle could not compact away is no reason for another. */
+    return tinge_max(tinge_heap_target_bytes(old->live_bytes, old->share),
+                     old_bytes(&old->at_end) + old->live_bytes / 4 + TINGE_GRANULE_BYTES);
+}
+
+static size_t least_young_bytes(const tinge_director *director)
+{
+    return tinge_max(tinge_min(LEAST_YOUNG_BYTES, limit_bytes(director) / 8), TINGE_GRANULE_BYTES);
+}
+
+/* The budget, within the room that the old generation leaves. */
+static size_t young_size_bytes(const tinge_director *director, const tinge_heap_view *heap)
+{
+    size_t room = less(limit_bytes(director), old_bytes(heap)) / 5 * 3;
+
+    return tinge_max(tinge_min(director->young_budget_bytes, room), TINGE_GRANULE_BYTES / 2);
+}
+
+void tinge_director_init(tinge_director *director, size_t hard_bytes, size_t soft_bytes,
+                         unsigned most_workers, bool generational, uint64_t now_ns)
+{
+    tinge_heap_view empty = { .now_ns = now_ns };
+    tinge_cycle_history none = { .at_start = empty, .at_end = empty };
+
+    *director = (tinge_director){
+        .hard_bytes = hard_bytes,
+        .soft_bytes = tinge_min(soft_bytes, hard_bytes),
+        .most_workers = most_workers,
+        .generational = generational,
+        .sampled = empty,
+        .active_ns = now_ns,
+        .cycles = { none, none },
+        .promotion = 1,
+    };
+    director->young_budget_bytes = least_young_bytes(director);
+}
+
+void tinge_director_observe(tinge_director *director, const tinge_heap_view *heap)
+{
+    uint64_t elapsed_ns = heap->now_ns - director->sampled.now_ns;
+    uint64_t bytes = heap->allocated_bytes - director->sampled.allocated_bytes;
+
+    /* The first sample comes early, since a small heap can fill within the usual interval. */
+    if (elapsed_ns < (director->rate.samples ? SAMPLE_NS : TINGE_MS))
+        return;
+    estimate(&director->rate, (double)bytes / (double)elapsed_ns);
+    if (bytes > 64 * TINGE_KIB) {
+        director->active_ns = heap->now_ns;
+        director->idle_cycles = 0;
+    }
+    director->sampled = *heap;
+}
+
+void tinge_director_began(tinge_director *director, tinge_generation_id generation,
+                          const tinge_heap_view *heap)
+{
+    tinge_cycle_history *history = &director->cycles[generation];
+
+    if (generation == TINGE_YOUNG)
+        director->eden_bytes = heap->allocated_bytes - history->at_start.allocated_bytes;
+    else if (tinge_director_is_idle(director, heap))
+        director->idle_cycles++;
+    history->interval_ns = heap->now_ns - history->at_start.now_ns;
+    history->at_start = *heap;
+    history->running = true;
+}
+
+static void resize_young(tinge_director *director, const tinge_heap_view *heap)
+{
+    double share = director->cycles[TINGE_YOUNG].share;
+    size_t budget = director->young_budget_bytes;
+    size_t most =
+        tinge_min(limit_bytes(director), tinge_max(4 * LEAST_YOUNG_BYTES, old_bytes(heap)));
+
+    if (share > YOUNG_SHARE_HIGH)
+        budget += budget / 2;
+    else if (share < YOUNG_SHARE_LOW)
+        budget -= budget / 8;
+    director->young_budget_bytes = tinge_max(tinge_min(budget, most), least_young_bytes(director));
+}
+
+void tinge_director_ended(tinge_director *director, tinge_generation_id generation,
+                          const tinge_heap_view *heap, const tinge_cycle_report *report)
+{
+    tinge_cycle_history *history = &director->cycles[generation];
+    uint64_t duration_ns = heap->now_ns - history->at_start.now_ns;
+    double share =
+        (double)report->work_ns / fmax((double)history->interval_ns, (double)duration_ns + 1);
+
+    estimate(&history->duration_ns, (double)duration_ns);
+    estimate(&history->work_ns, (double)report->work_ns);
+    history->share += 0.5 * (share - history->share);
+    history->live_bytes = report->live_bytes;
+    history->at_end = *heap;
+    history->running = false;
+
+    if (generation == TINGE_YOUNG) {
+        double promotion =
+            fmin(1, (double)report->promoted_bytes / ((double)director->eden_bytes + 1));
+
+        director->promotion += SMOOTHING * (promotion - director->promotion);
+        director->young_copied_bytes = report->copied_bytes;
+        resize_young(director, heap);
+    }
+}
+
+/* A cycle's time grows with what it has to examine. */
+static double scale_since_last(const tinge_director *director, tinge_generation_id generation,
+                               const tinge_heap_view *heap)
+{
+    const tinge_heap_view *last = &director->cycles[generation].at_start;
+    double now = (double)(generation == TINGE_YOUNG ? heap->young_bytes : old_bytes(heap));
+    double then = (double)(generation == TINGE_YOUNG ? last->young_bytes : old_bytes(last));
+
+    return fmin(fmax(now / (then + 1), 1), 3);
+}
+
+/* What the program would allocate during a cycle that started now. */
+static double runway_bytes(const tinge_director *director, tinge_generation_id generation,
+                           const tinge_heap_view *heap)
+{
+    return MARGIN * pessimistic(&director->rate) * scale_since_last(director, generation, heap) *
+           pessimistic(&director->cycles[generation].duration_ns);
+}
+
+static const char *young_cause(const tinge_director *director, const tinge_heap_view *heap)
+{
+    const tinge_cycle_history *young = &director->cycles[TINGE_YOUNG];
+    uint64_t eden = heap->allocated_bytes - young->at_start.allocated_bytes;
+    size_t limit = limit_bytes(director);
+
+    if (!director->generational || young->running)
+        return NULL;
+    if (eden >= young_size_bytes(director, heap))
+        return "young generation full";
+    if (eden < TINGE_GRANULE_BYTES / 2)
+        return NULL;
+    /* Survivors need a page before the first is freed, and no more than a few after that. */
+    if (runway_bytes(director, TINGE_YOUNG, heap) +
+            (double)tinge_min(director->young_copied_bytes, 2 * TINGE_GRANULE_BYTES) >=
+        (double)less(limit, heap->used_bytes))
+        return "allocation rate";
+    return (double)heap->used_bytes >= HIGH_USE * (double)limit ? "high use" : NULL;
+}
+
+/* The room that young cycles need in order to keep up while an old one runs. */
+static double young_room_bytes(const tinge_director *director, const tinge_heap_view *heap)
+{
+    if (!director->generational)
+        return 0;
+
+    double working = director->rate.mean * director->cycles[TINGE_YOUNG].duration_ns.mean * 2;
+    return fmax(working + (double)least_young_bytes(director),
+                (double)heap->young_bytes * director->promotion);
+}
+
+static const char *unforced_old_cause(const tinge_director *director, const tinge_heap_view *heap)
+{
+    const tinge_cycle_history *old = &director->cycles[TINGE_OLD];
+    double since_ns = (double)(heap->now_ns - old->at_end.now_ns);
+    bool affordable = since_ns >= SPARE_TIME_RATIO * old->work_ns.mean;
+
+    if (heap->used_bytes < IDLE_WORTHWHILE_BYTES)
+        return NULL;
+    /* A program can drop its data without allocating, so one idle cycle is not enough. */
+    if (tinge_director_is_idle(director, heap))
+        return !director->idle_cycles || (affordable && since_ns >= IDLE_REPEAT_NS) ? "idle" : NULL;
+    return affordable && since_ns >= PROACTIVE_NS ? "proactive" : NULL;
+}
+
+static const char *old_cause(const tinge_director *director, const tinge_heap_view *heap)
+{
+    const tinge_cycle_history *old = &director->cycles[TINGE_OLD];
+    size_t limit = limit_bytes(director);
+    size_t size = old_bytes(heap);
+    size_t kept = old_bytes(&old->at_end);
+
+    if (old->running)
+        return NULL;
+    if (size >= old_target_bytes(director))
+        return "heap growth";
+    if (less(heap->external_bytes, old->at_end.external_bytes) >=
+        tinge_max(2 * LEAST_YOUNG_BYTES, old->live_bytes + old->at_end.external_bytes))
+        return "external memory";
+    /* Early cycles are cheap, and they are what the predictions are made from. */
+    if (old->duration_ns.samples < WARM_UP_CYCLES && size > kept &&
+        size >= limit / 10 * (old->duration_ns.samples + 1) + TINGE_GRANULE_BYTES)
+        return "warm-up";
+
+    /* Without growth, another cycle would only find what the last one did. */
+    if (less(size, kept) > less(limit, kept) / 16) {
+        double filling = runway_bytes(director, TINGE_OLD, heap) * director->promotion;
+
+        if (filling + young_room_bytes(director, heap) >= (double)less(limit, size))
+            return "allocation rate";
+        if ((double)size >= HIGH_USE * (double)limit)
+            return "high use";
+    }
+    return unforced_old_cause(director, heap);
+}
+
+unsigned tinge_director_workers(const tinge_director *director, tinge_generation_id generation,
+                                const tinge_heap_view *heap)
+{
+    double work_ns =
+        director->cycles[generation].work_ns.mean * scale_since_last(director, generation, heap);
+    double filling = director->rate.mean * (generation == TINGE_OLD ? director->promotion : 1);
+    size_t used = generation == TINGE_OLD ? old_bytes(heap) : heap->used_bytes;
+    double needed = work_ns * filling / ((double)less(director->hard_bytes, used) + 1);
+
+    return (unsigned)fmin(floor(needed) + 1, director->most_workers);
+}
+
+tinge_cycle_plan tinge_director_decide(const tinge_director *director, const tinge_heap_view *heap)
+{
+    const char *cause = old_cause(director, heap);
+
+    if (cause) {
+        bool idle = tinge_director_is_idle(director, heap);
+        return (tinge_cycle_plan){ idle ? TINGE_CYCLE_FULL : TINGE_CYCLE_OLD, cause,
+                                   tinge_director_workers(director, TINGE_OLD, heap) };
+    }
+    cause = young_cause(director, heap);
+    if (cause)
+        return (tinge_cycle_plan){ TINGE_CYCLE_YOUNG, cause,
+                                   tinge_director_workers(director, TINGE_YOUNG, heap) };
+    return (tinge_cycle_plan){ TINGE_CYCLE_NONE, NULL, 0 };
+}
+
+/* A cycle that has overrun its prediction is taken to be well on, but never done. */
+static double remaining_ns(const tinge_cycle_history *history, const tinge_heap_view *heap)
+{
+    double elapsed_ns = history->running ? (double)(heap->now_ns - history->at_start.now_ns) : 0;
+
+    return fmax(history->duration_ns.mean + history->duration_ns.spread - elapsed_ns,
+                elapsed_ns / 3 + (double)TINGE_MS);
+}
+
+double tinge_director_pace(const tinge_director *director, const tinge_heap_view *heap)
+{
+    const tinge_cycle_history *young = &director->cycles[TINGE_YOUNG];
+    const tinge_cycle_history *old = &director->cycles[TINGE_OLD];
+    /* Pages are counted when they are taken, so half of one is still to be filled. */
+    double unfilled = (double)TINGE_GRANULE_BYTES / 2;
+    double free = (double)less(director->hard_bytes, heap->used_bytes) + unfilled;
+    double rate = INFINITY;
+
+    if (young->running || young_cause(director, heap))
+        rate = free / remaining_ns(young, heap);
+    if (old->running) {
+        double recoverable = (double)heap->young_bytes * (1 - director->promotion);
+        rate =
+            fmin(rate, (free + recoverable) / (remaining_ns(old, heap) * director->promotion + 1));
+    }
+    return isinf(rate) ? 0 : rate;
+}
+
+bool tinge_director_is_idle(const tinge_director *director, const tinge_heap_view *heap)
+{
+    return heap->now_ns - director->active_ns >= IDLE_NS;
+}
+
+/* Enough for the next tenth of a second and for a cycle's copies, but never much beside what the
+ * program has shown that it uses. */
+size_t tinge_director_commit_ahead(const tinge_director *director, const tinge_heap_view *heap)
+{
+    double soon =
+        pessimistic(&director->rate) * (double)(100 * TINGE_MS) + 4 * (double)TINGE_GRANULE_BYTES;
+
+    if (tinge_director_is_idle(director, heap) || heap->allocated_bytes < 2 * TINGE_GRANULE_BYTES)
+        return 0;
+
+    double most = (double)heap->used_bytes / 4 + 8 * (double)TINGE_GRANULE_BYTES;
+    size_t ahead = heap->used_bytes + (size_t)fmin(soon, most);
+    size_t limit = limit_bytes(director);
+
+    /* At the hard limit, the relocation reserve is worth having ready too. */
+    return limit == director->hard_bytes ? ahead : tinge_min(ahead, limit);
+}
+
+size_t tinge_director_commit_keep(const tinge_director *director, const tinge_heap_view *heap)
+{
+    size_t young = director->generational ? 2 * director->young_budget_bytes : 0;
+
+    if (tinge_director_is_idle(director, heap))
+        return 0;
+    return tinge_max(tinge_min(old_target_bytes(director) + young, limit_bytes(director)),
+                     tinge_director_commit_ahead(director, heap));
+}

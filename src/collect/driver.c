@@ -1,0 +1,472 @@
+#include "collect/driver.h"
+
+#include "collect/mark_space.h"
+#include "collect/pacer.h"
+#include "collect/space.h"
+#include "heap/committer.h"
+#include "heap/page_alloc.h"
+#include "os/clock.h"
+#include "os/settings.h"
+#include "os/thread.h"
+#include "telemetry/counters.h"
+#include "telemetry/log.h"
+#include "threads/safepoint.h"
+#include "threads/workers.h"
+
+/* The director is consulted once for this much allocation, and once a tick without any. */
+#define CONSULT_BYTES (256 * TINGE_KIB)
+#define TICK_NS TINGE_SECOND
+#define FORCED_YOUNG_PER_OLD 4
+
+const tinge_space *tinge_active_space;
+tinge_event tinge_driver_progress;
+
+typedef struct running_cycle {
+    tinge_cycle_plan plan;
+    uint64_t serial;
+    uint64_t work_before_ns;
+} running_cycle;
+
+/* `lock` guards all but the atomics and the event. Nobody waits for anything while holding it. */
+static struct {
+    tinge_lock lock;
+    tinge_event wake;
+    tinge_director director;
+    bool automatic;
+    bool started;
+    bool busy;
+    bool rested;
+    unsigned suspenders;
+    tinge_lock suspension; /* held by the one suspender that stands in for the driver */
+
+    const char *demanded[TINGE_CYCLE_KINDS]; /* the cause, or NULL */
+    tinge_cycle_kind wished;
+    uint64_t serial; /* of the last cycle begun */
+    uint64_t finished[TINGE_CYCLE_KINDS];
+    running_cycle running[2];
+    uint64_t cpu_counted_ns;
+
+    /* Hints for the old generation's markers, hence relaxed. */
+    _Atomic bool young_due;
+    _Atomic uint64_t old_turn_ends_ns;
+} driver;
+
+size_t tinge_driver_reserve_bytes(void)
+{
+    size_t bytes = tinge_min(tinge_config.max_heap_bytes / 16,
+                             (tinge_config.workers + 1) * TINGE_GRANULE_BYTES);
+
+    return bytes - bytes % TINGE_GRANULE_BYTES;
+}
+
+void tinge_driver_init(bool generational)
+{
+    tinge_director_init(
+        &driver.director, tinge_config.max_heap_bytes - tinge_driver_reserve_bytes(),
+        tinge_config.soft_max_heap_bytes, tinge_config.workers, generational, tinge_now_ns());
+    driver.automatic = true;
+}
+
+static tinge_heap_view view_heap(void)
+{
+    tinge_heap_view heap = {
+        .now_ns = tinge_now_ns(),
+        .allocated_bytes = tinge_count_read(&tinge_counts.total.allocated_bytes),
+        .external_bytes = tinge_count_read(&tinge_counts.total.external_bytes),
+    };
+
+    tinge_active_space->usage(&heap.used_bytes, &heap.young_bytes);
+    return heap;
+}
+
+static tinge_cycle_kind fit_to_heap(tinge_cycle_kind kind)
+{
+    return kind == TINGE_CYCLE_YOUNG && !driver.director.generational ? TINGE_CYCLE_OLD : kind;
+}
+
+/* With the lock: the strongest cycle up to `strongest` that anybody wants. */
+static tinge_cycle_plan choose(const tinge_heap_view *heap, tinge_cycle_kind strongest)
+{
+    tinge_cycle_plan advised = { TINGE_CYCLE_NONE, NULL, 0 };
+
+    if (driver.automatic)
+        advised = tinge_director_decide(&driver.director, heap);
+    for (tinge_cycle_kind kind = strongest; kind > TINGE_CYCLE_NONE; kind--) {
+        if (driver.wished == kind)
+            return (tinge_cycle_plan){ kind, "allocation stall", tinge_config.workers };
+        if (driver.demanded[kind])
+            return (tinge_cycle_plan){ kind, driver.demanded[kind], tinge_config.workers };
+        if (advised.kind == kind)
+            return advised;
+    }
+    if (driver.automatic && tinge_config.chaos_seed &&
+        !tinge_director_is_idle(&driver.director, heap)) {
+        tinge_cycle_kind kind =
+            fit_to_heap(driver.serial % 4 ? TINGE_CYCLE_YOUNG : TINGE_CYCLE_OLD);
+        if (kind <= strongest)
+            return (tinge_cycle_plan){ kind, "chaos", tinge_config.workers };
+    }
+    return (tinge_cycle_plan){ TINGE_CYCLE_NONE, NULL, 0 };
+}
+
+static void driver_main(void *unused);
+
+/* Called with the lock, and releases it: tells everyone what follows from the heap as it is. */
+static void consult_and_unlock(void)
+{
+    tinge_heap_view heap = view_heap();
+
+    tinge_director_observe(&driver.director, &heap);
+
+    bool wanted = choose(&heap, driver.busy ? TINGE_CYCLE_YOUNG : TINGE_CYCLE_LAST_RESORT).kind;
+    bool wake = wanted && !driver.busy;
+    bool start = !driver.started;
+    size_t ahead_bytes = driver.rested ? 0 : tinge_director_commit_ahead(&driver.director, &heap);
+    size_t keep_bytes = tinge_director_commit_keep(&driver.director, &heap);
+
+    atomic_store_explicit(&driver.young_due, wanted, memory_order_relaxed);
+    tinge_pacer_limit(driver.automatic ? tinge_director_pace(&driver.director, &heap) : 0);
+    driver.started = true;
+    tinge_lock_release(&driver.lock);
+
+    tinge_committer_aim(ahead_bytes, keep_bytes);
+    if (start)
+        TINGE_CHECK(tinge_thread_spawn("tinge-driver", driver_main, NULL),
+                    "the system refused to start the collector's thread");
+    if (wake)
+        tinge_event_signal(&driver.wake);
+}
+
+void tinge_driver_reconsider(void)
+{
+    tinge_lock_acquire(&driver.lock);
+    consult_and_unlock();
+}
+
+tinge_ticket tinge_driver_ticket(void)
+{
+    tinge_lock_acquire(&driver.lock);
+    tinge_ticket ticket = { driver.serial + 1 };
+    tinge_lock_release(&driver.lock);
+    return ticket;
+}
+
+bool tinge_driver_has_finished(tinge_cycle_kind kind, tinge_ticket ticket)
+{
+    tinge_lock_acquire(&driver.lock);
+    bool finished = driver.finished[kind] >= ticket.serial;
+    tinge_lock_release(&driver.lock);
+    return finished;
+}
+
+tinge_ticket tinge_driver_demand(tinge_cycle_kind kind, const char *cause)
+{
+    tinge_lock_acquire(&driver.lock);
+    tinge_ticket ticket = { driver.serial + 1 };
+    driver.demanded[fit_to_heap(kind)] = cause;
+    consult_and_unlock();
+    return ticket;
+}
+
+void tinge_driver_await(tinge_cycle_kind kind, tinge_ticket ticket)
+{
+    for (;;) {
+        uint32_t seen = tinge_event_read(&tinge_driver_progress);
+
+        if (tinge_driver_has_finished(kind, ticket))
+            return;
+        tinge_event_wait(&tinge_driver_progress, seen, TINGE_FOREVER);
+    }
+}
+
+void tinge_driver_wish(tinge_cycle_kind kind, uint32_t seen)
+{
+    tinge_lock_acquire(&driver.lock);
+    if (tinge_event_read(&tinge_driver_progress) == seen)
+        driver.wished = fit_to_heap(kind);
+    consult_and_unlock();
+    tinge_workers_widen(tinge_config.workers);
+}
+
+/* TINGE_COLLECT_EVERY. A thread that gets a whole step ahead waits, so that no cycle is skipped. */
+static void force_cycle(tinge_mutator *mutator, uint64_t step)
+{
+    tinge_cycle_kind kind =
+        fit_to_heap(step % FORCED_YOUNG_PER_OLD ? TINGE_CYCLE_YOUNG : TINGE_CYCLE_OLD);
+
+    tinge_lock_acquire(&driver.lock);
+    bool behind = driver.demanded[TINGE_CYCLE_YOUNG] || driver.demanded[TINGE_CYCLE_OLD];
+    tinge_ticket earlier = { driver.serial + 1 };
+    tinge_lock_release(&driver.lock);
+
+    if (behind && !tinge_latch_is_disabled(tinge_mutator_context(mutator))) {
+        tinge_block(mutator);
+        tinge_driver_await(TINGE_CYCLE_YOUNG, earlier);
+        tinge_unblock(mutator);
+    }
+    tinge_driver_demand(kind, "forced");
+}
+
+void tinge_driver_allocating(tinge_mutator *mutator, size_t bytes)
+{
+    /* Relaxed, as every counter is. */
+    uint64_t before =
+        __atomic_fetch_add(&tinge_counts.total.allocated_bytes, bytes, __ATOMIC_RELAXED);
+    size_t every = tinge_config.collect_every_bytes;
+
+    if (every && before / every != (before + bytes) / every)
+        force_cycle(mutator, (before + bytes) / every);
+    if (before / CONSULT_BYTES != (before + bytes) / CONSULT_BYTES &&
+        tinge_lock_try(&driver.lock)) {
+        driver.rested = false;
+        consult_and_unlock();
+    }
+    tinge_pacer_wait(mutator, bytes);
+}
+
+/* On the driver's thread: the processor time that cycles have used so far. */
+static uint64_t work_done_ns(void)
+{
+    uint64_t cpu_ns = tinge_thread_cpu_ns();
+
+    tinge_count(&tinge_counts.total.collector_cpu_ns, cpu_ns - driver.cpu_counted_ns);
+    driver.cpu_counted_ns = cpu_ns;
+    return cpu_ns + tinge_workers_cpu_ns();
+}
+
+void tinge_driver_began(tinge_generation_id generation)
+{
+    running_cycle *cycle = &driver.running[generation];
+    uint64_t work_ns = work_done_ns();
+
+    tinge_lock_acquire(&driver.lock);
+    tinge_heap_view heap = view_heap();
+
+    cycle->work_before_ns = work_ns;
+    if (generation == TINGE_YOUNG) {
+        cycle->serial = ++driver.serial;
+        driver.demanded[TINGE_CYCLE_YOUNG] = NULL;
+    }
+    tinge_director_began(&driver.director, generation, &heap);
+    consult_and_unlock();
+}
+
+static void log_cycle(tinge_generation_id generation, const tinge_cycle_history *history,
+                      const tinge_cycle_report *report)
+{
+    const tinge_cycle_plan *plan = &driver.running[generation].plan;
+
+    tinge_log("%s cycle (%s): %zu -> %zu MiB of %zu committed, %zu KiB live, %zu KiB copied, "
+              "%zu KiB promoted, %.2f ms, %.2f ms of work",
+              generation == TINGE_YOUNG ? "young" : "old", plan->cause,
+              history->at_start.used_bytes / TINGE_MIB, history->at_end.used_bytes / TINGE_MIB,
+              tinge_pages_committed_bytes() / TINGE_MIB, report->live_bytes / TINGE_KIB,
+              report->copied_bytes / TINGE_KIB, report->promoted_bytes / TINGE_KIB,
+              (double)(history->at_end.now_ns - history->at_start.now_ns) / (double)TINGE_MS,
+              (double)report->work_ns / (double)TINGE_MS);
+}
+
+static void count_cycle(tinge_generation_id generation, const tinge_cycle_report *report)
+{
+    tinge_generation_stats *stats = tinge_counts.generations;
+
+    tinge_count(&tinge_counts.total.cycles, 1);
+    tinge_count(&stats[generation].cycles, 1);
+    tinge_count_set(&stats[generation].live_bytes, report->live_bytes);
+    tinge_count_set(&tinge_counts.total.live_bytes,
+                    tinge_count_read(&stats[TINGE_YOUNG].live_bytes) +
+                        tinge_count_read(&stats[TINGE_OLD].live_bytes));
+}
+
+void tinge_driver_ended(tinge_generation_id generation, tinge_cycle_report *report)
+{
+    running_cycle *cycle = &driver.running[generation];
+    tinge_cycle_kind kind = generation == TINGE_YOUNG ? TINGE_CYCLE_YOUNG : cycle->plan.kind;
+
+    report->work_ns = work_done_ns() - cycle->work_before_ns;
+    if (generation == TINGE_YOUNG) /* it is no part of the old cycle's work */
+        driver.running[TINGE_OLD].work_before_ns += report->work_ns;
+    count_cycle(generation, report);
+
+    tinge_lock_acquire(&driver.lock);
+    tinge_heap_view heap = view_heap();
+
+    tinge_director_ended(&driver.director, generation, &heap, report);
+    tinge_cycle_history history = driver.director.cycles[generation];
+    for (tinge_cycle_kind met = TINGE_CYCLE_YOUNG; met <= kind; met++)
+        driver.finished[met] = tinge_max(driver.finished[met], cycle->serial);
+    if (driver.wished <= kind)
+        driver.wished = TINGE_CYCLE_NONE;
+    /* Under the lock, so that no wish made before this cycle's end can follow it. */
+    tinge_event_signal(&tinge_driver_progress);
+    consult_and_unlock();
+
+    log_cycle(generation, &history, report);
+}
+
+unsigned tinge_driver_workers(tinge_generation_id generation)
+{
+    tinge_lock_acquire(&driver.lock);
+    unsigned workers =
+        driver.wished ? tinge_config.workers : driver.running[generation].plan.workers;
+    tinge_lock_release(&driver.lock);
+    return workers;
+}
+
+bool tinge_driver_young_is_due(void)
+{
+    return atomic_load_explicit(&driver.young_due, memory_order_relaxed) &&
+           tinge_now_ns() >= atomic_load_explicit(&driver.old_turn_ends_ns, memory_order_relaxed);
+}
+
+void tinge_driver_run_young(void)
+{
+    tinge_lock_acquire(&driver.lock);
+    tinge_heap_view heap = view_heap();
+    tinge_cycle_plan plan = choose(&heap, TINGE_CYCLE_YOUNG);
+
+    driver.running[TINGE_YOUNG].plan = plan;
+    atomic_store_explicit(&driver.young_due, false, memory_order_relaxed);
+    tinge_lock_release(&driver.lock);
+    if (plan.kind == TINGE_CYCLE_NONE)
+        return;
+
+    tinge_active_space->collect(&plan);
+
+    /* Old marking now gets a turn, or young cycles that free nothing could keep it from ending. */
+    uint64_t now_ns = tinge_now_ns();
+    atomic_store_explicit(&driver.old_turn_ends_ns, now_ns + (now_ns - heap.now_ns) / 2,
+                          memory_order_relaxed);
+}
+
+static void rest(void)
+{
+    tinge_active_space->rest();
+    tinge_mark_space_trim();
+}
+
+void tinge_driver_trim(void)
+{
+    tinge_lock_acquire(&driver.lock);
+    driver.rested = true;
+    consult_and_unlock();
+    tinge_pages_uncommit(0, 0);
+    rest();
+}
+
+/* With the lock. */
+static void accept(const tinge_cycle_plan *plan, const tinge_heap_view *heap)
+{
+    driver.running[TINGE_YOUNG].plan = *plan;
+    driver.rested = false;
+    if (plan->kind == TINGE_CYCLE_YOUNG)
+        return;
+
+    driver.running[TINGE_OLD] = (running_cycle){ .plan = *plan, .serial = ++driver.serial };
+    driver.running[TINGE_YOUNG].plan.workers = (unsigned)tinge_max(
+        plan->workers, tinge_director_workers(&driver.director, TINGE_YOUNG, heap));
+    for (tinge_cycle_kind met = TINGE_CYCLE_YOUNG; met <= plan->kind; met++)
+        driver.demanded[met] = NULL;
+}
+
+/* Runs a cycle, or tidies up once the program is quiet. False if there was nothing to do. */
+static bool take_turn(bool quiet)
+{
+    tinge_lock_acquire(&driver.lock);
+    tinge_heap_view heap = view_heap();
+    tinge_cycle_plan plan = choose(&heap, TINGE_CYCLE_LAST_RESORT);
+    bool resting = !plan.kind && quiet && !driver.rested;
+    bool busy = !driver.suspenders && (plan.kind || resting);
+
+    driver.busy = busy;
+    if (busy && resting)
+        driver.rested = true;
+    else if (busy)
+        accept(&plan, &heap);
+    consult_and_unlock();
+    if (!busy)
+        return false;
+
+    if (resting) {
+        rest();
+    } else {
+        tinge_workers_start();
+        tinge_active_space->collect(&plan);
+    }
+
+    tinge_lock_acquire(&driver.lock);
+    driver.busy = false;
+    tinge_lock_release(&driver.lock);
+    tinge_event_signal(&tinge_driver_progress);
+    return true;
+}
+
+static void driver_main(void *unused)
+{
+    bool quiet = false;
+
+    (void)unused;
+    for (;;) {
+        uint32_t seen = tinge_event_read(&driver.wake);
+        if (take_turn(quiet)) {
+            quiet = false;
+            continue;
+        }
+
+        uint64_t allocated = tinge_count_read(&tinge_counts.total.allocated_bytes);
+        uint64_t start_ns = tinge_now_ns();
+        tinge_event_wait(&driver.wake, seen, TICK_NS);
+        quiet = tinge_now_ns() - start_ns >= TICK_NS &&
+                tinge_count_read(&tinge_counts.total.allocated_bytes) - allocated < CONSULT_BYTES;
+    }
+}
+
+void tinge_driver_suspend(void)
+{
+    tinge_lock_acquire(&driver.lock);
+    driver.suspenders++;
+    while (driver.busy) {
+        uint32_t seen = tinge_event_read(&tinge_driver_progress);
+
+        tinge_lock_release(&driver.lock);
+        tinge_event_wait(&tinge_driver_progress, seen, TINGE_FOREVER);
+        tinge_lock_acquire(&driver.lock);
+    }
+    tinge_lock_release(&driver.lock);
+    tinge_lock_acquire(&driver.suspension);
+}
+
+void tinge_driver_resume(void)
+{
+    tinge_lock_release(&driver.suspension);
+    tinge_lock_acquire(&driver.lock);
+    driver.suspenders--;
+    tinge_lock_release(&driver.lock);
+    tinge_event_signal(&driver.wake);
+}
+
+void tinge_driver_before_fork(void)
+{
+    tinge_lock_acquire(&driver.lock);
+}
+
+/* In the child, whoever wanted a cycle or a suspension was left behind with the driver's thread. */
+void tinge_driver_after_fork(bool in_child)
+{
+    if (in_child) {
+        for (tinge_cycle_kind kind = TINGE_CYCLE_YOUNG; kind < TINGE_CYCLE_KINDS; kind++)
+            driver.demanded[kind] = NULL;
+        driver.wished = TINGE_CYCLE_NONE;
+        driver.started = false;
+        driver.suspenders = 1;
+        driver.cpu_counted_ns = 0;
+    }
+    tinge_lock_release(&driver.lock);
+}
+
+void tinge_driver_set_automatic(bool automatic)
+{
+    tinge_lock_acquire(&driver.lock);
+    driver.automatic = automatic;
+    tinge_lock_release(&driver.lock);
+}

@@ -1,0 +1,78 @@
+/* driver.h: the thread that runs the linked modes' cycles, as the director and the program ask.
+ *
+ * DRV-ONE  One thread runs every cycle. A young cycle during old marking is a call from inside that
+ *          mark, whose workers have returned. So no two phases ever run at once, and no pause finds
+ *          a worker busy. */
+#ifndef TINGE_COLLECT_DRIVER_H
+#define TINGE_COLLECT_DRIVER_H
+
+#include "collect/director.h"
+#include "threads/mutator.h"
+
+/* The thread itself starts when it is first needed. */
+void tinge_driver_init(bool generational);
+
+/* What the program must leave free, so that relocation has pages to copy to. */
+size_t tinge_driver_reserve_bytes(void);
+
+/* For the program's threads */
+
+/* Counts `bytes` that the running thread is about to take, starts a cycle if one is due, and delays
+ * the thread if it is outrunning one. A safepoint, unless its latch is disabled. */
+void tinge_driver_allocating(tinge_mutator *mutator, size_t bytes);
+
+/* Has the director look at the heap now. */
+void tinge_driver_reconsider(void);
+
+/* Names the cycles that begin after some moment. */
+typedef struct {
+    uint64_t serial;
+} tinge_ticket;
+
+tinge_ticket tinge_driver_ticket(void);
+bool tinge_driver_has_finished(tinge_cycle_kind kind, tinge_ticket ticket);
+
+/* Has a cycle of at least `kind` begin after this call. */
+tinge_ticket tinge_driver_demand(tinge_cycle_kind kind, const char *cause);
+
+/* Waits for such a cycle. The caller must not be a running mutator. */
+void tinge_driver_await(tinge_cycle_kind kind, tinge_ticket ticket);
+
+/* Signalled when memory is freed, and when a cycle begins or ends. */
+extern tinge_event tinge_driver_progress;
+
+/* A stalled thread wishes for a cycle. Unlike a demand, a wish is met by any cycle of that kind
+ * that ends, and is not made if there has been progress since `seen` was read. */
+void tinge_driver_wish(tinge_cycle_kind kind, uint32_t seen);
+
+/* Waits until no cycle is running, and starts none until the resumption. Meanwhile the caller,
+ * which must not be a running mutator, stands in for the driver. */
+void tinge_driver_suspend(void);
+void tinge_driver_resume(void);
+
+/* While suspended: gives back all the memory that is not in use. */
+void tinge_driver_trim(void);
+
+/* While suspended, around fork. */
+void tinge_driver_before_fork(void);
+void tinge_driver_after_fork(bool in_child);
+
+/* For tests: with false, only demands and stalls start cycles. */
+void tinge_driver_set_automatic(bool automatic);
+
+/* For the space, from inside a cycle */
+
+/* Bracket each generation's cycle. The space fills in all of the report but the work. */
+void tinge_driver_began(tinge_generation_id generation);
+void tinge_driver_ended(tinge_generation_id generation, tinge_cycle_report *report);
+
+/* How many workers the next task of the generation's cycle should have. */
+unsigned tinge_driver_workers(tinge_generation_id generation);
+
+/* Whether old marking should make way for a young cycle. Any worker may ask. */
+bool tinge_driver_young_is_due(void);
+
+/* Runs that cycle. */
+void tinge_driver_run_young(void);
+
+#endif

@@ -1,0 +1,186 @@
+/* card_scan.c: from dirty cards to the slots on them.
+ *
+ * Workers claim cards a word at a time, led by the queues when few are dirty and by the table
+ * itself when many are. Nothing is promoted or relocated meanwhile (DRV-ONE), so the old pages and
+ * their start maps hold still. */
+#include "collect/moving/card_scan.h"
+
+#include "collect/moving/trace.h"
+#include "os/clock.h"
+#include "telemetry/counters.h"
+#include "threads/workers.h"
+
+#include <stdlib.h>
+
+#define WORD_HEAP_BYTES (TINGE_CARDS_PER_WORD * TINGE_CARD_BYTES)
+#define WORDS_PER_CLAIM 512
+#define PREFETCH_RUNS 4
+
+/* Following an entry misses the cache, which costs about as much as skipping this many clean words.
+ */
+#define WORDS_PER_ENTRY 64
+
+typedef struct scan {
+    size_t heap_bytes; /* the part of the heap that has ever been used */
+    size_t words;      /* of cards, to walk; 0 to follow the queues */
+    _Atomic size_t next_word;
+} scan;
+
+/* Adjacent dirty cards of one page. */
+typedef struct run {
+    tinge_page *page;
+    tinge_addr low;
+    tinge_addr high;
+} run;
+
+typedef struct scanner {
+    tinge_tracer *tracer;
+    run waiting[PREFETCH_RUNS]; /* prefetched, and scanned when the next takes their place */
+    size_t run_count;
+    size_t cards_scanned;
+    size_t cards_redirtied;
+    bool on_large;
+    uint64_t since_ns;
+} scanner;
+
+/* Old-colored slots are left alone: a dead object's may be stale beyond repair. */
+TINGE_ALWAYS_INLINE void visit_slot(tinge_ref *slot, void *argument)
+{
+    scanner *self = argument;
+    uintptr_t bits = tinge_slot_read(slot);
+
+    if (!(bits & tinge_young->colors) || (bits & TINGE_IMMEDIATE_MASK))
+        return;
+    if (tinge_trace_slot(self->tracer, slot).bits & tinge_young->colors)
+        self->cards_redirtied += tinge_card_dirty(&self->tracer->cards, (uintptr_t)slot);
+}
+
+/* A trace function can only be asked for all of an object's slots, so one call answers for every
+ * card that lies inside it. */
+static void scan_traced(scanner *self, tinge_addr object, tinge_shape shape)
+{
+    tinge_cards_clean_range(tinge_card.shadow, object.at, shape.payload_bytes);
+    tinge_object_visit(object, shape, visit_slot, self);
+}
+
+static void account_time(scanner *self)
+{
+    tinge_generation_stats *stats = &tinge_counts.generations[TINGE_OLD];
+    uint64_t now_ns = tinge_now_ns();
+
+    tinge_count(self->on_large ? &stats->card_scan_large_ns : &stats->card_scan_ordinary_ns,
+                now_ns - self->since_ns);
+    self->since_ns = now_ns;
+}
+
+static void scan_run(scanner *self, run cards)
+{
+    const tinge_page *page = cards.page;
+    size_t end = tinge_map_bit(page, (tinge_addr){ cards.high.at - 1 }) + 1;
+    size_t bit = tinge_starts_before(page, cards.low);
+
+    if (self->on_large != (page->kind == TINGE_PAGE_LARGE)) {
+        account_time(self);
+        self->on_large = !self->on_large;
+    }
+    if (bit == TINGE_NO_BIT)
+        bit = tinge_map_next(page->starts, tinge_map_bit(page, cards.low), end);
+    for (; bit != TINGE_NO_BIT; bit = tinge_map_next(page->starts, bit + 1, end)) {
+        tinge_addr object = tinge_bit_object(page->start, page->shift, bit);
+        tinge_shape shape = tinge_shape_of(object);
+
+        if (TINGE_UNLIKELY(shape.type->trace) && object.at + shape.payload_bytes > cards.low.at)
+            scan_traced(self, object, shape);
+        else
+            tinge_object_visit_range(object, shape, cards.low.at, cards.high.at, visit_slot, self);
+    }
+}
+
+static void add_run(scanner *self, run cards)
+{
+    run *place = &self->waiting[self->run_count++ % PREFETCH_RUNS];
+
+    __builtin_prefetch(&cards.page->starts[tinge_map_bit(cards.page, cards.low) / 64]);
+    for (size_t at = 0; at <= TINGE_CARD_BYTES; at += TINGE_CACHE_LINE_BYTES)
+        __builtin_prefetch((char *)tinge_addr_pointer(cards.low) + at - TINGE_CACHE_LINE_BYTES);
+    if (place->page)
+        scan_run(self, *place);
+    *place = cards;
+}
+
+/* `dirty` holds the cards from `base` on, one to a byte. */
+static void add_runs(scanner *self, tinge_addr base, uint64_t dirty)
+{
+    if (tinge_generation_at(base) != tinge_old)
+        return;
+
+    for (size_t card = 0; dirty; card++, dirty >>= 8) {
+        if (!(dirty & 0xff))
+            continue;
+
+        size_t first = card;
+        for (; dirty & 0xff00; dirty >>= 8)
+            card++;
+        self->cards_scanned += card + 1 - first;
+        add_run(self, (run){ tinge_page_of(base), tinge_addr_plus(base, first * TINGE_CARD_BYTES),
+                             tinge_addr_plus(base, (card + 1) * TINGE_CARD_BYTES) });
+    }
+}
+
+static void scan_word(scanner *self, const scan *job, size_t word)
+{
+    uint64_t dirty = tinge_cards_claim_word(tinge_card.shadow, word);
+    size_t table_span_bytes = (tinge_card.mask + 1) * TINGE_CARD_BYTES;
+
+    for (size_t at = word * WORD_HEAP_BYTES; dirty && at < job->heap_bytes; at += table_span_bytes)
+        add_runs(self, tinge_offset_to_addr((tinge_offset){ at }), dirty);
+}
+
+static void walk_table(scanner *self, scan *job)
+{
+    for (;;) {
+        /* Relaxed: it only divides the work. */
+        size_t word =
+            atomic_fetch_add_explicit(&job->next_word, WORDS_PER_CLAIM, memory_order_relaxed);
+        size_t end = tinge_min(word + WORDS_PER_CLAIM, job->words);
+
+        if (word >= end)
+            return;
+        while ((word = tinge_cards_next_dirty_word(tinge_card.shadow, word, end)) < end)
+            scan_word(self, job, word++);
+    }
+}
+
+static void scan_task(unsigned worker, void *argument)
+{
+    scan *job = argument;
+    scanner self = { .tracer = tinge_tracer_for(worker, tinge_young), .since_ns = tinge_now_ns() };
+
+    walk_table(&self, job);
+    for (tinge_card_buffer *buffer; (buffer = tinge_cards_take_buffer(tinge_card.shadow));
+         free(buffer))
+        for (size_t i = buffer->first; !job->words && i < TINGE_CARD_BUFFER_ENTRIES; i++)
+            scan_word(&self, job, buffer->entries[i] / TINGE_CARDS_PER_WORD);
+
+    for (size_t i = 0; i < PREFETCH_RUNS; i++)
+        if (self.waiting[i].page)
+            scan_run(&self, self.waiting[i]);
+
+    account_time(&self);
+    tinge_count(&tinge_counts.generations[TINGE_OLD].cards_scanned, self.cards_scanned);
+    tinge_count(&tinge_counts.generations[TINGE_OLD].cards_redirtied, self.cards_redirtied);
+    tinge_tracer_flush(self.tracer);
+}
+
+void tinge_scan_cards(unsigned workers)
+{
+    size_t entries = atomic_exchange(&tinge_card.shadow->queued, 0);
+    bool entries_lost = atomic_exchange(&tinge_card.shadow->entries_lost, false);
+    scan job = { .heap_bytes = tinge_pages_high_water().bytes };
+    size_t words =
+        tinge_min(job.heap_bytes / WORD_HEAP_BYTES, (tinge_card.mask + 1) / TINGE_CARDS_PER_WORD);
+
+    if (entries_lost || entries * WORDS_PER_ENTRY >= words)
+        job.words = words;
+    tinge_workers_run(workers, scan_task, &job);
+}

@@ -1,0 +1,283 @@
+#include "collect/moving/flip.h"
+
+#include "collect/moving/allocate.h"
+#include "collect/moving/relocate.h"
+#include "collect/moving/targets.h"
+#include "collect/moving/trace.h"
+#include "heap/reserve.h"
+#include "os/settings.h"
+#include "threads/safepoint.h"
+#include "threads/stack_roots.h"
+
+#include <stdlib.h>
+
+/* Tags a plain local that has been forwarded in this pass. */
+#define FORWARDED ((uintptr_t)1 << 63)
+
+/* What the latest epoch began (GEN-PAUSE). */
+static struct {
+    unsigned marking;             /* generations, as bits */
+    tinge_generation *relocating; /* or NULL */
+} flip;
+
+/* Set while parked stacks are being scanned ahead of a relocate-start pause. The contexts' locks
+ * order it: a stack that is parked after the scan has passed it finds it set. */
+static _Atomic bool holding_parked;
+
+static void begin_marking(void *argument)
+{
+    flip.marking = *(const unsigned *)argument;
+    flip.relocating = NULL;
+    if (flip.marking & 1U << TINGE_YOUNG) {
+        tinge_generation_flip_to_mark(tinge_young);
+        tinge_cards_swap();
+        tinge_pages.generation_of_state[TINGE_GRANULE_PROMOTING] = tinge_young;
+    }
+    if (flip.marking & 1U << TINGE_OLD)
+        tinge_generation_flip_to_mark(tinge_old);
+    tinge_allocation_pages_retire();
+    tinge_threads.epoch++;
+}
+
+/* Under TINGE_CHAOS, bad views fault between one flip's settling and the next flip. */
+static void protect_bad_views(bool usable)
+{
+    if (tinge_config.chaos_seed && tinge_heap.has_views)
+        tinge_views_protect(tinge_mask.bad, usable);
+}
+
+void tinge_flip_settled(void)
+{
+    protect_bad_views(false);
+}
+
+void tinge_pause_to_begin_marking(unsigned generations)
+{
+    for (tinge_generation_id id = TINGE_YOUNG; id <= TINGE_OLD; id++)
+        if (generations & 1U << id)
+            tinge_targets_retire(&tinge_generations[id]);
+    protect_bad_views(true);
+    tinge_pause(begin_marking, &generations);
+}
+
+/* Relaxed: the pause comes between this and its readers (REL-HELD). */
+static void hold_page_at(tinge_addr inside)
+{
+    if (tinge_heap_contains(inside.at) && tinge_generation_at(inside))
+        atomic_store_explicit(&tinge_page_of(inside)->held, true, memory_order_relaxed);
+}
+
+/* The word may point to the end of an object that ends with its page. */
+static void hold_page(uintptr_t word, void *unused)
+{
+    (void)unused;
+    hold_page_at((tinge_addr){ word });
+    hold_page_at((tinge_addr){ word - 1 });
+}
+
+static void hold_stack(tinge_context *context, void *unused)
+{
+    tinge_context_each_stack_word(context, hold_page, unused);
+}
+
+void tinge_plain_parked(tinge_context *context)
+{
+    if (atomic_load_explicit(&holding_parked, memory_order_relaxed))
+        hold_stack(context, NULL);
+}
+
+static void begin_relocating(void *generation)
+{
+    flip.marking = 0;
+    flip.relocating = generation;
+    tinge_generation_flip_to_relocate(generation);
+    tinge_pages.generation_of_state[TINGE_GRANULE_PROMOTING] = tinge_old;
+    tinge_threads.epoch++;
+
+    /* A conservative word cannot be updated, so what it points to must be known before anything
+     * moves. This is the only scan of a stack in a pause. */
+    for (tinge_mutator *mutator = tinge_threads.mutators; tinge_threads.conservative && mutator;
+         mutator = mutator->next)
+        hold_stack(tinge_mutator_context(mutator), NULL);
+    atomic_store_explicit(&holding_parked, false, memory_order_relaxed);
+}
+
+void tinge_pause_to_begin_relocating(tinge_generation *generation)
+{
+    if (tinge_threads.conservative) {
+        atomic_store_explicit(&holding_parked, true, memory_order_relaxed);
+        tinge_contexts_each_parked(hold_stack, NULL);
+    }
+    protect_bad_views(true);
+    tinge_pause(begin_relocating, generation);
+}
+
+bool tinge_moving_attach(tinge_mutator *mutator)
+{
+    tinge_thread *t = &mutator->own->handle;
+    tinge_agent *agent = malloc(sizeof *agent);
+
+    if (!agent)
+        return false;
+    tinge_agent_init(agent, 0);
+    agent->is_mutator = true;
+    mutator->space_data = agent;
+
+    t->buffer_top_ = t->buffer_end_ = 0;
+    t->address_mask_ = tinge_heap.has_views ? UINTPTR_MAX : ~tinge_heap.all_colors;
+    t->granule_states_ = (const uint8_t *)tinge_pages.states;
+    t->granule_mask_ = tinge_heap.offset_mask >> TINGE_GRANULE_SHIFT;
+    t->store_mask_ = tinge_young->colors | tinge_config.verify;
+    t->cards_ = (tinge_card_queue){ tinge_card.live->cards, 0, NULL };
+    return true;
+}
+
+void tinge_moving_detach(tinge_mutator *mutator)
+{
+    tinge_agent_flush(tinge_agent_of(mutator));
+    free(mutator->space_data);
+}
+
+/* A mark start ends the allocation buffer, whose page is no longer new. */
+static void refresh_buffer(tinge_thread *t)
+{
+    if (flip.marking || !t->buffer_end_) {
+        t->buffer_top_ = t->buffer_end_ = 0;
+    } else if (tinge_heap.has_views) {
+        size_t left_bytes = t->buffer_end_ - t->buffer_top_;
+
+        t->buffer_top_ = (t->buffer_top_ & ~tinge_heap.all_colors) | tinge_nursery()->good;
+        t->buffer_end_ = t->buffer_top_ + left_bytes;
+    }
+}
+
+void tinge_moving_refresh(tinge_mutator *mutator)
+{
+    tinge_thread *t = &tinge_mutator_context(mutator)->handle;
+
+    /* To be checked, every load takes the slow path. */
+    t->bad_mask_ = tinge_config.verify ? UINTPTR_MAX : tinge_mask.bad;
+    t->weak_bad_mask_ = tinge_mask.weak_bad;
+    t->guard_ = (uint32_t)tinge_threads.epoch;
+    for (size_t state = TINGE_GRANULE_YOUNG; state <= TINGE_GRANULE_PROMOTING; state++)
+        t->state_colors_[state] = tinge_pages.generation_of_state[state]->good;
+    refresh_buffer(t);
+    if (t->cards_.table_ != tinge_card.live->cards)
+        tinge_card_queue_flush(&t->cards_);
+}
+
+/* The driver flushes its own agent once the parked contexts are done. */
+static tinge_agent *agent_for(tinge_mutator *mutator)
+{
+    return mutator ? tinge_agent_of(mutator) : tinge_driver_agent();
+}
+
+/* Lets the workers start on a thread's roots without waiting for the first flush. */
+static void publish_roots(tinge_agent *agent)
+{
+    for (tinge_generation_id id = TINGE_YOUNG; agent->is_mutator && id <= TINGE_OLD; id++)
+        if (flip.marking & 1U << id)
+            tinge_mark_feed_flush(&agent->feeds[id]);
+}
+
+/* A pinned address has no color, and a pointer to memory outside the heap may seem to have one. */
+static void heal_colored(tinge_local *local, void *agent)
+{
+    tinge_colored ref = { *local };
+    uintptr_t color = ref.bits & tinge_heap.all_colors;
+
+    if (!(color & tinge_mask.bad) || (color & (color - 1)) ||
+        !tinge_heap_contains(tinge_colored_strip(ref).at))
+        return;
+    TINGE_CHECK(tinge_forwarding_for(ref) || tinge_generation_at(tinge_colored_strip(ref)),
+                "a frame holds a stale pointer, %#zx: it was kept across an earlier safepoint "
+                "outside a frame",
+                (size_t)ref.bits);
+    *local = tinge_heal(agent, ref).bits;
+}
+
+void tinge_colored_heal_locals(tinge_context *context, tinge_mutator *mutator)
+{
+    tinge_agent *agent = agent_for(mutator);
+
+    tinge_context_each_local(context, heal_colored, agent);
+    publish_roots(agent);
+}
+
+/* The page of a word that points into a page being marked, or NULL. */
+static tinge_page *marked_page_at(tinge_addr inside)
+{
+    const tinge_generation *generation = tinge_generation_at(inside);
+
+    if (!generation || !(flip.marking & 1U << generation->id) ||
+        tinge_page_is_new(tinge_page_of(inside), generation))
+        return NULL;
+    return tinge_page_of(inside);
+}
+
+static bool mark_containing(tinge_agent *agent, tinge_addr inside)
+{
+    tinge_page *page = marked_page_at(inside);
+    tinge_addr object;
+
+    if (!page || !tinge_page_find_object(page, inside, &object))
+        return false;
+    tinge_keep_alive(agent, tinge_generation_at(object), object);
+    return true;
+}
+
+static void mark_plain(tinge_local *local, void *agent)
+{
+    if (tinge_heap_contains(*local))
+        mark_containing(agent, (tinge_addr){ *local });
+}
+
+/* A compiler may keep only a pointer to the end of an object that it is working through. */
+static void mark_stack_word(uintptr_t word, void *agent)
+{
+    tinge_addr inside = { word };
+
+    if (!mark_containing(agent, inside)) {
+        inside.at--;
+        if (!tinge_heap_contains(inside.at) || !mark_containing(agent, inside))
+            return;
+    }
+    /* Relaxed: the mark-end pause comes before its reader. */
+    atomic_store_explicit(&tinge_page_of(inside)->on_stack, true, memory_order_relaxed);
+}
+
+/* A plain local does not show whether it is stale, and an emptied page is reused at once. So one
+ * that is registered twice must not be forwarded twice, and is tagged until all have been. */
+static void forward_plain(tinge_local *local, void *agent)
+{
+    if (!tinge_heap_contains(*local))
+        return;
+
+    tinge_addr inside = { *local };
+    tinge_forwarding *table = tinge_forwarding_at(flip.relocating, inside);
+    tinge_addr from;
+
+    if (table && tinge_forward_find_object(table, inside, &from))
+        *local = (tinge_relocate_object(agent, table, from).at + (inside.at - from.at)) | FORWARDED;
+}
+
+static void untag_plain(tinge_local *local, void *unused)
+{
+    (void)unused;
+    if ((*local & FORWARDED) && tinge_heap_contains(*local & ~FORWARDED))
+        *local &= ~FORWARDED;
+}
+
+void tinge_plain_heal_locals(tinge_context *context, tinge_mutator *mutator)
+{
+    tinge_agent *agent = agent_for(mutator);
+
+    if (flip.relocating) {
+        tinge_context_each_local(context, forward_plain, agent);
+        tinge_context_each_local(context, untag_plain, NULL);
+    } else {
+        tinge_context_each_local(context, mark_plain, agent);
+        tinge_context_each_stack_word(context, mark_stack_word, agent);
+        publish_roots(agent);
+    }
+}

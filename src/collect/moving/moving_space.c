@@ -1,0 +1,189 @@
+/* moving_space.c: the colored and plain modes as spaces. They differ in what a local looks like and
+ * in the memory behind the heap, and share everything else. */
+#include "collect/moving/moving_space.h"
+
+#include "collect/moving/allocate.h"
+#include "collect/moving/cycle.h"
+#include "collect/moving/flip.h"
+#include "collect/moving/select.h"
+#include "collect/moving/trace.h"
+#include "collect/moving/verify.h"
+#include "collect/space.h"
+#include "heap/reserve.h"
+#include "os/settings.h"
+#include "telemetry/log.h"
+
+#include <tingegc/access.h>
+
+_Static_assert(TINGE_GRANULE_SHIFT == TINGE_GRANULE_SHIFT_, "the inline barrier knows the granule");
+
+/* Few enough that cards overlap in any heap worth testing. */
+#define CHAOS_CARDS ((size_t)1 << 14)
+
+static bool init(tinge_backing backing)
+{
+    if (!tinge_reserve_heap(backing, tinge_config.generational))
+        return false;
+    if (tinge_config.chaos_seed % 2)
+        tinge_card.most = CHAOS_CARDS;
+
+    tinge_generations_init();
+    if (tinge_pages_init(TINGE_COMMIT_EAGER) && tinge_page_table_init() && tinge_cards_init() &&
+        tinge_forward_init() && tinge_select_init() && tinge_tracers_init())
+        return true;
+    tinge_warn("there is no address space for the tables of a %zu MiB heap: lower TINGE_MAX_HEAP",
+               tinge_config.max_heap_bytes / TINGE_MIB);
+    return false;
+}
+
+static bool init_colored(void)
+{
+    return init(TINGE_BACKING_VIEWS);
+}
+
+static bool init_plain(void)
+{
+    return init(TINGE_BACKING_PRIVATE);
+}
+
+void *tinge_moving_load_slow(tinge_context *context, const tinge_ref *slot, tinge_colored seen)
+{
+    tinge_colored good = seen;
+
+    if (TINGE_UNLIKELY(tinge_config.verify))
+        tinge_verify_slot(slot, "tinge_load");
+    if (TINGE_LIKELY(seen.bits & tinge_mask.bad)) {
+        good = tinge_heal(tinge_agent_of(context->carrier), seen);
+        /* A failure means that the slot was healed or overwritten, and either will do. */
+        tinge_slot_heal(slot, &seen, good);
+    }
+    return (void *)(good.bits & context->handle.address_mask_);
+}
+
+static void *load_colored(tinge_context *context, const tinge_ref *slot)
+{
+    return tinge_load_in_(TINGE_COLORED, &context->handle, slot);
+}
+
+static void *load_plain(tinge_context *context, const tinge_ref *slot)
+{
+    return tinge_load_in_(TINGE_PLAIN, &context->handle, slot);
+}
+
+static void store_colored(tinge_context *context, tinge_ref *slot, void *object)
+{
+    tinge_store_in_(TINGE_COLORED, &context->handle, slot, object);
+}
+
+static void store_plain(tinge_context *context, tinge_ref *slot, void *object)
+{
+    tinge_store_in_(TINGE_PLAIN, &context->handle, slot, object);
+}
+
+static uintptr_t encode_colored(tinge_context *context, const void *object)
+{
+    (void)context;
+    return (uintptr_t)object;
+}
+
+static uintptr_t encode_plain(tinge_context *context, const void *object)
+{
+    uintptr_t local = (uintptr_t)object;
+
+    return tinge_is_pointer(local) ? local | tinge_color_at_(&context->handle, local) : local;
+}
+
+static void store_slow(tinge_context *context, tinge_ref *slot, void *object)
+{
+    if (TINGE_UNLIKELY(tinge_config.verify)) {
+        tinge_verify_slot(slot, "tinge_store");
+        tinge_verify_object(object, "tinge_store");
+    }
+    tinge_remember(&context->handle.cards_, slot,
+                   (tinge_colored){ tinge_active_space->encode(context, object) });
+}
+
+static void swapped(tinge_context *context, tinge_ref *slot, uintptr_t before, uintptr_t after)
+{
+    (void)before;
+    tinge_remember(&context->handle.cards_, slot, (tinge_colored){ after });
+}
+
+/* Whatever was read from the root was marked by the load barrier. */
+static void root_dropped(tinge_context *context, uintptr_t bits)
+{
+    (void)context;
+    (void)bits;
+}
+
+static void pin(tinge_context *context, tinge_addr object)
+{
+    tinge_page *page = tinge_page_of(object);
+
+    /* These pair with the two in is_pinned() (REL-HELD). */
+    (void)context;
+    atomic_fetch_add(&page->pins, 1);
+    atomic_store(&page->held, true);
+}
+
+/* A pinned address is used without the load barrier, so the mark may not have come to the object
+ * yet, though the program has been able to read through it and may take it back as a local. */
+static void unpin(tinge_context *context, tinge_addr object)
+{
+    tinge_keep_alive(tinge_agent_of(context->carrier), tinge_generation_at(object), object);
+    atomic_fetch_sub(&tinge_page_of(object)->pins, 1);
+}
+
+/* Relaxed: the flag is read by a thread that copies the object, which a pause comes before. */
+static uint64_t hash(tinge_addr object)
+{
+    tinge_shape shape = tinge_shape_of(object);
+
+    if (shape.header & TINGE_HEADER_HASH_STORED)
+        return *(const uint64_t *)(object.at + shape.payload_bytes);
+    if (!(shape.header & TINGE_HEADER_HASHED))
+        __atomic_fetch_or(tinge_header_of(object), TINGE_HEADER_HASHED, __ATOMIC_RELAXED);
+    return tinge_page_hash(tinge_page_of(object), object);
+}
+
+static void each_object(tinge_heap_object_fn *visit, void *argument)
+{
+    for (const tinge_page *page = NULL; (page = tinge_page_next(page, NULL));)
+        tinge_page_each_object(page, visit, argument);
+}
+
+static tinge_addr peek(uintptr_t bits)
+{
+    return tinge_resolve_settled((tinge_colored){ bits });
+}
+
+static void usage(size_t *used_bytes, size_t *young_bytes)
+{
+    *young_bytes = tinge_generation_bytes(tinge_young);
+    *used_bytes = tinge_pages_used_bytes();
+}
+
+#define MOVING_SPACE                                                                               \
+    .threads.attach = tinge_moving_attach, .threads.detach = tinge_moving_detach,                  \
+    .threads.refresh = tinge_moving_refresh, .allocate = tinge_moving_allocate,                    \
+    .store_slow = store_slow, .swapped = swapped, .root_dropped = root_dropped,                    \
+    .local_of = tinge_moving_local_of, .pin = pin, .unpin = unpin, .hash = hash,                   \
+    .check = tinge_verify_object, .collect = tinge_moving_collect, .rest = tinge_moving_rest,      \
+    .each_object = each_object, .peek = peek, .usage = usage
+
+const tinge_space tinge_colored_space = {
+    MOVING_SPACE,           .name = "colored",        .threads.heal = tinge_colored_heal_locals,
+    .init = init_colored,   .encode = encode_colored, .load = load_colored,
+    .store = store_colored,
+};
+
+const tinge_space tinge_plain_space = {
+    MOVING_SPACE,
+    .name = "plain",
+    .threads.heal = tinge_plain_heal_locals,
+    .threads.parked = tinge_plain_parked,
+    .init = init_plain,
+    .encode = encode_plain,
+    .load = load_plain,
+    .store = store_plain,
+};

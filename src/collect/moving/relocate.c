@@ -1,0 +1,350 @@
+/* relocate.c: the race to copy, and compaction in place.
+ *
+ * REL-CLAIM  One thread claims a page, moves all that is left on it, and frees or keeps it. That is
+ *            a worker, or a mutator that found no room for a copy, so nobody ever waits for a
+ * thread that has yet to start on the page. REL-ENTER  Any other thread reads the page only while
+ * it counts among the copiers. The claimant closes the page and waits for those to leave before it
+ * overwrites or frees anything. REL-HELD   A page that was pinned between its choice and the pause
+ * stays where it is: every entry forwards to itself. Nothing can pin it later without first finding
+ * that out.
+ *
+ * The program holds no pointer to an unmoved object of a chosen page, so those never change.
+ * `claimed` and `copiers` are sequentially consistent; leaving releases a copier's reads to the
+ * claimant. */
+#include "collect/moving/relocate.h"
+
+#include "collect/driver.h"
+#include "collect/moving/targets.h"
+#include "os/chaos.h"
+#include "os/clock.h"
+#include "telemetry/counters.h"
+
+#include <string.h>
+
+#define CLOSED ((uint32_t)1 << 31)
+#define FINISHED ((uint32_t)1 << 30)
+#define CHUNK_BYTES (32 * TINGE_KIB)
+#define PREFETCH_OBJECTS 8
+
+/* A page has been finished, or its last copier has left. */
+static tinge_event pages_changed;
+
+/* One thread's work on one page. */
+typedef struct mover {
+    tinge_agent *agent;
+    tinge_forwarding *table;
+    tinge_page *page;
+    tinge_destination to;
+    tinge_chunk chunk;
+    size_t chunk_bytes; /* to take at a time */
+    bool dirties_cards;
+    size_t moved_bytes;
+    size_t moved_objects;
+} mover;
+
+static mover begin_moving(tinge_agent *agent, tinge_forwarding *table, size_t chunk_bytes)
+{
+    tinge_page *page = table->page;
+
+    return (mover){
+        .agent = agent,
+        .table = table,
+        .page = page,
+        .to = { page->node, table->to_age, page->kind },
+        .chunk_bytes = page->kind == TINGE_PAGE_SMALL ? chunk_bytes : 0,
+        .dirties_cards = table->to_age == TINGE_AGE_OLD && tinge_is_generational(),
+    };
+}
+
+static void end_moving(mover *self)
+{
+    bool was_young = self->table->promotes || self->to.age != TINGE_AGE_OLD;
+    tinge_generation_stats *stats = &tinge_counts.generations[was_young ? TINGE_YOUNG : TINGE_OLD];
+
+    tinge_chunk_release(&self->chunk);
+    tinge_count(&tinge_counts.total.relocated_bytes, self->moved_bytes);
+    tinge_count(&tinge_counts.total.relocated_objects, self->moved_objects);
+    tinge_count(&stats->relocated_bytes, self->moved_bytes);
+    if (self->agent->is_mutator)
+        tinge_count(&tinge_counts.total.mutator_relocated_objects, self->moved_objects);
+}
+
+static bool is_held(const tinge_page *page)
+{
+    /* Relaxed: it was last changed before the pause (REL-HELD). */
+    return atomic_load_explicit(&page->held, memory_order_relaxed);
+}
+
+/* An object whose address has served as its hash takes the hash along. */
+TINGE_ALWAYS_INLINE size_t moved_body_bytes(tinge_shape shape)
+{
+    return shape.payload_bytes + (shape.header & TINGE_HEADER_HASHED ? TINGE_WORD_BYTES : 0);
+}
+
+/* The two places may overlap, with `to` the lower. */
+TINGE_ALWAYS_INLINE void write_copy(const mover *self, tinge_addr to, tinge_addr from,
+                                    tinge_shape shape)
+{
+    size_t bytes = tinge_shape_body_bytes(shape);
+
+    if (bytes <= 4 * TINGE_WORD_BYTES) {
+        for (size_t at = 0; at < bytes; at += TINGE_WORD_BYTES)
+            memmove((void *)(to.at + at), (void *)(from.at + at), TINGE_WORD_BYTES);
+    } else {
+        memmove(tinge_addr_pointer(to), tinge_addr_pointer(from), bytes);
+    }
+    if (TINGE_UNLIKELY(bytes != moved_body_bytes(shape))) {
+        *(uint64_t *)(to.at + bytes) = tinge_page_hash(self->page, from);
+        shape.header |= TINGE_HEADER_HASH_STORED;
+    }
+    tinge_object_write_prefix(to, shape);
+}
+
+/* By color, not by where the target is now: a young color goes stale at a young flip, and only a
+ * card scan would heal it (CARD-DIRTY). */
+TINGE_ALWAYS_INLINE void dirty_if_young(tinge_ref *slot, void *cards)
+{
+    uintptr_t bits = tinge_slot_read(slot);
+
+    if ((bits & tinge_young->colors) && tinge_is_pointer(bits))
+        tinge_card_dirty(cards, (uintptr_t)slot);
+}
+
+/* The object's home is settled. No mark can start before this thread's next safepoint or task. */
+TINGE_ALWAYS_INLINE void move_in(mover *self, tinge_page *page, tinge_addr object,
+                                 tinge_shape shape)
+{
+    tinge_starts_add(page, object);
+    if (self->dirties_cards)
+        tinge_object_visit(object, shape, dirty_if_young, self->agent->cards);
+}
+
+TINGE_ALWAYS_INLINE tinge_addr end_of(tinge_page_kind kind, tinge_addr object, size_t body_bytes)
+{
+    size_t alignment =
+        kind == TINGE_PAGE_SMALL ? TINGE_WORD_BYTES : (size_t)1 << TINGE_MEDIUM_SHIFT;
+
+    return (tinge_addr){ tinge_round_up(object.at + body_bytes, alignment) };
+}
+
+/* Returns the object's home, or 0 if there is no room for a copy. */
+TINGE_ALWAYS_INLINE tinge_addr copy_object(mover *self, tinge_addr from, tinge_forward_entry *entry)
+{
+    tinge_shape shape = tinge_shape_of(from);
+    size_t body_bytes = moved_body_bytes(shape);
+    size_t bytes = tinge_page_footprint(self->to.kind, shape, body_bytes);
+
+    if (TINGE_UNLIKELY(self->chunk.end.at - self->chunk.free.at < bytes) &&
+        !tinge_chunk_refill(&self->chunk, self->to, bytes, tinge_max(bytes, self->chunk_bytes)))
+        return (tinge_addr){ 0 };
+
+    tinge_addr copy = tinge_page_place(self->to.kind, self->chunk.free, shape);
+    write_copy(self, copy, from, shape);
+    tinge_chaos_point();
+
+    tinge_addr home = tinge_forward_publish(entry, copy);
+    if (home.at == copy.at) {
+        self->chunk.free = end_of(self->to.kind, copy, body_bytes);
+        self->moved_bytes += bytes;
+        self->moved_objects++;
+        move_in(self, self->chunk.page, copy, shape);
+    }
+    return home;
+}
+
+/* The live objects of a table's page, in order. */
+typedef struct cursor {
+    const tinge_forwarding *table;
+    size_t word;
+    uint64_t bits;
+} cursor;
+
+TINGE_ALWAYS_INLINE cursor cursor_for(const tinge_forwarding *table)
+{
+    return (cursor){ table, 0, table->words[0].bits };
+}
+
+TINGE_ALWAYS_INLINE bool cursor_next(cursor *at, tinge_addr *object)
+{
+    while (!at->bits) {
+        if (at->word + 1 == at->table->word_count)
+            return false;
+        at->bits = at->table->words[++at->word].bits;
+    }
+    *object = tinge_bit_object(at->table->start, at->table->shift,
+                               at->word * 64 + (size_t)__builtin_ctzll(at->bits));
+    at->bits &= at->bits - 1;
+    return true;
+}
+
+TINGE_ALWAYS_INLINE void prefetch_next(cursor *ahead)
+{
+    tinge_addr object;
+
+    if (cursor_next(ahead, &object)) {
+        __builtin_prefetch(tinge_header_of(object));
+        __builtin_prefetch((char *)tinge_header_of(object) + TINGE_CACHE_LINE_BYTES);
+    }
+}
+
+/* False if it ran out of room. */
+static bool copy_the_rest(mover *self)
+{
+    cursor at = cursor_for(self->table);
+    cursor ahead = at;
+    tinge_addr from;
+
+    for (int i = 0; i < PREFETCH_OBJECTS; i++)
+        prefetch_next(&ahead);
+    for (tinge_forward_entry *entry = self->table->entries; cursor_next(&at, &from); entry++) {
+        prefetch_next(&ahead);
+        if (!tinge_forward_read(entry).at && !copy_object(self, from, entry).at)
+            return false;
+    }
+    return true;
+}
+
+static void close_page(tinge_forwarding *table)
+{
+    atomic_fetch_or(&table->copiers, CLOSED);
+    for (uint32_t seen = tinge_event_read(&pages_changed); atomic_load(&table->copiers) != CLOSED;
+         seen = tinge_event_read(&pages_changed))
+        tinge_event_wait(&pages_changed, seen, TINGE_FOREVER);
+}
+
+/* Nobody has a pointer into the closed page, so it can become a new page of any generation. */
+static void renew_page(mover *self)
+{
+    tinge_page *page = self->page;
+
+    if (self->table->promotes)
+        tinge_page_promote(page, TINGE_GRANULE_OLD);
+    else if (self->dirties_cards)
+        tinge_cards_forget(page->start, page->bytes);
+    page->born[TINGE_YOUNG] = tinge_young->sequence;
+    page->born[TINGE_OLD] = tinge_old->sequence;
+    page->age = (uint8_t)self->to.age;
+    tinge_starts_clear(page);
+}
+
+/* Slides what is left to the start of the page. An object that moves at all moves by at least the
+ * room that its hash needs, so none reaches the next. Each can be used as soon as it is published.
+ */
+static void compact_in_place(mover *self)
+{
+    cursor at = cursor_for(self->table);
+    tinge_addr free = self->page->start;
+    tinge_addr from;
+
+    renew_page(self);
+    for (tinge_forward_entry *entry = self->table->entries; cursor_next(&at, &from); entry++) {
+        if (tinge_forward_read(entry).at)
+            continue;
+
+        tinge_shape shape = tinge_shape_of(from);
+        tinge_addr to = tinge_page_place(self->to.kind, free, shape);
+        size_t body_bytes = tinge_shape_body_bytes(shape);
+
+        if (to.at != from.at) {
+            write_copy(self, to, from, shape);
+            body_bytes = moved_body_bytes(shape);
+            self->moved_bytes += tinge_page_footprint(self->to.kind, shape, body_bytes);
+            self->moved_objects++;
+        }
+        free = end_of(self->to.kind, to, body_bytes);
+        move_in(self, self->page, to, shape);
+        tinge_forward_publish(entry, to);
+    }
+    /* Relaxed: the offer publishes it. */
+    atomic_store_explicit(&self->page->top, free.at - self->page->start.at, memory_order_relaxed);
+    tinge_targets_offer(self->to, self->page);
+    tinge_count(&tinge_counts.total.in_place_pages, 1);
+}
+
+static void keep_page(tinge_forwarding *table)
+{
+    cursor at = cursor_for(table);
+    tinge_addr object;
+
+    for (tinge_forward_entry *entry = table->entries; cursor_next(&at, &object); entry++)
+        tinge_forward_publish(entry, object);
+    close_page(table);
+}
+
+static void evacuate_page(tinge_agent *agent, tinge_forwarding *table)
+{
+    mover self = begin_moving(agent, table, CHUNK_BYTES);
+    tinge_generation_stats *stats =
+        &tinge_counts.generations[tinge_generation_at(table->start)->id];
+    size_t live_bytes = table->live_bytes;
+    /* Relaxed: it has not changed since the mark began. */
+    size_t garbage_bytes = atomic_load_explicit(&self.page->top, memory_order_relaxed) - live_bytes;
+    bool emptied = copy_the_rest(&self);
+
+    close_page(table);
+    if (emptied)
+        tinge_page_free(self.page);
+    else
+        compact_in_place(&self);
+    end_moving(&self);
+
+    tinge_count(&stats->reclaimed_bytes, garbage_bytes);
+    tinge_count(&tinge_counts.total.reclaimed_bytes, garbage_bytes);
+    if (table->promotes)
+        tinge_count(&stats->promoted_bytes, live_bytes);
+    tinge_event_signal(&tinge_driver_progress);
+}
+
+void tinge_relocate_page(tinge_agent *agent, tinge_forwarding *table)
+{
+    if (atomic_exchange(&table->claimed, true))
+        return;
+
+    if (is_held(table->page))
+        keep_page(table);
+    else
+        evacuate_page(agent, table);
+    atomic_fetch_or(&table->copiers, FINISHED);
+    tinge_event_signal(&pages_changed);
+}
+
+void tinge_relocate_await(tinge_forwarding *table)
+{
+    for (uint32_t seen = tinge_event_read(&pages_changed);
+         !(atomic_load(&table->copiers) & FINISHED); seen = tinge_event_read(&pages_changed))
+        tinge_event_wait(&pages_changed, seen, TINGE_FOREVER);
+}
+
+/* Returns 0 if the page is closed, or there is no room for a copy. */
+static tinge_addr race_to_copy(tinge_agent *agent, tinge_forwarding *table, tinge_addr from,
+                               tinge_forward_entry *entry)
+{
+    tinge_addr to = { 0 };
+
+    if (!(atomic_fetch_add(&table->copiers, 1) & CLOSED)) {
+        mover self = begin_moving(agent, table, 0);
+
+        to = is_held(self.page) ? tinge_forward_publish(entry, from)
+                                : copy_object(&self, from, entry);
+        end_moving(&self);
+    }
+    if (atomic_fetch_sub(&table->copiers, 1) == CLOSED + 1)
+        tinge_event_signal(&pages_changed);
+    return to;
+}
+
+tinge_addr tinge_relocate_unmoved(tinge_agent *agent, tinge_forwarding *table, tinge_addr from,
+                                  tinge_forward_entry *entry)
+{
+    tinge_addr to = race_to_copy(agent, table, from, entry);
+
+    if (to.at || (to = tinge_forward_read(entry)).at)
+        return to;
+
+    uint64_t start_ns = tinge_now_ns();
+    tinge_relocate_page(agent, table);
+    tinge_relocate_await(table);
+    if (agent->is_mutator)
+        tinge_count_delay(TINGE_DELAY_STALL, start_ns, tinge_now_ns());
+    return tinge_forward_read(entry);
+}

@@ -1,0 +1,87 @@
+#include "collect/moving/targets.h"
+
+#include "heap/forward.h"
+#include "os/futex.h"
+#include "os/numa.h"
+
+/* Stores release and loads acquire, to pass a page's fields on. */
+typedef _Atomic(tinge_page *) target;
+
+static target targets[TINGE_MAX_NODES][TINGE_OLDEST_YOUNG_AGE + 1][TINGE_PAGE_LARGE];
+
+/* Held to replace one, so that threads which find it full together take one page between them. */
+static tinge_lock replacing;
+
+static target *target_for(tinge_destination to)
+{
+    return &targets[to.node][to.age][to.kind];
+}
+
+static bool replace(tinge_destination to, const tinge_page *full, size_t object_bytes)
+{
+    tinge_page_request request = {
+        .bytes = to.kind == TINGE_PAGE_SMALL ? TINGE_GRANULE_BYTES
+                                             : tinge_medium_page_bytes(object_bytes),
+        .node = to.node,
+    };
+    tinge_generation *generation = to.age == TINGE_AGE_OLD ? tinge_old : tinge_young;
+    tinge_extent extent;
+
+    tinge_lock_acquire(&replacing);
+    bool replaced = atomic_load_explicit(target_for(to), memory_order_acquire) != full;
+    if (!replaced && tinge_pages_take(request, &extent)) {
+        atomic_store_explicit(target_for(to),
+                              tinge_page_create(extent, to.kind, generation, to.age),
+                              memory_order_release);
+        replaced = true;
+    }
+    tinge_lock_release(&replacing);
+    return replaced;
+}
+
+bool tinge_chunk_refill(tinge_chunk *chunk, tinge_destination to, size_t least, size_t most)
+{
+    tinge_chunk_release(chunk);
+    for (;;) {
+        tinge_page *page = atomic_load_explicit(target_for(to), memory_order_acquire);
+        size_t bytes = page ? tinge_page_bump(page, least, most, &chunk->free) : 0;
+
+        if (bytes) {
+            chunk->page = page;
+            chunk->end = tinge_addr_plus(chunk->free, bytes);
+            return true;
+        }
+        if (!replace(to, page, least))
+            return false;
+    }
+}
+
+void tinge_chunk_release(tinge_chunk *chunk)
+{
+    if (chunk->free.at != chunk->end.at)
+        tinge_page_unbump(chunk->page, chunk->free, chunk->end);
+    *chunk = (tinge_chunk){ 0 };
+}
+
+static size_t room_on(const tinge_page *page)
+{
+    /* Relaxed: a stale figure only makes a worse choice. */
+    return page ? page->bytes - atomic_load_explicit(&page->top, memory_order_relaxed) : 0;
+}
+
+void tinge_targets_offer(tinge_destination to, tinge_page *page)
+{
+    tinge_lock_acquire(&replacing);
+    if (room_on(page) > room_on(atomic_load_explicit(target_for(to), memory_order_acquire)))
+        atomic_store_explicit(target_for(to), page, memory_order_release);
+    tinge_lock_release(&replacing);
+}
+
+void tinge_targets_retire(const tinge_generation *generation)
+{
+    for (unsigned node = 0; node < tinge_numa_node_count(); node++)
+        for (unsigned age = 0; age <= TINGE_OLDEST_YOUNG_AGE; age++)
+            for (tinge_page_kind kind = TINGE_PAGE_SMALL; kind < TINGE_PAGE_LARGE; kind++)
+                if ((age == TINGE_AGE_OLD) == (generation == tinge_old))
+                    atomic_store_explicit(&targets[node][age][kind], NULL, memory_order_release);
+}

@@ -1,0 +1,29 @@
+/* tenure.h: how many young cycles an object must survive before it is promoted. Pure arithmetic.
+ *
+ * Keeping an object young costs another mark and copy, and pays only if it then dies. So the
+ * threshold is the first age at which waiting longer was seen to kill few. */
+#ifndef TINGE_COLLECT_MOVING_TENURE_H
+#define TINGE_COLLECT_MOVING_TENURE_H
+
+#include "heap/forward.h"
+
+/* What one young mark found, by the age of the pages. */
+typedef struct tinge_census {
+    size_t examined_bytes[TINGE_OLDEST_YOUNG_AGE + 1];
+    size_t live_bytes[TINGE_OLDEST_YOUNG_AGE + 1];
+} tinge_census;
+
+/* Zero, but for `oldest`, is the state at the start. */
+typedef struct tinge_tenure {
+    unsigned oldest; /* the highest threshold that the heap has room for */
+    bool persists[TINGE_OLDEST_YOUNG_AGE + 1]; /* most of that age survived, when last seen */
+    unsigned cycles;
+} tinge_tenure;
+
+/* Each age in use keeps a page part full, which a small heap cannot afford. */
+unsigned tinge_tenure_oldest(size_t max_heap_bytes);
+
+/* The threshold for this cycle: survivors of this age or more are promoted. */
+unsigned tinge_tenure_threshold(tinge_tenure *tenure, const tinge_census *census);
+
+#endif

@@ -1,0 +1,60 @@
+/* pacer.c: one clock that all threads push forward by the time their allocation is worth. A thread
+ * that pushes it past the present sleeps for the difference. Everything is relaxed: an error of one
+ * step either way does no harm. */
+#include "collect/pacer.h"
+
+#include "os/clock.h"
+#include "os/memory.h"
+#include "telemetry/counters.h"
+#include "threads/safepoint.h"
+
+/* A shorter sleep would be mostly timer slack, and a longer one would be felt as a stall. */
+#define SHORTEST_STEP_NS (50 * TINGE_US)
+#define LONGEST_STEP_NS (400 * TINGE_US)
+
+/* Time not used for allocating can be saved up to this much, so that a burst is not punished. */
+#define CREDIT_NS (200 * TINGE_US)
+
+static _Atomic double limit;
+static _Atomic uint64_t clock_ns;
+
+void tinge_pacer_limit(double bytes_per_ns)
+{
+    atomic_store_explicit(&limit, bytes_per_ns, memory_order_relaxed);
+}
+
+static uint64_t push_clock(uint64_t now_ns, double worth_ns)
+{
+    /* Many threads that each take a short step still add up to a flood. */
+    uint64_t longest_ns =
+        LONGEST_STEP_NS *
+        tinge_max(atomic_load_explicit(&tinge_threads.count, memory_order_relaxed) / 4, 1);
+    uint64_t step_ns = worth_ns < (double)longest_ns ? (uint64_t)worth_ns : longest_ns;
+    uint64_t before_ns = atomic_load_explicit(&clock_ns, memory_order_relaxed);
+    uint64_t after_ns;
+
+    do {
+        after_ns =
+            tinge_min(tinge_max(before_ns, now_ns - CREDIT_NS) + step_ns, now_ns + longest_ns);
+    } while (!atomic_compare_exchange_weak_explicit(&clock_ns, &before_ns, after_ns,
+                                                    memory_order_relaxed, memory_order_relaxed));
+    return after_ns;
+}
+
+void tinge_pacer_wait(tinge_mutator *mutator, size_t bytes)
+{
+    double bytes_per_ns = atomic_load_explicit(&limit, memory_order_relaxed);
+    if (bytes_per_ns <= 0)
+        return;
+
+    uint64_t now_ns = tinge_now_ns();
+    uint64_t due_ns = push_clock(now_ns, (double)bytes / bytes_per_ns);
+    if (due_ns < now_ns + SHORTEST_STEP_NS ||
+        tinge_latch_is_disabled(tinge_mutator_context(mutator)))
+        return;
+
+    tinge_block(mutator);
+    tinge_sleep_ns(due_ns - now_ns);
+    tinge_count_delay(TINGE_DELAY_PACE, now_ns, tinge_now_ns());
+    tinge_unblock(mutator);
+}

@@ -1,0 +1,105 @@
+#include "collect/supply.h"
+
+#include "collect/driver.h"
+#include "os/clock.h"
+#include "telemetry/counters.h"
+#include "telemetry/log.h"
+#include "threads/safepoint.h"
+
+/* Less than this in the queue is the ordinary cost of taking a page. */
+#define NOTICEABLE_NS (100 * TINGE_US)
+
+/* The lock guards the rest. It is taken only when blocked. */
+static struct {
+    tinge_lock lock;
+    uint64_t last_stall_end_ns;
+    uint64_t exhausted_since_ns; /* when a last resort that failed began; 0 after any success */
+} gate;
+
+/* Tries whenever the cycles make progress, until one of `kind` that began after the call has ended.
+ */
+static bool take_through(tinge_cycle_kind kind, tinge_need *need)
+{
+    tinge_ticket ticket = tinge_driver_ticket();
+
+    for (;;) {
+        uint32_t seen = tinge_event_read(&tinge_driver_progress);
+        bool finished = tinge_driver_has_finished(kind, ticket);
+
+        if (need->take(need, tinge_driver_reserve_bytes()))
+            return true;
+        if (finished)
+            return false;
+        tinge_driver_wish(kind, seen);
+        tinge_event_wait(&tinge_driver_progress, seen, TINGE_FOREVER);
+    }
+}
+
+static bool stall(tinge_need *need, uint64_t asked_ns)
+{
+    /* Threads that queued behind a failure share its verdict, or each would repeat its cycles. */
+    if (gate.exhausted_since_ns < asked_ns) {
+        if (take_through(TINGE_CYCLE_YOUNG, need) || take_through(TINGE_CYCLE_OLD, need))
+            return true;
+
+        uint64_t last_resort_ns = tinge_now_ns();
+        if (take_through(TINGE_CYCLE_LAST_RESORT, need))
+            return true;
+        gate.exhausted_since_ns = last_resort_ns;
+    }
+    /* Relocation can do without its reserve, by compacting in place. */
+    return need->take(need, 0);
+}
+
+/* In the gate. */
+static bool take_or_stall(tinge_need *need, uint64_t asked_ns, bool queued)
+{
+    uint64_t entered_ns = queued ? tinge_now_ns() : asked_ns;
+    bool stalled = !need->take(need, tinge_driver_reserve_bytes());
+    bool taken = !stalled || stall(need, asked_ns);
+
+    if (taken)
+        gate.exhausted_since_ns = 0;
+    if (stalled) {
+        gate.last_stall_end_ns = tinge_now_ns();
+        tinge_count_delay(TINGE_DELAY_STALL, asked_ns, gate.last_stall_end_ns);
+        tinge_log("allocation stalled for %.2f ms%s",
+                  (double)(gate.last_stall_end_ns - asked_ns) / (double)TINGE_MS,
+                  taken ? "" : ", and failed: the heap is full");
+    } else if (entered_ns - asked_ns >= NOTICEABLE_NS) {
+        tinge_count_delay(gate.last_stall_end_ns > asked_ns ? TINGE_DELAY_STALL
+                                                            : TINGE_DELAY_COMMIT,
+                          asked_ns, entered_ns);
+    }
+    return taken;
+}
+
+bool tinge_supply(tinge_mutator *mutator, tinge_need *need)
+{
+    bool may_wait = !tinge_latch_is_disabled(tinge_mutator_context(mutator));
+    bool taken;
+
+    if (may_wait) {
+        uint64_t asked_ns = tinge_now_ns();
+
+        tinge_block(mutator);
+        bool queued = !tinge_lock_try(&gate.lock);
+        if (queued)
+            tinge_lock_acquire(&gate.lock);
+        taken = take_or_stall(need, asked_ns, queued);
+        tinge_unblock(mutator);
+    } else {
+        taken = need->take(need, 0);
+    }
+
+    if (taken && need->install)
+        need->install(need);
+    if (may_wait)
+        tinge_lock_release(&gate.lock);
+    return taken;
+}
+
+void tinge_supply_after_fork(void)
+{
+    gate.lock = (tinge_lock){ 0 };
+}
