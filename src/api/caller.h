@@ -1,0 +1,47 @@
+/* caller.h: the checks that every call makes of its caller. */
+#ifndef TINGE_API_CALLER_H
+#define TINGE_API_CALLER_H
+
+#include "collect/space.h"
+#include "os/settings.h"
+#include "threads/safepoint.h"
+
+/* Stops the program, saying why `t` cannot be used. */
+__attribute__((noreturn, cold)) void tinge_caller_refuse(tinge_thread *t, const char *call);
+
+/* The context of `t`, which must be the handle that the calling thread is running on. */
+static inline tinge_context *tinge_caller(tinge_thread *t, const char *call)
+{
+    tinge_mutator *self = tinge_self;
+
+    if (TINGE_UNLIKELY(!self || &tinge_mutator_context(self)->handle != t ||
+                       self->in_blocking_region))
+        tinge_caller_refuse(t, call);
+    return tinge_context_of(t);
+}
+
+/* The mutator of `t`, for a call that always waits. */
+static inline tinge_mutator *tinge_waiting_caller(tinge_thread *t, const char *call)
+{
+    tinge_context *context = tinge_caller(t, call);
+
+    TINGE_CHECK(!tinge_latch_is_disabled(context), "%s: safepoints are disabled", call);
+    return context->carrier;
+}
+
+/* The neutral address of an argument that must be an object. */
+static inline tinge_addr tinge_object_argument(const void *object, const char *call)
+{
+    tinge_addr addr = tinge_colored_strip((tinge_colored){ (uintptr_t)object });
+
+    TINGE_CHECK(tinge_is_pointer((uintptr_t)object) && tinge_heap_contains(addr.at),
+                "%s: %p is not an object", call, object);
+    if (TINGE_UNLIKELY(tinge_config.verify))
+        tinge_active_space->check(object, call);
+    return addr;
+}
+
+/* Stops the program unless the collector has been started and can be used in this process. */
+void tinge_require_running(const char *call);
+
+#endif

@@ -1,0 +1,157 @@
+/* thread.c: the calls of tingegc/thread.h. */
+#include "api/caller.h"
+#include "api/fork.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
+static pthread_key_t exit_key;
+
+void tinge_caller_refuse(tinge_thread *t, const char *call)
+{
+    tinge_require_running(call);
+    TINGE_CHECK(tinge_self, "%s: the calling thread is not attached: call tinge_attach()", call);
+    TINGE_CHECK(t, "%s: the thread handle is NULL", call);
+    TINGE_CHECK(!tinge_self->in_blocking_region, "%s: the thread is inside a blocking region",
+                call);
+    tinge_fatal("%s: the handle belongs to another thread, or to a fiber that is not running",
+                call);
+}
+
+/* The thread's stack has been unwound, and its frames with it. */
+static void detach_at_exit(void *unused)
+{
+    tinge_mutator *mutator = tinge_self;
+
+    (void)unused;
+    if (!mutator)
+        return;
+    if (mutator->in_blocking_region)
+        tinge_unblock(mutator);
+    mutator->own->handle.frames_ = NULL;
+    mutator->own->ranges = NULL;
+    tinge_mutator_detach(mutator);
+}
+
+static void create_exit_key(void)
+{
+    TINGE_CHECK(pthread_key_create(&exit_key, detach_at_exit) == 0,
+                "tinge_attach: the process has no thread-specific key left");
+}
+
+tinge_thread *tinge_attach(void)
+{
+    tinge_require_running(__func__);
+    TINGE_CHECK(!tinge_self, "tinge_attach: the calling thread is already attached");
+
+    pthread_once(&exit_key_once, create_exit_key);
+    if (pthread_setspecific(exit_key, &exit_key) != 0 || !tinge_mutator_attach()) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    return &tinge_self->own->handle;
+}
+
+void tinge_detach(tinge_thread *t)
+{
+    tinge_mutator *mutator = tinge_waiting_caller(t, __func__);
+
+    TINGE_CHECK(t == &mutator->own->handle, "tinge_detach: the thread is running a fiber");
+    TINGE_CHECK(!t->frames_, "tinge_detach: the frames are unbalanced: one is still open");
+    TINGE_CHECK(!mutator->own->ranges, "tinge_detach: a root range has not been removed");
+    tinge_mutator_detach(mutator);
+}
+
+tinge_thread *tinge_current(void)
+{
+    return tinge_self ? &tinge_mutator_context(tinge_self)->handle : NULL;
+}
+
+void tinge_poll_slow(tinge_thread *t)
+{
+    tinge_context *context = tinge_caller(t, "tinge_poll");
+    int saved_errno = errno;
+
+    if (!tinge_latch_is_disabled(context))
+        tinge_safepoint(context->carrier);
+    errno = saved_errno;
+}
+
+void tinge_blocking_begin(tinge_thread *t)
+{
+    tinge_mutator *mutator = tinge_waiting_caller(t, __func__);
+    int saved_errno = errno;
+
+    /* An allocation in the region then takes the slow path, which refuses it. */
+    __atomic_store_n(&t->latch_, TINGE_LATCH_TRIGGERED, __ATOMIC_RELAXED);
+    mutator->in_blocking_region = true;
+    tinge_block(mutator);
+    errno = saved_errno;
+}
+
+void tinge_blocking_end(tinge_thread *t)
+{
+    tinge_mutator *mutator = tinge_self;
+    int saved_errno = errno;
+
+    /* A child that forked inside the region may leave it on its way to exec. */
+    if (!mutator && tinge_fork_lost_heap())
+        return;
+    if (mutator) {
+        TINGE_CHECK(mutator->in_blocking_region, "tinge_blocking_end: no blocking region is open");
+        mutator->in_blocking_region = false;
+    }
+    tinge_unblock(tinge_caller(t, __func__)->carrier);
+    errno = saved_errno;
+}
+
+tinge_latch tinge_safepoints_disable(tinge_thread *t)
+{
+    /* Relaxed: a trigger that this overwrites is found again by the rearming. */
+    return __atomic_exchange_n(&tinge_caller(t, __func__)->handle.latch_, TINGE_LATCH_DISABLED,
+                               __ATOMIC_RELAXED);
+}
+
+void tinge_safepoints_restore(tinge_thread *t, tinge_latch earlier)
+{
+    tinge_context *context = tinge_caller(t, __func__);
+
+    TINGE_CHECK(tinge_latch_is_disabled(context),
+                "tinge_safepoints_restore: safepoints are not disabled");
+    if (earlier != TINGE_LATCH_DISABLED)
+        tinge_latch_rearm(context->carrier);
+}
+
+tinge_thread *tinge_fiber_create(tinge_thread *t, void *stack, size_t stack_bytes)
+{
+    tinge_caller(t, __func__);
+    TINGE_CHECK(!tinge_threads.conservative || (stack && stack_bytes),
+                "tinge_fiber_create: with conservative stacks, the fiber's stack must be given");
+
+    tinge_context *fiber = tinge_context_create((uintptr_t)stack, (uintptr_t)stack + stack_bytes);
+    if (!fiber) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    return &fiber->handle;
+}
+
+void tinge_fiber_switch(tinge_thread *from, tinge_thread *to)
+{
+    tinge_mutator *mutator = tinge_waiting_caller(from, __func__);
+
+    TINGE_CHECK(to, "tinge_fiber_switch: the handle to switch to is NULL");
+    tinge_poll(from);
+    tinge_context_switch(mutator, tinge_context_of(to));
+}
+
+void tinge_fiber_destroy(tinge_thread *t, tinge_thread *fiber)
+{
+    tinge_context *context = tinge_context_of(fiber);
+
+    tinge_caller(t, __func__);
+    TINGE_CHECK(context && context->in_use && !context->home && !context->carrier,
+                "tinge_fiber_destroy: the handle is not a parked fiber");
+    tinge_context_destroy(context);
+}
