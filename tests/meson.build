@@ -6,3 +6,4 @@ endif
 
 subdir('unit')
 subdir('integration')
+subdir('tools')

@@ -1,5 +1,5 @@
 /* table.c: prints a report as a few small tables for each family of workloads, with a row for each
- * trial. A row or column with nothing in it is left out. */
+ * trial. A row or column with nothing in it is left out, as is a table that repeats the last. */
 #include "bench/driver/table.h"
 
 #include <math.h>
@@ -171,6 +171,18 @@ static void print_line(const section *s, const table *t, const int *widths, cons
     putchar('\n');
 }
 
+static bool have_same_cells(const section *s, const table *a, const table *b)
+{
+    for (size_t i = s->begin; i < s->end; i++) {
+        for (const column *x = a->columns, *y = b->columns; x->title || y->title; x++, y++) {
+            if (!x->title || !y->title ||
+                strcmp(cell_of(row_at(s, i), x).text, cell_of(row_at(s, i), y).text) != 0)
+                return false;
+        }
+    }
+    return true;
+}
+
 static void print_table(const section *s, const table *t)
 {
     int widths[MAX_COLUMNS] = { 0 };
@@ -253,8 +265,10 @@ static void print_section(section *s)
             printf("== %s: %s\n", w->name, w->summary);
     }
     printf("\n");
-    for (size_t i = 0; i < sizeof(tables) / sizeof(tables[0]); i++)
-        print_table(s, &tables[i]);
+    for (size_t i = 0; i < sizeof(tables) / sizeof(tables[0]); i++) {
+        if (i == 0 || !have_same_cells(s, &tables[i - 1], &tables[i]))
+            print_table(s, &tables[i]);
+    }
     print_outcome(s);
 }
 

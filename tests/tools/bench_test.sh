@@ -1,0 +1,87 @@
+#!/bin/sh
+# bench_test.sh TINGE: `tinge bench`, on workloads shrunk to a fraction of a second.
+. "$(dirname "$0")/tap.sh"
+tinge=$1
+export XDG_CACHE_HOME="$scratch/cache"
+
+portable="trees ring cache-big frag churn-few gcbench splay"
+
+# all_pass PEER WORKLOADS: a zero status means that every checksum matched the model's.
+all_pass() {
+    "$tinge" bench --dry-run --peers "$1" >/dev/null 2>err || skip "$(cat err)"
+    # shellcheck disable=SC2086 # one word for each workload
+    expect 0 "$tinge" bench --json --peers "$1" --live 2M --seconds 0.1 --threads 2 --seed 7 $2
+    holds out "(.results | length) == $(echo "$2" | wc -w)"
+    holds out '.results | all(.failure == null and (.runs[0].threads | length) == 2)'
+}
+
+passes_with_cycles() {
+    export TINGE_COLLECT_EVERY=1M
+    all_pass "$1" "$portable pauses-small mark weak ephemerons fibers"
+    holds out '.results | all(.median.run.cycles > 0 and .median.run.pauses.count > 0)'
+}
+
+colored_passes() { passes_with_cycles tinge; }
+plain_passes() { passes_with_cycles tinge-plain; }
+fixed_passes() { passes_with_cycles tinge-fixed; }
+boehm_passes() { all_pass boehm "$portable pauses-small mark"; }
+glibc_passes() { all_pass glibc "$portable floor"; }
+mimalloc_passes() { all_pass mimalloc "trees frag"; }
+java_passes() { all_pass g1 "$portable"; }
+go_passes() { all_pass go "$portable"; }
+
+peers_agree_and_get_their_own_heap_limits() {
+    "$tinge" bench --dry-run --peers boehm >/dev/null 2>err || skip "$(cat err)"
+    expect 0 "$tinge" bench --json --peers tinge,boehm-tuned --live 16M --heap-factor 3 \
+        --seconds 0.05 --runs 2 cache-big
+    holds out '.format == "tinge-bench" and .version == 1'
+    holds out '.results[0].checksum == .results[1].checksum'
+    holds out '.results[0].median.live_bytes != .results[1].median.live_bytes'
+    holds out '.results | all(.median | .max_heap_bytes / .live_bytes | . > 2.85 and . < 3.15)'
+    holds out '.results | all((.runs | length) == 2 and .median.latency.count == 5000)'
+}
+
+the_window_holds_the_collections_asked_for() {
+    expect 0 "$tinge" bench --json --peers tinge-1gen --live 4M pauses-small
+    holds out '.results[0].median | .window.full_cycles >= 5 and .window.pauses.count >= 10'
+    holds out '.results[0].median | .window.pauses.count <= .run.pauses.count'
+}
+
+a_sweep_makes_a_row_for_each_value() {
+    expect 0 "$tinge" bench --peers glibc --sweep threads=1,3 --split --live 1M trees
+    has out "glibc threads=1" "glibc threads=3" "wall time" " ok"
+}
+
+a_run_that_fails_is_reported_beside_the_others() {
+    expect 1 env TINGE_MAX_HEAP=8M "$tinge" bench --peers tinge,glibc --live 20M --seconds 0.01 \
+        cache-big
+    has err "out of memory"
+    grep -q 'tinge .*FAILED' out || fail "no failed row"
+    grep -q 'glibc .* ok$' out || fail "no passing row"
+}
+
+a_missing_peer_is_named_with_how_to_get_it() {
+    expect 1 env PATH=/nonexistent "$tinge" bench --peers go
+    has err "go is missing" golang-go
+    expect 2 "$tinge" bench --peers tinge,bohm
+    has err "'bohm'" boehm
+}
+
+the_impossible_is_refused_at_once() {
+    expect 2 "$tinge" bench tres
+    has err "'tres'" trees
+    expect 2 "$tinge" bench --max-heap 16M trees
+    has err "--max-heap" "alive"
+    expect 2 "$tinge" bench --live 500G --threads 1000 ring
+    has err "this machine has"
+    expect 2 "$tinge" bench --sweep colour=red
+    has err "'colour=red'" heap-factor
+    expect 2 "$tinge" bench --sweep threads=1,none
+    has err "--threads" "'none'"
+}
+
+run_cases colored_passes plain_passes fixed_passes boehm_passes glibc_passes mimalloc_passes \
+    java_passes go_passes peers_agree_and_get_their_own_heap_limits \
+    the_window_holds_the_collections_asked_for a_sweep_makes_a_row_for_each_value \
+    a_run_that_fails_is_reported_beside_the_others a_missing_peer_is_named_with_how_to_get_it \
+    the_impossible_is_refused_at_once

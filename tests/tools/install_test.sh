@@ -1,0 +1,112 @@
+#!/bin/sh
+# install_test.sh SOURCE BUILD PREFIX BINDIR LIBDIR: installs the build under a temporary directory,
+# and uses it from there. BINDIR and LIBDIR are absolute, as configured.
+. "$(dirname "$0")/tap.sh"
+source=$1 build=$2 prefix=$3 bindir=$4 libdir=$5
+root=$scratch/root
+client=$source/tests/tools/client.c
+
+# Meson sets this so that tests find the build tree's libraries.
+unset LD_LIBRARY_PATH
+
+tingegc_flags() {
+    PKG_CONFIG_PATH=$root$libdir/pkgconfig pkg-config --cflags --libs "$@" tingegc |
+        sed "s|-\([IL]\)$prefix|-\1$root$prefix|g; s|^|-I$root$prefix/include -L$root$libdir |"
+}
+
+it_installs() {
+    expect 0 meson install -C "$build" --no-rebuild --destdir "$root"
+    find "$root" ! -type d >installed
+    has installed /tingegc.h /tingegc/alloc.h /libtingegc.a /libtingegc.so.0 /tingegc.pc \
+        /libtingegc-malloc.so /man1/tinge.1 /Bench.java
+    lacks installed in-build-tree
+}
+
+a_program_links_with_the_shared_library() {
+    # shellcheck disable=SC2046 # one word for each flag
+    cc "$client" $(tingegc_flags) -o client
+    readelf -d client >needs
+    has needs "[libtingegc.so.0]"
+    expect 0 env LD_LIBRARY_PATH="$root$libdir" ./client
+    has out "sum 500500, collected"
+}
+
+a_program_links_statically() {
+    # shellcheck disable=SC2046 # one word for each flag
+    cc -static -DTINGE_MODE_PLAIN "$client" $(tingegc_flags --static) -o client
+    expect 0 ./client
+    has out "sum 500500, collected"
+}
+
+exported() {
+    nm -D --defined-only "$root$libdir/libtingegc.so" | awk '$2 != "A" { print $3 }' | LC_ALL=C sort
+}
+
+the_exports_are_those_listed() {
+    grep -v '^#' "$source/src/tingegc.symbols" >listed
+    exported | diff listed - || fail "src/tingegc.symbols (<) and the library (>) differ"
+}
+
+the_exports_are_those_declared() {
+    cc -E -P -DTINGE_NO_MODE_CHECK -I"$root$prefix/include" "$root$prefix/include/tingegc.h" |
+        tr '\n;' ' \n' | sed -n 's/.*visibility("default")))//p' |
+        sed 's/__attribute__(([^)]*))//; s/(.*//; s/.*[ *]\(tinge_[a-z0-9_]*\) *$/\1/' |
+        LC_ALL=C sort -u >declared
+    exported | diff declared - || fail "the headers (<) and the library (>) differ"
+}
+
+the_archive_defines_only_prefixed_names() {
+    nm -g --defined-only "$root$libdir/libtingegc.a" | awk 'NF == 3 { print $3 }' >names
+    has names tinge_init
+    if grep -v '^tinge_\|^DW\.ref\.' names; then fail "these could clash with a program's own"; fi
+}
+
+use_command_under() {
+    expect 0 "$1$bindir/tinge" bench --live 1M trees
+    has out " ok"
+    expect 0 "$1$bindir/tinge" bench --dry-run
+    has out "$1/"
+    expect 0 "$1$bindir/tinge" stress --seconds 0.1 --threads 1
+    expect 0 "$1$bindir/tinge" run -- sh -c 'cd / && cat /proc/self/maps'
+    has out "$1$libdir/libtingegc-malloc.so"
+}
+
+the_command_finds_its_own_files() {
+    use_command_under "$root"
+    ln -s "$root$bindir/tinge" link
+    expect 0 ./link run true
+}
+
+the_command_works_when_moved_to_an_awkward_path() {
+    cp -a "$root" "$PWD/my files:v1"
+    export XDG_RUNTIME_DIR="$PWD"
+    use_command_under "$PWD/my files:v1"
+}
+
+a_missing_library_is_named() {
+    cp -a "$root" copy
+    rm "copy$libdir/libtingegc-malloc.so"
+    expect 125 "copy$bindir/tinge" run true
+    has err "libtingegc-malloc.so is missing"
+}
+
+it_builds_as_a_subproject() {
+    mkdir subprojects
+    ln -s "$source" subprojects/tinge
+    cp "$client" .
+    cat >meson.build <<'END'
+project('client', 'c', default_options: 'buildtype=plain')
+executable('client', 'client.c', dependencies: dependency('tingegc', fallback: 'tinge'))
+END
+    expect 0 meson setup --force-fallback-for=tinge build
+    lacks build/build.ninja tinge-bench
+    expect 0 ninja -C build client
+    expect 0 build/client
+    has out "sum 500500, collected"
+}
+
+run_cases it_installs a_program_links_with_the_shared_library a_program_links_statically \
+    the_exports_are_those_listed the_exports_are_those_declared \
+    the_archive_defines_only_prefixed_names the_command_finds_its_own_files \
+    the_command_works_when_moved_to_an_awkward_path a_missing_library_is_named \
+    it_builds_as_a_subproject
