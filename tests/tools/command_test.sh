@@ -54,7 +54,7 @@ values_are_read_as_people_type_them() {
 
 stress_runs_the_helper_of_its_mode() {
     for mode in colored plain; do
-        expect 0 "$tinge" stress --json --seconds 0.1 --threads 1 --mode "$mode"
+        expect 0 "$tinge" stress graphs --live 2M --json --seconds 0.1 --threads 1 --mode "$mode"
         has out "\"$mode\""
     done
     expect 2 "$tinge" stress --mode=purple

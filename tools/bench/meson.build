@@ -21,13 +21,9 @@ malloc_args = ['-DBENCH_MALLOC', '-fno-builtin-malloc', '-fno-builtin-free']
 
 # name: [sources, arguments, dependency]
 runners = {}
-if api_sources.length() > 0
-  runners += {
-    'colored': [tinge_sources, [], tingegc_static_dep],
-    'plain': [tinge_sources, '-DTINGE_MODE_PLAIN', tingegc_static_dep],
-    'fixed': [tinge_sources, '-DTINGE_MODE_FIXED', tingegc_static_dep],
-  }
-endif
+foreach mode, mode_args : linked_modes
+  runners += {mode: [tinge_sources, mode_args, tingegc_static_dep]}
+endforeach
 runners += {'malloc': ['runner/runtime_malloc.c', malloc_args, []]}
 
 boehm_dep = dependency('bdw-gc', version: '>= 8.0', required: get_option('peers'))
@@ -42,12 +38,19 @@ if mimalloc_dep.found()
   }
 endif
 
+missing_calls = []
+foreach call : ['reference_create', 'reference_get', 'ephemeron_create', 'ephemeron_value']
+  if run_command('grep', '-q', '^[a-z].*tinge_' + call, api_sources, check: false).returncode() != 0
+    missing_calls += '-Wl,--defsym=tinge_@0@=rt_out_of_memory'.format(call)
+  endif
+endforeach
+
 bench_runners = []
 foreach name, runner : runners
   bench_runners += executable('tinge-bench-' + name, runner_sources, runner[0],
     c_args: runner[1],
     link_with: bench_base_lib,
-    link_args: '-Wl,--warn-unresolved-symbols',
+    link_args: missing_calls,
     dependencies: [runner[2], bench_dep],
     install: true,
     install_dir: helper_dir)
