@@ -1,10 +1,13 @@
 /* bench_parts_test.c: the arithmetic behind the figures that `tinge bench` prints. */
 #include <criterion/criterion.h>
 #include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
 
 #include "bench/driver/trial.h"
 #include "bench/model.h"
 #include "bench/runner/delays.h"
+#include "bench/runner/footprint.h"
 #include "bench/runner/histogram.h"
 #include "common/units.h"
 #include "os/clock.h"
@@ -108,6 +111,23 @@ Test(delays, the_window_takes_those_that_overlap_it)
     cr_expect_eq(figure(window, "stalls.count"), 0);
     cr_expect_eq(figure(window, "memory_wait_max_ns"), 700);
     cr_expect_eq(figure(run, "memory_wait_max_ns"), 8000);
+}
+
+Test(footprint, counts_a_shared_heap_once_even_with_no_view_in_use)
+{
+    const size_t bytes = 32 << 20;
+    double before = (double)footprint_bytes();
+    char *view = mmap(NULL, 4 * bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    char *other = mremap(view, 0, 4 * bytes, MREMAP_MAYMOVE);
+
+    cr_assert(view != MAP_FAILED && other != MAP_FAILED);
+    memset(view, 1, bytes);
+    memset(other, 2, bytes);
+    cr_expect_float_eq(((double)footprint_bytes() - before) / MIB, 32, 4);
+
+    madvise(view, bytes, MADV_DONTNEED);
+    madvise(other, bytes, MADV_DONTNEED);
+    cr_expect_float_eq(((double)footprint_bytes() - before) / MIB, 32, 4);
 }
 
 static trial trees_trial(void)

@@ -2,7 +2,8 @@ bench_dep = declare_dependency(include_directories: internal_include,
   dependencies: tools_common_dep)
 
 # What the driver and every runner share.
-bench_base_lib = static_library('tinge-bench-base', 'plan.c', 'runner/delays.c', 'runner/histogram.c',
+bench_base_lib = static_library('tinge-bench-base', 'plan.c',
+  'runner/delays.c', 'runner/footprint.c', 'runner/histogram.c',
   dependencies: bench_dep)
 
 bench_driver_lib = static_library('tinge-bench-driver', 'model.c',

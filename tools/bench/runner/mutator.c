@@ -8,10 +8,10 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 #include "bench/runner/delays.h"
+#include "bench/runner/footprint.h"
 
 /* Lets a runtime that stops the world for a whole collection serve requests between two. */
 #define BETWEEN_COLLECTIONS_NS (20 * TINGE_MS)
@@ -37,23 +37,6 @@ static snapshot snapshot_take(void)
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
     return (snapshot){ tinge_now_ns(), (uint64_t)cpu.tv_sec * TINGE_SECOND + (uint64_t)cpu.tv_nsec,
                        rt_counters_read() };
-}
-
-/* 0 if the kernel does not say. */
-static uint64_t read_pss_bytes(void)
-{
-    FILE *rollup = fopen("/proc/self/smaps_rollup", "re");
-    uint64_t bytes = 0;
-    char line[256];
-
-    if (!rollup)
-        return 0;
-    while (fgets(line, sizeof(line), rollup)) {
-        if (strncmp(line, "Pss:", 4) == 0)
-            bytes = strtoull(line + 4, NULL, 10) * 1024;
-    }
-    fclose(rollup);
-    return bytes;
 }
 
 static void wait_for_all(mutator *m)
@@ -105,7 +88,7 @@ static void note_window_end(rt_thread *t)
     delays_close_window();
     window_end = snapshot_take();
     rt_wait_begin(t);
-    pss_bytes = read_pss_bytes();
+    pss_bytes = footprint_bytes();
     rt_wait_end(t);
 }
 
