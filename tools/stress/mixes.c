@@ -60,12 +60,16 @@ void run_graphs(void)
     crew_run(graphs_work);
 }
 
+static void collect_young(actor *self)
+{
+    tinge_collect_young(self->t);
+    run_count_event();
+}
+
 static void sometimes_collect_young(actor *self)
 {
-    if (rng_one_in(&self->random, 16UL * this_run->plan.threads)) {
-        tinge_collect_young(self->t);
-        run_count_event();
-    }
+    if (rng_one_in(&self->random, 8UL * this_run->plan.threads))
+        collect_young(self);
 }
 
 /* The graphs are promoted whole. After that, nearly every new object hangs from an old one. */
@@ -85,6 +89,7 @@ static void churn_work(actor *self)
     do {
         graph_run(self, g, BATCH_STEPS);
     } while (!run_time_is_up());
+    collect_young(self);
     graph_destroy(self, g);
 }
 
