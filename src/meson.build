@@ -53,3 +53,5 @@ import('pkgconfig').generate(tingegc_lib,
 tingegc_static_dep = declare_dependency(link_with: tingegc_lib.get_static_lib(),
   include_directories: public_include,
   dependencies: core_deps)
+
+subdir('preload')

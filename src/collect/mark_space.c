@@ -114,3 +114,13 @@ void tinge_mark_space_trim(void)
         unused = older;
     }
 }
+
+void tinge_mark_space_after_fork(void)
+{
+    /* With the lock taken the lists may be half changed, and their memory is given up. */
+    if (!tinge_lock_try(&space.lock))
+        space.newest = NULL;
+    space.lock = (tinge_lock){ 0 };
+    space.stacks_out = 0;
+    tinge_mark_space_trim();
+}

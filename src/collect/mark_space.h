@@ -44,4 +44,7 @@ void tinge_magazine_release(tinge_magazine *magazine);
 /* Gives the space's memory back to the system, if no stack is out. */
 void tinge_mark_space_trim(void);
 
+/* In a forked child: abandons the stacks of a marking that was under way. */
+void tinge_mark_space_after_fork(void);
+
 #endif

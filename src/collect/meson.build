@@ -1,6 +1,8 @@
 core_sources += files(
+  'conservative.c',
   'director.c',
   'driver.c',
+  'fixed_verify.c',
   'hold.c',
   'mark_end.c',
   'mark_space.c',

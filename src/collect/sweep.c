@@ -11,7 +11,7 @@ static struct {
     /* Written before `unclaimed` is raised, and constant until the sweep is finished. */
     size_t granules;
     unsigned uses;
-    bool under_way;
+    _Atomic bool under_way; /* set last, so that a forked child sees the rest with it */
     /* Relaxed: read once `unfinished` is 0. */
     _Atomic size_t reclaimed_bytes, retired_bytes, kept_bytes;
 } sweep;

@@ -1,0 +1,467 @@
+/* conservative.c: the tracer, and the steps that run it on the workers.
+ *
+ * SCAN-GUARD  A worker reads the heap directly only while its `visits` count is odd, and checks the
+ *             guards after making it so. Whoever sets a guard then waits out each odd count. Both
+ *             sides are sequentially consistent, so one of them sees the other. */
+#include "collect/conservative.h"
+
+#include "collect/marker.h"
+#include "os/clock.h"
+#include "os/memory.h"
+#include "os/settings.h"
+#include "threads/workers.h"
+
+/* An entry is an address below a count of words. With no count, the kind scans the block itself. */
+#define COUNT_SHIFT 48
+#define ADDRESS_MASK (((uintptr_t)1 << COUNT_SHIFT) - 1)
+#define WORD_BYTES sizeof(uintptr_t)
+
+#define HEAP_PART_BYTES (4 * TINGE_GRANULE_BYTES)
+#define ENTRIES_A_VISIT 2048
+#define COPY_BYTES (32 * TINGE_KIB)
+
+struct tinge_scanner {
+    _Alignas(TINGE_CACHE_LINE_BYTES) tinge_mark_feed feed;
+    tinge_mark_totals totals;
+    _Atomic unsigned visits;
+    uintptr_t copy[COPY_BYTES / WORD_BYTES];
+};
+
+tinge_kind_rule tinge_kind_rules[TINGE_BLOCK_KINDS];
+void (*tinge_conservative_on_join)(uintptr_t frame);
+
+static tinge_marker marker;
+static tinge_scanner *scanners; /* one for each worker */
+static _Atomic bool *guards;    /* by slice; never cleared */
+static _Atomic bool any_guard;
+
+bool tinge_conservative_init(void)
+{
+    size_t scanner_bytes = tinge_config.workers * sizeof(tinge_scanner);
+
+    scanners = tinge_meta_map(scanner_bytes + (tinge_fixed.bytes >> TINGE_SLICE_SHIFT));
+    if (scanners)
+        guards = (_Atomic bool *)((char *)scanners + scanner_bytes);
+    return scanners != NULL;
+}
+
+static size_t slice_of(uintptr_t address)
+{
+    return (address - tinge_fixed.base) >> TINGE_SLICE_SHIFT;
+}
+
+void tinge_conservative_guard(tinge_address_range pages)
+{
+    atomic_store(&any_guard, true);
+    for (size_t slice = slice_of(pages.start); slice <= slice_of(pages.end - 1); slice++)
+        atomic_store(&guards[slice], true);
+
+    for (unsigned worker = 0; worker < tinge_config.workers; worker++) {
+        unsigned seen = atomic_load(&scanners[worker].visits);
+        while (seen % 2 && atomic_load(&scanners[worker].visits) == seen)
+            tinge_sleep_ns(20 * TINGE_US);
+    }
+}
+
+static bool is_guarded(tinge_address_range range)
+{
+    for (size_t slice = slice_of(range.start); slice <= slice_of(range.end - 1); slice++)
+        if (atomic_load(&guards[slice]))
+            return true;
+    return false;
+}
+
+static void count_visit(tinge_scanner *scanner)
+{
+    atomic_fetch_add(&scanner->visits, 1);
+}
+
+static void push_parts(tinge_address_range range, void *context)
+{
+    tinge_scanner *scanner = context;
+
+    /* From the top, so that they are popped in address order. */
+    while (range.start < range.end) {
+        size_t bytes = tinge_min(range.end - range.start, TINGE_MARK_PART_BYTES);
+        range.end -= bytes;
+        tinge_mark_push(&scanner->feed, range.end | bytes / WORD_BYTES << COUNT_SHIFT);
+    }
+}
+
+/* A large block may be mostly untouched, and reading it would have the kernel map every page. */
+static void push_large(tinge_scanner *scanner, tinge_block block)
+{
+    uintptr_t start = block.span->start;
+
+    tinge_pagemap_each_populated((tinge_address_range){ start, start + tinge_block_bytes(block) },
+                                 TINGE_PAGES_ANONYMOUS, push_parts, scanner);
+}
+
+TINGE_ALWAYS_INLINE void push_block(tinge_scanner *scanner, tinge_block block)
+{
+    const tinge_kind_rule *rule = &tinge_kind_rules[block.span->kind];
+    uintptr_t start = tinge_block_start(block);
+
+    if (!(tinge_block_use_of(block) & rule->scanned))
+        return;
+    if (TINGE_UNLIKELY(rule->scan))
+        tinge_mark_push(&scanner->feed, start);
+    else if (TINGE_UNLIKELY(block.span->size_class == TINGE_LARGE_CLASS))
+        push_large(scanner, block);
+    else
+        tinge_mark_push(&scanner->feed,
+                        start | tinge_block_bytes(block) / WORD_BYTES << COUNT_SHIFT);
+}
+
+TINGE_ALWAYS_INLINE void mark_address(tinge_scanner *scanner, uintptr_t address)
+{
+    tinge_span *span = tinge_span_at(address);
+    if (!span)
+        return;
+
+    tinge_block block = tinge_span_block_at(span, address);
+    if (tinge_block_mark(block)) {
+        scanner->totals.blocks++;
+        scanner->totals.last_block = tinge_block_start(block);
+        push_block(scanner, block);
+    }
+}
+
+void tinge_scan_word(tinge_scanner *scanner, uintptr_t word)
+{
+    mark_address(scanner, word & ADDRESS_MASK);
+}
+
+/* The loads race with the program by design, and are relaxed: any value seen is a fair guess. */
+TINGE_ALWAYS_INLINE void scan_words(tinge_scanner *scanner, const uintptr_t *word, size_t count)
+{
+    uintptr_t base = tinge_fixed.base;
+    size_t bytes = tinge_fixed.bytes;
+
+    for (const uintptr_t *end = word + count; word < end; word++) {
+        uintptr_t address = __atomic_load_n(word, __ATOMIC_RELAXED) & ADDRESS_MASK;
+        if (address - base < bytes)
+            mark_address(scanner, address);
+    }
+}
+
+void tinge_scan_words(tinge_scanner *scanner, const void *start, size_t bytes)
+{
+    uintptr_t first = tinge_round_up((uintptr_t)start, WORD_BYTES);
+    uintptr_t end = (uintptr_t)start + bytes;
+
+    if (first < end)
+        scan_words(scanner, (const uintptr_t *)first, (end - first) / WORD_BYTES);
+}
+
+bool tinge_scan_foreign(tinge_scanner *scanner, tinge_address_range range)
+{
+    bool read_all = true;
+
+    for (uintptr_t at = tinge_round_up(range.start, WORD_BYTES); at < range.end;) {
+        size_t wanted = tinge_min(range.end - at, COPY_BYTES);
+        size_t got = tinge_peek(scanner->copy, at, wanted);
+
+        tinge_scan_words(scanner, scanner->copy, got);
+        at += got;
+        if (got < wanted) {
+            read_all = false;
+            at = tinge_round_up(at + 1, tinge_kernel_page_bytes());
+        }
+    }
+    return read_all;
+}
+
+static void scan_guarded(tinge_address_range range, void *context)
+{
+    tinge_scanner *scanner = context;
+
+    if (!tinge_scan_foreign(scanner, range))
+        scanner->totals.missed_pages = true;
+}
+
+TINGE_ALWAYS_INLINE void scan_heap_range(tinge_scanner *scanner, tinge_address_range range)
+{
+    if (TINGE_UNLIKELY(atomic_load(&any_guard)) && is_guarded(range))
+        tinge_pagemap_each_populated(range, TINGE_PAGES_ANONYMOUS, scan_guarded, scanner);
+    else
+        scan_words(scanner, (const uintptr_t *)range.start, (range.end - range.start) / WORD_BYTES);
+}
+
+static void scan_clipped(tinge_scanner *scanner, tinge_address_range range,
+                         tinge_address_range clip)
+{
+    range.start = tinge_max(range.start, clip.start);
+    range.end = tinge_min(range.end, clip.end);
+    if (range.start < range.end)
+        scan_heap_range(scanner, range);
+}
+
+/* Neighbouring marked blocks are scanned as one run. */
+static void scan_marked_in_span(tinge_scanner *scanner, tinge_span *span, tinge_address_range clip)
+{
+    const tinge_kind_rule *rule = &tinge_kind_rules[span->kind];
+    tinge_block block = tinge_span_block_at(span, clip.start);
+    size_t last = tinge_span_block_at(span, clip.end - 1).index;
+    size_t block_bytes = tinge_block_bytes(block);
+    uintptr_t at = span->start + block.index * block_bytes;
+    uintptr_t run_start = at;
+
+    for (; block.index <= last; block.index++, at += block_bytes) {
+        tinge_block_state state = tinge_block_read(block);
+        bool wanted = (state.use & rule->scanned) && state.mark == tinge_fixed.fresh.mark;
+
+        if (wanted && !rule->scan)
+            continue;
+        if (wanted)
+            push_block(scanner, block);
+        if (run_start < at)
+            scan_clipped(scanner, (tinge_address_range){ run_start, at }, clip);
+        run_start = at + block_bytes;
+    }
+    scan_clipped(scanner, (tinge_address_range){ run_start, at }, clip);
+}
+
+/* The part of `range` that begins at `at` and lies in one span, or in one slice if none is there.
+ */
+static tinge_address_range next_piece(const tinge_span *span, uintptr_t at, uintptr_t end)
+{
+    uintptr_t piece_end = tinge_round_up(at + 1, TINGE_SLICE_BYTES);
+
+    /* Relaxed: a large span that is seen too short is met again at its next slice. */
+    if (span)
+        piece_end =
+            tinge_max(piece_end, span->start + __atomic_load_n(&span->bytes, __ATOMIC_RELAXED));
+    return (tinge_address_range){ at, tinge_min(piece_end, end) };
+}
+
+void tinge_scan_marked(tinge_scanner *scanner, tinge_address_range range)
+{
+    while (range.start < range.end) {
+        tinge_span *span = tinge_span_at(range.start);
+        tinge_address_range piece = next_piece(span, range.start, range.end);
+
+        if (span && tinge_kind_rules[span->kind].scanned)
+            scan_marked_in_span(scanner, span, piece);
+        range.start = piece.end;
+    }
+}
+
+void tinge_scan_pin(tinge_scanner *scanner, tinge_address_range range)
+{
+    while (range.start < range.end) {
+        tinge_span *span = tinge_span_at(range.start);
+        uintptr_t next = next_piece(span, range.start, range.end).end;
+
+        mark_address(scanner, range.start);
+        if (span && span->size_class != TINGE_LARGE_CLASS)
+            next = tinge_min(next, tinge_block_start(tinge_span_block_at(span, range.start)) +
+                                       span->block_bytes);
+        range.start = next;
+    }
+}
+
+void tinge_conservative_begin(void)
+{
+    tinge_marker_init(&marker, tinge_config.workers);
+    for (unsigned worker = 0; worker < tinge_config.workers; worker++) {
+        tinge_mark_feed_init(&scanners[worker].feed, &marker, worker);
+        scanners[worker].totals = (tinge_mark_totals){ 0 };
+    }
+}
+
+tinge_mark_totals tinge_conservative_take_totals(void)
+{
+    tinge_mark_totals sum = { 0 };
+
+    for (unsigned worker = 0; worker < tinge_config.workers; worker++) {
+        tinge_mark_totals *part = &scanners[worker].totals;
+
+        sum.blocks += part->blocks;
+        sum.last_block = tinge_max(sum.last_block, part->last_block);
+        sum.missed_pages |= part->missed_pages;
+        *part = (tinge_mark_totals){ 0 };
+    }
+    return sum;
+}
+
+void tinge_conservative_end(void)
+{
+    tinge_mark_feed *feed = &scanners[0].feed;
+
+    while (tinge_mark_pop(feed) || tinge_mark_feed_underflow(feed))
+        continue;
+    tinge_mark_feed_flush(feed);
+}
+
+void tinge_conservative_scan(tinge_scan_fn *scan, void *context)
+{
+    count_visit(&scanners[0]);
+    scan(&scanners[0], context);
+    count_visit(&scanners[0]);
+    tinge_mark_feed_flush(&scanners[0].feed);
+}
+
+TINGE_ALWAYS_INLINE tinge_scanner *join(unsigned worker)
+{
+    if (worker && tinge_conservative_on_join)
+        tinge_conservative_on_join((uintptr_t)__builtin_frame_address(0));
+    return &scanners[worker];
+}
+
+typedef struct heap_job {
+    tinge_scan_part_fn *scan;
+    void *context;
+    _Atomic size_t next_offset; /* relaxed: it only deals out the parts */
+    size_t bytes;
+} heap_job;
+
+static void scan_heap_parts(unsigned worker, void *context)
+{
+    tinge_scanner *scanner = join(worker);
+    heap_job *job = context;
+    size_t offset;
+
+    while ((offset = atomic_fetch_add_explicit(&job->next_offset, HEAP_PART_BYTES,
+                                               memory_order_relaxed)) < job->bytes) {
+        size_t end = tinge_min(offset + HEAP_PART_BYTES, job->bytes);
+
+        count_visit(scanner);
+        job->scan(scanner,
+                  (tinge_address_range){ tinge_fixed.base + offset, tinge_fixed.base + end },
+                  job->context);
+        count_visit(scanner);
+    }
+    tinge_mark_feed_flush(&scanner->feed);
+}
+
+void tinge_conservative_scan_heap(unsigned workers, tinge_scan_part_fn *scan, void *context)
+{
+    heap_job job = { scan, context, 0, tinge_fixed_end() - tinge_fixed.base };
+
+    tinge_workers_run((unsigned)tinge_min(workers, job.bytes / HEAP_PART_BYTES + 1),
+                      scan_heap_parts, &job);
+}
+
+static bool has_roots(const tinge_span *span)
+{
+    return tinge_kind_rules[span->kind].condemned != TINGE_BLOCK_IN_USE;
+}
+
+static void condemn_span(tinge_span *span, void *unused)
+{
+    unsigned condemned = tinge_kind_rules[span->kind].condemned;
+
+    (void)unused;
+    /* A root may be unmarked from a marking under other rules. */
+    for (tinge_block block = { span, 0 }; has_roots(span) && block.index < span->block_count;
+         block.index++)
+        if (!tinge_block_is_marked(block))
+            tinge_block_set_marked(block, true);
+    tinge_fixed_unmark(span, condemned);
+}
+
+static void condemn_part(tinge_scanner *scanner, tinge_address_range part, void *unused)
+{
+    (void)scanner;
+    tinge_fixed_each_span(part.start, part.end, condemn_span, unused);
+}
+
+void tinge_conservative_condemn(unsigned workers)
+{
+    tinge_conservative_scan_heap(workers, condemn_part, NULL);
+}
+
+static void scan_whole_span(tinge_span *span, void *scanner)
+{
+    tinge_block first = { span, 0 };
+
+    if (span->size_class != TINGE_LARGE_CLASS)
+        scan_marked_in_span(scanner, span,
+                            (tinge_address_range){ span->start, span->start + span->bytes });
+    else if (tinge_block_is_marked(first))
+        push_block(scanner, first);
+}
+
+static void scan_root_span(tinge_span *span, void *scanner)
+{
+    if (has_roots(span))
+        scan_whole_span(span, scanner);
+}
+
+static void scan_spans(tinge_scanner *scanner, tinge_address_range part, void *every_kind)
+{
+    tinge_fixed_each_span(part.start, part.end,
+                          *(const bool *)every_kind ? scan_whole_span : scan_root_span, scanner);
+}
+
+void tinge_conservative_scan_blocks(unsigned workers, bool every_kind)
+{
+    tinge_conservative_scan_heap(workers, scan_spans, &every_kind);
+}
+
+TINGE_ALWAYS_INLINE void prefetch_entry(void *scanner, tinge_mark_entry entry)
+{
+    const char *start = (const char *)(entry & ADDRESS_MASK);
+
+    (void)scanner;
+    __builtin_prefetch(start);
+    __builtin_prefetch(start + tinge_min((entry >> COUNT_SHIFT) * WORD_BYTES - 1, 64));
+}
+
+TINGE_ALWAYS_INLINE void scan_entry(void *scanner, tinge_mark_entry entry)
+{
+    uintptr_t start = entry & ADDRESS_MASK;
+    size_t bytes = (entry >> COUNT_SHIFT) * WORD_BYTES;
+    tinge_block block;
+
+    if (TINGE_LIKELY(bytes))
+        scan_heap_range(scanner, (tinge_address_range){ start, start + bytes });
+    else if (tinge_block_find(start, &block))
+        tinge_kind_rules[block.span->kind].scan(scanner, block);
+}
+
+static bool holds_entries(const tinge_mark_feed *feed)
+{
+    for (unsigned stripe = 0; stripe <= feed->stripe_mask; stripe++)
+        if (feed->stacks[stripe] && feed->stacks[stripe]->count)
+            return true;
+    return false;
+}
+
+static void drain(tinge_mark_feed *feed, void *deadline_ns)
+{
+    tinge_scanner *scanner = (tinge_scanner *)feed;
+
+    do {
+        count_visit(scanner);
+        tinge_mark_drain(feed, prefetch_entry, scan_entry, scanner, ENTRIES_A_VISIT);
+        count_visit(scanner);
+        if (tinge_now_ns() > *(const uint64_t *)deadline_ns) {
+            tinge_marker_interrupt(&marker, true);
+            return;
+        }
+    } while (holds_entries(feed));
+}
+
+static void drain_as_worker(unsigned worker, void *deadline_ns)
+{
+    tinge_marker_work(&join(worker)->feed, drain, deadline_ns);
+}
+
+bool tinge_conservative_drain(unsigned workers, uint64_t deadline_ns)
+{
+    if (tinge_marker_has_work(&marker)) {
+        tinge_workers_run(workers, drain_as_worker, &deadline_ns);
+        tinge_marker_interrupt(&marker, false);
+    }
+    return !tinge_marker_has_work(&marker);
+}
+
+void tinge_conservative_after_fork(void)
+{
+    for (unsigned worker = 0; worker < tinge_config.workers; worker++)
+        if (atomic_load(&scanners[worker].visits) % 2)
+            count_visit(&scanners[worker]);
+    tinge_mark_space_after_fork();
+}

@@ -1,0 +1,93 @@
+/* conservative.h: marking the fixed space from words that may or may not be pointers.
+ *
+ * A word keeps a block alive if its low 48 bits point at or into it. Blocks are read while the
+ * program writes to them, so a client that marks concurrently must scan again what was written.
+ *
+ * One thread at a time drives a marking, with the space held, and with pagemap.h open whenever it
+ * scans. Nothing here calls malloc. */
+#ifndef TINGE_COLLECT_CONSERVATIVE_H
+#define TINGE_COLLECT_CONSERVATIVE_H
+
+#include "heap/fixed_space.h"
+#include "os/pagemap.h"
+
+/* One worker's part in a marking. */
+typedef struct tinge_scanner tinge_scanner;
+
+/* How a kind of block is treated. Each member but the last is a set of uses. */
+typedef struct tinge_kind_rule {
+    uint8_t condemned; /* these begin unmarked; the other blocks in use are roots */
+    uint8_t scanned;   /* these may hold pointers */
+    /* Finds a block's pointers, on any worker and perhaps more than once. NULL takes every word. */
+    void (*scan)(tinge_scanner *scanner, tinge_block block);
+} tinge_kind_rule;
+
+/* Changed only between markings, or for a kind that has no block yet. */
+extern tinge_kind_rule tinge_kind_rules[TINGE_BLOCK_KINDS];
+
+/* Call once, after tinge_fixed_init(). False if its tables cannot be mapped. */
+bool tinge_conservative_init(void);
+
+/* Says that heap pages may become unreadable, so that they are read with care from now on. It
+ * returns once no worker is reading them directly. Any thread may call it. */
+void tinge_conservative_guard(tinge_address_range pages);
+
+void tinge_conservative_begin(void);
+
+typedef struct tinge_mark_totals {
+    size_t blocks;
+    uintptr_t last_block; /* the start of one of them */
+    bool missed_pages;    /* a guarded page could not be read, so the marks cannot be trusted */
+} tinge_mark_totals;
+
+/* What has been marked since the beginning or the last call. */
+tinge_mark_totals tinge_conservative_take_totals(void);
+
+/* Drops whatever is still to be scanned. */
+void tinge_conservative_end(void);
+
+/* For scanning: each marks what it finds, and leaves those blocks for a drain to scan. */
+
+void tinge_scan_word(tinge_scanner *scanner, uintptr_t word);
+
+/* Memory that is known to be readable. */
+void tinge_scan_words(tinge_scanner *scanner, const void *start, size_t bytes);
+
+/* Memory that may fault. False if some page of it could not be read. */
+bool tinge_scan_foreign(tinge_scanner *scanner, tinge_address_range range);
+
+/* The parts of marked blocks that lie in a range of the heap. */
+void tinge_scan_marked(tinge_scanner *scanner, tinge_address_range range);
+
+/* Marks every block in use that overlaps a range of the heap. */
+void tinge_scan_pin(tinge_scanner *scanner, tinge_address_range range);
+
+/* The steps of a marking. Those with `workers` run on up to that many of the pool. */
+
+typedef void tinge_scan_fn(tinge_scanner *scanner, void *context);
+typedef void tinge_scan_part_fn(tinge_scanner *scanner, tinge_address_range part, void *context);
+
+/* Calls `scan` on this thread. */
+void tinge_conservative_scan(tinge_scan_fn *scan, void *context);
+
+/* Shares the heap among calls of `scan`, a few granules each. */
+void tinge_conservative_scan_heap(unsigned workers, tinge_scan_part_fn *scan, void *context);
+
+/* Unmarks the condemned blocks, as tinge_fixed_unmark() does, and marks the others. */
+void tinge_conservative_condemn(unsigned workers);
+
+/* Scans the blocks that are roots; or with `every_kind`, all marked blocks, to verify a marking. */
+void tinge_conservative_scan_blocks(unsigned workers, bool every_kind);
+
+/* Scans until nothing is left (true) or the clock passes `deadline_ns`. */
+bool tinge_conservative_drain(unsigned workers, uint64_t deadline_ns);
+
+/* Called by each worker as it joins a step, with an address above all that it will put on its
+ * stack.
+ */
+extern void (*tinge_conservative_on_join)(uintptr_t frame);
+
+/* In a forked child: forgets a marking that was under way. */
+void tinge_conservative_after_fork(void);
+
+#endif

@@ -1,0 +1,54 @@
+/* pagemap.h: asking the kernel which pages hold data and which were written, and reading memory
+ * that may fault. No page is touched by being asked about.
+ *
+ * One thread opens and closes. In between, threads that share its descriptors may ask and read.
+ * Ranges need not be aligned, and what is visited is clipped to them. Nothing calls malloc. */
+#ifndef TINGE_OS_PAGEMAP_H
+#define TINGE_OS_PAGEMAP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct tinge_address_range {
+    uintptr_t start, end;
+} tinge_address_range;
+
+typedef void tinge_address_range_fn(tinge_address_range range, void *context);
+
+/* Finds the best means that the kernel and the process's privileges allow. Returns 0, or an error
+ * number if there is none. */
+int tinge_pagemap_open(void);
+void tinge_pagemap_close(void);
+
+/* In a forked child, whose descriptors these are not. */
+void tinge_pagemap_forget(void);
+
+typedef enum tinge_page_backing {
+    TINGE_PAGES_ANONYMOUS,    /* private */
+    TINGE_PAGES_COPY_OF_FILE, /* private: only the pages that were copied on write count */
+    TINGE_PAGES_SHARED
+} tinge_page_backing;
+
+/* Visits the pages that may hold something that the process wrote. Where the kernel will not say,
+ * that is all of them. */
+void tinge_pagemap_each_populated(tinge_address_range range, tinge_page_backing backing,
+                                  tinge_address_range_fn *visit, void *context);
+
+typedef struct tinge_written_query {
+    tinge_address_range range;
+    tinge_page_backing backing; /* not shared */
+    bool all;                   /* take every populated page as written */
+    bool rearm;                 /* each page counts as unwritten from just before it is visited */
+} tinge_written_query;
+
+/* Visits the populated pages that were written since they were armed, or never were armed. False,
+ * maybe after some visits, if part of the range is not being watched (write_watch.h). */
+bool tinge_pagemap_each_written(tinge_written_query query, tinge_address_range_fn *visit,
+                                void *context);
+
+/* Copies from memory that may be unmapped, protected or past the end of its file. It cannot fault,
+ * and changes no protection. Returns how many bytes it got before a page that cannot be read. */
+size_t tinge_peek(void *to, uintptr_t from, size_t bytes);
+
+#endif

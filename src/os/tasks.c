@@ -1,0 +1,121 @@
+#include "os/tasks.h"
+
+#include "os/lines.h"
+#include "os/parse.h"
+#include "os/sys.h"
+#include "telemetry/output.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Older headers lack these, and no header has the flags of a task. */
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
+#define CLOSE_RANGE_UNSHARES 2
+#define TASK_IS_EXITING 0x4
+#define TASK_IS_IO_WORKER 0x10
+
+#define FIELDS_FROM_NAME_TO_FLAGS 7
+
+static int list_tasks(long directory, tinge_task_id_fn *visit, void *context)
+{
+    _Alignas(struct dirent64) char entries[2048];
+    uint64_t own_id = (uint64_t)TINGE_SYS(SYS_gettid, 0);
+    bool saw_self = false;
+    size_t count = 0;
+    struct stat status;
+    long got;
+
+    while ((got = TINGE_SYS(SYS_getdents64, directory, entries, sizeof entries)) > 0) {
+        for (long at = 0; at < got;) {
+            const struct dirent64 *entry = (const void *)(entries + at);
+            uint64_t id;
+
+            at += entry->d_reclen;
+            if (!tinge_parse_count(entry->d_name, &id))
+                continue;
+            count++;
+            saw_self |= id == own_id;
+            visit((pid_t)id, context);
+        }
+    }
+    if (got < 0)
+        return (int)-got;
+
+    /* A listing skips live threads when others end. The link count is that of the threads. */
+    long result = TINGE_SYS(SYS_fstat, directory, &status);
+    if (result < 0)
+        return (int)-result;
+    if (status.st_nlink != count + 2)
+        return EAGAIN;
+    return saw_self ? 0 : EAGAIN;
+}
+
+/* The /proc of another PID namespace has other numbers for our threads. */
+static bool proc_is_ours(void)
+{
+    char name[16] = "";
+    uint64_t id;
+
+    return TINGE_SYS(SYS_readlinkat, AT_FDCWD, "/proc/self", name, sizeof name - 1) > 0 &&
+           tinge_parse_count(name, &id) && id == (uint64_t)TINGE_SYS(SYS_getpid, 0);
+}
+
+int tinge_tasks_each(tinge_task_id_fn *visit, void *context)
+{
+    long directory = TINGE_SYS(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_CLOEXEC);
+    if (directory < 0)
+        return (int)-directory;
+
+    int error = proc_is_ours() ? list_tasks(directory, visit, context) : ESRCH;
+    TINGE_SYS(SYS_close, directory);
+    return error;
+}
+
+static uint64_t flags_in(char *stat_line)
+{
+    char *rest = stat_line ? strrchr(stat_line, ')') : NULL;
+    uint64_t flags = 0;
+
+    for (int i = 0; i < FIELDS_FROM_NAME_TO_FLAGS; i++)
+        strsep(&rest, " ");
+    if (rest)
+        tinge_parse_count(strsep(&rest, " "), &flags);
+    return flags;
+}
+
+bool tinge_task_is_inert(pid_t id)
+{
+    char path_bytes[48];
+    tinge_text path = tinge_text_in(path_bytes, sizeof path_bytes);
+    tinge_lines lines;
+
+    if (TINGE_SYS(SYS_tgkill, TINGE_SYS(SYS_getpid, 0), id, 0) == -ESRCH)
+        return true;
+    tinge_text_add(&path, "/proc/self/task/%d/stat", (int)id);
+    tinge_lines_open(&lines, path.bytes);
+    uint64_t flags = flags_in(tinge_lines_next(&lines));
+    tinge_lines_close(&lines);
+    return flags & (TASK_IS_EXITING | TASK_IS_IO_WORKER);
+}
+
+bool tinge_task_own_descriptors(bool keep_stderr)
+{
+    if (TINGE_SYS(SYS_close_range, keep_stderr ? STDERR_FILENO + 1 : 0, ~0U, CLOSE_RANGE_UNSHARES))
+        return false;
+    TINGE_SYS(SYS_close_range, 0, STDERR_FILENO - 1, 0);
+
+    /* Fill the standard numbers, so that no message can reach a file opened later. */
+    long filler;
+    do {
+        filler = TINGE_SYS(SYS_openat, AT_FDCWD, "/dev/null", O_RDONLY | O_CLOEXEC);
+    } while (filler >= 0 && filler <= STDERR_FILENO);
+    if (filler >= 0)
+        TINGE_SYS(SYS_close, filler);
+    return true;
+}

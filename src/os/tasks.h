@@ -1,0 +1,22 @@
+/* tasks.h: the process's threads, as the kernel lists them. Nothing here calls malloc. */
+#ifndef TINGE_OS_TASKS_H
+#define TINGE_OS_TASKS_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+typedef void tinge_task_id_fn(pid_t id, void *context);
+
+/* Visits each thread. Returns 0; EAGAIN if threads came or went meanwhile, so that one may have
+ * been missed; or another error number. */
+int tinge_tasks_each(tinge_task_id_fn *visit, void *context);
+
+/* Whether a thread will never again run the program's code: it has ended, or is the kernel's. */
+bool tinge_task_is_inert(pid_t id);
+
+/* Gives the calling thread, and those that it then starts, descriptors of their own, which the
+ * program can neither see nor close. None of the program's stays open there but, if asked, stderr.
+ * On failure nothing has changed. */
+bool tinge_task_own_descriptors(bool keep_stderr);
+
+#endif

@@ -1,0 +1,51 @@
+#include "os/write_watch.h"
+
+#include "os/sys.h"
+
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+
+/* Older headers lack these. */
+#define USER_MODE_ONLY 1
+#define FEATURE_WP_UNPOPULATED (UINT64_C(1) << 13)
+#define FEATURE_WP_ASYNC (UINT64_C(1) << 15)
+
+static long watch = -1;
+
+int tinge_write_watch_open(void)
+{
+    struct uffdio_api api = { .api = UFFD_API,
+                              .features = FEATURE_WP_ASYNC | FEATURE_WP_UNPOPULATED };
+
+    watch = TINGE_SYS(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | USER_MODE_ONLY);
+    if (watch < 0)
+        return (int)-watch;
+
+    long result = TINGE_SYS(SYS_ioctl, watch, UFFDIO_API, &api);
+    if (result < 0)
+        tinge_write_watch_close();
+    return (int)-result;
+}
+
+int tinge_write_watch_add(tinge_address_range pages)
+{
+    struct uffdio_register request = { .range = { pages.start, pages.end - pages.start },
+                                       .mode = UFFDIO_REGISTER_MODE_WP };
+
+    return (int)-TINGE_SYS(SYS_ioctl, watch, UFFDIO_REGISTER, &request);
+}
+
+void tinge_write_watch_disarm(tinge_address_range pages)
+{
+    struct uffdio_writeprotect request = { .range = { pages.start, pages.end - pages.start } };
+
+    TINGE_SYS(SYS_ioctl, watch, UFFDIO_WRITEPROTECT, &request);
+}
+
+void tinge_write_watch_close(void)
+{
+    if (watch >= 0)
+        TINGE_SYS(SYS_close, watch);
+    watch = -1;
+}

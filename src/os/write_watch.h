@@ -1,0 +1,21 @@
+/* write_watch.h: having the kernel record which pages are written (Linux 6.7).
+ *
+ * This is userfaultfd's asynchronous write protection: no signal is raised, no thread handles
+ * faults, and a system call that writes to a watched page succeeds and is recorded. The record is
+ * read and armed through pagemap.h. A forked child is not watched. */
+#ifndef TINGE_OS_WRITE_WATCH_H
+#define TINGE_OS_WRITE_WATCH_H
+
+#include "os/pagemap.h"
+
+/* These two return 0 or an error number. EBUSY says that the program watches the range itself. */
+int tinge_write_watch_open(void);
+int tinge_write_watch_add(tinge_address_range pages);
+
+/* Makes watched pages count as written, after which writing to them costs nothing. */
+void tinge_write_watch_disarm(tinge_address_range pages);
+
+/* Stops watching everything. */
+void tinge_write_watch_close(void);
+
+#endif

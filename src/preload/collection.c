@@ -1,0 +1,320 @@
+/* collection.c: the phases of a cycle.
+ *
+ * Marking is by incremental update, with the kernel's record of written pages as the barrier:
+ *
+ * MARK-WATCHED  The heap is armed before any block is condemned. So a block that is marked without
+ *               having been scanned is newer than that, and all that it holds is on written pages.
+ * MARK-CLOSED   Marking ends only in a pause in which every root, and every marked block on a
+ *               written page, has been scanned, and nothing is left to scan. */
+#include "preload/collection.h"
+
+#include "collect/conservative.h"
+#include "collect/fixed_verify.h"
+#include "os/clock.h"
+#include "os/memory.h"
+#include "os/settings.h"
+#include "os/write_watch.h"
+#include "preload/program_roots.h"
+#include "preload/suspend.h"
+#include "telemetry/counters.h"
+
+#include <errno.h>
+
+/* Written pages are scanned again until a pass finds no more than this, or stops gaining. */
+#define FEW_WRITTEN_BYTES TINGE_MIB
+#define MOST_CATCH_UP_PASSES 8
+
+/* A pause that has not finished in its time lets the program go on. Each gets twice the last. */
+#define FIRST_PAUSE_BUDGET_NS TINGE_MS
+#define MOST_BOUNDED_PAUSES 5
+
+#define NO_DEADLINE UINT64_MAX
+#define DISARM_STEP_BYTES (16 * TINGE_MIB)
+
+/* Sequentially consistent, so that it brackets the system calls that watch. */
+static _Atomic unsigned watch_epoch;
+
+/* Left under way by the parent of this process. */
+static bool sweep_is_unfinished;
+
+/* Half are left to the program. Threads that run out of room call in the rest. */
+static unsigned concurrent_workers(const tinge_collection *cycle)
+{
+    return (cycle->workers + 1) / 2;
+}
+
+static bool is_on_course(const tinge_collection *cycle)
+{
+    return !cycle->error && !cycle->tracking_error;
+}
+
+typedef bool pause_fn(tinge_collection *cycle, uint64_t budget_ns);
+
+static bool work_while_stopped(tinge_collection *cycle, pause_fn *work, uint64_t budget_ns)
+{
+    if (!cycle->own_descriptors)
+        cycle->error = tinge_pagemap_open();
+
+    bool done = !cycle->error && work(cycle, budget_ns);
+    if (!cycle->own_descriptors)
+        tinge_pagemap_close();
+    return done;
+}
+
+static bool in_a_pause(tinge_collection *cycle, pause_fn *work, uint64_t budget_ns)
+{
+    uint64_t start_ns = tinge_now_ns();
+    bool done = false;
+
+    cycle->error = tinge_suspend_all(cycle->own_frame);
+    if (!cycle->error) {
+        done = work_while_stopped(cycle, work, budget_ns);
+        tinge_resume_all();
+    }
+
+    uint64_t end_ns = tinge_now_ns();
+    tinge_count_delay(TINGE_DELAY_PAUSE, start_ns, end_ns);
+    cycle->pauses++;
+    cycle->longest_pause_ns = tinge_max(cycle->longest_pause_ns, end_ns - start_ns);
+    return done;
+}
+
+static bool find_roots(tinge_collection *cycle)
+{
+    cycle->error = tinge_program_survey();
+    if (!cycle->error && !tinge_program_note_stacks())
+        cycle->error = ENOMEM;
+    return !cycle->error;
+}
+
+static size_t scan_roots(tinge_collection *cycle, tinge_root_pass pass)
+{
+    tinge_root_totals totals = tinge_program_scan(pass);
+
+    if (totals.missed_pages)
+        cycle->error = EFAULT;
+    return totals.bytes;
+}
+
+/* A second look at everything, which must find nothing that the first did not. */
+static void verify_marking(tinge_collection *cycle)
+{
+    tinge_fixed_verify_spans();
+    scan_roots(cycle, TINGE_ROOTS_ALL_IN_ONE_GO);
+    tinge_fixed_verify_marks(cycle->workers);
+}
+
+static void close_marking(tinge_collection *cycle)
+{
+    tinge_mark_totals totals = tinge_conservative_take_totals();
+
+    tinge_count(&tinge_counts.generations[TINGE_OLD].marked_objects, totals.blocks);
+    if (totals.missed_pages)
+        cycle->error = EFAULT;
+    if (tinge_config.verify && !cycle->error)
+        verify_marking(cycle);
+}
+
+static bool mark_everything(tinge_collection *cycle, uint64_t budget_ns)
+{
+    (void)budget_ns;
+    if (!find_roots(cycle))
+        return false;
+    tinge_conservative_condemn(cycle->workers);
+    tinge_conservative_scan_blocks(cycle->workers, false);
+    scan_roots(cycle, TINGE_ROOTS_ALL_IN_ONE_GO);
+    tinge_conservative_drain(cycle->workers, NO_DEADLINE);
+    close_marking(cycle);
+    return true;
+}
+
+typedef enum heap_pass { ARM_ALL, SCAN_AND_REARM, SCAN_LAST } heap_pass;
+
+/* Relaxed: the totals are read once the workers have returned. */
+typedef struct written_heap {
+    heap_pass pass;
+    _Atomic size_t bytes;
+    _Atomic bool unwatched;
+} written_heap;
+
+typedef struct written_part {
+    tinge_scanner *scanner; /* NULL to scan nothing */
+    size_t bytes;
+} written_part;
+
+static void scan_written_pages(tinge_address_range pages, void *context)
+{
+    written_part *part = context;
+
+    part->bytes += pages.end - pages.start;
+    if (part->scanner)
+        tinge_scan_marked(part->scanner, pages);
+}
+
+static void scan_written_part(tinge_scanner *scanner, tinge_address_range range, void *context)
+{
+    written_heap *heap = context;
+    written_part part = { heap->pass == ARM_ALL ? NULL : scanner, 0 };
+    tinge_written_query query = { range, TINGE_PAGES_ANONYMOUS, .all = heap->pass == ARM_ALL,
+                                  .rearm = heap->pass != SCAN_LAST };
+
+    if (!tinge_pagemap_each_written(query, scan_written_pages, &part))
+        atomic_store_explicit(&heap->unwatched, true, memory_order_relaxed);
+    atomic_fetch_add_explicit(&heap->bytes, part.bytes, memory_order_relaxed);
+}
+
+static size_t pass_over_heap(tinge_collection *cycle, heap_pass pass)
+{
+    written_heap heap = { .pass = pass };
+
+    tinge_conservative_scan_heap(pass == SCAN_LAST ? cycle->workers : concurrent_workers(cycle),
+                                 scan_written_part, &heap);
+    if (heap.unwatched)
+        cycle->tracking_error = EPERM;
+    return heap.bytes;
+}
+
+static void begin_watching(tinge_collection *cycle)
+{
+    atomic_fetch_add(&watch_epoch, 1);
+    cycle->tracking_error = tinge_write_watch_open();
+    if (!cycle->tracking_error)
+        cycle->tracking_error = tinge_write_watch_add(
+            (tinge_address_range){ tinge_fixed.base, tinge_fixed.base + tinge_fixed.bytes });
+    if (!cycle->tracking_error)
+        pass_over_heap(cycle, ARM_ALL);
+}
+
+/* Closing would disarm the heap too, but with the program's page faults locked out meanwhile. */
+static void end_watching(const tinge_collection *cycle)
+{
+    uintptr_t end = cycle->tracking_error ? 0 : tinge_fixed_end();
+
+    for (uintptr_t at = tinge_fixed.base; at < end; at += DISARM_STEP_BYTES)
+        tinge_write_watch_disarm(
+            (tinge_address_range){ at, tinge_min(at + DISARM_STEP_BYTES, end) });
+    tinge_write_watch_close();
+    atomic_fetch_add(&watch_epoch, 1);
+}
+
+static bool scan_stacks(tinge_collection *cycle, uint64_t budget_ns)
+{
+    (void)budget_ns;
+    if (!tinge_program_note_stacks())
+        cycle->error = ENOMEM;
+    scan_roots(cycle, TINGE_ROOTS_STACKS);
+    return true;
+}
+
+static void mark_from_the_roots(tinge_collection *cycle)
+{
+    tinge_conservative_scan_blocks(concurrent_workers(cycle), false);
+    scan_roots(cycle, TINGE_ROOTS_FIRST);
+}
+
+static void catch_up_with_writes(tinge_collection *cycle)
+{
+    size_t last_bytes = SIZE_MAX;
+
+    tinge_conservative_drain(concurrent_workers(cycle), NO_DEADLINE);
+    for (unsigned pass = 0; pass < MOST_CATCH_UP_PASSES && is_on_course(cycle); pass++) {
+        cycle->error = tinge_program_survey();
+
+        size_t bytes =
+            scan_roots(cycle, TINGE_ROOTS_WRITTEN) + pass_over_heap(cycle, SCAN_AND_REARM);
+        tinge_conservative_drain(concurrent_workers(cycle), NO_DEADLINE);
+        if (bytes <= FEW_WRITTEN_BYTES || bytes > last_bytes / 8 * 7)
+            return;
+        last_bytes = bytes;
+    }
+}
+
+static bool try_to_finish(tinge_collection *cycle, uint64_t budget_ns)
+{
+    if (!find_roots(cycle))
+        return false;
+    pass_over_heap(cycle, SCAN_LAST);
+    scan_roots(cycle, TINGE_ROOTS_LAST);
+
+    uint64_t deadline_ns = budget_ns == NO_DEADLINE ? NO_DEADLINE : tinge_now_ns() + budget_ns;
+    if (!is_on_course(cycle) || !tinge_conservative_drain(cycle->workers, deadline_ns))
+        return false;
+    close_marking(cycle);
+    return true;
+}
+
+static void mark_concurrently(tinge_collection *cycle)
+{
+    tinge_conservative_condemn(concurrent_workers(cycle));
+    in_a_pause(cycle, scan_stacks, 0);
+    if (is_on_course(cycle))
+        mark_from_the_roots(cycle);
+
+    for (unsigned tries = 0; is_on_course(cycle); tries++) {
+        uint64_t budget_ns =
+            tries < MOST_BOUNDED_PAUSES ? FIRST_PAUSE_BUDGET_NS << tries : NO_DEADLINE;
+
+        catch_up_with_writes(cycle);
+        if (is_on_course(cycle) && in_a_pause(cycle, try_to_finish, budget_ns))
+            return;
+    }
+}
+
+static void mark(tinge_collection *cycle)
+{
+    bool concurrent = tinge_config.write_tracking && cycle->own_descriptors;
+
+    if (concurrent) {
+        begin_watching(cycle);
+        cycle->error = tinge_program_survey();
+        if (is_on_course(cycle))
+            mark_concurrently(cycle);
+        end_watching(cycle);
+    } else if (tinge_config.write_tracking && !cycle->own_frame) {
+        cycle->tracking_error = ENOSYS;
+    }
+    if (!cycle->error && (!concurrent || cycle->tracking_error))
+        in_a_pause(cycle, mark_everything, NO_DEADLINE);
+}
+
+static unsigned mark_and_judge(tinge_collection *cycle)
+{
+    uint64_t start_ns = tinge_now_ns();
+
+    cycle->hooks->prepare(cycle->inspection);
+    cycle->error = cycle->own_descriptors ? tinge_pagemap_open() : 0;
+    tinge_conservative_begin();
+    if (!cycle->error)
+        mark(cycle);
+    tinge_conservative_end();
+    tinge_pagemap_close();
+    tinge_count(&tinge_counts.generations[TINGE_OLD].mark_ns, tinge_now_ns() - start_ns);
+    return cycle->error ? 0 : cycle->hooks->marked(cycle->inspection, tinge_program_has_io_ring());
+}
+
+void tinge_collection_run(tinge_collection *cycle)
+{
+    if (sweep_is_unfinished)
+        tinge_sweep_finish();
+    sweep_is_unfinished = false;
+
+    tinge_fixed_hold();
+    unsigned uses = mark_and_judge(cycle);
+    tinge_fixed_release();
+
+    tinge_sweep_begin(uses);
+    cycle->swept = tinge_sweep_finish();
+}
+
+unsigned tinge_collection_watch_epoch(void)
+{
+    return atomic_load(&watch_epoch);
+}
+
+void tinge_collection_after_fork(void)
+{
+    atomic_store(&watch_epoch, 0);
+    tinge_pagemap_forget();
+    tinge_conservative_after_fork();
+    sweep_is_unfinished = tinge_sweep_after_fork();
+}

@@ -1,0 +1,456 @@
+/* collector.c: requests for cycles, and the director thread that serves them.
+ *
+ * Cycles are numbered. `wanted` is the number that has to be reached, and `finished` the last one
+ * that has. Every atomic here is sequentially consistent, and none is on a fast path. */
+#include "preload/collector.h"
+
+#include "collect/conservative.h"
+#include "collect/mark_space.h"
+#include "heap/page_alloc.h"
+#include "heap/reserve.h"
+#include "os/clock.h"
+#include "os/memory.h"
+#include "os/settings.h"
+#include "os/sys.h"
+#include "os/thread.h"
+#include "preload/runner.h"
+#include "preload/suspend.h"
+#include "preload/trigger.h"
+#include "telemetry/counters.h"
+#include "telemetry/log.h"
+#include "telemetry/output.h"
+#include "threads/workers.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define REPORT_STEP_BYTES (256 * TINGE_KIB)
+#define TICK_NS TINGE_SECOND
+#define QUIET_BYTES_A_TICK TINGE_MIB
+#define UNCOMMIT_AFTER_NS (2 * TINGE_SECOND)
+
+/* The director may need a lock of the loader's, to start, that the waiting thread holds. */
+#define START_PATIENCE_NS TINGE_SECOND
+
+/* Forced cycles that may be owed at once, and the time that a program may spend waiting for them
+ * beyond half of its life. */
+#define MOST_OWED_CYCLES 32
+#define FORCED_WAIT_ALLOWANCE_NS (2 * TINGE_SECOND)
+
+typedef enum director_state { NOT_STARTED, STARTING, RUNNING, REFUSED } director_state;
+
+static struct {
+    const tinge_collector_client *client;
+    _Atomic tinge_collector_need need;
+    _Atomic bool disabled;
+    _Atomic size_t trigger_bytes;
+
+    /* Held for a whole cycle. It guards the rest of this group. */
+    tinge_lock cycle_lock;
+    tinge_cycle_history last;
+    uint64_t last_end_ns;
+    int logged_tracking_error, warned_error;
+} collector;
+
+/* What a forked child starts afresh. */
+static struct process {
+    long id;
+    uint64_t start_ns;
+    _Atomic director_state director;
+    _Atomic uint64_t wanted, finished;
+    _Atomic uint64_t reported_bytes;
+    _Atomic uint64_t forced_wait_ns;
+    _Atomic bool has_no_threads;
+    tinge_event asked, done;
+} process;
+
+static TINGE_THREAD_LOCAL bool is_collecting;
+
+bool tinge_collector_is_calling(void)
+{
+    return is_collecting || tinge_thread_is_ours();
+}
+
+bool tinge_collector_is_at_home(void)
+{
+    return TINGE_SYS(SYS_getpid, 0) == process.id;
+}
+
+static bool is_needed(void)
+{
+    return atomic_load(&collector.need) != TINGE_CYCLES_NEVER && !atomic_load(&collector.disabled);
+}
+
+static void aim_trigger(void)
+{
+    tinge_trigger_limits limits = {
+        .soft_bytes = tinge_config.soft_max_heap_bytes,
+        .hard_bytes = tinge_config.max_heap_bytes,
+        .frees_work = atomic_load(&collector.need) == TINGE_CYCLES_FOR_LEAKS,
+    };
+    atomic_store(&collector.trigger_bytes, tinge_trigger_bytes(collector.last, limits));
+}
+
+void tinge_collector_set_need(tinge_collector_need need)
+{
+    atomic_store(&collector.need, need);
+}
+
+static void begin_process(void)
+{
+    process = (struct process){ .id = TINGE_SYS(SYS_getpid, 0), .start_ns = tinge_now_ns() };
+    collector.last_end_ns = process.start_ns;
+}
+
+bool tinge_collector_start(const tinge_collector_client *client, tinge_collector_need need,
+                           bool tagged)
+{
+    tinge_run first;
+
+    if (!tinge_reserve_heap(TINGE_BACKING_PRIVATE, false))
+        return false;
+    /* The heap's base is in many a register and variable, and would keep a block there for ever. */
+    if (!tinge_pages_init(TINGE_COMMIT_LAZY) || !tinge_fixed_init(tagged) ||
+        !tinge_conservative_init() || !tinge_slices_take(TINGE_SLICE_BYTES, 1, &first)) {
+        tinge_warn("the system refused memory for the heap's tables");
+        return false;
+    }
+    tinge_conservative_on_join = tinge_suspend_exempt;
+    collector.client = client;
+    tinge_collector_set_need(need);
+    begin_process();
+    aim_trigger();
+    return true;
+}
+
+static const char *explain(int error)
+{
+    switch (error) {
+    case ETIMEDOUT:
+        return "a thread did not stop within a second";
+    case EFAULT:
+        return "a protected page cannot be read";
+    case ENOENT:
+    case ESRCH:
+        return "/proc is not mounted for this process";
+    default:
+        return tinge_error_text(error);
+    }
+}
+
+static void report_failure(int error)
+{
+    bool may_pass = error == ETIMEDOUT || error == EFAULT || error == EAGAIN || error == ENOMEM ||
+                    error == EMFILE || error == ENFILE;
+
+    if (!may_pass) {
+        atomic_store(&collector.disabled, true);
+        collector.client->disabled(explain(error));
+    } else if (error != collector.warned_error) {
+        tinge_warn("a cycle was given up, and nothing reclaimed: %s", explain(error));
+    }
+    collector.warned_error = error;
+}
+
+static void report_cycle(const tinge_collection *cycle)
+{
+    size_t reclaimed = cycle->swept.reclaimed_bytes;
+    size_t live = collector.last.used_bytes - tinge_min(reclaimed, collector.last.used_bytes);
+    tinge_generation_stats *generation = &tinge_counts.generations[TINGE_OLD];
+
+    tinge_count(&tinge_counts.total.reclaimed_bytes, reclaimed);
+    tinge_count_set(&tinge_counts.total.live_bytes, live);
+    tinge_count(&tinge_counts.total.cycles, 1);
+    tinge_count(&generation->reclaimed_bytes, reclaimed);
+    tinge_count_set(&generation->live_bytes, live);
+    tinge_count(&generation->cycles, 1);
+
+    if (cycle->tracking_error && !collector.logged_tracking_error) {
+        collector.logged_tracking_error = cycle->tracking_error;
+        tinge_log("the kernel does not track writes (%s), so marking is done inside the pause",
+                  tinge_error_text(cycle->tracking_error));
+    }
+    tinge_log(
+        "cycle %zu: %zu KiB live, %zu KiB reclaimed, in %.3f ms; longest of %u pauses %.3f ms",
+        (size_t)tinge_count_read(&tinge_counts.total.cycles), live / TINGE_KIB,
+        reclaimed / TINGE_KIB, (double)collector.last.duration_ns / (double)TINGE_MS, cycle->pauses,
+        (double)cycle->longest_pause_ns / (double)TINGE_MS);
+}
+
+static int run_cycle(bool inspection)
+{
+    tinge_collection cycle = { .hooks = &collector.client->hooks, .inspection = inspection };
+
+    tinge_lock_acquire(&collector.cycle_lock);
+    if (atomic_load(&collector.disabled)) {
+        tinge_lock_release(&collector.cycle_lock);
+        return collector.warned_error;
+    }
+
+    uint64_t start_ns = tinge_now_ns();
+    size_t used_bytes = tinge_fixed_used_bytes();
+    is_collecting = true;
+    tinge_runner_run(&cycle);
+    collector.last_end_ns = tinge_now_ns();
+    collector.last = (tinge_cycle_history){ used_bytes, cycle.swept.reclaimed_bytes,
+                                            collector.last_end_ns - start_ns };
+    aim_trigger();
+    if (cycle.error)
+        report_failure(cycle.error);
+    else
+        report_cycle(&cycle);
+    collector.client->finished(&cycle);
+    is_collecting = false;
+    tinge_lock_release(&collector.cycle_lock);
+    return cycle.error;
+}
+
+static bool is_cycle_wanted(void)
+{
+    return atomic_load(&process.wanted) > atomic_load(&process.finished);
+}
+
+/* One that failed has failed for all that were owed. */
+static void run_wanted_cycle(void)
+{
+    if (run_cycle(false))
+        atomic_store(&process.finished, atomic_load(&process.wanted));
+    else
+        atomic_fetch_add(&process.finished, 1);
+    tinge_event_signal(&process.done);
+}
+
+static void want(uint64_t number)
+{
+    uint64_t wanted = atomic_load(&process.wanted);
+
+    while (wanted < number && !atomic_compare_exchange_weak(&process.wanted, &wanted, number))
+        continue;
+}
+
+typedef struct routine {
+    uint64_t next_tick_ns;
+    uint64_t reported_bytes;
+    unsigned quiet_cycles;
+    bool trimmed;
+} routine;
+
+/* Once a second: notices a program that has gone quiet, and gives memory back. */
+static void tick(routine *habit)
+{
+    uint64_t reported = atomic_load(&process.reported_bytes);
+
+    if (reported - habit->reported_bytes > QUIET_BYTES_A_TICK)
+        *habit = (routine){ .quiet_cycles = 0 };
+    else if (!habit->quiet_cycles)
+        habit->quiet_cycles = 1;
+    habit->reported_bytes = reported;
+    habit->next_tick_ns = tinge_now_ns() + TICK_NS;
+
+    tinge_lock_acquire(&collector.cycle_lock);
+    if (habit->quiet_cycles && !habit->trimmed) {
+        tinge_fixed_trim();
+        tinge_mark_space_trim();
+        habit->trimmed = true;
+    }
+    tinge_pages_uncommit(0, UNCOMMIT_AFTER_NS);
+    if (is_needed() &&
+        tinge_trigger_unasked(collector.last, tinge_fixed_used_bytes(),
+                              tinge_now_ns() - collector.last_end_ns, habit->quiet_cycles)) {
+        want(atomic_load(&process.finished) + 1);
+        habit->quiet_cycles += habit->quiet_cycles != 0;
+        habit->trimmed = false;
+    }
+    tinge_lock_release(&collector.cycle_lock);
+}
+
+static void director_main(void *unused)
+{
+    routine habit = { .next_tick_ns = tinge_now_ns() + TICK_NS };
+
+    (void)unused;
+    tinge_suspend_exempt((uintptr_t)__builtin_frame_address(0));
+    tinge_lock_acquire(&collector.cycle_lock);
+    tinge_runner_start();
+    tinge_lock_release(&collector.cycle_lock);
+    atomic_store(&process.director, RUNNING);
+
+    for (;;) {
+        uint32_t seen = tinge_event_read(&process.asked);
+        uint64_t now_ns = tinge_now_ns();
+
+        if (atomic_load(&process.has_no_threads))
+            exit(0);
+        if (now_ns >= habit.next_tick_ns)
+            tick(&habit);
+        else if (is_cycle_wanted())
+            run_wanted_cycle();
+        else
+            tinge_event_wait(&process.asked, seen, habit.next_tick_ns - now_ns);
+    }
+}
+
+static void start_director(void)
+{
+    director_state expected = NOT_STARTED;
+
+    if (!atomic_compare_exchange_strong(&process.director, &expected, STARTING))
+        return;
+    is_collecting = true;
+    if (!tinge_thread_spawn("tinge-director", director_main, NULL)) {
+        tinge_log("no thread can be started, so the program's own will collect");
+        atomic_store(&process.director, REFUSED);
+        tinge_event_signal(&process.done);
+    }
+    is_collecting = false;
+}
+
+static void ask_for(uint64_t number)
+{
+    start_director();
+    if (atomic_load(&process.director) == REFUSED) {
+        run_cycle(false);
+        return;
+    }
+    want(number);
+    tinge_event_signal(&process.asked);
+}
+
+/* Returns how long it waited. */
+static uint64_t await_cycle(uint64_t number, uint64_t most_ns, tinge_delay_kind kind)
+{
+    uint64_t start_ns = tinge_now_ns();
+    uint64_t waited_ns = 0;
+
+    for (;;) {
+        uint32_t seen = tinge_event_read(&process.done);
+        director_state director = atomic_load(&process.director);
+        uint64_t limit_ns = director == RUNNING ? most_ns : tinge_min(most_ns, START_PATIENCE_NS);
+
+        if (atomic_load(&process.finished) >= number || waited_ns >= limit_ns ||
+            director == REFUSED)
+            break;
+        tinge_workers_widen(tinge_config.workers);
+        tinge_event_wait(&process.done, seen, tinge_min(limit_ns - waited_ns, START_PATIENCE_NS));
+        waited_ns = tinge_now_ns() - start_ns;
+    }
+    if (waited_ns)
+        tinge_count_delay(kind, start_ns, start_ns + waited_ns);
+    return waited_ns;
+}
+
+/* Waiting for the earlier cycles gives a short run one for each interval. A long run cannot afford
+ * that, and gets them back to back. */
+static void force_cycles(uint64_t count)
+{
+    uint64_t allowed_ns = FORCED_WAIT_ALLOWANCE_NS + (tinge_now_ns() - process.start_ns) / 2;
+    uint64_t spent_ns = atomic_load(&process.forced_wait_ns);
+
+    if (spent_ns < allowed_ns)
+        atomic_fetch_add(
+            &process.forced_wait_ns,
+            await_cycle(atomic_load(&process.wanted), allowed_ns - spent_ns, TINGE_DELAY_PACE));
+    ask_for(tinge_min(atomic_load(&process.wanted) + count,
+                      atomic_load(&process.finished) + MOST_OWED_CYCLES));
+}
+
+static void keep_up(size_t bytes)
+{
+    /* Read first, so that a cycle that ends meanwhile is not asked for again. */
+    uint64_t number = atomic_load(&process.finished) + 1;
+    size_t trigger_bytes = atomic_load(&collector.trigger_bytes);
+    size_t used_bytes = tinge_fixed_used_bytes();
+
+    if (used_bytes < trigger_bytes || !tinge_collector_is_at_home())
+        return;
+    if (atomic_load(&process.wanted) < number)
+        ask_for(number);
+
+    tinge_busy_begin();
+    bool swept = tinge_sweep_step();
+    tinge_busy_end();
+
+    uint64_t wait_ns = swept ? 0 : tinge_pace_ns(used_bytes, trigger_bytes, bytes);
+    if (wait_ns)
+        await_cycle(number, wait_ns, wait_ns == UINT64_MAX ? TINGE_DELAY_STALL : TINGE_DELAY_PACE);
+}
+
+size_t tinge_collector_report_step(void)
+{
+    size_t every = tinge_config.collect_every_bytes;
+    return every ? tinge_min(every / 4, REPORT_STEP_BYTES) : REPORT_STEP_BYTES;
+}
+
+void tinge_collector_report(size_t bytes)
+{
+    uint64_t before = atomic_fetch_add(&process.reported_bytes, bytes);
+    size_t every = tinge_config.collect_every_bytes;
+    uint64_t forced = every ? (before + bytes) / every - before / every : 0;
+
+    tinge_count(&tinge_counts.total.allocated_bytes, bytes);
+    if (tinge_collector_is_calling() || tinge_suspend_self.busy || atomic_load(&collector.disabled))
+        return;
+    if (forced && tinge_collector_is_at_home())
+        force_cycles(forced);
+    if (is_needed())
+        keep_up(bytes);
+}
+
+int tinge_collector_collect(bool inspection)
+{
+    if (tinge_collector_is_calling() || !tinge_collector_is_at_home())
+        return EDEADLK;
+    return run_cycle(inspection);
+}
+
+bool tinge_collector_make_room(void)
+{
+    uint64_t start_ns = tinge_now_ns();
+    bool collected = is_needed() && tinge_collector_collect(false) == 0;
+
+    tinge_busy_begin();
+    tinge_fixed_trim();
+    tinge_busy_end();
+    if (collected)
+        tinge_count_delay(TINGE_DELAY_STALL, start_ns, tinge_now_ns());
+    return collected;
+}
+
+void tinge_collector_end_process(void)
+{
+    atomic_store(&process.has_no_threads, true);
+    tinge_event_signal(&process.asked);
+}
+
+void tinge_collector_before_fork(void)
+{
+    tinge_suspend_before_fork();
+    tinge_fixed_before_fork();
+}
+
+/* The child's statistics are of its own work, in the heap that it inherits. */
+static void restart_statistics(void)
+{
+    tinge_stats kept = tinge_counts.total;
+
+    tinge_counts = (tinge_counters){ .total = {
+                                         .used_bytes = kept.used_bytes,
+                                         .committed_bytes = kept.committed_bytes,
+                                         .peak_committed_bytes = kept.committed_bytes,
+                                         .live_bytes = kept.live_bytes,
+                                         .max_heap_bytes = kept.max_heap_bytes,
+                                     } };
+}
+
+void tinge_collector_after_fork(bool in_child)
+{
+    tinge_fixed_after_fork(in_child);
+    if (in_child) {
+        collector.cycle_lock = (tinge_lock){ 0 };
+        begin_process();
+        restart_statistics();
+        tinge_runner_after_fork();
+        tinge_collection_after_fork();
+    }
+    tinge_suspend_after_fork(in_child);
+}

@@ -1,0 +1,40 @@
+# Collecting an unmodified program: what every preloaded front end needs.
+unaided_sources = files(
+  'address_space.c',
+  'collection.c',
+  'collector.c',
+  'fortified.c',
+  'next.c',
+  'program_roots.c',
+  'runner.c',
+  'sleeps.c',
+  'suspend.c',
+  'suspend_signal.c',
+  'transfers.c',
+  'trigger.c',
+)
+
+malloc_sources = files(
+  'allocator.c',
+  'deep_binding.c',
+  'kernel_held.c',
+  'leak_watch.c',
+  'malloc.c',
+  'misuse.c',
+  'operators.c',
+  'policy.c',
+  'process.c',
+)
+
+# Exceptions and cancellation unwind through these files. Lazy binding would take the loader's lock
+# in a pause. dlopen's wrapper needs its tail call.
+malloc_lib = shared_library('tingegc-malloc', unaided_sources, malloc_sources,
+  c_args: ['-fexceptions', '-fno-plt', '-fno-builtin-malloc', '-fno-builtin-calloc',
+    '-U_FILE_OFFSET_BITS'],
+  dependencies: core_dep,
+  gnu_symbol_visibility: 'hidden',
+  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'malloc.map',
+    '-Wl,-z,now', '-Wl,-z,nodelete'],
+  link_depends: 'malloc.map',
+  override_options: ['optimization=2'],
+  install: true)

@@ -1,0 +1,34 @@
+/* next.h: the functions that this library's wrappers stand in front of. */
+#ifndef TINGE_PRELOAD_NEXT_H
+#define TINGE_PRELOAD_NEXT_H
+
+#include "telemetry/check.h"
+
+#include <stdatomic.h>
+
+/* What is defined with this replaces the C library's function of the same name. */
+#define TINGE_EXPORT __attribute__((visibility("default")))
+
+typedef struct tinge_next {
+    const char *name;
+    void *_Atomic function; /* relaxed: every look-up gives the same address */
+} tinge_next;
+
+/* Declares that a wrapper needs the next definition of `function`. All are looked up when the
+ * library is loaded, since a wrapper may first be called where dlsym is not safe. */
+#define TINGE_WRAPS(function)                                                                      \
+    static tinge_next next_##function                                                              \
+        __attribute__((used, section("tinge_next"), aligned(sizeof(tinge_next)))) = { #function,   \
+                                                                                      NULL }
+
+#define TINGE_NEXT(function) ((__typeof__(function) *)tinge_next_get(&next_##function))
+
+void *tinge_next_find(tinge_next *next);
+
+static inline void *tinge_next_get(tinge_next *next)
+{
+    void *function = atomic_load_explicit(&next->function, memory_order_relaxed);
+    return TINGE_LIKELY(function) ? function : tinge_next_find(next);
+}
+
+#endif

@@ -1,0 +1,101 @@
+#include "preload/runner.h"
+
+#include "arch.h"
+#include "os/clock.h"
+#include "os/futex.h"
+#include "os/settings.h"
+#include "os/tasks.h"
+#include "os/thread.h"
+#include "preload/suspend.h"
+#include "telemetry/counters.h"
+#include "threads/workers.h"
+
+typedef enum runner_state { ABSENT, BUSY, IDLE } runner_state;
+
+static struct runner {
+    /* Sequentially consistent. Each change hands `cycle` to the other side. */
+    _Atomic runner_state state;
+    tinge_event changed;
+    tinge_collection *cycle;
+} runner;
+
+static void set_state(runner_state state)
+{
+    atomic_store(&runner.state, state);
+    tinge_event_signal(&runner.changed);
+}
+
+static void await_state(runner_state state)
+{
+    for (;;) {
+        uint32_t seen = tinge_event_read(&runner.changed);
+        if (atomic_load(&runner.state) == state)
+            return;
+        tinge_event_wait(&runner.changed, seen, TINGE_FOREVER);
+    }
+}
+
+static void run_counting_time(tinge_collection *cycle)
+{
+    uint64_t cpu_ns = tinge_thread_cpu_ns();
+
+    tinge_collection_run(cycle);
+    tinge_count(&tinge_counts.total.collector_cpu_ns, tinge_thread_cpu_ns() - cpu_ns);
+}
+
+static void runner_main(void *unused)
+{
+    (void)unused;
+    tinge_suspend_exempt((uintptr_t)__builtin_frame_address(0));
+
+    /* A copy of stderr would keep a pipe open after the program has closed it. */
+    bool own_descriptors = tinge_task_own_descriptors(tinge_config.log || tinge_config.verify);
+    tinge_workers_start();
+    for (;;) {
+        set_state(IDLE);
+        await_state(BUSY);
+        runner.cycle->own_descriptors = own_descriptors;
+        runner.cycle->workers = tinge_config.workers;
+        run_counting_time(runner.cycle);
+    }
+}
+
+void tinge_runner_start(void)
+{
+    atomic_store(&runner.state, BUSY);
+    if (tinge_thread_spawn("tinge-cycle", runner_main, NULL))
+        await_state(IDLE);
+    else
+        atomic_store(&runner.state, ABSENT);
+}
+
+/* No handler of the program's may run, since this thread counts as stopped. */
+__attribute__((noinline)) static void run_here(tinge_collection *cycle)
+{
+    uint64_t mask = tinge_signals_block();
+    tinge_registers registers;
+    uintptr_t frame = tinge_registers_capture(&registers);
+
+    cycle->workers = 1;
+    cycle->own_frame = tinge_thread_is_ours() ? 0 : frame;
+    run_counting_time(cycle);
+    __asm__ volatile("" : : "r"(&registers) : "memory");
+    tinge_signals_restore(mask);
+}
+
+void tinge_runner_run(tinge_collection *cycle)
+{
+    if (atomic_load(&runner.state) == ABSENT) {
+        run_here(cycle);
+        return;
+    }
+    runner.cycle = cycle;
+    set_state(BUSY);
+    await_state(IDLE);
+}
+
+void tinge_runner_after_fork(void)
+{
+    runner = (struct runner){ 0 };
+    tinge_workers_after_fork();
+}

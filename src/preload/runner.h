@@ -1,0 +1,21 @@
+/* runner.h: the thread on which cycles run, and running one without it.
+ *
+ * That thread and its workers have descriptors of their own, so the program may close or reuse any
+ * number at any time, and a forked child inherits none of the collector's. */
+#ifndef TINGE_PRELOAD_RUNNER_H
+#define TINGE_PRELOAD_RUNNER_H
+
+#include "preload/collection.h"
+
+/* Starts the thread and the pool, and waits for them. It calls malloc. */
+void tinge_runner_start(void);
+
+/* Runs a cycle, of which the caller has filled in `hooks` and `inspection`, and waits for it. With
+ * no thread to hand it to, the caller runs it alone, in one pause. One thread at a time calls
+ * these. */
+void tinge_runner_run(tinge_collection *cycle);
+
+/* In a forked child, which has no such thread. */
+void tinge_runner_after_fork(void);
+
+#endif

@@ -1,0 +1,316 @@
+/* suspend.c: the protocol of a stop.
+ *
+ * Each thread has a slot, whose state carries the stop's number, so that a signal which arrives
+ * after its stop was given up does nothing. Whoever takes a slot out of SIGNALLED settles it and
+ * counts it off. Every atomic here is sequentially consistent: a thread's writes reach the
+ * collector through `awaited`, and the collector's reach the thread through `released`. */
+#include "preload/suspend.h"
+
+#include "arch.h"
+#include "os/clock.h"
+#include "os/futex.h"
+#include "os/memory.h"
+#include "os/settings.h"
+#include "os/sys.h"
+#include "os/tasks.h"
+#include "os/thread.h"
+#include "preload/suspend_signal.h"
+#include "telemetry/counters.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+
+#define SLOTS ((size_t)1 << 17)
+#define MAX_EXEMPT (TINGE_MAX_WORKERS + 2)
+
+#define FIRST_LOOK_NS (300 * TINGE_US)
+#define PATIENCE_NS TINGE_SECOND
+
+typedef enum phase { SIGNALLED, ARRIVING, STOPPED, EXCUSED } phase;
+
+typedef struct slot {
+    _Atomic uint64_t state; /* the stop's number above the phase */
+    pid_t id;
+    tinge_stopped_thread thread;
+} slot;
+
+TINGE_THREAD_LOCAL tinge_suspend_state tinge_suspend_self;
+
+static struct {
+    tinge_lock lock; /* held for a whole stop, or a whole fork */
+    slot *slots;     /* a hash table by thread id */
+    uint32_t *taken; /* the indexes of this stop's slots */
+    size_t taken_count;
+    uint32_t number;
+    int error;
+    _Atomic uint32_t awaited;
+    _Atomic uint32_t released; /* the number of the last stop that has ended */
+} stop;
+
+static struct {
+    _Atomic size_t count;
+    struct {
+        _Atomic pid_t id;
+        _Atomic uintptr_t frame;
+    } threads[MAX_EXEMPT];
+} exempt;
+
+static uint64_t state_of(uint32_t number, phase in)
+{
+    return (uint64_t)number << 32 | in;
+}
+
+static bool take_from_signalled(slot *taken, uint32_t number, phase to)
+{
+    uint64_t expected = state_of(number, SIGNALLED);
+    return atomic_compare_exchange_strong(&taken->state, &expected, state_of(number, to));
+}
+
+static void count_off(void)
+{
+    if (atomic_fetch_sub(&stop.awaited, 1) == 1)
+        tinge_futex_wake_all(&stop.awaited);
+}
+
+static void excuse(slot *excused, uint32_t number)
+{
+    if (take_from_signalled(excused, number, EXCUSED))
+        count_off();
+}
+
+static tinge_stopped_thread describe_self(uintptr_t frame)
+{
+    return (tinge_stopped_thread){ frame, frame, (uintptr_t)pthread_self(),
+                                   tinge_suspend_self.stack, false };
+}
+
+static void stand_still(uint64_t ticket, tinge_stopped_thread self)
+{
+    slot *own = &stop.slots[(uint32_t)ticket % SLOTS];
+    uint32_t number = (uint32_t)(ticket >> 32);
+
+    if (!take_from_signalled(own, number, ARRIVING))
+        return;
+    own->thread = self;
+    atomic_store(&own->state, state_of(number, STOPPED));
+    count_off();
+
+    for (uint32_t released; (int32_t)((released = atomic_load(&stop.released)) - number) < 0;)
+        tinge_futex_wait(&stop.released, released, TINGE_FOREVER);
+}
+
+static void on_ticket(uint64_t ticket, const tinge_signal_place *place)
+{
+    if (tinge_thread_is_ours()) {
+        excuse(&stop.slots[(uint32_t)ticket % SLOTS], (uint32_t)(ticket >> 32));
+    } else if (tinge_suspend_self.busy) {
+        tinge_suspend_self.put_off = ticket;
+    } else {
+        tinge_stopped_thread self = describe_self(place->frame);
+
+        self.stack_pointer = place->stack_pointer;
+        self.on_alternate_stack = place->on_alternate_stack;
+        stand_still(ticket, self);
+    }
+}
+
+uint64_t tinge_signals_block(void)
+{
+    uint64_t all = UINT64_MAX;
+    uint64_t mask = 0;
+
+    TINGE_SYS(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask);
+    return mask;
+}
+
+void tinge_signals_restore(uint64_t mask)
+{
+    TINGE_SYS(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+}
+
+void tinge_suspend_catch_up(void)
+{
+    /* A handler of the program's must not run while its thread counts as stopped. */
+    uint64_t mask = tinge_signals_block();
+    uint64_t ticket = tinge_suspend_self.put_off;
+    tinge_registers registers;
+
+    tinge_suspend_self.put_off = 0;
+    if (ticket)
+        stand_still(ticket, describe_self(tinge_registers_capture(&registers)));
+    __asm__ volatile("" : : "r"(&registers) : "memory");
+    tinge_signals_restore(mask);
+}
+
+static bool is_exempt(pid_t id)
+{
+    for (size_t i = 0; i < atomic_load(&exempt.count); i++)
+        if (atomic_load(&exempt.threads[i].id) == id)
+            return true;
+    return false;
+}
+
+/* A new slot for the thread, or NULL if it has one already. */
+static slot *take_slot(pid_t id, phase in)
+{
+    size_t index = (size_t)id % SLOTS;
+
+    for (; atomic_load(&stop.slots[index].state) >> 32 == stop.number; index = (index + 1) % SLOTS)
+        if (stop.slots[index].id == id)
+            return NULL;
+    if (stop.taken_count == SLOTS - 1) {
+        stop.error = ENOMEM;
+        return NULL;
+    }
+    stop.taken[stop.taken_count++] = (uint32_t)index;
+    stop.slots[index].id = id;
+    atomic_store(&stop.slots[index].state, state_of(stop.number, in));
+    return &stop.slots[index];
+}
+
+static void signal_thread(pid_t id, void *unused)
+{
+    slot *fresh = is_exempt(id) ? NULL : take_slot(id, SIGNALLED);
+
+    (void)unused;
+    if (!fresh)
+        return;
+    atomic_fetch_add(&stop.awaited, 1);
+
+    int error = tinge_suspend_signal_send(
+        id, (uint64_t)stop.number << 32 | (uint64_t)(fresh - stop.slots), on_ticket);
+    if (error)
+        excuse(fresh, stop.number);
+    if (error && error != ESRCH)
+        stop.error = error;
+}
+
+static void excuse_the_silent(bool inert_only)
+{
+    for (size_t i = 0; i < stop.taken_count; i++) {
+        slot *each = &stop.slots[stop.taken[i]];
+
+        if (atomic_load(&each->state) == state_of(stop.number, SIGNALLED) &&
+            (!inert_only || tinge_task_is_inert(each->id)))
+            excuse(each, stop.number);
+    }
+}
+
+/* Patience runs from the last answer, since thousands of threads take long to be scheduled. */
+static void await_answers(void)
+{
+    uint64_t look_ns = FIRST_LOOK_NS;
+    uint64_t give_up_at = tinge_now_ns() + PATIENCE_NS;
+
+    for (uint32_t awaited; (awaited = atomic_load(&stop.awaited)) != 0;) {
+        tinge_futex_wait(&stop.awaited, awaited, look_ns);
+        if (atomic_load(&stop.awaited) != awaited) {
+            give_up_at = tinge_now_ns() + PATIENCE_NS;
+            continue;
+        }
+        if (tinge_now_ns() > give_up_at)
+            stop.error = ETIMEDOUT;
+        excuse_the_silent(!stop.error);
+        look_ns = tinge_min(2 * look_ns, 20 * TINGE_MS);
+    }
+}
+
+/* Only a listing that finds nobody new, with all the others stopped, is sure to be whole. */
+static void stop_until_none_is_new(void)
+{
+    for (uint64_t give_up_at = 0; !stop.error;) {
+        size_t known = stop.taken_count;
+        int error = tinge_tasks_each(signal_thread, NULL);
+
+        if (error && error != EAGAIN)
+            stop.error = error;
+        await_answers();
+        if (stop.taken_count != known || !give_up_at)
+            give_up_at = tinge_now_ns() + PATIENCE_NS;
+        if (stop.taken_count == known && !error)
+            return;
+        if (tinge_now_ns() > give_up_at)
+            stop.error = ETIMEDOUT;
+    }
+}
+
+static bool map_slots(void)
+{
+    if (!stop.slots) {
+        stop.slots = tinge_meta_map(SLOTS * (sizeof(slot) + sizeof(uint32_t)));
+        stop.taken = stop.slots ? (uint32_t *)&stop.slots[SLOTS] : NULL;
+    }
+    return stop.slots != NULL;
+}
+
+int tinge_suspend_all(uintptr_t own_frame)
+{
+    uint64_t start_ns = tinge_now_ns();
+
+    tinge_lock_acquire(&stop.lock);
+    stop.number += stop.number == UINT32_MAX ? 2 : 1;
+    stop.taken_count = 0;
+    stop.error = map_slots() ? 0 : ENOMEM;
+    if (!stop.error && own_frame)
+        take_slot((pid_t)TINGE_SYS(SYS_gettid, 0), STOPPED)->thread = describe_self(own_frame);
+    stop_until_none_is_new();
+
+    int error = stop.error;
+    if (error)
+        tinge_resume_all();
+    tinge_count_max(&tinge_counts.total.safepoint_reach_max_ns, tinge_now_ns() - start_ns);
+    return error;
+}
+
+void tinge_resume_all(void)
+{
+    atomic_store(&stop.released, stop.number);
+    tinge_futex_wake_all(&stop.released);
+    tinge_lock_release(&stop.lock);
+}
+
+void tinge_suspend_each(tinge_stopped_fn *visit, void *context)
+{
+    for (size_t i = 0; i < stop.taken_count; i++) {
+        slot *each = &stop.slots[stop.taken[i]];
+        if (atomic_load(&each->state) == state_of(stop.number, STOPPED))
+            visit(&each->thread, context);
+    }
+}
+
+void tinge_suspend_exempt(uintptr_t frame)
+{
+    static TINGE_THREAD_LOCAL bool is_listed;
+
+    if (is_listed)
+        return;
+    is_listed = true;
+
+    size_t index = atomic_fetch_add(&exempt.count, 1);
+    TINGE_CHECK(index < MAX_EXEMPT, "the collector has more than %d threads", MAX_EXEMPT);
+    atomic_store(&exempt.threads[index].frame, frame);
+    atomic_store(&exempt.threads[index].id, (pid_t)TINGE_SYS(SYS_gettid, 0));
+}
+
+void tinge_suspend_each_exempt(void (*visit)(uintptr_t frame, void *context), void *context)
+{
+    for (size_t i = 0; i < atomic_load(&exempt.count); i++)
+        if (atomic_load(&exempt.threads[i].id))
+            visit(atomic_load(&exempt.threads[i].frame), context);
+}
+
+void tinge_suspend_before_fork(void)
+{
+    tinge_lock_acquire(&stop.lock);
+}
+
+void tinge_suspend_after_fork(bool in_child)
+{
+    if (in_child) {
+        for (size_t i = 0; i < atomic_load(&exempt.count); i++)
+            atomic_store(&exempt.threads[i].id, 0);
+        atomic_store(&exempt.count, 0);
+    }
+    tinge_lock_release(&stop.lock);
+}

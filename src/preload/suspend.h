@@ -1,0 +1,89 @@
+/* suspend.h: stopping threads that know nothing of the collector.
+ *
+ * The signal is the one that the C library keeps for changing every thread's user id. No program
+ * can block it, wait for it or reset it through that library, and even the library's hidden threads
+ * leave it open. Threads are found in /proc, so none has to register.
+ *
+ * SUSPEND-UNLOCKED  A thread is never stopped in a busy region, and takes the heap's locks only in
+ *                   one. So the collector may take any lock of its own during a pause. */
+#ifndef TINGE_PRELOAD_SUSPEND_H
+#define TINGE_PRELOAD_SUSPEND_H
+
+#include "os/pagemap.h"
+#include "telemetry/check.h"
+
+#include <stdatomic.h>
+
+#define TINGE_SUSPEND_SIGNAL 33
+
+/* Initial-exec, since any other model may call malloc. */
+#define TINGE_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+/* What cut a thread's last system call short. */
+typedef enum tinge_interrupter {
+    TINGE_INTERRUPTED_BY_NOBODY,
+    TINGE_INTERRUPTED_BY_COLLECTOR, /* and by nothing else */
+    TINGE_INTERRUPTED_BY_PROGRAM
+} tinge_interrupter;
+
+/* Shared by a thread and its own signal handler, and by nobody else. */
+typedef struct tinge_suspend_state {
+    volatile unsigned busy;
+    volatile uint64_t put_off; /* the ticket of a stop that came while busy, or 0 */
+    volatile tinge_interrupter interrupter;
+    tinge_address_range stack; /* empty unless the thread has filled it in */
+} tinge_suspend_state;
+
+extern __attribute__((visibility("hidden")))
+TINGE_THREAD_LOCAL tinge_suspend_state tinge_suspend_self;
+
+void tinge_suspend_catch_up(void);
+
+/* Busy regions nest. They must be short, and must not wait for a cycle. */
+TINGE_ALWAYS_INLINE void tinge_busy_begin(void)
+{
+    tinge_suspend_self.busy++;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+TINGE_ALWAYS_INLINE void tinge_busy_end(void)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    if (--tinge_suspend_self.busy == 0 && TINGE_UNLIKELY(tinge_suspend_self.put_off))
+        tinge_suspend_catch_up();
+}
+
+typedef struct tinge_stopped_thread {
+    uintptr_t frame;         /* its registers lie above this address, and nothing live below */
+    uintptr_t stack_pointer; /* on another stack than `frame` if it has an alternate one */
+    uintptr_t thread_pointer;
+    tinge_address_range stack; /* if known */
+    bool on_alternate_stack;   /* was already running there */
+} tinge_stopped_thread;
+
+/* Stops every thread of the program but the caller. A caller that is one of them gives `own_frame`,
+ * above which it has saved its registers. Returns 0, or an error number with nothing stopped:
+ * ETIMEDOUT if some thread does not answer. One thread at a time may call it. */
+int tinge_suspend_all(uintptr_t own_frame);
+void tinge_resume_all(void);
+
+/* While they are stopped. */
+typedef void tinge_stopped_fn(const tinge_stopped_thread *thread, void *context);
+void tinge_suspend_each(tinge_stopped_fn *visit, void *context);
+
+/* Has the calling thread, one of the collector's, left alone from now on. Nothing on its stack
+ * below `frame` is a root. It may be called again, to no effect. */
+void tinge_suspend_exempt(uintptr_t frame);
+
+/* Visits the frames that were given to that. */
+void tinge_suspend_each_exempt(void (*visit)(uintptr_t frame, void *context), void *context);
+
+/* Between these no thread is stopped. */
+void tinge_suspend_before_fork(void);
+void tinge_suspend_after_fork(bool in_child);
+
+/* Blocks every signal of the calling thread, and restores the mask that the first returned. */
+uint64_t tinge_signals_block(void);
+void tinge_signals_restore(uint64_t mask);
+
+#endif

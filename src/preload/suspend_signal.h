@@ -1,0 +1,23 @@
+/* suspend_signal.h: borrowing the C library's signal, and hiding its effects from the program. */
+#ifndef TINGE_PRELOAD_SUSPEND_SIGNAL_H
+#define TINGE_PRELOAD_SUSPEND_SIGNAL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Where the signal found a thread. */
+typedef struct tinge_signal_place {
+    uintptr_t frame; /* the handler's, below the saved registers */
+    uintptr_t stack_pointer;
+    bool on_alternate_stack;
+} tinge_signal_place;
+
+/* Runs in the signal handler, with every signal blocked. */
+typedef void tinge_ticket_fn(uint64_t ticket, const tinge_signal_place *place);
+
+/* Has a thread call `receive`, which is the same every time. Returns 0 or an error number. One
+ * thread at a time may call it. */
+int tinge_suspend_signal_send(pid_t thread, uint64_t ticket, tinge_ticket_fn *receive);
+
+#endif

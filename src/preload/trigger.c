@@ -1,0 +1,72 @@
+#include "preload/trigger.h"
+
+#include "collect/heap_size.h"
+#include "os/clock.h"
+
+#define FIRST_LEAK_HUNT_BYTES (32 * TINGE_MIB)
+#define LEAST_SLACK_BYTES (16 * TINGE_MIB)
+
+/* A cycle is barren if it reclaims less than this share of the heap. */
+#define BARREN_DIVISOR 16
+#define GROWTH_AFTER_BARREN 3
+
+#define PACE_NS_A_MIB (2 * TINGE_MS)
+#define LONGEST_PACE_NS (10 * TINGE_MS)
+#define STALL_AT_SLACKS 4
+
+#define UNASKED_FROM_BYTES (16 * TINGE_MIB)
+#define UNASKED_PERIOD_NS (6 * TINGE_SECOND)
+#define UNASKED_DOUBLINGS 6
+#define BUSY_TIME_DIVISOR 50
+
+static size_t live_bytes_of(tinge_cycle_history last)
+{
+    return last.used_bytes - tinge_min(last.reclaimed_bytes, last.used_bytes);
+}
+
+size_t tinge_trigger_bytes(tinge_cycle_history last, tinge_trigger_limits limits)
+{
+    size_t live = live_bytes_of(last);
+    size_t wanted = tinge_heap_target_bytes(live, 0);
+
+    if (limits.frees_work) {
+        if (last.reclaimed_bytes < last.used_bytes / BARREN_DIVISOR)
+            wanted = GROWTH_AFTER_BARREN * live;
+        wanted = tinge_max(wanted, FIRST_LEAK_HUNT_BYTES);
+    }
+
+    /* Leave room to allocate during the cycle, but never collect for less than an eighth. */
+    size_t limit = live < limits.soft_bytes / 4 * 3 ? limits.soft_bytes : limits.hard_bytes;
+    size_t room = limit > live ? (limit - live) / 2 : 0;
+    return tinge_min(wanted, live + tinge_max(room, live / 8));
+}
+
+uint64_t tinge_pace_ns(size_t used_bytes, size_t trigger_bytes, size_t bytes)
+{
+    size_t slack = tinge_max(trigger_bytes / 4, LEAST_SLACK_BYTES);
+
+    if (used_bytes <= trigger_bytes + slack)
+        return 0;
+
+    double slacks = (double)(used_bytes - trigger_bytes) / (double)slack;
+    if (slacks >= STALL_AT_SLACKS)
+        return UINT64_MAX;
+
+    double wait_ns =
+        (slacks * slacks - 1) * (double)PACE_NS_A_MIB * (double)bytes / (double)TINGE_MIB;
+    return tinge_min((uint64_t)wait_ns, LONGEST_PACE_NS);
+}
+
+bool tinge_trigger_unasked(tinge_cycle_history last, size_t used_bytes, uint64_t since_ns,
+                           unsigned quiet_cycles)
+{
+    size_t live = live_bytes_of(last);
+
+    if (used_bytes < UNASKED_FROM_BYTES)
+        return false;
+    /* Dropping data takes no allocation, so a quiet program is looked at, ever less often. */
+    if (quiet_cycles)
+        return since_ns >= UNASKED_PERIOD_NS << tinge_min(quiet_cycles - 1, UNASKED_DOUBLINGS);
+    return used_bytes > live + live / 4 + LEAST_SLACK_BYTES &&
+           since_ns >= tinge_max(BUSY_TIME_DIVISOR * last.duration_ns, TINGE_SECOND);
+}

@@ -1,0 +1,34 @@
+/* trigger.h: when a preloaded program's next cycle is due, and how hard to slow a program that
+ * outruns one. These are pure functions of the history. */
+#ifndef TINGE_PRELOAD_TRIGGER_H
+#define TINGE_PRELOAD_TRIGGER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The last cycle. All zero before the first. */
+typedef struct tinge_cycle_history {
+    size_t used_bytes; /* when it began */
+    size_t reclaimed_bytes;
+    uint64_t duration_ns;
+} tinge_cycle_history;
+
+typedef struct tinge_trigger_limits {
+    size_t soft_bytes, hard_bytes;
+    bool frees_work; /* so cycles find only leaks, and may well find none */
+} tinge_trigger_limits;
+
+/* The used bytes at which a cycle is due. */
+size_t tinge_trigger_bytes(tinge_cycle_history last, tinge_trigger_limits limits);
+
+/* How long a thread that has just allocated `bytes` should wait for the cycle that was due at
+ * `trigger_bytes`. UINT64_MAX is until it ends. */
+uint64_t tinge_pace_ns(size_t used_bytes, size_t trigger_bytes, size_t bytes);
+
+/* Whether a cycle is worth running though none is due. `quiet_cycles` is 0 while the program
+ * allocates, and otherwise 1 more than the cycles since it stopped. */
+bool tinge_trigger_unasked(tinge_cycle_history last, size_t used_bytes, uint64_t since_ns,
+                           unsigned quiet_cycles);
+
+#endif
