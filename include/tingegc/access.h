@@ -22,13 +22,8 @@ TINGE_API void tinge_store_call(tinge_thread *t, tinge_ref *slot, void *object);
 TINGE_INLINE_ void *tinge_load_in_(tinge_mode mode, tinge_thread *t, const tinge_ref *slot)
 {
     /* Pairs with the release of a store, or of the barrier that healed the slot. Whatever is read
-     * through the result depends on it, which orders those reads on both architectures; only
-     * ThreadSanitizer needs to be told. */
-#ifdef __SANITIZE_THREAD__
-    uintptr_t bits = __atomic_load_n(&(*slot)->bits_, __ATOMIC_ACQUIRE);
-#else
-    uintptr_t bits = __atomic_load_n(&(*slot)->bits_, __ATOMIC_RELAXED);
-#endif
+     * through the result depends on it, which orders those reads on both architectures. */
+    uintptr_t bits = __atomic_load_n(&(*slot)->bits_, TINGE_DEPENDENT_);
 
     if (mode == TINGE_FIXED)
         return (void *)bits;

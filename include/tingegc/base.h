@@ -21,6 +21,21 @@
 #define TINGE_INLINE_ static inline __attribute__((always_inline, unused))
 #define TINGE_UNLIKELY_(condition) __builtin_expect(!!(condition), 0)
 
+/* The ordering of a read whose result is only followed as a pointer. The dependency orders it on
+ * both architectures, but ThreadSanitizer cannot see one. gcc and clang announce it differently. */
+#if defined(__SANITIZE_THREAD__)
+#define TINGE_THREAD_SANITIZER_ 1
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define TINGE_THREAD_SANITIZER_ 1
+#endif
+#endif
+#ifdef TINGE_THREAD_SANITIZER_
+#define TINGE_DEPENDENT_ __ATOMIC_ACQUIRE
+#else
+#define TINGE_DEPENDENT_ __ATOMIC_RELAXED
+#endif
+
 /* The library's version, as "major.minor.patch". */
 TINGE_API const char *tinge_version(void);
 

@@ -1,6 +1,7 @@
 #include "collect/marker.h"
 
 #include "os/clock.h"
+#include "os/sanitizer.h"
 
 #include <string.h>
 
@@ -33,6 +34,7 @@ void tinge_mark_feed_init(tinge_mark_feed *feed, tinge_marker *marker, unsigned 
 static void publish(tinge_marker *marker, unsigned stripe, tinge_mark_stack *stack)
 {
     cds_lfs_node_init(&stack->published);
+    tinge_sanitizer_release(stack);
     cds_lfs_push(&marker->stripes[stripe].stacks, &stack->published);
 
     /* Pairs with the increment in await_work(): it sees this stack, or this sees it idle. */
@@ -49,6 +51,8 @@ static tinge_mark_stack *take_published(struct tinge_stripe *stripe)
     tinge_lock_acquire(&stripe->pop_lock);
     struct cds_lfs_node *node = __cds_lfs_pop(&stripe->stacks);
     tinge_lock_release(&stripe->pop_lock);
+    if (node)
+        tinge_sanitizer_acquire(node);
     return (tinge_mark_stack *)node;
 }
 

@@ -1,15 +1,12 @@
 #include "os/sys.h"
 
 #include <errno.h>
+#include <tingegc/base.h>
 #include <unistd.h>
 
 /* ThreadSanitizer must see mappings come and go, or it takes a reused address for a race. */
-#if defined(__SANITIZE_THREAD__)
+#ifdef TINGE_THREAD_SANITIZER_
 #define MAP_THROUGH_LIBC 1
-#elif defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define MAP_THROUGH_LIBC 1
-#endif
 #endif
 
 long tinge_sys_call(long number, tinge_sys_arguments arguments)
