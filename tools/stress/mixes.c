@@ -160,7 +160,8 @@ void run_arrays(void)
 static void pins_work(actor *self)
 {
     const plan *run = &this_run->plan;
-    size_t total = 1 + (run->max_heap_bytes - run->live_bytes) / 3 / PAGE_BYTES;
+    size_t pages = (run->max_heap_bytes - run->live_bytes) / 3 / PAGE_BYTES;
+    size_t total = pages ? pages : 1;
     size_t own = total / run->threads + (self->index < total % run->threads);
 
     graph_plan wanted = graph_plan_default(share_bytes());
