@@ -14,6 +14,7 @@ typedef void tinge_heap_object_fn(tinge_addr object, void *argument);
 typedef struct tinge_space {
     const char *name;
     tinge_thread_hooks threads;
+    const struct tinge_weak_space *weak; /* see references/process.h */
 
     /* Reserves the heap and its tables. It warns of any failure. */
     bool (*init)(void);
