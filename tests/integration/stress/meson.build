@@ -22,7 +22,7 @@ foreach name, pass : stress_passes
 endforeach
 
 test('stress-malloc', stress_test, args: ['malloc', stress_programs['plain']],
-  depends: stress_malloc, suite: 'stress', timeout: 300)
+  depends: [stress_malloc, malloc_lib], suite: 'stress', timeout: 300)
 test('stress-usage', stress_test, args: ['usage', stress_programs['colored']],
   depends: stress_programs['plain'], suite: 'stress', timeout: 120)
 
