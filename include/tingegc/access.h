@@ -1,4 +1,5 @@
-/* access.h: the barriers, and the other ways to use an object. None is a safepoint.
+/* access.h: the barriers, and the other ways to use an object. None is a safepoint, and all
+ * preserve errno.
  *
  * A slot is a field or element of an object, or a root. Threads may race on one: each load sees a
  * whole value that was stored. A store publishes: a thread that loads the reference sees what was

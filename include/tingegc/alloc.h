@@ -3,7 +3,8 @@
  * Every call here is a safepoint and may wait for a collection. The object comes back zeroed, and
  * lives past the next safepoint only if a frame, root or reachable field holds it. If a last full
  * cycle does not make room, or the size could never fit, the result is NULL and errno is ENOMEM;
- * the heap is unharmed, and allocation works again once data is dropped. */
+ * the heap is unharmed, and allocation works again once data is dropped. A call that succeeds
+ * preserves errno. */
 #ifndef TINGEGC_ALLOC_H
 #define TINGEGC_ALLOC_H
 

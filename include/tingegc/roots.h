@@ -1,4 +1,6 @@
-/* roots.h: keeping objects alive from outside the heap. */
+/* roots.h: keeping objects alive from outside the heap.
+ *
+ * Frames, ranges, roots and pins preserve errno. */
 #ifndef TINGEGC_ROOTS_H
 #define TINGEGC_ROOTS_H
 

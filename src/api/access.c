@@ -8,6 +8,7 @@
 void *tinge_load_slow(tinge_thread *t, const tinge_ref *slot, uintptr_t bits)
 {
     tinge_context *context = tinge_caller(t, "tinge_load");
+    TINGE_PRESERVE_ERRNO;
 
     if (!tinge_is_pointer(bits))
         return (void *)bits;
@@ -16,6 +17,8 @@ void *tinge_load_slow(tinge_thread *t, const tinge_ref *slot, uintptr_t bits)
 
 void tinge_store_slow(tinge_thread *t, tinge_ref *slot, void *object)
 {
+    TINGE_PRESERVE_ERRNO;
+
     tinge_active_space->store_slow(tinge_caller(t, "tinge_store"), slot, object);
 }
 
@@ -39,6 +42,7 @@ static bool swap(tinge_context *context, tinge_ref *slot, const void *current, c
 {
     uintptr_t before = tinge_active_space->encode(context, current);
     uintptr_t after = tinge_active_space->encode(context, desired);
+    TINGE_PRESERVE_ERRNO;
 
     if (!__atomic_compare_exchange_n(&(*slot)->bits_, &before, after, false, __ATOMIC_SEQ_CST,
                                      __ATOMIC_SEQ_CST))

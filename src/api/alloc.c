@@ -130,6 +130,7 @@ void *tinge_clone(tinge_thread *t, const void *object)
     if (!type->field_count && !type->element_field_count && !type->trace)
         return memcpy(copy, object, shape.payload_bytes);
 
+    int saved_errno = errno;
     uint64_t few[CLONE_STACK_WORDS] = { 0 };
     size_t map_words = shape.payload_bytes / TINGE_WORD_BYTES / 64 + 1;
     cloning job = { context, object, copy,
@@ -139,5 +140,6 @@ void *tinge_clone(tinge_thread *t, const void *object)
     clone_payload(&job, shape);
     if (job.is_slot != few)
         free(job.is_slot);
+    errno = saved_errno;
     return copy;
 }

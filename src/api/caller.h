@@ -6,6 +6,8 @@
 #include "os/settings.h"
 #include "threads/safepoint.h"
 
+#include <errno.h>
+
 /* Stops the program, saying why `t` cannot be used. */
 __attribute__((noreturn, cold)) void tinge_caller_refuse(tinge_thread *t, const char *call);
 
@@ -43,5 +45,17 @@ static inline tinge_addr tinge_object_argument(const void *object, const char *c
 
 /* Stops the program unless the collector has been started and can be used in this process. */
 void tinge_require_running(const char *call);
+
+/* The heap's mode, once it has been started. */
+tinge_mode tinge_running_mode(void);
+
+static inline void tinge_errno_restore(const int *saved)
+{
+    errno = *saved;
+}
+
+/* Puts errno back as the scope ends. Even a malloc that succeeds may change it. */
+#define TINGE_PRESERVE_ERRNO                                                                       \
+    __attribute__((cleanup(tinge_errno_restore), unused)) const int preserved_errno = errno
 
 #endif

@@ -40,6 +40,7 @@ void tinge_range_remove(tinge_thread *t, tinge_range *range)
 void tinge_root_add(tinge_thread *t, tinge_ref *slot)
 {
     tinge_caller(t, __func__);
+    TINGE_PRESERVE_ERRNO;
 
     uintptr_t color = (uintptr_t)slot & tinge_heap.all_colors;
     TINGE_CHECK(slot && ((color & (color - 1)) || !tinge_heap_contains((uintptr_t)slot & ~color)),
@@ -50,6 +51,7 @@ void tinge_root_add(tinge_thread *t, tinge_ref *slot)
 void tinge_root_remove(tinge_thread *t, tinge_ref *slot)
 {
     tinge_context *context = tinge_caller(t, __func__);
+    TINGE_PRESERVE_ERRNO;
 
     TINGE_CHECK(tinge_root_set_remove(&tinge_global_roots, (uintptr_t)slot),
                 "tinge_root_remove: the slot at %p is not a root", (void *)slot);
@@ -59,6 +61,7 @@ void tinge_root_remove(tinge_thread *t, tinge_ref *slot)
 void *tinge_pin(tinge_thread *t, void *object)
 {
     tinge_context *context = tinge_caller(t, __func__);
+    TINGE_PRESERVE_ERRNO;
     /* An address that is pinned may be pinned again. */
     tinge_addr addr = tinge_root_set_has(&tinge_pinned, (uintptr_t)object)
                           ? (tinge_addr){ (uintptr_t)object }
@@ -72,6 +75,7 @@ void *tinge_pin(tinge_thread *t, void *object)
 void tinge_unpin(tinge_thread *t, void *address)
 {
     tinge_context *context = tinge_caller(t, __func__);
+    TINGE_PRESERVE_ERRNO;
     tinge_addr addr = tinge_colored_strip((tinge_colored){ (uintptr_t)address });
 
     TINGE_CHECK(tinge_root_set_remove(&tinge_pinned, addr.at),
