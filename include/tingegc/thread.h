@@ -26,7 +26,7 @@ struct tinge_thread {
     uintptr_t store_mask_; /* the young colors; bit 0 sends every store to the slow path */
     struct tinge_frame *frames_;
     uint32_t latch_;
-    uint32_t guard_; /* the value of a disarmed entry guard */
+    uint64_t guard_; /* the value of a disarmed entry guard; too wide ever to come round again */
     uintptr_t address_mask_;
     const uint8_t *granule_states_;
     uintptr_t granule_mask_;
@@ -53,7 +53,7 @@ TINGE_API tinge_thread *tinge_current(void);
 TINGE_API void tinge_poll_slow(tinge_thread *t);
 
 /* A safepoint, for loops that do not allocate. A pause waits for every running thread to reach
- * one, so the time between them adds to the pauses of all the others. */
+ * one, so the time between them adds to the pauses of all the others. It preserves errno. */
 TINGE_INLINE_ void tinge_poll(tinge_thread *t)
 {
     /* Relaxed: the slow path reads the request again, with ordering. */

@@ -158,7 +158,7 @@ void tinge_moving_refresh(tinge_mutator *mutator)
     /* To be checked, every load takes the slow path. */
     t->bad_mask_ = tinge_config.verify ? UINTPTR_MAX : tinge_mask.bad;
     t->weak_bad_mask_ = tinge_mask.weak_bad;
-    t->guard_ = (uint32_t)tinge_threads.epoch;
+    t->guard_ = tinge_threads.epoch;
     for (size_t state = TINGE_GRANULE_YOUNG; state <= TINGE_GRANULE_PROMOTING; state++)
         t->state_colors_[state] = tinge_pages.generation_of_state[state]->good;
     refresh_buffer(t);
