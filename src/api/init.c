@@ -45,6 +45,12 @@ void tinge_require_running(const char *call)
     tinge_fork_require_heap(call);
 }
 
+/* No lock: it is never written once `started` is set. */
+tinge_mode tinge_running_mode(void)
+{
+    return start.running;
+}
+
 void tinge_declare_mode(tinge_mode mode, const char *file)
 {
     TINGE_CHECK(mode >= TINGE_COLORED && mode <= TINGE_FIXED, "%s uses an unknown mode, %d", file,
