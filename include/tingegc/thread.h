@@ -64,7 +64,11 @@ TINGE_INLINE_ void tinge_poll(tinge_thread *t)
 /* Bracket anything that may wait: a system call, a lock, foreign code. In between the thread
  * holds up no pause. It may touch pinned objects' bytes, but no slot, no other object and no frame
  * variable, and may not call Tinge with `t`. Regions do not nest, and both calls belong in the same
- * function. Both are safepoints, and both preserve errno. */
+ * function. Both are safepoints, and both preserve errno.
+ *
+ * A cycle may be reading the thread's frames and ranges at any moment of the region. So a thread
+ * that has any must not leave it by longjmp or an exception, and if it can be cancelled there, that
+ * function needs a cleanup handler that ends the region. */
 TINGE_API void tinge_blocking_begin(tinge_thread *t);
 TINGE_API void tinge_blocking_end(tinge_thread *t);
 

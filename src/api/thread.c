@@ -27,10 +27,11 @@ static void detach_at_exit(void *unused)
     (void)unused;
     if (!mutator)
         return;
-    if (mutator->in_blocking_region)
-        tinge_unblock(mutator);
+    /* Before unblocking, which would heal them. */
     mutator->own->handle.frames_ = NULL;
     mutator->own->ranges = NULL;
+    if (mutator->in_blocking_region)
+        tinge_unblock(mutator);
     tinge_mutator_detach(mutator);
 }
 
