@@ -26,6 +26,7 @@ plain_passes() { passes_with_cycles tinge-plain; }
 fixed_passes() { passes_with_cycles tinge-fixed; }
 boehm_passes() { all_pass boehm "$portable pauses-small mark"; }
 glibc_passes() { all_pass glibc "$portable floor"; }
+preloaded_passes() { all_pass tinge-malloc "trees frag"; }
 mimalloc_passes() { all_pass mimalloc "trees frag"; }
 java_passes() { all_pass g1 "$portable"; }
 go_passes() { all_pass go "$portable"; }
@@ -81,7 +82,7 @@ the_impossible_is_refused_at_once() {
 }
 
 run_cases colored_passes plain_passes fixed_passes boehm_passes glibc_passes mimalloc_passes \
-    java_passes go_passes peers_agree_and_get_their_own_heap_limits \
+    preloaded_passes java_passes go_passes peers_agree_and_get_their_own_heap_limits \
     the_window_holds_the_collections_asked_for a_sweep_makes_a_row_for_each_value \
     a_run_that_fails_is_reported_beside_the_others a_missing_peer_is_named_with_how_to_get_it \
     the_impossible_is_refused_at_once

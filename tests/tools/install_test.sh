@@ -52,6 +52,7 @@ the_exports_are_those_declared() {
         tr '\n;' ' \n' | sed -n 's/.*visibility("default")))//p' |
         sed 's/__attribute__(([^)]*))//; s/(.*//; s/.*[ *]\(tinge_[a-z0-9_]*\) *$/\1/' |
         LC_ALL=C sort -u >declared
+    has declared tinge_init
     exported | diff declared - || fail "the headers (<) and the library (>) differ"
 }
 

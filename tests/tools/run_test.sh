@@ -21,7 +21,7 @@ the_program_is_the_process_and_gets_its_signals() {
     mkfifo started
     "$tinge" run -- sh -c 'echo $$ >started; exec sleep 60' &
     pid=$!
-    [ "$(cat started)" = "$pid" ] || fail "it runs in another process"
+    [ "$(timeout 60 cat started)" = "$pid" ] || fail "it runs in another process"
     kill -TERM "$pid"
     expect 143 wait "$pid"
 }

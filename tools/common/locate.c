@@ -20,16 +20,20 @@ static const char *const installed_dirs[] = {
     [FILE_DATA] = TINGE_DATA_DIR,
 };
 
-static char *own_directory(void)
+char *own_path(void)
 {
     char *self = realpath("/proc/self/exe", NULL);
 
     if (!self)
         self = realpath((const char *)getauxval(AT_EXECFN), NULL);
-    if (!self)
-        return text_printf("%s", TINGE_BIN_DIR);
+    return self ? self : text_printf("%s/tinge", TINGE_BIN_DIR);
+}
 
+static char *own_directory(void)
+{
+    char *self = own_path();
     char *directory = text_printf("%s", dirname(self));
+
     free(self);
     return directory;
 }

@@ -9,6 +9,9 @@ typedef enum file_role {
     FILE_DATA     /* in datadir/tinge */
 } file_role;
 
+/* The absolute path of the running command, which the caller frees. */
+char *own_path(void);
+
 /* The absolute path of `name`, which the caller frees, or NULL if there is no such file.
  * `build_dir` is its directory in the build tree, such as "tools/bench". */
 char *locate(file_role role, const char *build_dir, const char *name);

@@ -188,8 +188,7 @@ const probe probes[] = {
       "The other modes and preloading take more page faults and TLB misses in a large heap.",
       try_private_huge_pages },
     { "populate", "Committing ahead", "Linux 5.14, for MADV_POPULATE_WRITE",
-      "Memory is committed by touching it, so a kernel with none left kills the process "
-      "instead of failing the allocation.",
+      "Memory is committed with a system call for each kernel page, so the heap grows slowly.",
       try_populate },
     { "give_back", "Giving back shared memory", "MADV_REMOVE",
       "The colored mode's footprint does not shrink when its heap does.", try_giving_back },
@@ -198,7 +197,7 @@ const probe probes[] = {
       "A preloaded program is stopped for all of marking, so its pauses grow with its live data.",
       try_write_tracking },
     { "membarrier", "Process-wide barriers", "Linux 4.14, for membarrier",
-      "Reading the collector's shared tables takes a memory fence each time.", try_membarrier },
+      "On AArch64, written pages cannot be tracked; on x86-64, nothing.", try_membarrier },
     { "proc", "The /proc file system", "/proc mounted",
       "A preloaded program's roots cannot be found, so only what it frees is reused.", try_proc },
     { 0 },

@@ -31,7 +31,15 @@ static void begin_runner_command(const peer *p, const plan *job, child_command *
         child_command_add(command, text_printf("--variant=%s", p->variant));
 }
 
+static void begin_preloaded_command(const peer *p, const plan *job, child_command *command)
+{
+    child_command_add(command, own_path());
+    child_command_add(command, text_printf("run"));
+    begin_runner_command(p, job, command);
+}
+
 static const peer_launcher native = { find_runner, begin_runner_command };
+static const peer_launcher preloaded = { find_runner, begin_preloaded_command };
 
 peer peers[] = {
     { "tinge", "colored", "Tinge in the colored mode", REINSTALL, &native, "tinge-bench-colored",
@@ -42,6 +50,8 @@ peer peers[] = {
       .kinds = EVERY_KIND, .compared = true },
     { "tinge-1gen", "one-generation", "Tinge in the colored mode, with one generation", REINSTALL,
       &native, "tinge-bench-colored", "one-generation", .kinds = EVERY_KIND },
+    { "tinge-malloc", "preloaded", "Tinge preloaded, under the malloc version", REINSTALL,
+      &preloaded, "tinge-bench-malloc", .kinds = ALLOCATOR_KINDS },
     { "boehm", NULL, "Boehm's collector as it comes", GET_BOEHM, &native, "tinge-bench-boehm",
       .kinds = COLLECTOR_KINDS, .compared = true },
     { "boehm-tuned", NULL, "Boehm's, with interior pointers off and parallel marking on", GET_BOEHM,
