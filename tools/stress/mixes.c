@@ -156,7 +156,8 @@ void run_arrays(void)
     crew_run(arrays_work);
 }
 
-/* A pin holds back a whole page, so the pins together may hold only a third of the free heap. */
+/* A pin holds back a whole page, so the pins together may hold only a third of the free heap. Where
+ * a single one is more than that, running out of memory is no fault. */
 static void pins_work(actor *self)
 {
     const plan *run = &this_run->plan;
@@ -167,6 +168,7 @@ static void pins_work(actor *self)
     graph_plan wanted = graph_plan_default(share_bytes());
     wanted.max_pins = (unsigned)min_size(own, MAX_PINS);
     wanted.weights[OP_PIN] = own ? 50 : 0;
+    wanted.may_run_out = pages == 0;
     step_until_time_is_up(self, &wanted);
 }
 

@@ -31,10 +31,8 @@ static FILE *try_to_open(vm *m, string *path, const char *mode)
     string *pinned = tinge_pin(m->t, path);
     tinge_blocking_begin(m->t);
     FILE *file = fopen(pinned->text, mode);
-    int error = errno;
     tinge_blocking_end(m->t);
     tinge_unpin(m->t, pinned);
-    errno = error;
     return file;
 }
 
