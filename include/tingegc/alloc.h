@@ -17,16 +17,45 @@ TINGE_API void *tinge_alloc_slow(tinge_thread *t, const tinge_type *type, size_t
 /* Bounds the operands of the fast path's arithmetic, so that it cannot overflow. */
 #define TINGE_INLINE_LIMIT_ ((size_t)1 << 18)
 
+/* The largest block that a free list may hold. */
+#define TINGE_LISTED_LIMIT_ ((size_t)32 << 10)
+
+/* The fixed mode's fast path. Every block is aligned to 16. */
+TINGE_INLINE_ void *tinge_pop_(tinge_thread *t, const tinge_type *type, size_t length,
+                               size_t payload_bytes, bool variable, bool align_16)
+{
+    size_t prefix_words = variable || align_16 ? 2 : 1;
+    size_t bytes = 8 * prefix_words + (payload_bytes ? payload_bytes : 8);
+
+    /* Relaxed, as in tinge_poll(). */
+    if (TINGE_UNLIKELY_(bytes > TINGE_LISTED_LIMIT_) ||
+        TINGE_UNLIKELY_(__atomic_load_n(&t->latch_, __ATOMIC_RELAXED) == TINGE_LATCH_TRIGGERED))
+        return tinge_alloc_slow(t, type, length);
+
+    uintptr_t **list = &t->free_lists_[t->size_classes_[(bytes + 15) / 16]];
+    uintptr_t *block = *list;
+    if (TINGE_UNLIKELY_(!block))
+        return tinge_alloc_slow(t, type, length);
+
+    *list = (uintptr_t *)block[0];
+    block[0] = variable ? 2 * length + 1 : 0;
+    block[prefix_words - 1] = (uintptr_t)type;
+    return block + prefix_words;
+}
+
 TINGE_INLINE_ void *tinge_bump_(tinge_thread *t, const tinge_type *type, size_t length,
                                 size_t payload_bytes, bool variable, bool align_16)
 {
+    if (TINGE_MODE == TINGE_FIXED)
+        return tinge_pop_(t, type, length, payload_bytes, variable, align_16);
+
     uintptr_t object = t->buffer_top_ + (variable ? 16 : 8);
     if (align_16)
         object = (object + 15) & ~(uintptr_t)15;
     uintptr_t end = object + (payload_bytes ? (payload_bytes + 7) & ~(size_t)7 : 8);
 
     /* Relaxed, as in tinge_poll(). */
-    if (TINGE_MODE == TINGE_FIXED || TINGE_UNLIKELY_(end > t->buffer_end_) ||
+    if (TINGE_UNLIKELY_(end > t->buffer_end_) ||
         TINGE_UNLIKELY_(__atomic_load_n(&t->latch_, __ATOMIC_RELAXED) == TINGE_LATCH_TRIGGERED))
         return tinge_alloc_slow(t, type, length);
 

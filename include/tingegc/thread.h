@@ -36,6 +36,9 @@ struct tinge_thread {
     size_t satb_index_; /* entries still free; the buffer fills from its end */
     uintptr_t *satb_buffer_;
     struct tinge_card_queue cards_;
+    /* The fixed mode's zeroed blocks, by size class, each linked to the next by its first word. */
+    uintptr_t **free_lists_;
+    const uint8_t *size_classes_; /* by a block's size, in units of 16 bytes */
 };
 
 /* Joins the calling thread to the heap and returns its handle. It may wait for a pause to end.

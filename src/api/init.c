@@ -158,7 +158,7 @@ static bool configure(const tinge_options *options, tinge_mode mode)
 static int start_collector(const tinge_options *given)
 {
     static const tinge_space *const spaces[] = { NULL, &tinge_colored_space, &tinge_plain_space,
-                                                 NULL };
+                                                 &tinge_fixed_space };
     tinge_options options;
 
     if (start.running) {

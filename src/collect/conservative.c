@@ -89,7 +89,7 @@ static void push_parts(tinge_address_range range, void *context)
 }
 
 /* A large block may be mostly untouched, and reading it would have the kernel map every page. */
-static void push_large(tinge_scanner *scanner, tinge_block block)
+static void push_large(tinge_scanner *scanner, tinge_fixed_block block)
 {
     uintptr_t start = block.span->start;
 
@@ -97,7 +97,7 @@ static void push_large(tinge_scanner *scanner, tinge_block block)
                                  TINGE_PAGES_ANONYMOUS, push_parts, scanner);
 }
 
-TINGE_ALWAYS_INLINE void push_block(tinge_scanner *scanner, tinge_block block)
+TINGE_ALWAYS_INLINE void push_block(tinge_scanner *scanner, tinge_fixed_block block)
 {
     const tinge_kind_rule *rule = &tinge_kind_rules[block.span->kind];
     uintptr_t start = tinge_block_start(block);
@@ -119,7 +119,7 @@ TINGE_ALWAYS_INLINE void mark_address(tinge_scanner *scanner, uintptr_t address)
     if (!span)
         return;
 
-    tinge_block block = tinge_span_block_at(span, address);
+    tinge_fixed_block block = tinge_span_block_at(span, address);
     if (tinge_block_mark(block)) {
         scanner->totals.blocks++;
         scanner->totals.last_block = tinge_block_start(block);
@@ -201,7 +201,7 @@ static void scan_clipped(tinge_scanner *scanner, tinge_address_range range,
 static void scan_marked_in_span(tinge_scanner *scanner, tinge_span *span, tinge_address_range clip)
 {
     const tinge_kind_rule *rule = &tinge_kind_rules[span->kind];
-    tinge_block block = tinge_span_block_at(span, clip.start);
+    tinge_fixed_block block = tinge_span_block_at(span, clip.start);
     size_t last = tinge_span_block_at(span, clip.end - 1).index;
     size_t block_bytes = tinge_block_bytes(block);
     uintptr_t at = span->start + block.index * block_bytes;
@@ -354,7 +354,7 @@ static void condemn_span(tinge_span *span, void *unused)
 
     (void)unused;
     /* A root may be unmarked from a marking under other rules. */
-    for (tinge_block block = { span, 0 }; has_roots(span) && block.index < span->block_count;
+    for (tinge_fixed_block block = { span, 0 }; has_roots(span) && block.index < span->block_count;
          block.index++)
         if (!tinge_block_is_marked(block))
             tinge_block_set_marked(block, true);
@@ -374,7 +374,7 @@ void tinge_conservative_condemn(unsigned workers)
 
 static void scan_whole_span(tinge_span *span, void *scanner)
 {
-    tinge_block first = { span, 0 };
+    tinge_fixed_block first = { span, 0 };
 
     if (span->size_class != TINGE_LARGE_CLASS)
         scan_marked_in_span(scanner, span,
@@ -413,7 +413,7 @@ TINGE_ALWAYS_INLINE void scan_entry(void *scanner, tinge_mark_entry entry)
 {
     uintptr_t start = entry & ADDRESS_MASK;
     size_t bytes = (entry >> COUNT_SHIFT) * WORD_BYTES;
-    tinge_block block;
+    tinge_fixed_block block;
 
     if (TINGE_LIKELY(bytes))
         scan_heap_range(scanner, (tinge_address_range){ start, start + bytes });

@@ -19,7 +19,7 @@ typedef struct tinge_kind_rule {
     uint8_t condemned; /* these begin unmarked; the other blocks in use are roots */
     uint8_t scanned;   /* these may hold pointers */
     /* Finds a block's pointers, on any worker and perhaps more than once. NULL takes every word. */
-    void (*scan)(tinge_scanner *scanner, tinge_block block);
+    void (*scan)(tinge_scanner *scanner, tinge_fixed_block block);
 } tinge_kind_rule;
 
 /* Changed only between markings, or for a kind that has no block yet. */

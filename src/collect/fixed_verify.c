@@ -10,7 +10,7 @@ static void verify_span(tinge_span *span, void *unused)
     for (size_t offset = 0; offset < span->bytes; offset += TINGE_SLICE_BYTES)
         TINGE_CHECK(tinge_span_at(span->start + offset) == span,
                     "verify: the span at %p has lost a slice", (void *)span->start);
-    for (tinge_block block = { span, 0 }; block.index < span->block_count; block.index++) {
+    for (tinge_fixed_block block = { span, 0 }; block.index < span->block_count; block.index++) {
         bool is_available = span->available[block.index / 64] >> block.index % 64 & 1;
         unsigned use = tinge_block_use_of(block);
 

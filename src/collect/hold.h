@@ -12,7 +12,10 @@ typedef enum tinge_hold_point {
     TINGE_HOLD_MARK_ENDED,   /* references are not yet processed */
     TINGE_HOLD_PAGES_CHOSEN,
     TINGE_HOLD_RELOCATE_STARTED, /* the workers have copied nothing yet */
-    TINGE_HOLD_RELOCATED
+    TINGE_HOLD_RELOCATED,
+    /* The fixed mode has these two in place of the last three. */
+    TINGE_HOLD_SWEEP_STARTED, /* the workers have swept nothing yet */
+    TINGE_HOLD_SWEPT
 } tinge_hold_point;
 
 /* Lets the generation's cycle run to `point`, starting one if none is held, and returns once it is

@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <urcu/lfstack.h>
+#include <urcu/wfcqueue.h>
 
 #define TINGE_MARK_STACK_SLOTS 254
 #define TINGE_MAGAZINE_STACKS 16
@@ -19,6 +20,7 @@ typedef uint64_t tinge_mark_entry;
 typedef struct tinge_mark_stack {
     union {
         struct cds_lfs_node published;
+        struct cds_wfcq_node queued; /* as a full SATB buffer */
         struct tinge_mark_stack *next_spare;
     };
     union {

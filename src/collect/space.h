@@ -64,5 +64,6 @@ extern const tinge_space *tinge_active_space;
 
 extern const tinge_space tinge_colored_space;
 extern const tinge_space tinge_plain_space;
+extern const tinge_space tinge_fixed_space;
 
 #endif

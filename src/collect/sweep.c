@@ -39,7 +39,7 @@ static void sweep_word(tinge_span *span, size_t word, tinge_sweep_totals *totals
     size_t in_use = 0;
 
     for (size_t i = 0; i < count; i++) {
-        tinge_block_state state = tinge_block_read((tinge_block){ span, word * 64 + i });
+        tinge_block_state state = tinge_block_read((tinge_fixed_block){ span, word * 64 + i });
         bool is_dead = (state.mark != black) & ((state.use & uses) != 0);
 
         in_use += state.use != TINGE_BLOCK_UNUSED;
@@ -47,7 +47,7 @@ static void sweep_word(tinge_span *span, size_t word, tinge_sweep_totals *totals
         dead |= (uint64_t)is_dead << i;
     }
     for (uint64_t bits = dead; bits; bits &= bits - 1)
-        tinge_block_set_use((tinge_block){ span, word * 64 + (size_t)__builtin_ctzll(bits) },
+        tinge_block_set_use((tinge_fixed_block){ span, word * 64 + (size_t)__builtin_ctzll(bits) },
                             TINGE_BLOCK_UNUSED);
     if (dead)
         tinge_arena_put(span, word, dead);

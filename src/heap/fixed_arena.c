@@ -204,6 +204,15 @@ size_t tinge_arena_take(tinge_block_source source, unsigned size_class, tinge_sp
     return taken;
 }
 
+size_t tinge_arena_room(tinge_block_source source, unsigned size_class)
+{
+    tinge_lock_acquire(&tinge_arenas[source.arena].lock);
+    const tinge_span *span = with_room[source.kind][source.arena][size_class];
+    size_t count = span ? span->available_count : 0;
+    tinge_lock_release(&tinge_arenas[source.arena].lock);
+    return count;
+}
+
 static void count_put(tinge_span *span, size_t count)
 {
     if (!span->available_count)

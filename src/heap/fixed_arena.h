@@ -41,6 +41,9 @@ unsigned tinge_arena_count(void);
 size_t tinge_arena_take(tinge_block_source source, unsigned size_class, tinge_spare_block *end,
                         size_t count);
 
+/* How many blocks the next take would find without a new span, at least. */
+size_t tinge_arena_room(tinge_block_source source, unsigned size_class);
+
 /* Returns unused blocks, each to its own arena. The array is left in disorder. */
 void tinge_arena_give(tinge_spare_block *blocks, size_t count);
 

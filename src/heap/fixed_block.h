@@ -75,10 +75,10 @@ typedef struct tinge_fixed_map {
 
 extern __attribute__((visibility("hidden"))) tinge_fixed_map tinge_fixed;
 
-typedef struct tinge_block {
+typedef struct tinge_fixed_block {
     tinge_span *span;
     size_t index;
-} tinge_block;
+} tinge_fixed_block;
 
 /* The span around any word, or NULL. */
 TINGE_ALWAYS_INLINE tinge_span *tinge_span_at(uintptr_t address)
@@ -91,41 +91,41 @@ TINGE_ALWAYS_INLINE tinge_span *tinge_span_at(uintptr_t address)
     return __atomic_load_n(&tinge_fixed.spans[offset >> TINGE_SLICE_SHIFT], __ATOMIC_ACQUIRE);
 }
 
-TINGE_ALWAYS_INLINE tinge_block tinge_span_block_at(tinge_span *span, uintptr_t address)
+TINGE_ALWAYS_INLINE tinge_fixed_block tinge_span_block_at(tinge_span *span, uintptr_t address)
 {
-    return (tinge_block){ span,
-                          (address - span->start) * span->reciprocal >> TINGE_RECIPROCAL_SHIFT };
+    return (tinge_fixed_block){ span, (address - span->start) * span->reciprocal >>
+                                          TINGE_RECIPROCAL_SHIFT };
 }
 
 /* Relaxed: a scan that misses a large block's growth meets the new part as written pages. */
-TINGE_ALWAYS_INLINE size_t tinge_block_bytes(tinge_block block)
+TINGE_ALWAYS_INLINE size_t tinge_block_bytes(tinge_fixed_block block)
 {
     return __atomic_load_n(&block.span->block_bytes, __ATOMIC_RELAXED);
 }
 
-TINGE_ALWAYS_INLINE uintptr_t tinge_block_start(tinge_block block)
+TINGE_ALWAYS_INLINE uintptr_t tinge_block_start(tinge_fixed_block block)
 {
     return block.span->start + block.index * tinge_block_bytes(block);
 }
 
-TINGE_ALWAYS_INLINE tinge_block_state tinge_block_read(tinge_block block)
+TINGE_ALWAYS_INLINE tinge_block_state tinge_block_read(tinge_fixed_block block)
 {
     return (tinge_block_state){ .both = __atomic_load_n(&block.span->states[block.index].both,
                                                         __ATOMIC_RELAXED) };
 }
 
-TINGE_ALWAYS_INLINE tinge_block_use tinge_block_use_of(tinge_block block)
+TINGE_ALWAYS_INLINE tinge_block_use tinge_block_use_of(tinge_fixed_block block)
 {
     return __atomic_load_n(&block.span->states[block.index].use, __ATOMIC_RELAXED);
 }
 
-TINGE_ALWAYS_INLINE void tinge_block_set_use(tinge_block block, tinge_block_use use)
+TINGE_ALWAYS_INLINE void tinge_block_set_use(tinge_fixed_block block, tinge_block_use use)
 {
     __atomic_store_n(&block.span->states[block.index].use, (uint8_t)use, __ATOMIC_RELAXED);
 }
 
 /* Finds the block in use that `address` points at or into. */
-TINGE_ALWAYS_INLINE bool tinge_block_find(uintptr_t address, tinge_block *block)
+TINGE_ALWAYS_INLINE bool tinge_block_find(uintptr_t address, tinge_fixed_block *block)
 {
     tinge_span *span = tinge_span_at(address);
 
@@ -135,12 +135,12 @@ TINGE_ALWAYS_INLINE bool tinge_block_find(uintptr_t address, tinge_block *block)
     return tinge_block_use_of(*block) != TINGE_BLOCK_UNUSED;
 }
 
-TINGE_ALWAYS_INLINE bool tinge_block_is_marked(tinge_block block)
+TINGE_ALWAYS_INLINE bool tinge_block_is_marked(tinge_fixed_block block)
 {
     return tinge_block_read(block).mark == tinge_fixed.fresh.mark;
 }
 
-TINGE_ALWAYS_INLINE void tinge_block_set_marked(tinge_block block, bool marked)
+TINGE_ALWAYS_INLINE void tinge_block_set_marked(tinge_fixed_block block, bool marked)
 {
     __atomic_store_n(&block.span->states[block.index].mark,
                      (uint8_t)(tinge_fixed.fresh.mark ^ !marked), __ATOMIC_RELAXED);
@@ -148,7 +148,7 @@ TINGE_ALWAYS_INLINE void tinge_block_set_marked(tinge_block block, bool marked)
 
 /* Marks a block that is in use and unmarked, and returns whether it did. Threads that race may
  * both be told so, and scan the block twice. */
-TINGE_ALWAYS_INLINE bool tinge_block_mark(tinge_block block)
+TINGE_ALWAYS_INLINE bool tinge_block_mark(tinge_fixed_block block)
 {
     tinge_block_state state = tinge_block_read(block);
 
@@ -159,7 +159,7 @@ TINGE_ALWAYS_INLINE bool tinge_block_mark(tinge_block block)
 }
 
 /* The same for a block in use, but exactly one thread is told so. Relaxed: it only picks which. */
-TINGE_ALWAYS_INLINE bool tinge_block_mark_once(tinge_block block)
+TINGE_ALWAYS_INLINE bool tinge_block_mark_once(tinge_fixed_block block)
 {
     uint8_t black = tinge_fixed.fresh.mark;
 
@@ -169,7 +169,7 @@ TINGE_ALWAYS_INLINE bool tinge_block_mark_once(tinge_block block)
 }
 
 /* 32 bits that are the client's own, if the space has tags. Reusing a block does not clear them. */
-static inline uint32_t *tinge_block_tag(tinge_block block)
+static inline uint32_t *tinge_block_tag(tinge_fixed_block block)
 {
     return &block.span->tags[block.index];
 }

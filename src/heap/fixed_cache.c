@@ -197,7 +197,7 @@ static void make_room(tinge_fixed_bin *bin)
     memmove(bin->bottom, bin->bottom + given, (size_t)(bin->top - bin->bottom) * sizeof *bin->top);
 }
 
-void tinge_fixed_free(tinge_fixed_cache *cache, tinge_block block)
+void tinge_fixed_free(tinge_fixed_cache *cache, tinge_fixed_block block)
 {
     tinge_span *span = block.span;
     tinge_spare_block spare = { (void *)tinge_block_start(block), &span->states[block.index] };
@@ -218,7 +218,7 @@ void tinge_fixed_free(tinge_fixed_cache *cache, tinge_block block)
     tinge_arena_give(&spare, 1);
 }
 
-bool tinge_fixed_resize(tinge_block block, size_t bytes, bool zero)
+bool tinge_fixed_resize(tinge_fixed_block block, size_t bytes, bool zero)
 {
     tinge_span *span = block.span;
     size_t old_bytes = span->block_bytes;

@@ -62,7 +62,7 @@ void *tinge_fixed_alloc(tinge_fixed_cache *cache, size_t bytes, size_t alignment
 void *tinge_fixed_alloc_zeroed(tinge_fixed_cache *cache, size_t bytes, size_t alignment);
 
 /* Frees a block in use, of the cache's kind, that begins at `start`, if the cache has room. */
-TINGE_ALWAYS_INLINE bool tinge_fixed_try_free(tinge_fixed_cache *cache, tinge_block block,
+TINGE_ALWAYS_INLINE bool tinge_fixed_try_free(tinge_fixed_cache *cache, tinge_fixed_block block,
                                               void *start)
 {
     tinge_fixed_bin *bin = &cache->bins[block.span->size_class];
@@ -77,11 +77,11 @@ TINGE_ALWAYS_INLINE bool tinge_fixed_try_free(tinge_fixed_cache *cache, tinge_bl
 }
 
 /* Frees any block in use. With a cache of another kind, or NULL, it goes straight to its arena. */
-void tinge_fixed_free(tinge_fixed_cache *cache, tinge_block block);
+void tinge_fixed_free(tinge_fixed_cache *cache, tinge_fixed_block block);
 
 /* Makes a large block hold `bytes`, more than any small class does, without moving it. With `zero`,
  * what is added reads as zero. False if the memory after it is taken. */
-bool tinge_fixed_resize(tinge_block block, size_t bytes, bool zero);
+bool tinge_fixed_resize(tinge_fixed_block block, size_t bytes, bool zero);
 
 /* Around fork. */
 void tinge_fixed_caches_lock(void);

@@ -59,7 +59,7 @@ static void visit_blocks(tinge_span *span, void *context)
 {
     const block_visitor *visitor = context;
 
-    for (tinge_block block = { span, 0 }; block.index < span->block_count; block.index++)
+    for (tinge_fixed_block block = { span, 0 }; block.index < span->block_count; block.index++)
         if (tinge_block_use_of(block) != TINGE_BLOCK_UNUSED)
             visitor->visit(block, visitor->context);
 }
@@ -79,7 +79,7 @@ void tinge_fixed_unmark(tinge_span *span, unsigned uses)
             __atomic_store_n(&span->states[i].mark, white, __ATOMIC_RELAXED);
 }
 
-static void mark_block(tinge_block block, void *unused)
+static void mark_block(tinge_fixed_block block, void *unused)
 {
     (void)unused;
     tinge_block_set_marked(block, true);

@@ -39,7 +39,7 @@ void tinge_fixed_flip(void);
  * space must be held, and threads may go on allocating. */
 
 typedef void tinge_span_fn(tinge_span *span, void *context);
-typedef void tinge_block_fn(tinge_block block, void *context);
+typedef void tinge_block_fn(tinge_fixed_block block, void *context);
 
 /* Visits the spans that begin in the range. */
 void tinge_fixed_each_span(uintptr_t start, uintptr_t end, tinge_span_fn *visit, void *context);

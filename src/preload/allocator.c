@@ -167,7 +167,7 @@ static void *refuse(void)
 
 static void *announce(void *start, size_t bytes)
 {
-    tinge_block block;
+    tinge_fixed_block block;
 
     if (TINGE_UNLIKELY(tinge_policy.watcher) && tinge_find_allocated(start, &block))
         tinge_policy.watcher->allocated(block, bytes);
@@ -216,7 +216,7 @@ static void give_back_surplus(void)
 
 void tinge_deallocate_slowly(void *start)
 {
-    tinge_block block;
+    tinge_fixed_block block;
 
     if (!tinge_find_allocated(start, &block)) {
         tinge_allocator_start();
@@ -233,7 +233,7 @@ void tinge_deallocate_slowly(void *start)
 
 size_t tinge_usable_bytes(void *start)
 {
-    tinge_block block;
+    tinge_fixed_block block;
 
     if (tinge_find_allocated(start, &block))
         return tinge_block_bytes(block) - TINGE_END_PADDING_BYTES;
@@ -242,7 +242,7 @@ size_t tinge_usable_bytes(void *start)
 
 /* What a shrinking block gives up is reused at once, so under retiring policies it moves instead.
  */
-static bool resize_in_place(tinge_block block, size_t bytes)
+static bool resize_in_place(tinge_fixed_block block, size_t bytes)
 {
     size_t old_bytes = tinge_block_bytes(block);
 
@@ -310,7 +310,7 @@ static void *reallocate_stranger(void *start, size_t bytes)
 
 void *tinge_reallocate(void *start, size_t bytes)
 {
-    tinge_block block;
+    tinge_fixed_block block;
 
     if (TINGE_UNLIKELY(!tinge_find_allocated(start, &block)))
         return reallocate_stranger(start, bytes);

@@ -60,7 +60,7 @@ TINGE_ALWAYS_INLINE void *tinge_allocate(size_t bytes)
 }
 
 /* Finds the block that begins at `start` and has not been freed. */
-TINGE_ALWAYS_INLINE bool tinge_find_allocated(const void *start, tinge_block *block)
+TINGE_ALWAYS_INLINE bool tinge_find_allocated(const void *start, tinge_fixed_block *block)
 {
     tinge_span *span = tinge_span_at((uintptr_t)start);
 
@@ -71,7 +71,7 @@ TINGE_ALWAYS_INLINE bool tinge_find_allocated(const void *start, tinge_block *bl
            TINGE_LIKELY(tinge_block_use_of(*block) == TINGE_BLOCK_ALLOCATED);
 }
 
-TINGE_ALWAYS_INLINE void tinge_deallocate_block(tinge_block block, void *start)
+TINGE_ALWAYS_INLINE void tinge_deallocate_block(tinge_fixed_block block, void *start)
 {
     if (tinge_policy_retires())
         tinge_block_set_use(block, TINGE_BLOCK_RETIRED);
@@ -81,7 +81,7 @@ TINGE_ALWAYS_INLINE void tinge_deallocate_block(tinge_block block, void *start)
 
 TINGE_ALWAYS_INLINE void tinge_deallocate(void *start)
 {
-    tinge_block block;
+    tinge_fixed_block block;
 
     if (tinge_find_allocated(start, &block))
         tinge_deallocate_block(block, start);

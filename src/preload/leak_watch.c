@@ -15,7 +15,7 @@ typedef struct leak_visitor {
     void *context;
 } leak_visitor;
 
-static void visit_if_leaked(tinge_block block, void *context)
+static void visit_if_leaked(tinge_fixed_block block, void *context)
 {
     const leak_visitor *visitor = context;
 

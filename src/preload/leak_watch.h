@@ -11,7 +11,7 @@
 typedef struct tinge_leak_watcher {
     /* Told of each block as it is allocated, or resized where it lies, on the thread that did so.
      * What it allocates itself is reported to it too. */
-    void (*allocated)(tinge_block block, size_t requested_bytes);
+    void (*allocated)(tinge_fixed_block block, size_t requested_bytes);
 
     /* Told that a marking is complete, before anything is swept: in every cycle that would reclaim
      * blocks that were never freed, and in every inspection. Until it returns, the space is held,
@@ -37,7 +37,7 @@ tinge_leak_watcher_choose(void);
 int tinge_leak_inspect(void);
 
 /* Whether a block is allocated, never freed and unreachable. Only for `marked`, as is the next. */
-static inline bool tinge_leak_is(tinge_block block)
+static inline bool tinge_leak_is(tinge_fixed_block block)
 {
     tinge_block_state state = tinge_block_read(block);
     return state.use == TINGE_BLOCK_ALLOCATED && state.mark != tinge_fixed.fresh.mark;

@@ -27,9 +27,9 @@ static void start_space(void)
 
 TestSuite(fixed, .init = start_space);
 
-static tinge_block block_of(const void *address)
+static tinge_fixed_block block_of(const void *address)
 {
-    tinge_block block;
+    tinge_fixed_block block;
 
     if (!tinge_block_find((uintptr_t)address, &block))
         cr_assert_fail("%p is in no block", address);
@@ -38,7 +38,7 @@ static tinge_block block_of(const void *address)
 
 static bool is_in_use(const void *address)
 {
-    tinge_block block;
+    tinge_fixed_block block;
     return tinge_block_find((uintptr_t)address, &block);
 }
 

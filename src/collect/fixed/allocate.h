@@ -1,0 +1,20 @@
+/* allocate.h: filling a thread's free lists, and making large objects. */
+#ifndef TINGE_COLLECT_FIXED_ALLOCATE_H
+#define TINGE_COLLECT_FIXED_ALLOCATE_H
+
+#include "collect/fixed/agent.h"
+#include "heap/object.h"
+
+void *tinge_fixed_allocate(tinge_context *context, tinge_shape shape);
+
+/* A thread starts and stops allocating. Both need the registry's lock. */
+void tinge_free_lists_open(tinge_fixed_agent *agent, tinge_thread *t);
+void tinge_free_lists_close(tinge_fixed_agent *agent);
+
+/* At a mark start (FIX-SPARE). */
+void tinge_free_lists_abandon(tinge_fixed_agent *agent);
+
+/* In a forked child, which has none of the threads that were waiting for memory. */
+void tinge_free_lists_after_fork(void);
+
+#endif

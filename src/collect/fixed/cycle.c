@@ -1,0 +1,69 @@
+/* cycle.c: the order of the phases. The heap's one generation counts as the old one. */
+#include "collect/fixed/cycle.h"
+
+#include "collect/driver.h"
+#include "collect/fixed/checks.h"
+#include "collect/fixed/mark.h"
+#include "collect/fixed/trace.h"
+#include "collect/hold.h"
+#include "collect/sweep.h"
+#include "heap/fixed_space.h"
+#include "os/chaos.h"
+#include "os/clock.h"
+#include "telemetry/counters.h"
+#include "threads/workers.h"
+
+static void mark(void)
+{
+    uint64_t start_ns = tinge_now_ns();
+
+    tinge_fixed_pause_to_begin_marking();
+    tinge_hold_at(TINGE_OLD, TINGE_HOLD_MARK_STARTED);
+    tinge_fixed_mark_roots();
+    tinge_fixed_mark_heap();
+    tinge_count(&tinge_counts.generations[TINGE_OLD].mark_ns, tinge_now_ns() - start_ns);
+    tinge_hold_at(TINGE_OLD, TINGE_HOLD_MARK_ENDED);
+}
+
+/* A stalled thread is woken to sweep for itself. */
+static void begin_sweeping(void)
+{
+    tinge_sweep_begin(TINGE_BLOCK_IN_USE);
+    tinge_event_signal(&tinge_driver_progress);
+    tinge_hold_at(TINGE_OLD, TINGE_HOLD_SWEEP_STARTED);
+}
+
+static void sweep_task(unsigned worker, void *unused)
+{
+    (void)worker, (void)unused;
+    while (tinge_sweep_step())
+        tinge_chaos_point();
+}
+
+static void sweep(tinge_cycle_report *report)
+{
+    begin_sweeping();
+    tinge_workers_run(tinge_driver_workers(TINGE_OLD), sweep_task, NULL);
+
+    tinge_sweep_totals totals = tinge_sweep_finish();
+    tinge_count(&tinge_counts.total.reclaimed_bytes, totals.reclaimed_bytes);
+    tinge_count(&tinge_counts.generations[TINGE_OLD].reclaimed_bytes, totals.reclaimed_bytes);
+    report->examined_bytes = totals.kept_bytes + totals.reclaimed_bytes;
+    tinge_hold_at(TINGE_OLD, TINGE_HOLD_SWEPT);
+}
+
+void tinge_fixed_collect(const tinge_cycle_plan *plan)
+{
+    tinge_cycle_report report = { 0 };
+
+    (void)plan;
+    tinge_driver_began(TINGE_OLD);
+    tinge_fixed_hold();
+    tinge_fixed_verify_before_marking();
+    mark();
+    report.live_bytes = tinge_fixed_tracers_tally();
+    tinge_fixed_verify_marked_heap();
+    tinge_fixed_release();
+    sweep(&report);
+    tinge_driver_ended(TINGE_OLD, &report);
+}

@@ -1,0 +1,107 @@
+#include "collect/fixed/trace.h"
+
+#include "collect/fixed/objects.h"
+#include "os/settings.h"
+#include "telemetry/counters.h"
+
+tinge_marker tinge_fixed_marker;
+
+static tinge_fixed_tracer *tracers;
+
+bool tinge_fixed_tracers_init(void)
+{
+    tinge_marker_init(&tinge_fixed_marker, tinge_config.workers);
+    tracers = tinge_meta_map(tinge_config.workers * sizeof *tracers);
+    for (unsigned worker = 0; tracers && worker < tinge_config.workers; worker++) {
+        tinge_mark_feed_init(&tracers[worker].feed, &tinge_fixed_marker, worker);
+        tracers[worker].worker = worker;
+    }
+    return tracers != NULL;
+}
+
+tinge_fixed_tracer *tinge_fixed_tracer_for(unsigned worker)
+{
+    return &tracers[worker];
+}
+
+size_t tinge_fixed_tracers_tally(void)
+{
+    size_t bytes = 0;
+
+    for (unsigned worker = 0; worker < tinge_config.workers; worker++) {
+        tinge_fixed_tracer *tracer = &tracers[worker];
+
+        tinge_count(&tinge_counts.generations[TINGE_OLD].marked_objects, tracer->marked_objects);
+        bytes += tracer->marked_bytes;
+        tracer->marked_objects = tracer->marked_bytes = 0;
+    }
+    return bytes;
+}
+
+TINGE_ALWAYS_INLINE void visit_slot(tinge_ref *slot, void *tracer)
+{
+    tinge_fixed_trace_slot(tracer, slot);
+}
+
+TINGE_ALWAYS_INLINE void count_marked(tinge_fixed_tracer *tracer, tinge_fixed_block block)
+{
+    tracer->marked_objects++;
+    tracer->marked_bytes += tinge_block_bytes(block);
+}
+
+static void scan_part(tinge_fixed_tracer *tracer, tinge_addr object, size_t part)
+{
+    tinge_scan_part(&tracer->feed, object, tinge_shape_of(object), part, visit_slot, tracer);
+}
+
+static void scan_unusual(tinge_fixed_tracer *tracer, tinge_addr object, tinge_fixed_block block)
+{
+    if (!tinge_block_mark_once(block))
+        return;
+
+    tinge_shape shape = tinge_shape_of(object);
+    count_marked(tracer, block);
+    if (shape.type->field_count || shape.type->element_field_count)
+        scan_part(tracer, object, 0);
+    tinge_object_visit_traced(object, shape, visit_slot, tracer);
+}
+
+TINGE_ALWAYS_INLINE void prefetch_entry(void *tracer, tinge_mark_entry entry)
+{
+    tinge_addr object = tinge_entry_object(entry);
+    tinge_fixed_block block = tinge_block_of(object);
+
+    (void)tracer;
+    __builtin_prefetch(tinge_header_of(object) - 1);
+    __builtin_prefetch(tinge_header_of(object) + 3);
+    __builtin_prefetch(&block.span->states[block.index], 1);
+}
+
+TINGE_ALWAYS_INLINE void scan_entry(void *argument, tinge_mark_entry entry)
+{
+    tinge_fixed_tracer *tracer = argument;
+    tinge_addr object = tinge_entry_object(entry);
+
+    if (TINGE_UNLIKELY(tinge_entry_part(entry))) {
+        scan_part(tracer, object, tinge_entry_part(entry));
+        return;
+    }
+
+    tinge_fixed_block block = tinge_block_of(object);
+    if (tinge_block_is_marked(block))
+        return;
+
+    tinge_shape shape = tinge_shape_of(object);
+    if (TINGE_UNLIKELY(tinge_shape_is_unusual(shape))) {
+        scan_unusual(tracer, object, block);
+        return;
+    }
+    tinge_block_set_marked(block, true);
+    count_marked(tracer, block);
+    tinge_object_visit_range(object, shape, 0, UINTPTR_MAX, visit_slot, tracer);
+}
+
+bool tinge_fixed_trace_some(tinge_fixed_tracer *tracer, size_t budget)
+{
+    return tinge_mark_drain(&tracer->feed, prefetch_entry, scan_entry, tracer, budget);
+}

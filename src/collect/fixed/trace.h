@@ -1,0 +1,38 @@
+/* trace.h: what a worker does with a mark entry (object_entry.h), where objects never move.
+ *
+ * A mark is a plain store to a byte of its own. Workers that race may both scan an object, which is
+ * harmless unless scanning it is more than visiting its slots: those are claimed by an exchange. */
+#ifndef TINGE_COLLECT_FIXED_TRACE_H
+#define TINGE_COLLECT_FIXED_TRACE_H
+
+#include "collect/object_entry.h"
+
+/* One worker's data. Outside the pool's tasks, worker 0's is the driver's. */
+typedef struct tinge_fixed_tracer {
+    _Alignas(TINGE_CACHE_LINE_BYTES) tinge_mark_feed feed;
+    unsigned worker;
+    size_t marked_objects;
+    size_t marked_bytes; /* in whole blocks */
+} tinge_fixed_tracer;
+
+extern tinge_marker tinge_fixed_marker;
+
+bool tinge_fixed_tracers_init(void);
+tinge_fixed_tracer *tinge_fixed_tracer_for(unsigned worker);
+
+/* Scans entries until none is left (true) or about `budget` have been. */
+bool tinge_fixed_trace_some(tinge_fixed_tracer *tracer, size_t budget);
+
+/* Between tasks: counts the objects marked since the last call, and returns their bytes. */
+size_t tinge_fixed_tracers_tally(void);
+
+/* Has the slot's object marked. One test sets aside null and anything else outside the heap. */
+TINGE_ALWAYS_INLINE void tinge_fixed_trace_slot(tinge_fixed_tracer *tracer, const tinge_ref *slot)
+{
+    uintptr_t bits = tinge_slot_read(slot);
+
+    if (tinge_heap_contains(bits) && !(bits & TINGE_IMMEDIATE_MASK))
+        tinge_mark_push(&tracer->feed, tinge_entry_for((tinge_addr){ bits }));
+}
+
+#endif

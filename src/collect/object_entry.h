@@ -1,0 +1,54 @@
+/* object_entry.h: mark entries for objects that have types, in every linked mode.
+ *
+ * An entry is an object's offset. For a long array, the bits above the offset number the part that
+ * is to be scanned next. An object is marked when its entry is scanned, not when it is pushed, so
+ * that both of its cache misses are taken behind the prefetch queue. */
+#ifndef TINGE_COLLECT_OBJECT_ENTRY_H
+#define TINGE_COLLECT_OBJECT_ENTRY_H
+
+#include "collect/marker.h"
+#include "heap/object.h"
+
+#define TINGE_ENTRY_PART_SHIFT TINGE_MAX_OFFSET_BITS
+
+TINGE_ALWAYS_INLINE tinge_mark_entry tinge_entry_for(tinge_addr object)
+{
+    return tinge_addr_to_offset(object).bytes;
+}
+
+TINGE_ALWAYS_INLINE tinge_addr tinge_entry_object(tinge_mark_entry entry)
+{
+    return tinge_offset_to_addr(
+        (tinge_offset){ entry & (((tinge_mark_entry)1 << TINGE_ENTRY_PART_SHIFT) - 1) });
+}
+
+/* 0 for an object that has yet to be marked. */
+TINGE_ALWAYS_INLINE size_t tinge_entry_part(tinge_mark_entry entry)
+{
+    return entry >> TINGE_ENTRY_PART_SHIFT;
+}
+
+/* Whether visiting the listed slots, all at once, is less than the whole of scanning the object. */
+TINGE_ALWAYS_INLINE bool tinge_shape_is_unusual(tinge_shape shape)
+{
+    return shape.payload_bytes > TINGE_MARK_PART_BYTES || shape.type->trace ||
+           (shape.header & TINGE_HEADER_EPHEMERON_KEY) ||
+           (shape.type->flags & TINGE_TYPE_REFERENCE_);
+}
+
+/* Visits one part's slots. The rest of the array goes on the stack first, below what this part
+ * leads to. So the stack stays short, and the rest is among the first things to be shared. */
+TINGE_ALWAYS_INLINE void tinge_scan_part(tinge_mark_feed *feed, tinge_addr object,
+                                         tinge_shape shape, size_t part, tinge_visit_fn *visit,
+                                         void *tracer)
+{
+    size_t part_bytes = tinge_max(TINGE_MARK_PART_BYTES,
+                                  (shape.payload_bytes >> (64 - TINGE_ENTRY_PART_SHIFT)) * 2);
+    uintptr_t low = object.at + part * part_bytes;
+
+    if ((part + 1) * part_bytes < shape.payload_bytes)
+        tinge_mark_push(feed, tinge_entry_for(object) | (part + 1) << TINGE_ENTRY_PART_SHIFT);
+    tinge_object_visit_range(object, shape, low, low + part_bytes, visit, tracer);
+}
+
+#endif
