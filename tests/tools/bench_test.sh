@@ -18,7 +18,8 @@ all_pass() {
 passes_with_cycles() {
     export TINGE_COLLECT_EVERY=1M
     all_pass "$1" "$portable pauses-small mark weak ephemerons fibers"
-    holds out '.results | all(.median.run.cycles > 0 and .median.run.pauses.count > 0)'
+    holds out '.results | map(select(.plan.collections > 0).median.window)
+        | length == 4 and all(.cycles > 0 and .pauses.count > 0)'
 }
 
 colored_passes() { passes_with_cycles tinge; }
