@@ -6,6 +6,7 @@
 #include "heap/committer.h"
 #include "heap/page_alloc.h"
 #include "os/clock.h"
+#include "os/placement.h"
 #include "os/settings.h"
 #include "os/thread.h"
 #include "telemetry/counters.h"
@@ -218,6 +219,7 @@ void tinge_driver_allocating(tinge_mutator *mutator, size_t bytes)
         force_cycle(mutator, (before + bytes) / every);
     if (before / CONSULT_BYTES != (before + bytes) / CONSULT_BYTES &&
         tinge_lock_try(&driver.lock)) {
+        tinge_placement_note();
         driver.rested = false;
         consult_and_unlock();
     }
@@ -416,6 +418,7 @@ static void driver_main(void *unused)
         uint64_t allocated = tinge_count_read(&tinge_counts.total.allocated_bytes);
         uint64_t start_ns = tinge_now_ns();
         tinge_event_wait(&driver.wake, seen, TICK_NS);
+        tinge_placement_step_aside();
         quiet = tinge_now_ns() - start_ns >= TICK_NS &&
                 tinge_count_read(&tinge_counts.total.allocated_bytes) - allocated < CONSULT_BYTES;
     }

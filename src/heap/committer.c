@@ -8,6 +8,7 @@
 #include "os/clock.h"
 #include "os/futex.h"
 #include "os/memory.h"
+#include "os/placement.h"
 #include "os/settings.h"
 #include "os/thread.h"
 #include "telemetry/counters.h"
@@ -59,6 +60,8 @@ static void committer_main(void *unused)
     (void)unused;
     for (;;) {
         uint32_t seen = tinge_event_read(&committer.aimed);
+
+        tinge_placement_step_aside();
         bool busy = prepare_one();
 
         if (has_surplus() && tinge_now_ns() >= next_look_ns) {

@@ -11,6 +11,7 @@ core_sources += files(
   'numa_discover.c',
   'pagemap.c',
   'parse.c',
+  'placement.c',
   'settings.c',
   'sys.c',
   'tasks.c',

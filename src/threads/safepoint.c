@@ -8,6 +8,8 @@
 
 #include "os/chaos.h"
 #include "os/clock.h"
+#include "os/placement.h"
+#include "os/thread.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
 #include "threads/stack_roots.h"
@@ -192,6 +194,7 @@ void tinge_unblock(tinge_mutator *mutator)
 
 void tinge_safepoint(tinge_mutator *mutator)
 {
+    tinge_placement_note();
     if ((atomic_load(&mutator->status) & TINGE_STATUS_PAUSE_WANTED) && block(mutator, true))
         await_release(mutator);
     resume(mutator);
@@ -243,6 +246,13 @@ static void answer_for_blocked(void)
     }
 }
 
+/* A thread of the program's may be the requester too, as for fork. */
+static void step_aside(void)
+{
+    if (tinge_thread_is_ours())
+        tinge_placement_step_aside();
+}
+
 static void await_completion(bool is_handshake)
 {
     bool named = false;
@@ -259,6 +269,7 @@ static void await_completion(bool is_handshake)
             named = true;
         }
         wait_briefly(&request.answered, seen, named ? TINGE_FOREVER : TOO_LONG_NS);
+        step_aside();
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "os/clock.h"
 #include "os/futex.h"
+#include "os/placement.h"
 #include "os/settings.h"
 #include "os/thread.h"
 #include "telemetry/counters.h"
@@ -31,6 +32,7 @@ static void help(void)
     pool.helping++;
     tinge_lock_release(&pool.lock);
 
+    tinge_placement_step_aside();
     uint64_t cpu_ns = tinge_thread_cpu_ns();
     task(worker, context);
     cpu_ns = tinge_thread_cpu_ns() - cpu_ns;

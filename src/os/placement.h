@@ -1,0 +1,15 @@
+/* placement.h: keeping the collector's threads off the processors that the program is using.
+ *
+ * The kernel often wakes a thread on its waker's processor, even with another idle, and the two then
+ * take turns in slices of milliseconds. To the program that is a pause. */
+#ifndef TINGE_OS_PLACEMENT_H
+#define TINGE_OS_PLACEMENT_H
+
+/* For the program's threads, now and then: this processor is in use. */
+void tinge_placement_note(void);
+
+/* For the collector's threads, on waking: moves to a processor that the program has not used just
+ * now, if this one is and there is such another. The thread's affinity is left as it was. */
+void tinge_placement_step_aside(void);
+
+#endif
