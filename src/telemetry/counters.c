@@ -60,4 +60,8 @@ void tinge_counters_snapshot(tinge_counters *copy)
 
     for (size_t i = 0; i < sizeof *copy / sizeof(uint64_t); i++)
         to[i] = tinge_count_read(&from[i]);
+
+    /* A granule counts as committed while the kernel supplies it, and joins the peak afterwards. */
+    if (copy->total.peak_committed_bytes < copy->total.committed_bytes)
+        copy->total.peak_committed_bytes = copy->total.committed_bytes;
 }

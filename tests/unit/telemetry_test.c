@@ -191,3 +191,13 @@ Test(stats_file, is_written_despite_a_lock_that_never_lifts)
     tinge_stats_file_write();
     ASSERT_HAS(file_text("stats.json"), "\"version\"");
 }
+
+Test(snapshot, the_peak_is_never_below_what_is_being_committed)
+{
+    tinge_counters now;
+
+    tinge_count_set(&tinge_counts.total.peak_committed_bytes, 2);
+    tinge_count_set(&tinge_counts.total.committed_bytes, 4);
+    tinge_counters_snapshot(&now);
+    cr_assert_eq(now.total.peak_committed_bytes, 4);
+}
