@@ -1,2 +1,3 @@
 subdir('examples')
 subdir('stress')
+subdir('moving')

@@ -8,6 +8,12 @@ unit_tests = [
   'settings',
   'telemetry',
   'fixed_space',
+  'cards',
+  'colors',
+  'marker',
+  'page_maps',
+  'root_set',
+  'tenure',
 ]
 
 foreach name : unit_tests
