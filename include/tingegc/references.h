@@ -3,7 +3,8 @@
  * References, queues and ephemerons are objects in the heap: keep them in frames and slots like
  * any other. Creating one is an allocation, so it is a safepoint and may fail with ENOMEM. Any
  * thread may use them at any moment of a cycle. NULL or an immediate value is a referent that never
- * dies. */
+ * dies. A reference and a referent in different generations are judged once both are old, which
+ * tinge_collect() sees to. */
 #ifndef TINGEGC_REFERENCES_H
 #define TINGEGC_REFERENCES_H
 
@@ -57,13 +58,15 @@ TINGE_API tinge_reference *tinge_queue_wait(tinge_thread *t, tinge_queue *queue,
                                             int64_t timeout_ns);
 
 /* Runs with the handle of the thread that runs it, and may do anything that thread may, including
- * storing `object` somewhere reachable. `object` needs a frame to last past a safepoint. */
+ * storing `object` somewhere reachable, but it must return: no longjmp or exception may leave it.
+ * `object` needs a frame to last past a safepoint. */
 typedef void tinge_finalizer_fn(tinge_thread *t, void *object, void *data);
 
 /* Has `finalizer` called once, after `object` is found unreachable, and never from inside an
  * allocation or at exit. Objects that die together, cycles included, are finalized in no set order.
  * `data` is not traced. Returns a final reference, which need not be kept, and which
- * tinge_reference_clear() cancels. */
+ * tinge_reference_clear() cancels unless the finalizer has begun. ENOMEM may also mean that the
+ * default finalizer thread could not be started. */
 TINGE_API tinge_reference *tinge_finalizer_add(tinge_thread *t, void *object,
                                                tinge_finalizer_fn *finalizer, void *data);
 
@@ -71,11 +74,21 @@ TINGE_API tinge_reference *tinge_finalizer_add(tinge_thread *t, void *object,
  * first waits up to `timeout_ns`, or without limit if that is negative. A safepoint. */
 TINGE_API size_t tinge_finalizers_run(tinge_thread *t, int64_t timeout_ns);
 
+/* Returns once every finalizer that was due at the call has finished, on whichever thread. Without
+ * the default thread, the caller runs those that no other has begun. From inside a finalizer it
+ * does that too, and waits for none that is running. A safepoint. */
+TINGE_API void tinge_finalizers_wait(tinge_thread *t);
+
 /* An ephemeron keeps `value` alive only while something else keeps `key` alive. When the key dies,
- * both read as NULL. */
+ * or only a finalizer can reach it, both read as NULL. */
 TINGE_API tinge_ephemeron *tinge_ephemeron_create(tinge_thread *t, void *key, void *value);
 TINGE_API void *tinge_ephemeron_key(tinge_thread *t, tinge_ephemeron *ephemeron);
 TINGE_API void *tinge_ephemeron_value(tinge_thread *t, tinge_ephemeron *ephemeron);
+
+/* Whether tinge_ephemeron_key() would give `key` (NULL: whether the key is dead), without keeping
+ * anything alive. A weak table probes and sweeps with this. */
+TINGE_API bool tinge_ephemeron_has_key(tinge_thread *t, tinge_ephemeron *ephemeron,
+                                       const void *key);
 
 /* Replaces the value. Returns false, and changes nothing, if the key is dead. */
 TINGE_API bool tinge_ephemeron_set_value(tinge_thread *t, tinge_ephemeron *ephemeron, void *value);

@@ -2,6 +2,8 @@
 
 #include "api/caller.h"
 #include "collect/driver.h"
+#include "collect/references/finalizers.h"
+#include "collect/references/readers.h"
 #include "collect/supply.h"
 #include "heap/committer.h"
 #include "heap/page_alloc.h"
@@ -76,10 +78,12 @@ static void stop_for_fork(void)
     if (tinge_active_space->before_fork)
         tinge_active_space->before_fork();
     tinge_pages_before_fork();
+    tinge_readers_before_fork();
 }
 
 static void resume_after_fork(bool in_child)
 {
+    tinge_readers_after_fork(in_child);
     tinge_pages_after_fork(in_child);
     if (tinge_active_space->after_fork)
         tinge_active_space->after_fork(in_child);
@@ -88,6 +92,7 @@ static void resume_after_fork(bool in_child)
         tinge_committer_after_fork();
         tinge_workers_after_fork();
         tinge_supply_after_fork();
+        tinge_finalizers_after_fork();
         tinge_mutators_after_fork();
     }
     tinge_world_resume();

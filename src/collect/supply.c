@@ -1,6 +1,7 @@
 #include "collect/supply.h"
 
 #include "collect/driver.h"
+#include "collect/references/finalizers.h"
 #include "os/clock.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
@@ -8,6 +9,9 @@
 
 /* Less than this in the queue is the ordinary cost of taking a page. */
 #define NOTICEABLE_NS (100 * TINGE_US)
+
+/* A finalizer that adds itself again makes each round seem to have freed something. */
+#define MOST_FINALIZER_ROUNDS 8
 
 /* The lock guards the rest. It is taken only when blocked. */
 static struct {
@@ -74,7 +78,7 @@ static bool take_or_stall(tinge_need *need, uint64_t asked_ns, bool queued)
     return taken;
 }
 
-bool tinge_supply(tinge_mutator *mutator, tinge_need *need)
+static bool pass_gate(tinge_mutator *mutator, tinge_need *need)
 {
     bool may_wait = !tinge_latch_is_disabled(tinge_mutator_context(mutator));
     bool taken;
@@ -97,6 +101,24 @@ bool tinge_supply(tinge_mutator *mutator, tinge_need *need)
     if (may_wait)
         tinge_lock_release(&gate.lock);
     return taken;
+}
+
+/* Objects that awaited their finalizers through a failed last resort are freed by the next. The
+ * wait for them is outside the gate, since finalizers may allocate. */
+bool tinge_supply(tinge_mutator *mutator, tinge_need *need)
+{
+    for (unsigned round = 0;; round++) {
+        uint64_t finished = tinge_finalizers_finished();
+
+        if (pass_gate(mutator, need))
+            return true;
+        if (round == MOST_FINALIZER_ROUNDS ||
+            tinge_latch_is_disabled(tinge_mutator_context(mutator)))
+            return false;
+        tinge_finalizers_yield(mutator);
+        if (tinge_finalizers_finished() == finished)
+            return false;
+    }
 }
 
 void tinge_supply_after_fork(void)

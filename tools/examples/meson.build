@@ -8,4 +8,4 @@ foreach mode, mode_args : linked_modes
     c_args: mode_args, dependencies: tingegc_dep)}
 endforeach
 
-scheme_programs = {} # subdir('scheme')
+subdir('scheme')

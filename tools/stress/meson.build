@@ -4,7 +4,7 @@ endif
 
 stress_sources = files('commons.c', 'crew.c', 'fibers.c', 'fork.c', 'full.c', 'graph.c',
   'graph_edits.c', 'graph_roots.c', 'main.c', 'mixes.c', 'model.c', 'preloaded.c',
-  'report.c', 'run.c', 'shape.c', 'supervise.c', 'threads.c', 'walker.c', 'workloads.c')
+  'references.c', 'report.c', 'run.c', 'shape.c', 'supervise.c', 'threads.c', 'walker.c', 'workloads.c')
 
 # The way from these programs to the preloaded library, in the build tree and once installed.
 installed_library_dir = get_option('libdir')
@@ -13,7 +13,7 @@ if not installed_library_dir.startswith('/')
     installed_library_dir = '..' / installed_library_dir
   endforeach
 endif
-stress_args = ['-DBUILT_LIBRARY_DIR="../../src/preload"', '-DWITHOUT_REFERENCES',
+stress_args = ['-DBUILT_LIBRARY_DIR="../../src/preload"',
   '-DINSTALLED_LIBRARY_DIR="@0@"'.format(installed_library_dir)]
 
 stress_programs = {}

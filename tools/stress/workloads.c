@@ -16,10 +16,8 @@ const workload workloads[] = {
       .run = run_fork, .needs_fork = true },
     { "full", "a heap that is filled until allocation fails, and then recovers", "recoveries",
       .run = run_full },
-#ifndef WITHOUT_REFERENCES
     { "references", "references of all four kinds, finalizers and ephemerons", "references queued",
       .run = run_references },
-#endif
     { "malloc", "malloc, realloc, free and leaks under the preloaded library", .run = NULL },
     { .name = NULL },
 };

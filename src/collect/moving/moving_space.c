@@ -8,6 +8,7 @@
 #include "collect/moving/select.h"
 #include "collect/moving/trace.h"
 #include "collect/moving/verify.h"
+#include "collect/moving/weak.h"
 #include "collect/space.h"
 #include "heap/reserve.h"
 #include "os/settings.h"
@@ -169,7 +170,7 @@ static void usage(size_t *used_bytes, size_t *young_bytes)
     .store_slow = store_slow, .swapped = swapped, .root_dropped = root_dropped,                    \
     .local_of = tinge_moving_local_of, .pin = pin, .unpin = unpin, .hash = hash,                   \
     .check = tinge_verify_object, .collect = tinge_moving_collect, .rest = tinge_moving_rest,      \
-    .each_object = each_object, .peek = peek, .usage = usage
+    .each_object = each_object, .peek = peek, .usage = usage, .weak = &tinge_moving_weak_space
 
 const tinge_space tinge_colored_space = {
     MOVING_SPACE,           .name = "colored",        .threads.heal = tinge_colored_heal_locals,

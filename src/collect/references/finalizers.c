@@ -1,0 +1,296 @@
+/* finalizers.c: finalizers are numbered as they fall due, and taken in that order. So all below a
+ * number have finished once all have been taken and none of them is still running. */
+#include "collect/references/finalizers.h"
+
+#include "collect/references/queue.h"
+#include "os/clock.h"
+#include "os/settings.h"
+#include "telemetry/counters.h"
+#include "threads/root_set.h"
+#include "threads/safepoint.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+
+/* How long a thread that is out of memory waits for one finalizer. */
+#define PATIENCE_NS TINGE_SECOND
+
+#define SCRUB_BYTES (2 * TINGE_KIB)
+
+/* On the stack of a thread that is running a finalizer. */
+typedef struct run {
+    uint64_t number;
+    const tinge_context *context;
+    struct run *next;
+} run;
+
+/* The queue's lock guards all but the atomics, which are sequentially consistent. Only the cycle
+ * and running threads take it, so a fork finds it free. */
+static struct {
+    tinge_queue queue; /* its slots are roots */
+    bool has_roots;
+    uint64_t taken;
+    run *running;
+    _Atomic uint64_t due; /* ever */
+    _Atomic uint64_t finished;
+    _Atomic uint64_t stuck; /* 1 + `finished`, when patience last ran out */
+    _Atomic bool has_thread;
+    tinge_event fell_due;
+    tinge_event one_finished;
+} finalizers;
+
+static _Thread_local bool is_default_thread;
+
+static void lock(void)
+{
+    tinge_lock_acquire(&finalizers.queue.lock);
+}
+
+static void unlock(void)
+{
+    tinge_lock_release(&finalizers.queue.lock);
+}
+
+/* The next one that is numbered below `end`, or NULL. */
+static tinge_final *begin_run(tinge_context *context, uint64_t end, run *record)
+{
+    tinge_reference *next = NULL;
+
+    lock();
+    if (finalizers.taken < end) {
+        next = tinge_queue_remove_first((tinge_accessor){ context, NULL }, &finalizers.queue);
+        *record = (run){ finalizers.taken++, context, finalizers.running };
+        finalizers.running = record;
+    }
+    unlock();
+    return (tinge_final *)next;
+}
+
+static void end_run(const run *record)
+{
+    run **link = &finalizers.running;
+
+    lock();
+    while (*link != record)
+        link = &(*link)->next;
+    *link = record->next;
+    atomic_fetch_add(&finalizers.finished, 1);
+    unlock();
+    tinge_event_signal(&finalizers.one_finished);
+}
+
+/* Returns how many ran. It is not inlined, so that its frame is gone when its caller sleeps. */
+__attribute__((noinline)) static size_t run_below(tinge_context *context, uint64_t end)
+{
+    size_t count = 0;
+    run record;
+
+    for (tinge_final *final; (final = begin_run(context, end, &record));) {
+        void *object = tinge_active_space->weak->read(context, &final->reference.referent);
+
+        if (tinge_weak_clear(&final->reference.referent)) {
+            final->finalizer(&context->handle, object, final->data);
+            count++;
+        }
+        end_run(&record);
+        tinge_poll(&context->handle);
+    }
+    return count;
+}
+
+/* A conservative scan would find the last finalized object in the gaps of later frames. */
+__attribute__((noinline)) static void scrub_stack(void)
+{
+    char below[SCRUB_BYTES];
+
+    explicit_bzero(below, sizeof below);
+}
+
+size_t tinge_finalizers_run_due(tinge_context *context, uint64_t deadline_ns)
+{
+    for (;;) {
+        uint32_t seen = tinge_event_read(&finalizers.fell_due);
+        size_t count = run_below(context, atomic_load(&finalizers.due));
+
+        if (tinge_threads.conservative)
+            scrub_stack();
+        if (count || !tinge_wait_blocked(context->carrier, &finalizers.fell_due, seen, deadline_ns))
+            return count;
+    }
+}
+
+static void *default_thread_main(void *unused)
+{
+    tinge_mutator *mutator = tinge_mutator_attach();
+
+    TINGE_CHECK(mutator, "there is no memory to attach the finalizer thread");
+    pthread_setname_np(pthread_self(), "tinge-finalizer");
+    is_default_thread = true;
+    for (;;)
+        tinge_finalizers_run_due(mutator->own, TINGE_FOREVER);
+    return unused;
+}
+
+/* It runs the program's code, so unlike a worker it has a stack of the usual size, and its faults
+ * reach the program's handlers. It takes no other signal. */
+static bool spawn_default_thread(void)
+{
+    static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS };
+    pthread_attr_t attributes;
+    pthread_t thread;
+    sigset_t blocked;
+
+    sigfillset(&blocked);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+
+    bool started = pthread_attr_setsigmask_np(&attributes, &blocked) == 0 &&
+                   pthread_create(&thread, &attributes, default_thread_main, NULL) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+/* False if there is none. A forked child starts its own here, when it first needs it. */
+static bool ensure_default_thread(void)
+{
+    if (!tinge_config.finalizer_thread)
+        return false;
+    if (!atomic_load(&finalizers.has_thread)) {
+        lock();
+        if (!atomic_load(&finalizers.has_thread))
+            atomic_store(&finalizers.has_thread, spawn_default_thread());
+        unlock();
+    }
+    return atomic_load(&finalizers.has_thread);
+}
+
+bool tinge_finalizers_prepare(void)
+{
+    lock();
+    if (!finalizers.has_roots) {
+        tinge_root_set_add(&tinge_global_roots, (uintptr_t)&finalizers.queue.first);
+        tinge_root_set_add(&tinge_global_roots, (uintptr_t)&finalizers.queue.last);
+    }
+    finalizers.has_roots = true;
+    unlock();
+    return ensure_default_thread() || !tinge_config.finalizer_thread;
+}
+
+void tinge_finalizers_make_due(const tinge_weak_worker *worker, tinge_final *final)
+{
+    lock();
+    /* Release pairs with the acquire in tinge_reference_get(). */
+    atomic_store_explicit(&final->reference.enqueued, true, memory_order_release);
+    tinge_queue_append((tinge_accessor){ NULL, worker }, &finalizers.queue, &final->reference);
+    atomic_fetch_add(&finalizers.due, 1);
+    unlock();
+}
+
+void tinge_finalizers_announce(void)
+{
+    if (atomic_load(&finalizers.finished) < atomic_load(&finalizers.due)) {
+        ensure_default_thread();
+        tinge_event_signal(&finalizers.fell_due);
+    }
+}
+
+static bool is_inside_finalizer(const tinge_context *context)
+{
+    bool inside = false;
+
+    lock();
+    for (const run *record = finalizers.running; record; record = record->next)
+        inside |= record->context == context;
+    unlock();
+    return inside || is_default_thread;
+}
+
+static bool have_finished_below(uint64_t end)
+{
+    lock();
+    bool finished = finalizers.taken >= end;
+    for (const run *record = finalizers.running; record; record = record->next)
+        finished &= record->number >= end;
+    unlock();
+    return finished;
+}
+
+void tinge_finalizers_await_due(tinge_context *context)
+{
+    uint64_t end = atomic_load(&finalizers.due);
+
+    if (have_finished_below(end))
+        return;
+
+    /* Such a caller would wait for itself, or for another that is waiting for it. */
+    bool inside = is_inside_finalizer(context);
+    if (inside || !ensure_default_thread())
+        run_below(context, end);
+    while (!inside) {
+        uint32_t seen = tinge_event_read(&finalizers.one_finished);
+
+        if (have_finished_below(end))
+            return;
+        tinge_wait_blocked(context->carrier, &finalizers.one_finished, seen, TINGE_FOREVER);
+    }
+}
+
+uint64_t tinge_finalizers_finished(void)
+{
+    return atomic_load(&finalizers.finished);
+}
+
+/* False if patience ran out before the count had passed `finished`. */
+static bool await_one_more(uint64_t finished)
+{
+    uint64_t deadline_ns = tinge_now_ns() + PATIENCE_NS;
+
+    for (;;) {
+        uint32_t seen = tinge_event_read(&finalizers.one_finished);
+        uint64_t now_ns = tinge_now_ns();
+
+        if (tinge_finalizers_finished() > finished)
+            return true;
+        if (now_ns >= deadline_ns || atomic_load(&finalizers.stuck) == finished + 1) {
+            atomic_store(&finalizers.stuck, finished + 1);
+            return false;
+        }
+        tinge_event_wait(&finalizers.one_finished, seen, deadline_ns - now_ns);
+    }
+}
+
+void tinge_finalizers_yield(tinge_mutator *mutator)
+{
+    uint64_t due = atomic_load(&finalizers.due);
+    uint64_t finished = tinge_finalizers_finished();
+
+    if (finished >= due || is_default_thread || !ensure_default_thread())
+        return;
+
+    uint64_t start_ns = tinge_now_ns();
+    tinge_block(mutator);
+    while (finished < due && await_one_more(finished))
+        finished = tinge_finalizers_finished();
+    tinge_unblock(mutator);
+    tinge_count_delay(TINGE_DELAY_STALL, start_ns, tinge_now_ns());
+}
+
+/* A finalizer that another thread was running will never finish here, and counts as if it had. */
+void tinge_finalizers_after_fork(void)
+{
+    for (run **link = &finalizers.running; *link;) {
+        const tinge_context *context = (*link)->context;
+        const tinge_mutator *owner = context->home ? context->home : context->carrier;
+
+        if (owner && owner != tinge_self) {
+            *link = (*link)->next;
+            atomic_fetch_add(&finalizers.finished, 1);
+        } else {
+            link = &(*link)->next;
+        }
+    }
+    atomic_store(&finalizers.has_thread, is_default_thread);
+}

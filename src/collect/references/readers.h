@@ -1,0 +1,34 @@
+/* readers.h: the program's reads of weak slots, which race with the workers that settle them.
+ *
+ * From mark end until its slot is settled, a referent may be dead or have a stale address. No pause
+ * is coming to wait for a thread that is looking at one, so it does so in a liburcu read section.
+ * At any other time a read needs none. */
+#ifndef TINGE_COLLECT_REFERENCES_READERS_H
+#define TINGE_COLLECT_REFERENCES_READERS_H
+
+#include "collect/references/process.h"
+
+/* For a running thread; none is a safepoint */
+
+/* The slot's value as a local, or NULL if the mark has found its target dead. */
+void *tinge_weak_get(tinge_context *context, const tinge_ref *slot);
+
+/* Whether tinge_weak_get() would give `object`, without keeping anything alive. */
+bool tinge_weak_gives(tinge_context *context, const tinge_ref *slot, const void *object);
+
+/* Whether the slot holds `object`, even if the mark did not reach it: a finalizer still may. */
+bool tinge_weak_holds(tinge_context *context, const tinge_ref *slot, const void *object);
+
+/* For the driver */
+
+/* True from before the generation's mark starts until all of its weak slots are settled. */
+void tinge_readers_set_unsettled(tinge_generation_id generation, bool unsettled);
+
+/* Returns once no thread is using what a weak slot held before the call. */
+void tinge_readers_await(void);
+
+/* Around fork, with the world stopped. */
+void tinge_readers_before_fork(void);
+void tinge_readers_after_fork(bool in_child);
+
+#endif
