@@ -53,6 +53,11 @@ bool tinge_pages_extend(tinge_addr end, size_t more_bytes, tinge_extent *added);
 /* Returns used granules to the cache. They may be any part of what was taken. */
 void tinge_pages_give(tinge_addr start, size_t bytes);
 
+/* Raises the limit on granules until `bytes` more fit, for a client whose granules have holes. From
+ * then on it is the client that keeps the memory within the heap's limit. False if the limit is not
+ * what is in the way. */
+bool tinge_pages_stretch(size_t bytes);
+
 size_t tinge_pages_used_bytes(void);
 size_t tinge_pages_committed_bytes(void);
 

@@ -8,6 +8,11 @@
 
 tinge_page_pool tinge_pool;
 
+static size_t memory_behind(size_t granules)
+{
+    return tinge_min(granules, tinge_pool.limit - tinge_pool.stretch) * TINGE_GRANULE_BYTES;
+}
+
 void tinge_pool_unlock(void)
 {
     tinge_stats *total = &tinge_counts.total;
@@ -15,8 +20,8 @@ void tinge_pool_unlock(void)
     TINGE_ASSERT(charged() <= tinge_pool.limit, "PAGES-LIMIT");
     POST(used, in_state(TINGE_GRANULE_USED));
     POST(committed, charged());
-    tinge_count_set(&total->used_bytes, in_state(TINGE_GRANULE_USED) * TINGE_GRANULE_BYTES);
-    tinge_count_set(&total->committed_bytes, charged() * TINGE_GRANULE_BYTES);
+    tinge_count_set(&total->used_bytes, memory_behind(in_state(TINGE_GRANULE_USED)));
+    tinge_count_set(&total->committed_bytes, memory_behind(charged()));
     tinge_lock_release(&tinge_pool.lock);
 }
 
@@ -128,7 +133,7 @@ static void note_committed(const claim *run)
         ADJUST(on_demand, on_demand);
     }
     tinge_pool.top = tinge_max(tinge_pool.top, run->first + run->count);
-    tinge_count_max(&tinge_counts.total.peak_committed_bytes, charged() * TINGE_GRANULE_BYTES);
+    tinge_count_max(&tinge_counts.total.peak_committed_bytes, memory_behind(charged()));
 }
 
 static void give_up(const claim *run)
@@ -198,6 +203,19 @@ void *tinge_pages_side_table(unsigned shift)
     atomic_store_explicit(&tinge_pool.side_table_count, count + 1, memory_order_release);
     tinge_lock_release(&tinge_pool.lock);
     return bytes;
+}
+
+bool tinge_pages_stretch(size_t bytes)
+{
+    tinge_lock_acquire(&tinge_pool.lock);
+    size_t needed = in_state(TINGE_GRANULE_USED) + granules_for(bytes);
+    bool stretched = needed > tinge_pool.limit && needed <= tinge_pool.ledger.granules;
+    if (stretched) {
+        tinge_pool.stretch += needed - tinge_pool.limit;
+        tinge_pool.limit = needed;
+    }
+    tinge_pool_unlock();
+    return stretched;
 }
 
 size_t tinge_pages_used_bytes(void)

@@ -28,8 +28,9 @@ typedef struct tinge_page_pool {
     tinge_event settled; /* a transit or a fork has ended */
     tinge_ledger ledger;
     tinge_commit_policy policy;
-    size_t limit; /* in granules */
-    size_t top;   /* no granule from here up has ever been committed */
+    size_t limit;   /* in granules */
+    size_t stretch; /* the part of that which stands for no memory */
+    size_t top;     /* no granule from here up has ever been committed */
     unsigned nodes;
     unsigned asking_nodes; /* a bit for each that a request has named */
     unsigned transits;

@@ -1,15 +1,22 @@
+/* slices.c: a bitmap for each granule, and the granules listed by their longest free run.
+ *
+ * SLICES-LIMIT  The heap's limit is on memory, not on granules, or a few scattered spans could make
+ * a heap full. Taken slices stay within it, and when granules go beyond it, free slices are given
+ * back to the system to make up for that. */
 #include "heap/slices.h"
 
 #include "heap/page_alloc.h"
 #include "os/futex.h"
 #include "os/memory.h"
 #include "os/numa.h"
+#include "os/settings.h"
 
 _Static_assert(TINGE_GRANULE_SLICES == 64, "a granule's slices are the bits of one word");
 
 typedef struct granule {
     uint64_t free;  /* 0 also while the page allocator has the granule */
     uint64_t dirty; /* the free slices that may not read as zero */
+    uint64_t holes; /* the free slices that are known to have no memory */
     struct granule *next;
     struct granule **link;
 } granule;
@@ -19,6 +26,9 @@ static struct {
     granule *granules;
     granule *by_longest_run[TINGE_GRANULE_SLICES]; /* those that are partly free */
 } slices;
+
+/* Relaxed: each is exact in itself, and orders nothing. */
+static _Atomic size_t taken_bytes, hole_bytes;
 
 bool tinge_slices_init(void)
 {
@@ -45,6 +55,11 @@ static uint64_t mask_of(uintptr_t start, size_t bytes)
     return ones << (start / TINGE_SLICE_BYTES % TINGE_GRANULE_SLICES);
 }
 
+static size_t bytes_in(uint64_t mask)
+{
+    return (size_t)__builtin_popcountll(mask) * TINGE_SLICE_BYTES;
+}
+
 static unsigned longest_run(uint64_t bits)
 {
     unsigned length = 0;
@@ -62,6 +77,10 @@ static void set_free(granule *changed, uint64_t free)
     }
     changed->free = free;
     changed->dirty &= free;
+    if (changed->holes & ~free)
+        atomic_fetch_sub_explicit(&hole_bytes, bytes_in(changed->holes & ~free),
+                                  memory_order_relaxed);
+    changed->holes &= free;
     if (free) {
         changed->link = &slices.by_longest_run[longest_run(free)];
         changed->next = *changed->link;
@@ -123,7 +142,7 @@ static void give_part(uintptr_t start, size_t bytes, bool zeroed)
         tinge_pages_give((tinge_addr){ slice_address(to, 0) }, TINGE_GRANULE_BYTES);
 }
 
-void tinge_slices_give(tinge_run run)
+static void give_run(tinge_run run)
 {
     uintptr_t end = run.start + run.bytes;
     uintptr_t whole_start = tinge_min(tinge_round_up(run.start, TINGE_GRANULE_BYTES), end);
@@ -142,16 +161,13 @@ static tinge_run cut(tinge_extent extent, uintptr_t start, size_t bytes)
 {
     uintptr_t end = start + bytes;
 
-    tinge_slices_give((tinge_run){ extent.start.at, start - extent.start.at, extent.zeroed });
-    tinge_slices_give((tinge_run){ end, extent.start.at + extent.bytes - end, extent.zeroed });
+    give_run((tinge_run){ extent.start.at, start - extent.start.at, extent.zeroed });
+    give_run((tinge_run){ end, extent.start.at + extent.bytes - end, extent.zeroed });
     return (tinge_run){ start, bytes, extent.zeroed };
 }
 
-bool tinge_slices_take(size_t bytes, size_t alignment, tinge_run *run)
+static bool take_run(size_t bytes, size_t alignment, tinge_run *run)
 {
-    if (bytes > tinge_heap.reserved_bytes || alignment > tinge_heap.reserved_bytes)
-        return false;
-
     size_t slack_bytes = alignment > TINGE_SLICE_BYTES ? alignment - TINGE_SLICE_BYTES : 0;
     tinge_run found;
     tinge_extent extent;
@@ -165,8 +181,9 @@ bool tinge_slices_take(size_t bytes, size_t alignment, tinge_run *run)
             .node = tinge_numa_current_node(),
             .for_mutator = true,
         };
-        if (!tinge_pages_take(request, &extent))
-            return false;
+        while (!tinge_pages_take(request, &extent))
+            if (!tinge_pages_stretch(request.bytes))
+                return false;
     }
     *run = cut(extent, tinge_round_up(extent.start.at, alignment), bytes);
     return true;
@@ -184,7 +201,7 @@ static bool take_exactly(uintptr_t start, size_t bytes, tinge_run *run)
     return free;
 }
 
-bool tinge_slices_extend(uintptr_t end, size_t bytes, tinge_run *added)
+static bool extend_run(uintptr_t end, size_t bytes, tinge_run *added)
 {
     if (bytes > tinge_heap.base + tinge_heap.reserved_bytes - end)
         return false;
@@ -200,7 +217,7 @@ bool tinge_slices_extend(uintptr_t end, size_t bytes, tinge_run *added)
         tinge_extent extent;
         if (!tinge_pages_extend((tinge_addr){ far.start },
                                 tinge_round_up(far.bytes, TINGE_GRANULE_BYTES), &extent)) {
-            tinge_slices_give(near);
+            give_run(near);
             return false;
         }
         far = cut(extent, far.start, far.bytes);
@@ -216,14 +233,16 @@ void tinge_slices_discard(uintptr_t start, size_t bytes)
 
 static void trim_granule(granule *trimmed)
 {
-    while (trimmed->dirty) {
+    for (uint64_t resident; (resident = trimmed->free & ~trimmed->holes) != 0;) {
         /* Some slice is in use, so the run of ones ends within the word or at its top. */
-        unsigned first = (unsigned)__builtin_ctzll(trimmed->dirty);
-        size_t bytes = (size_t)__builtin_ctzll(~(trimmed->dirty >> first)) * TINGE_SLICE_BYTES;
+        unsigned first = (unsigned)__builtin_ctzll(resident);
+        size_t bytes = (size_t)__builtin_ctzll(~(resident >> first)) * TINGE_SLICE_BYTES;
 
         tinge_slices_discard(slice_address(trimmed, first), bytes);
-        trimmed->dirty &= ~mask_of(slice_address(trimmed, first), bytes);
+        trimmed->holes |= mask_of(slice_address(trimmed, first), bytes);
+        atomic_fetch_add_explicit(&hole_bytes, bytes, memory_order_relaxed);
     }
+    trimmed->dirty = 0;
 }
 
 void tinge_slices_trim(void)
@@ -235,6 +254,58 @@ void tinge_slices_trim(void)
         trim_granule(&slices.granules[i]);
         tinge_lock_release(&slices.lock);
     }
+}
+
+static void discharge(size_t bytes)
+{
+    atomic_fetch_sub_explicit(&taken_bytes, bytes, memory_order_relaxed);
+}
+
+static bool charge(size_t bytes)
+{
+    size_t limit = tinge_config.max_heap_bytes & ~(TINGE_GRANULE_BYTES - 1);
+    size_t taken = atomic_load_explicit(&taken_bytes, memory_order_relaxed);
+
+    do {
+        if (bytes > limit - taken)
+            return false;
+    } while (!atomic_compare_exchange_weak_explicit(&taken_bytes, &taken, taken + bytes,
+                                                    memory_order_relaxed, memory_order_relaxed));
+    return true;
+}
+
+static size_t granules_allowed_bytes(void)
+{
+    return tinge_config.max_heap_bytes + atomic_load_explicit(&hole_bytes, memory_order_relaxed);
+}
+
+/* Ends a charge for `bytes`, which were taken or not. */
+static bool settle(size_t bytes, bool taken)
+{
+    if (!taken) {
+        discharge(bytes);
+    } else if (tinge_pages_committed_bytes() > granules_allowed_bytes()) {
+        tinge_slices_trim();
+        tinge_pages_uncommit(granules_allowed_bytes(), 0);
+    }
+    return taken;
+}
+
+bool tinge_slices_take(size_t bytes, size_t alignment, tinge_run *run)
+{
+    return alignment <= tinge_heap.reserved_bytes && charge(bytes) &&
+           settle(bytes, take_run(bytes, alignment, run));
+}
+
+bool tinge_slices_extend(uintptr_t end, size_t bytes, tinge_run *added)
+{
+    return charge(bytes) && settle(bytes, extend_run(end, bytes, added));
+}
+
+void tinge_slices_give(tinge_run run)
+{
+    give_run(run);
+    discharge(run.bytes);
 }
 
 void tinge_slices_lock(void)

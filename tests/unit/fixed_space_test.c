@@ -49,7 +49,7 @@ static bool is_filled(const unsigned char *start, size_t bytes, unsigned char wi
 
 static size_t resident_bytes(void *start, size_t bytes)
 {
-    static unsigned char pages[HEAP_BYTES / 4096];
+    static unsigned char pages[4 * HEAP_BYTES / 4096];
     size_t resident = 0;
 
     cr_assert_eq(mincore(start, bytes, pages), 0);
@@ -264,6 +264,25 @@ Test(fixed, a_full_heap_refuses_and_recovers)
     unmark_all(TINGE_BLOCK_IN_USE);
     cr_assert_eq(sweep(TINGE_BLOCK_IN_USE).reclaimed_bytes, HEAP_BYTES);
     cr_assert_not_null(tinge_fixed_alloc(cache, HEAP_BYTES, 16));
+}
+
+Test(fixed, scattered_spans_do_not_make_the_heap_full)
+{
+    enum { BYTES = 64 * TINGE_KIB, COUNT = HEAP_BYTES / BYTES };
+    static void *blocks[COUNT];
+
+    for (size_t i = 0; i < COUNT; i++)
+        blocks[i] = memset(tinge_fixed_alloc(cache, BYTES, 16), 1, BYTES);
+    for (size_t i = 0; i < COUNT; i++)
+        if (i % 8)
+            tinge_fixed_free(cache, block_of(blocks[i]));
+
+    size_t count = 0;
+    for (void *large; (large = tinge_fixed_alloc(cache, 4 * TINGE_MIB, 16)) != NULL; count++)
+        memset(large, 2, 4 * TINGE_MIB);
+    cr_assert_eq(count, HEAP_BYTES / 8 * 7 / (4 * TINGE_MIB));
+    cr_assert_leq(resident_bytes((void *)tinge_fixed.base, tinge_fixed_end() - tinge_fixed.base),
+                  HEAP_BYTES);
 }
 
 Test(fixed, trimming_gives_back_the_pages_around_survivors)
