@@ -32,13 +32,15 @@ void (*tinge_conservative_on_join)(uintptr_t frame);
 
 static tinge_marker marker;
 static tinge_scanner *scanners; /* one for each worker */
-static _Atomic bool *guards;    /* by slice; never cleared */
+static unsigned scanner_count;
+static _Atomic bool *guards; /* by slice; never cleared */
 static _Atomic bool any_guard;
 
 bool tinge_conservative_init(void)
 {
     size_t scanner_bytes = tinge_config.workers * sizeof(tinge_scanner);
 
+    scanner_count = tinge_config.workers;
     scanners = tinge_meta_map(scanner_bytes + (tinge_fixed.bytes >> TINGE_SLICE_SHIFT));
     if (scanners)
         guards = (_Atomic bool *)((char *)scanners + scanner_bytes);
@@ -56,7 +58,7 @@ void tinge_conservative_guard(tinge_address_range pages)
     for (size_t slice = slice_of(pages.start); slice <= slice_of(pages.end - 1); slice++)
         atomic_store(&guards[slice], true);
 
-    for (unsigned worker = 0; worker < tinge_config.workers; worker++) {
+    for (unsigned worker = 0; worker < scanner_count; worker++) {
         unsigned seen = atomic_load(&scanners[worker].visits);
         while (seen % 2 && atomic_load(&scanners[worker].visits) == seen)
             tinge_sleep_ns(20 * TINGE_US);
@@ -264,7 +266,7 @@ void tinge_scan_pin(tinge_scanner *scanner, tinge_address_range range)
 void tinge_conservative_begin(void)
 {
     tinge_marker_init(&marker, tinge_config.workers);
-    for (unsigned worker = 0; worker < tinge_config.workers; worker++) {
+    for (unsigned worker = 0; worker < scanner_count; worker++) {
         tinge_mark_feed_init(&scanners[worker].feed, &marker, worker);
         scanners[worker].totals = (tinge_mark_totals){ 0 };
     }
@@ -274,7 +276,7 @@ tinge_mark_totals tinge_conservative_take_totals(void)
 {
     tinge_mark_totals sum = { 0 };
 
-    for (unsigned worker = 0; worker < tinge_config.workers; worker++) {
+    for (unsigned worker = 0; worker < scanner_count; worker++) {
         tinge_mark_totals *part = &scanners[worker].totals;
 
         sum.blocks += part->blocks;
@@ -460,7 +462,7 @@ bool tinge_conservative_drain(unsigned workers, uint64_t deadline_ns)
 
 void tinge_conservative_after_fork(void)
 {
-    for (unsigned worker = 0; worker < tinge_config.workers; worker++)
+    for (unsigned worker = 0; worker < scanner_count; worker++)
         if (atomic_load(&scanners[worker].visits) % 2)
             count_visit(&scanners[worker]);
     tinge_mark_space_after_fork();

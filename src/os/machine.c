@@ -35,6 +35,11 @@ static size_t affinity_cpus(void)
     return tinge_max(count, 1);
 }
 
+tinge_machine tinge_machine_glance(void)
+{
+    return (tinge_machine){ ram_bytes(), (unsigned)affinity_cpus() };
+}
+
 tinge_machine tinge_machine_read(const char *root)
 {
     tinge_cgroup_limits limits = tinge_cgroup_read(root);

@@ -12,6 +12,9 @@ typedef struct tinge_machine {
 /* Reads them afresh. `root` is put before the paths in /proc and /sys: "" but for tests. */
 tinge_machine tinge_machine_read(const char *root);
 
+/* The same without the cgroup, whose files take long to read. */
+tinge_machine tinge_machine_glance(void);
+
 /* What `ulimit -v` still allows to be mapped, or SIZE_MAX. */
 size_t tinge_address_space_left(void);
 

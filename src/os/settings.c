@@ -258,13 +258,18 @@ void tinge_settings_default(tinge_settings *settings)
     };
 }
 
-bool tinge_settings_resolve(tinge_settings *settings)
+bool tinge_settings_read(tinge_settings *settings)
 {
     tinge_log_bind_stderr();
     warn_of_unknown_names();
 
     bool good = read_environment(settings);
-    if (!check_options(settings) || !good)
+    return check_options(settings) && good;
+}
+
+bool tinge_settings_resolve(tinge_settings *settings)
+{
+    if (!tinge_settings_read(settings))
         return false;
 
     tinge_machine machine = tinge_machine_read("");

@@ -46,7 +46,8 @@ void tinge_settings_default(tinge_settings *settings);
  * false. */
 bool tinge_settings_resolve(tinge_settings *settings);
 
-/* The step of that which fills what is still 0. */
+/* Its two steps: reading and checking, then filling what is still 0. */
+bool tinge_settings_read(tinge_settings *settings);
 void tinge_settings_fill(tinge_settings *settings, const tinge_machine *machine);
 
 #endif

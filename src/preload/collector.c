@@ -25,6 +25,10 @@
 #include <stdlib.h>
 
 #define REPORT_STEP_BYTES (256 * TINGE_KIB)
+/* Programs ask for far more than they touch, and the system's allocator lets them. */
+#define OVERCOMMIT_FACTOR 2
+#define LEAST_DEFAULT_LIMIT_BYTES (8 * TINGE_GIB)
+
 #define TICK_NS TINGE_SECOND
 #define QUIET_BYTES_A_TICK TINGE_MIB
 #define UNCOMMIT_AFTER_NS (2 * TINGE_SECOND)
@@ -41,12 +45,14 @@ typedef enum director_state { NOT_STARTED, STARTING, RUNNING, REFUSED } director
 
 static struct {
     const tinge_collector_client *client;
+    tinge_settings asked; /* before the defaults were filled in */
     _Atomic tinge_collector_need need;
     _Atomic bool disabled;
     _Atomic size_t trigger_bytes;
 
     /* Held for a whole cycle. It guards the rest of this group. */
     tinge_lock cycle_lock;
+    size_t soft_limit_bytes;
     tinge_cycle_history last;
     uint64_t last_end_ns;
     int logged_tracking_error, warned_error;
@@ -59,6 +65,7 @@ static struct process {
     _Atomic director_state director;
     _Atomic uint64_t wanted, finished;
     _Atomic uint64_t reported_bytes;
+    _Atomic uint64_t intervals_forced;
     _Atomic uint64_t forced_wait_ns;
     _Atomic bool has_no_threads;
     tinge_event asked, done;
@@ -84,7 +91,7 @@ static bool is_needed(void)
 static void aim_trigger(void)
 {
     tinge_trigger_limits limits = {
-        .soft_bytes = tinge_config.soft_max_heap_bytes,
+        .soft_bytes = collector.soft_limit_bytes,
         .hard_bytes = tinge_config.max_heap_bytes,
         .frees_work = atomic_load(&collector.need) == TINGE_CYCLES_FOR_LEAKS,
     };
@@ -102,6 +109,35 @@ static void begin_process(void)
     collector.last_end_ns = process.start_ns;
 }
 
+bool tinge_collector_configure(void)
+{
+    tinge_machine machine = tinge_machine_glance();
+
+    tinge_settings_default(&collector.asked);
+    if (!tinge_settings_read(&collector.asked))
+        return false;
+    tinge_config = collector.asked;
+    tinge_settings_fill(&tinge_config, &machine);
+    if (tinge_config.max_heap_is_default)
+        tinge_config.max_heap_bytes = tinge_min(
+            tinge_max(OVERCOMMIT_FACTOR * tinge_config.max_heap_bytes, LEAST_DEFAULT_LIMIT_BYTES),
+            TINGE_MAX_HEAP_BYTES);
+    tinge_log_enable(tinge_config.log);
+    return true;
+}
+
+/* Put off until the first cycle, which most processes never have. No worker exists yet. */
+static void heed_the_cgroup(void)
+{
+    tinge_machine machine = tinge_machine_read("");
+    tinge_settings exact = collector.asked;
+
+    tinge_settings_fill(&exact, &machine);
+    collector.soft_limit_bytes = tinge_min(collector.soft_limit_bytes, exact.soft_max_heap_bytes);
+    if (exact.workers < tinge_config.workers)
+        tinge_config.workers = exact.workers;
+}
+
 bool tinge_collector_start(const tinge_collector_client *client, tinge_collector_need need,
                            bool tagged)
 {
@@ -117,6 +153,7 @@ bool tinge_collector_start(const tinge_collector_client *client, tinge_collector
     }
     tinge_conservative_on_join = tinge_suspend_exempt;
     collector.client = client;
+    collector.soft_limit_bytes = tinge_config.soft_max_heap_bytes;
     tinge_collector_set_need(need);
     begin_process();
     aim_trigger();
@@ -297,6 +334,9 @@ static void start_director(void)
     if (!atomic_compare_exchange_strong(&process.director, &expected, STARTING))
         return;
     is_collecting = true;
+    tinge_lock_acquire(&collector.cycle_lock);
+    heed_the_cgroup();
+    tinge_lock_release(&collector.cycle_lock);
     if (!tinge_thread_spawn("tinge-director", director_main, NULL)) {
         tinge_log("no thread can be started, so the program's own will collect");
         atomic_store(&process.director, REFUSED);
@@ -330,7 +370,8 @@ static uint64_t await_cycle(uint64_t number, uint64_t most_ns, tinge_delay_kind 
         if (atomic_load(&process.finished) >= number || waited_ns >= limit_ns ||
             director == REFUSED)
             break;
-        tinge_workers_widen(tinge_config.workers);
+        if (director == RUNNING)
+            tinge_workers_widen(tinge_config.workers);
         tinge_event_wait(&process.done, seen, tinge_min(limit_ns - waited_ns, START_PATIENCE_NS));
         waited_ns = tinge_now_ns() - start_ns;
     }
@@ -381,17 +422,25 @@ size_t tinge_collector_report_step(void)
     return every ? tinge_min(every / 4, REPORT_STEP_BYTES) : REPORT_STEP_BYTES;
 }
 
+static void force_what_is_due(uint64_t reported_bytes)
+{
+    uint64_t due = reported_bytes / tinge_config.collect_every_bytes;
+    uint64_t forced = atomic_load(&process.intervals_forced);
+
+    if (due > forced && tinge_collector_is_at_home() &&
+        atomic_compare_exchange_strong(&process.intervals_forced, &forced, due))
+        force_cycles(due - forced);
+}
+
 void tinge_collector_report(size_t bytes)
 {
-    uint64_t before = atomic_fetch_add(&process.reported_bytes, bytes);
-    size_t every = tinge_config.collect_every_bytes;
-    uint64_t forced = every ? (before + bytes) / every - before / every : 0;
+    uint64_t reported_bytes = atomic_fetch_add(&process.reported_bytes, bytes) + bytes;
 
     tinge_count(&tinge_counts.total.allocated_bytes, bytes);
     if (tinge_collector_is_calling() || tinge_suspend_self.busy || atomic_load(&collector.disabled))
         return;
-    if (forced && tinge_collector_is_at_home())
-        force_cycles(forced);
+    if (tinge_config.collect_every_bytes)
+        force_what_is_due(reported_bytes);
     if (is_needed())
         keep_up(bytes);
 }

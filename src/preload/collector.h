@@ -22,7 +22,10 @@ typedef struct tinge_collector_client {
     void (*finished)(const tinge_collection *cycle);
 } tinge_collector_client;
 
-/* Sets up the heap, once tinge_config is resolved. False, after a warning, if it cannot. It calls
+/* Fills in tinge_config. False, after a warning, for a bad setting. It calls no malloc. */
+bool tinge_collector_configure(void);
+
+/* Then sets up the heap. False, after a warning, if it cannot. It calls
  * no malloc. The front end calls the two fork functions from its own handlers. */
 bool tinge_collector_start(const tinge_collector_client *client, tinge_collector_need need,
                            bool tagged);

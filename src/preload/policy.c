@@ -1,7 +1,6 @@
 #include "preload/policy.h"
 
 #include "collect/conservative.h"
-#include "os/memory.h"
 #include "os/settings.h"
 #include "os/sys.h"
 #include "preload/collector.h"
@@ -9,10 +8,6 @@
 #include "telemetry/log.h"
 
 #define BAD_SETTING_STATUS 2
-
-/* Programs ask for far more than they touch, and the system's allocator lets them. */
-#define OVERCOMMIT_FACTOR 2
-#define LEAST_DEFAULT_LIMIT_BYTES (8 * TINGE_GIB)
 
 /* Leaks below this share of the heap cannot keep much alive through stale pointers. */
 #define SCRUB_FROM_DIVISOR 16
@@ -96,22 +91,10 @@ static void disabled(const char *reason)
 
 static const tinge_collector_client client = { { prepare, marked }, disabled, finished };
 
-/* The soft limit stays, and has cycles run before real memory is short. */
-static void allow_overcommit(tinge_settings *settings)
-{
-    if (settings->max_heap_is_default)
-        settings->max_heap_bytes = tinge_min(
-            tinge_max(OVERCOMMIT_FACTOR * settings->max_heap_bytes, LEAST_DEFAULT_LIMIT_BYTES),
-            TINGE_MAX_HEAP_BYTES);
-}
-
 void tinge_policy_start(void)
 {
-    tinge_settings_default(&tinge_config);
-    if (!tinge_settings_resolve(&tinge_config))
+    if (!tinge_collector_configure())
         TINGE_SYS(SYS_exit_group, BAD_SETTING_STATUS);
-    allow_overcommit(&tinge_config);
-    tinge_log_enable(tinge_config.log);
 
     adopt(tinge_config.reclaim);
     tinge_policy.watcher = tinge_leak_watcher_choose ? tinge_leak_watcher_choose() : NULL;
