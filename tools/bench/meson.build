@@ -65,3 +65,5 @@ foreach source : ['go/main.go', 'go/workloads.go', 'java/Bench.java', 'java/GcLo
 endforeach
 
 alias_target('bench-runners', bench_runners)
+
+subdir('preload')
