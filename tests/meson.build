@@ -7,3 +7,5 @@ endif
 subdir('unit')
 subdir('integration')
 subdir('tools')
+subdir('preload')
+subdir('programs')

@@ -1,0 +1,192 @@
+#include "harness.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#define PROBE_FILL 0x5a
+#define CHURN_BYTES 1000
+#define PATIENCE_SECONDS 60
+
+NOINLINE hidden probe_create_at(void *volatile *slot, uintptr_t offset)
+{
+    static _Atomic uint64_t serials;
+    uint64_t *start = malloc(PROBE_BYTES);
+    hidden probe = { .scrambled = hide(start).scrambled, .serial = ++serials };
+
+    CHECK(start);
+    memset(start, PROBE_FILL, PROBE_BYTES);
+    *start = probe.serial;
+    *slot = (void *)((uintptr_t)start + offset);
+    return probe;
+}
+
+NOINLINE hidden probe_create(void)
+{
+    void *volatile slot;
+    hidden probe = probe_create_at(&slot, 0);
+
+    slot = NULL;
+    return probe;
+}
+
+/* A block that is not allocated has no usable size. */
+NOINLINE bool probe_is_alive(hidden probe)
+{
+    uint64_t *start = reveal(probe);
+
+    return malloc_usable_size(start) >= PROBE_BYTES && *start == probe.serial &&
+           ((unsigned char *)start)[PROBE_BYTES - 1] == PROBE_FILL;
+}
+
+NOINLINE void scrub(void)
+{
+    static const char zeroes[512];
+    char stale[12 * KIB];
+    volatile size_t bytes = sizeof zeroes;
+
+    explicit_bzero(stale, sizeof stale);
+    /* A copy passes through every vector register that other copies use. */
+    memcpy(stale, zeroes, bytes);
+    __asm__ volatile("" : : "r"(stale) : "memory");
+}
+
+NOINLINE void churn(size_t bytes)
+{
+    for (size_t done = 0; done < bytes; done += CHURN_BYTES)
+        free(malloc(CHURN_BYTES));
+}
+
+void await_reclaimed(hidden probe)
+{
+    double deadline = now_seconds() + PATIENCE_SECONDS;
+
+    do {
+        CHECK(now_seconds() < deadline);
+        scrub();
+        churn(3 * MIB);
+    } while (probe_is_alive(probe));
+}
+
+/* Stale copies may keep any one probe, but not all of several. */
+static void await_one_cycle(void)
+{
+    double deadline = now_seconds() + PATIENCE_SECONDS;
+    hidden controls[4];
+
+    for (size_t i = 0; i < COUNT_OF(controls); i++)
+        controls[i] = probe_create();
+    for (size_t turn = 0;; turn++) {
+        CHECK(now_seconds() < deadline);
+        scrub();
+        churn(MIB);
+        if (!probe_is_alive(controls[turn % COUNT_OF(controls)]))
+            return;
+    }
+}
+
+/* The second ends after the sweep of the first. */
+void run_cycles(void)
+{
+    await_one_cycle();
+    await_one_cycle();
+}
+
+static pthread_t background;
+static _Atomic bool background_should_stop;
+static _Atomic unsigned background_rounds;
+
+static void *cycle_in_background(void *unused)
+{
+    while (!background_should_stop) {
+        await_one_cycle();
+        background_rounds++;
+    }
+    return unused;
+}
+
+void background_cycles_start(void)
+{
+    sigset_t all, mask;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &mask);
+    background = start_thread(cycle_in_background, NULL);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    background_cycles_await();
+}
+
+void background_cycles_await(void)
+{
+    for (unsigned seen = background_rounds; background_rounds < seen + 2;)
+        usleep(500);
+}
+
+void background_cycles_stop(void)
+{
+    background_cycles_await();
+    background_should_stop = true;
+    CHECK(pthread_join(background, NULL) == 0);
+}
+
+pthread_t start_thread(void *(*run)(void *), void *argument)
+{
+    pthread_t thread;
+
+    CHECK(pthread_create(&thread, NULL, run, argument) == 0);
+    return thread;
+}
+
+void *map_pages(size_t bytes, int flags)
+{
+    void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
+
+    CHECK(start != MAP_FAILED);
+    return start;
+}
+
+size_t resident_pages_in(void *start, size_t bytes)
+{
+    size_t page_bytes = (size_t)getpagesize();
+    char *first = (char *)((uintptr_t)start & ~(page_bytes - 1));
+    size_t resident = 0;
+
+    for (size_t done = 0; done < bytes; done += page_bytes) {
+        unsigned char state;
+        CHECK(mincore(first + done, page_bytes, &state) == 0);
+        resident += state & 1;
+    }
+    return resident;
+}
+
+double now_seconds(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+size_t status_field(const char *name)
+{
+    char text[8192] = "";
+    int file = open("/proc/self/status", O_RDONLY);
+
+    CHECK(file >= 0 && read(file, text, sizeof text - 1) > 0);
+    close(file);
+
+    const char *field = strstr(text, name);
+    CHECK(field);
+    return strtoul(field + strlen(name), NULL, 10);
+}
+
+void check_child(pid_t child)
+{
+    int status;
+
+    CHECK(child > 0 && waitpid(child, &status, 0) == child);
+    CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 0);
+}

@@ -1,0 +1,32 @@
+plugin_lib = shared_library('preload-plugin', 'plugin.c', c_args: '-fno-builtin')
+
+preload_groups = ['corners', 'marking', 'policies', 'process', 'roots', 'signals', 'threads']
+preload_test_sources = ['driver.c', 'harness.c']
+foreach group : preload_groups
+  preload_test_sources += group + '.c'
+endforeach
+
+# The compiler must keep every allocation, though the tests lose or hide what they get.
+preload_test = executable('preload_test', preload_test_sources,
+  c_args: ['-fno-builtin', '-Wno-unused-result'],
+  dependencies: [threads_dep, cc.find_library('anl', required: false)],
+  link_args: '-Wl,-z,now',
+  build_rpath: '$ORIGIN')
+
+foreach group : preload_groups
+  test('preload-' + group, preload_test, args: [malloc_lib, group + '.c'], depends: plugin_lib,
+    protocol: 'tap', suite: 'preload', timeout: 600)
+endforeach
+
+test('preload-exports', find_program('exports_test.sh'), args: malloc_lib, suite: 'preload')
+
+if add_languages('cpp', required: false, native: false)
+  foreach name, flags : {'operators': [], 'own-operators': ['-DREPLACES', '-w']}
+    test('preload-' + name, find_program('env'),
+      args: ['LD_PRELOAD=' + malloc_lib.full_path(),
+        executable(name + '_test', 'operators_test.cpp',
+          cpp_args: ['-fsized-deallocation'] + flags,
+          override_options: 'cpp_std=c++17')],
+      depends: malloc_lib, suite: 'preload')
+  endforeach
+endif

@@ -1,0 +1,34 @@
+/* plugin.c: a library that the tests load and unload. */
+#include <stdlib.h>
+#include <string.h>
+
+void **plugin_variable(void);
+void **plugin_thread_variable(void);
+void *plugin_exchange(void *theirs);
+
+static void *variable[20000];
+static _Thread_local void *thread_variable[1000];
+
+__attribute__((constructor)) static void allocate_while_loading(void)
+{
+    for (size_t i = 0; i < sizeof variable / sizeof *variable; i += 500)
+        variable[i] = malloc(1000);
+}
+
+void **plugin_variable(void)
+{
+    return &variable[1];
+}
+
+void **plugin_thread_variable(void)
+{
+    return &thread_variable[1];
+}
+
+/* Frees a block of the caller's and one of the C library's, and returns one of its own. */
+void *plugin_exchange(void *theirs)
+{
+    free(theirs);
+    free(strdup("text"));
+    return malloc(100);
+}
