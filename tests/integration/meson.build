@@ -1,3 +1,4 @@
 subdir('examples')
+subdir('fixed')
 subdir('stress')
 subdir('moving')
