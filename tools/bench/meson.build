@@ -39,19 +39,11 @@ if mimalloc_dep.found()
   }
 endif
 
-missing_calls = []
-foreach call : ['reference_create', 'reference_get', 'ephemeron_create', 'ephemeron_value']
-  if run_command('grep', '-q', '^[a-z].*tinge_' + call, api_sources, check: false).returncode() != 0
-    missing_calls += '-Wl,--defsym=tinge_@0@=rt_out_of_memory'.format(call)
-  endif
-endforeach
-
 bench_runners = []
 foreach name, runner : runners
   bench_runners += executable('tinge-bench-' + name, runner_sources, runner[0],
     c_args: runner[1],
     link_with: bench_base_lib,
-    link_args: missing_calls,
     dependencies: [runner[2], bench_dep],
     install: true,
     install_dir: helper_dir)
