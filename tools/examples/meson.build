@@ -1,7 +1,3 @@
-if api_sources.length() == 0
-  subdir_done()
-endif
-
 list_programs = {}
 foreach mode, mode_args : linked_modes
   list_programs += {mode: executable('list-' + mode, 'list.c',

@@ -1,7 +1,3 @@
-if api_sources.length() == 0
-  subdir_done()
-endif
-
 stress_sources = files('commons.c', 'crew.c', 'fibers.c', 'fork.c', 'full.c', 'graph.c',
   'graph_edits.c', 'graph_roots.c', 'main.c', 'mixes.c', 'model.c', 'preloaded.c',
   'references.c', 'report.c', 'run.c', 'shape.c', 'supervise.c', 'threads.c', 'walker.c', 'workloads.c')

@@ -1,7 +1,3 @@
-if not have_tools or api_sources.length() == 0
-  subdir_done()
-endif
-
 examples_test = find_program('examples_test.py')
 source_root = meson.project_source_root()
 

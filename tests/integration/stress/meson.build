@@ -1,7 +1,3 @@
-if not have_tools or api_sources.length() == 0
-  subdir_done()
-endif
-
 stress_test = find_program('stress_test.py')
 
 # name: [mode, settings, flags]
