@@ -11,6 +11,7 @@
 #define MARGIN 1.25 /* on every prediction that a deadline rests on */
 #define WARM_UP_CYCLES 3
 #define HIGH_USE 0.95
+#define PACED_SHARE 0.9 /* a program this near the pace is taken to be held back by it */
 
 /* The young generation starts small enough to stay in the last-level cache, and grows only while
  * its cycles cost more than this share of the time. */
@@ -110,6 +111,10 @@ void tinge_director_observe(tinge_director *director, const tinge_heap_view *hea
     if (elapsed_ns < (director->rate.samples ? SAMPLE_NS : TINGE_MS))
         return;
     estimate(&director->rate, (double)bytes / (double)elapsed_ns);
+
+    double pace = tinge_director_pace(director, heap);
+    if (pace > 0 && (double)bytes >= PACED_SHARE * pace * (double)elapsed_ns)
+        director->paced_ns = heap->now_ns;
     if (bytes > 64 * TINGE_KIB) {
         director->active_ns = heap->now_ns;
         director->idle_cycles = 0;
@@ -274,6 +279,9 @@ unsigned tinge_director_workers(const tinge_director *director, tinge_generation
     size_t used = generation == TINGE_OLD ? old_bytes(heap) : heap->used_bytes;
     double needed = work_ns * filling / ((double)less(director->hard_bytes, used) + 1);
 
+    /* A paced program's rate is the one that the workers allowed, so it never asks for more. */
+    if (director->paced_ns > director->cycles[generation].at_start.now_ns)
+        return director->most_workers;
     return (unsigned)fmin(floor(needed) + 1, director->most_workers);
 }
 

@@ -71,6 +71,7 @@ typedef struct tinge_director {
     tinge_heap_view sampled;
     uint64_t active_ns;   /* when the program was last seen to allocate */
     unsigned idle_cycles; /* since then */
+    uint64_t paced_ns;    /* when it was last held back by pacing */
 
     tinge_cycle_history cycles[2];
     size_t young_budget_bytes;

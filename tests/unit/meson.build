@@ -10,6 +10,7 @@ unit_tests = [
   'fixed_space',
   'cards',
   'colors',
+  'director',
   'marker',
   'page_maps',
   'root_set',

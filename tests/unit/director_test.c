@@ -1,0 +1,387 @@
+/* The director, against a made-up program and collector on a made-up clock. The tests say what
+ * must come of its decisions, with wide margins, and know none of its constants. */
+#include "collect/director.h"
+#include "os/clock.h"
+#include "os/memory.h"
+
+#include <criterion/criterion.h>
+#include <string.h>
+
+#define MIB TINGE_MIB
+#define GIB (1024 * TINGE_MIB)
+#define STEP_NS (250 * TINGE_US)
+#define MOST_WORKERS 8
+#define MIB_PER_SECOND ((double)TINGE_MIB / (double)TINGE_SECOND)
+
+static tinge_director director;
+static tinge_heap_view heap;
+
+static struct {
+    double rate;        /* bytes allocated per nanosecond, if nothing holds it back */
+    size_t live_bytes;  /* of the old generation */
+    double survival;    /* the part of the young generation that a cycle promotes */
+    double ns_per_byte; /* the work for each live byte */
+    double young_ns;    /* the work that every young cycle has */
+} program = { .ns_per_byte = 1, .young_ns = 200e3 };
+
+static struct cycle {
+    bool running;
+    unsigned workers;
+    double work_left_ns;
+    tinge_cycle_report report;
+} cycles[2];
+
+/* What happened during the last run(). */
+static struct outcome {
+    unsigned cycles[2];
+    unsigned most_workers, stalled_steps, paced_steps;
+    size_t peak_bytes;
+    uint64_t work_ns, allocated_bytes;
+    tinge_cycle_plan first_old;
+} seen;
+
+static size_t old_bytes(void)
+{
+    return heap.used_bytes - heap.young_bytes;
+}
+
+static void start(size_t hard_bytes, size_t soft_bytes, bool generational, size_t live_bytes)
+{
+    heap = (tinge_heap_view){ .now_ns = TINGE_SECOND, .used_bytes = live_bytes };
+    memset(cycles, 0, sizeof cycles);
+    program.live_bytes = live_bytes;
+    tinge_director_init(&director, hard_bytes, soft_bytes, MOST_WORKERS, generational, heap.now_ns);
+}
+
+static void begin(tinge_generation_id id, unsigned workers)
+{
+    tinge_cycle_report report = { .examined_bytes =
+                                      id == TINGE_OLD ? old_bytes() : heap.young_bytes };
+
+    if (id == TINGE_OLD)
+        report.live_bytes = tinge_min(report.examined_bytes, program.live_bytes);
+    else
+        report.live_bytes = report.promoted_bytes = report.copied_bytes =
+            (size_t)((double)report.examined_bytes * program.survival);
+    report.work_ns = (uint64_t)(program.young_ns + (double)report.live_bytes * program.ns_per_byte);
+    if (cycles[id].running || workers < 1 || workers > MOST_WORKERS)
+        cr_assert_fail("a cycle was started twice, or with %u workers", workers);
+
+    cycles[id] = (struct cycle){ true, workers, (double)report.work_ns, report };
+    seen.cycles[id]++;
+    seen.most_workers = workers > seen.most_workers ? workers : seen.most_workers;
+    tinge_director_began(&director, id, &heap);
+}
+
+/* The young cycle has the workers while both run. */
+static void collect_for_a_step(void)
+{
+    tinge_generation_id id = cycles[TINGE_YOUNG].running ? TINGE_YOUNG : TINGE_OLD;
+    struct cycle *cycle = &cycles[id];
+
+    if (!cycle->running || (cycle->work_left_ns -= (double)(STEP_NS * cycle->workers)) > 0)
+        return;
+    heap.used_bytes -= cycle->report.examined_bytes - cycle->report.live_bytes;
+    if (id == TINGE_YOUNG)
+        heap.young_bytes -= cycle->report.examined_bytes;
+    cycle->running = false;
+    seen.work_ns += cycle->report.work_ns;
+    tinge_director_ended(&director, id, &heap, &cycle->report);
+}
+
+static void allocate_for_a_step(void)
+{
+    double pace = tinge_director_pace(&director, &heap);
+    bool paced = pace > 0 && pace < program.rate;
+    size_t bytes = (size_t)((paced ? pace : program.rate) * (double)STEP_NS);
+
+    seen.paced_steps += paced;
+    /* The page being filled is counted whole, which the real heap's figure includes. */
+    if (heap.used_bytes + bytes > director.hard_bytes + MIB) {
+        seen.stalled_steps++;
+        return;
+    }
+    heap.used_bytes += bytes;
+    heap.young_bytes += director.generational ? bytes : 0;
+    heap.allocated_bytes += bytes;
+    seen.allocated_bytes += bytes;
+    seen.peak_bytes = tinge_max(seen.peak_bytes, heap.used_bytes);
+}
+
+static void follow_the_director(void)
+{
+    tinge_director_observe(&director, &heap);
+
+    tinge_cycle_plan plan = tinge_director_decide(&director, &heap);
+    if (!plan.kind || cycles[TINGE_YOUNG].running)
+        return;
+    if (plan.kind >= TINGE_CYCLE_OLD && !seen.cycles[TINGE_OLD])
+        seen.first_old = plan;
+    if (director.generational || plan.kind == TINGE_CYCLE_YOUNG)
+        begin(TINGE_YOUNG, plan.workers);
+    if (plan.kind >= TINGE_CYCLE_OLD)
+        begin(TINGE_OLD, plan.workers);
+}
+
+static void run(double seconds, double mib_per_second)
+{
+    uint64_t end_ns = heap.now_ns + (uint64_t)(seconds * (double)TINGE_SECOND);
+
+    seen = (struct outcome){ .first_old.cause = "" };
+    program.rate = mib_per_second * MIB_PER_SECOND;
+    while (heap.now_ns < end_ns) {
+        heap.now_ns += STEP_NS;
+        allocate_for_a_step();
+        collect_for_a_step();
+        follow_the_director();
+    }
+}
+
+/* The same, once the director has had as long again to learn the program's ways. */
+static void run_settled(double seconds, double mib_per_second)
+{
+    run(seconds, mib_per_second);
+    run(seconds, mib_per_second);
+}
+
+Test(director, a_small_quiet_program_is_left_alone)
+{
+    for (int generational = 0; generational < 2; generational++) {
+        start(GIB, GIB, generational, 0);
+        run(1, 1);
+        cr_assert_eq(seen.cycles[TINGE_YOUNG] + seen.cycles[TINGE_OLD], 0);
+        cr_assert_eq(tinge_director_commit_ahead(&director, &heap), 0);
+        run(100, 0);
+        cr_assert_eq(seen.cycles[TINGE_YOUNG] + seen.cycles[TINGE_OLD], 0);
+    }
+}
+
+Test(director, a_first_cycle_comes_early_to_learn_from)
+{
+    start(64 * MIB, 64 * MIB, false, 0);
+    while (!seen.cycles[TINGE_OLD])
+        run(0.01, 10);
+    cr_assert_str_eq(seen.first_old.cause, "warm-up");
+    cr_assert_lt(seen.peak_bytes, 32 * MIB);
+}
+
+Test(director, at_a_steady_rate_cycles_start_in_time)
+{
+    for (int generational = 0; generational < 2; generational++) {
+        program.survival = 0.2;
+        start(400 * MIB, 400 * MIB, generational, 200 * MIB);
+        run_settled(20, 200);
+        cr_assert_gt(seen.cycles[TINGE_OLD], 1);
+        cr_assert_eq(seen.stalled_steps, 0);
+        cr_assert_geq(seen.allocated_bytes, 20 * 198 * MIB, "generations: %d", generational);
+    }
+}
+
+Test(director, a_faster_program_has_its_cycle_started_earlier)
+{
+    size_t used_at_start[2];
+
+    for (int fast = 0; fast < 2; fast++) {
+        start(400 * MIB, 400 * MIB, false, 250 * MIB);
+        run(60, fast ? 150 : 15);
+        used_at_start[fast] = director.cycles[TINGE_OLD].at_start.used_bytes;
+        cr_assert_gt(seen.cycles[TINGE_OLD], 3);
+    }
+    cr_assert_lt(used_at_start[1] + 10 * MIB, used_at_start[0]);
+}
+
+Test(director, a_trickle_is_collected_before_the_heap_is_full)
+{
+    program.ns_per_byte = 0.1;
+    start(100 * MIB, 100 * MIB, false, 80 * MIB);
+    run_settled(50, 1);
+    cr_assert_gt(seen.cycles[TINGE_OLD], 0);
+    cr_assert_str_eq(seen.first_old.cause, "high use");
+    cr_assert_lt(seen.peak_bytes, 100 * MIB);
+}
+
+Test(director, a_heap_that_is_full_of_live_data_is_not_collected_over_and_over)
+{
+    start(100 * MIB, 100 * MIB, false, 98 * MIB);
+    run_settled(10, 0.01);
+    cr_assert_lt(seen.work_ns, TINGE_SECOND / 2);
+}
+
+Test(director, a_slow_program_gets_a_cycle_that_nothing_forces)
+{
+    start(8 * GIB, 8 * GIB, false, 500 * MIB);
+    run(5, 20);
+    run(400, 0.5);
+    cr_assert_gt(seen.cycles[TINGE_OLD], 0);
+    cr_assert_lt(seen.work_ns, 400 * TINGE_SECOND / 20);
+}
+
+Test(director, a_busy_program_with_no_old_growth_gets_a_proactive_cycle)
+{
+    start(8 * GIB, 8 * GIB, true, 500 * MIB);
+    run(5, 50);
+    program.live_bytes = 0;
+    run(400, 50);
+    cr_assert_str_eq(seen.first_old.cause, "proactive");
+    cr_assert_lt(old_bytes(), 50 * MIB);
+}
+
+Test(director, an_idle_program_gives_back_what_it_dropped_within_thirty_seconds)
+{
+    for (int generational = 0; generational < 2; generational++) {
+        start(8 * GIB, 8 * GIB, generational, 2 * GIB);
+        run(10, 100);
+        cr_assert_not(tinge_director_is_idle(&director, &heap));
+        cr_assert_geq(tinge_director_commit_keep(&director, &heap), heap.used_bytes);
+
+        program.live_bytes = 10 * MIB;
+        run(25, 0);
+        cr_assert(tinge_director_is_idle(&director, &heap));
+        cr_assert(seen.first_old.kind >= TINGE_CYCLE_FULL && !strcmp(seen.first_old.cause, "idle"));
+        cr_assert_leq(heap.used_bytes, 20 * MIB);
+        cr_assert_leq(tinge_director_commit_keep(&director, &heap), 32 * MIB);
+        cr_assert_eq(tinge_director_commit_ahead(&director, &heap), 0);
+    }
+}
+
+Test(director, idling_with_much_live_data_costs_little)
+{
+    start(8 * GIB, 8 * GIB, true, 2 * GIB);
+    run(30, 0);
+    run(600, 0);
+    cr_assert_lt(seen.work_ns, 600 * TINGE_SECOND / 25);
+}
+
+Test(director, the_heap_grows_and_shrinks_with_the_live_data)
+{
+    for (int generational = 0; generational < 2; generational++) {
+        program.survival = 0.5;
+        start(64 * GIB, 64 * GIB, generational, 20 * MIB);
+        run_settled(5, 200);
+        cr_assert_lt(seen.peak_bytes, 256 * MIB);
+
+        program.live_bytes = GIB;
+        run_settled(40, 200);
+        cr_assert(seen.peak_bytes > GIB + GIB / 2 && seen.peak_bytes < 6 * GIB);
+        cr_assert_lt(seen.work_ns, 40 * TINGE_SECOND / 2);
+
+        program.live_bytes = 20 * MIB;
+        run_settled(60, 200);
+        cr_assert_lt(seen.peak_bytes, 256 * MIB);
+        cr_assert_lt(tinge_director_commit_keep(&director, &heap), 512 * MIB);
+    }
+}
+
+Test(director, the_soft_limit_holds_while_there_is_room_under_it)
+{
+    for (int generational = 0; generational < 2; generational++) {
+        program.survival = 0.2;
+        start(4 * GIB, 300 * MIB, generational, 200 * MIB);
+        run_settled(20, 100);
+        cr_assert_leq(seen.peak_bytes, 300 * MIB);
+        cr_assert_leq(tinge_director_commit_keep(&director, &heap), 300 * MIB);
+    }
+}
+
+Test(director, the_soft_limit_gives_way_rather_than_slow_the_program)
+{
+    for (int generational = 0; generational < 2; generational++) {
+        program.survival = 0.2;
+        start(4 * GIB, 100 * MIB, generational, 400 * MIB);
+        run_settled(20, 50);
+        cr_assert_eq(seen.stalled_steps + seen.paced_steps, 0);
+        cr_assert_lt(seen.peak_bytes, 800 * MIB);
+        cr_assert_lt(seen.work_ns, 20 * TINGE_SECOND / 2, "it collects without a break");
+    }
+}
+
+Test(director, a_program_that_outruns_the_collector_gets_every_worker_and_is_paced)
+{
+    for (int generational = 0; generational < 2; generational++) {
+        program.survival = 0.5;
+        program.ns_per_byte = 8;
+        start(300 * MIB, 300 * MIB, generational, 200 * MIB);
+        run_settled(10, 4000);
+        cr_assert_eq(seen.most_workers, MOST_WORKERS);
+        cr_assert_gt(seen.paced_steps, 0);
+        cr_assert_lt(seen.stalled_steps, seen.paced_steps / 4, "generations: %d", generational);
+        cr_assert_gt(seen.allocated_bytes, 1500 * MIB, "it was paced while workers stood idle");
+    }
+}
+
+Test(director, nothing_is_paced_while_no_cycle_is_needed)
+{
+    start(GIB, GIB, true, 0);
+    run(0.001, 1000);
+    cr_assert(tinge_director_pace(&director, &heap) <= 0);
+}
+
+Test(director, a_cycle_gets_the_fewest_workers_that_finish_in_time)
+{
+    /* One worker takes 0.2 s, and there are 200 MiB to fill meanwhile. */
+    start(400 * MIB, 400 * MIB, false, 200 * MIB);
+    run_settled(20, 50);
+    cr_assert_eq(seen.most_workers, 1);
+
+    run_settled(20, 1200);
+    cr_assert(seen.most_workers > 1 && seen.most_workers <= MOST_WORKERS);
+    cr_assert_eq(seen.stalled_steps, 0);
+    cr_assert_gt(seen.allocated_bytes, 20 * 1000 * MIB);
+}
+
+Test(director, short_lived_garbage_needs_only_young_cycles)
+{
+    start(GIB, GIB, true, 300 * MIB);
+    run_settled(10, 1000);
+    cr_assert_gt(seen.cycles[TINGE_YOUNG], 10);
+    cr_assert_eq(seen.cycles[TINGE_OLD] + seen.stalled_steps + seen.paced_steps, 0);
+}
+
+static uint64_t bytes_per_young_cycle(void)
+{
+    return seen.allocated_bytes / seen.cycles[TINGE_YOUNG];
+}
+
+Test(director, the_young_generation_grows_while_its_cycles_are_dear_and_shrinks_again)
+{
+    start(4 * GIB, 4 * GIB, true, 500 * MIB);
+    run_settled(10, 500);
+    uint64_t cheap_bytes = bytes_per_young_cycle();
+
+    program.young_ns = 20e6;
+    run_settled(10, 500);
+    uint64_t dear_bytes = bytes_per_young_cycle();
+    cr_assert_gt(dear_bytes, 2 * cheap_bytes);
+
+    program.young_ns = 200e3;
+    run_settled(20, 500);
+    cr_assert_lt(bytes_per_young_cycle(), dear_bytes / 2);
+}
+
+Test(director, the_young_generation_fits_the_room_that_the_old_one_leaves)
+{
+    program.young_ns = 5e6;
+    start(256 * MIB, 256 * MIB, true, 230 * MIB);
+    run_settled(10, 300);
+    cr_assert_eq(seen.stalled_steps, 0);
+    cr_assert_gt(seen.allocated_bytes, 10 * 250 * MIB);
+}
+
+Test(director, external_memory_brings_an_old_cycle)
+{
+    start(GIB, GIB, true, 0);
+    heap.external_bytes = GIB;
+    run(1, 1);
+    cr_assert_str_eq(seen.first_old.cause, "external memory");
+    cr_assert_eq(seen.cycles[TINGE_OLD], 1);
+}
+
+Test(director, memory_is_committed_ahead_of_a_busy_program_but_not_far)
+{
+    start(8 * GIB, 8 * GIB, true, 100 * MIB);
+    run(1, 1000);
+
+    size_t ahead_bytes = tinge_director_commit_ahead(&director, &heap);
+    cr_assert(ahead_bytes > heap.used_bytes + 4 * MIB && ahead_bytes < 3 * heap.used_bytes);
+    cr_assert_geq(tinge_director_commit_keep(&director, &heap), ahead_bytes);
+}
