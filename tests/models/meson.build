@@ -1,0 +1,9 @@
+if not find_program('spin', required: false).found()
+  subdir_done()
+endif
+
+check_model = find_program('check.sh')
+foreach name : ['cards', 'mark_end', 'relocate', 'safepoint', 'weak_read']
+  test('model-' + name, check_model, args: files(name + '.pml'),
+    protocol: 'tap', suite: 'models', timeout: 300)
+endforeach
