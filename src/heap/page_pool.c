@@ -105,7 +105,8 @@ static bool supply(const claim *run)
 {
     if (!tinge_views_open((run->first + run->count) * TINGE_GRANULE_BYTES))
         return false;
-    if (!run->grown && !tinge_heap.is_file)
+    /* Left to the first touch, a page would land on the node of the worker that copies to it. */
+    if (!run->grown && !tinge_heap.is_file && tinge_numa_node_count() == 1)
         return true;
 
     for (size_t i = run->first; i < run->first + run->count; i++) {
