@@ -6,6 +6,7 @@
 
 #define MAGAZINE_BYTES (TINGE_MAGAZINE_STACKS * sizeof(tinge_mark_stack))
 #define GROWTH_BYTES (32 * TINGE_MIB)
+#define RESERVE_BYTES (2 * TINGE_MIB)
 
 _Static_assert(sizeof(tinge_mark_stack) == 2 * TINGE_KIB, "a stack is 2 KiB");
 
@@ -19,21 +20,36 @@ typedef struct region {
 static struct {
     tinge_lock lock; /* guards the rest */
     region *newest;
+    region *reserve;             /* the oldest, which is never unmapped */
     tinge_mark_stack *magazines; /* returned ones; each notes its count in its first entry */
     size_t stacks_out;
 } space;
 
+static bool add_region(size_t bytes)
+{
+    region *fresh = tinge_meta_map(bytes);
+
+    if (fresh) {
+        *fresh = (region){ space.newest, bytes, MAGAZINE_BYTES };
+        space.newest = fresh;
+    }
+    return fresh != NULL;
+}
+
+void tinge_mark_space_prepare(void)
+{
+    tinge_lock_acquire(&space.lock);
+    if (!space.newest && add_region(RESERVE_BYTES))
+        space.reserve = space.newest;
+    tinge_lock_release(&space.lock);
+}
+
 static void grow(void)
 {
     /* A tight limit on address space may still have room for less. */
-    for (size_t bytes = GROWTH_BYTES; bytes > MAGAZINE_BYTES; bytes /= 2) {
-        region *fresh = tinge_meta_map(bytes);
-        if (fresh) {
-            *fresh = (region){ space.newest, bytes, MAGAZINE_BYTES };
-            space.newest = fresh;
+    for (size_t bytes = GROWTH_BYTES; bytes > MAGAZINE_BYTES; bytes /= 2)
+        if (add_region(bytes))
             return;
-        }
-    }
     tinge_fatal("the system refused memory for mark stacks, with %zu KiB in use",
                 space.stacks_out * sizeof(tinge_mark_stack) / TINGE_KIB);
 }
@@ -98,17 +114,22 @@ void tinge_magazine_release(tinge_magazine *magazine)
 
 void tinge_mark_space_trim(void)
 {
-    region *unused = NULL;
-
     tinge_lock_acquire(&space.lock);
+    region *reserve = space.reserve;
+    region *unused = space.stacks_out ? reserve : space.newest;
+
     if (!space.stacks_out) {
-        unused = space.newest;
-        space.newest = NULL;
+        space.newest = reserve;
         space.magazines = NULL;
+        if (reserve) {
+            tinge_meta_release((char *)reserve + MAGAZINE_BYTES,
+                               reserve->used_bytes - MAGAZINE_BYTES);
+            reserve->used_bytes = MAGAZINE_BYTES;
+        }
     }
     tinge_lock_release(&space.lock);
 
-    while (unused) {
+    while (unused != reserve) {
         region *older = unused->older;
         tinge_meta_unmap(unused, unused->bytes);
         unused = older;

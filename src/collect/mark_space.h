@@ -36,6 +36,10 @@ typedef struct tinge_magazine {
     unsigned count;
 } tinge_magazine;
 
+/* Maps room for a thousand stacks now, since a cycle is needed most when the process has run out
+ * of memory or address space. */
+void tinge_mark_space_prepare(void);
+
 /* An empty stack. Marking cannot go on without one, so failure is fatal. */
 tinge_mark_stack *tinge_magazine_take(tinge_magazine *magazine);
 void tinge_magazine_put(tinge_magazine *magazine, tinge_mark_stack *stack);

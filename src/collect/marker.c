@@ -14,6 +14,7 @@ void tinge_marker_init(tinge_marker *marker, unsigned most_workers)
     while (stripes * 2 <= most_workers && stripes < TINGE_MAX_STRIPES)
         stripes *= 2;
 
+    tinge_mark_space_prepare();
     memset(marker, 0, sizeof *marker);
     marker->stripe_mask = stripes - 1;
     for (unsigned i = 0; i < stripes; i++)
