@@ -35,6 +35,7 @@ static struct {
     tinge_director director;
     bool automatic;
     bool started;
+    bool threadless; /* the last try to start the thread failed (DRV-STAND-IN) */
     bool busy;
     bool rested;
     unsigned suspenders;
@@ -111,6 +112,50 @@ static tinge_cycle_plan choose(const tinge_heap_view *heap, tinge_cycle_kind str
 }
 
 static void driver_main(void *unused);
+static bool take_turn(bool quiet);
+
+/* After a refusal, the next consultation tries again. */
+static void start_thread(void)
+{
+    bool started = tinge_thread_spawn("tinge-driver", driver_main, NULL);
+
+    tinge_lock_acquire(&driver.lock);
+    bool newly_threadless = !started && !driver.threadless;
+    driver.started = started;
+    driver.threadless = !started;
+    tinge_lock_release(&driver.lock);
+
+    if (newly_threadless) {
+        tinge_log("the system refused the collector's thread: the program's will run the cycles");
+        tinge_event_signal(&tinge_driver_progress);
+    }
+}
+
+static bool is_threadless(void)
+{
+    tinge_lock_acquire(&driver.lock);
+    bool threadless = driver.threadless;
+    tinge_lock_release(&driver.lock);
+    return threadless;
+}
+
+void tinge_driver_await_progress(uint32_t seen)
+{
+    if (!is_threadless() || !take_turn(false))
+        tinge_event_wait(&tinge_driver_progress, seen, TINGE_FOREVER);
+}
+
+static void stand_in(tinge_mutator *mutator)
+{
+    if (tinge_latch_is_disabled(tinge_mutator_context(mutator)))
+        return;
+
+    uint64_t start_ns = tinge_now_ns();
+    tinge_block(mutator);
+    if (take_turn(false))
+        tinge_count_delay(TINGE_DELAY_STALL, start_ns, tinge_now_ns());
+    tinge_unblock(mutator);
+}
 
 /* Called with the lock, and releases it: tells everyone what follows from the heap as it is. */
 static void consult_and_unlock(void)
@@ -132,8 +177,7 @@ static void consult_and_unlock(void)
 
     tinge_committer_aim(ahead_bytes, keep_bytes);
     if (start)
-        TINGE_CHECK(tinge_thread_spawn("tinge-driver", driver_main, NULL),
-                    "the system refused to start the collector's thread");
+        start_thread();
     if (wake)
         tinge_event_signal(&driver.wake);
 }
@@ -176,7 +220,7 @@ void tinge_driver_await(tinge_cycle_kind kind, tinge_ticket ticket)
 
         if (tinge_driver_has_finished(kind, ticket))
             return;
-        tinge_event_wait(&tinge_driver_progress, seen, TINGE_FOREVER);
+        tinge_driver_await_progress(seen);
     }
 }
 
@@ -221,7 +265,11 @@ void tinge_driver_allocating(tinge_mutator *mutator, size_t bytes)
         tinge_lock_try(&driver.lock)) {
         tinge_placement_note();
         driver.rested = false;
+
+        bool threadless = driver.threadless;
         consult_and_unlock();
+        if (TINGE_UNLIKELY(threadless))
+            stand_in(mutator);
     }
     tinge_pacer_wait(mutator, bytes);
 }
@@ -378,9 +426,9 @@ static bool take_turn(bool quiet)
     tinge_heap_view heap = view_heap();
     tinge_cycle_plan plan = choose(&heap, TINGE_CYCLE_LAST_RESORT);
     bool resting = !plan.kind && quiet && !driver.rested;
-    bool busy = !driver.suspenders && (plan.kind || resting);
+    bool busy = !driver.busy && !driver.suspenders && (plan.kind || resting);
 
-    driver.busy = busy;
+    driver.busy |= busy;
     if (busy && resting)
         driver.rested = true;
     else if (busy)
@@ -389,6 +437,7 @@ static bool take_turn(bool quiet)
     if (!busy)
         return false;
 
+    driver.cpu_counted_ns = tinge_thread_cpu_ns();
     if (resting) {
         rest();
     } else {
@@ -400,6 +449,8 @@ static bool take_turn(bool quiet)
     driver.busy = false;
     tinge_lock_release(&driver.lock);
     tinge_event_signal(&tinge_driver_progress);
+    if (!tinge_thread_is_ours())
+        tinge_event_signal(&driver.wake);
     return true;
 }
 
@@ -444,8 +495,9 @@ void tinge_driver_resume(void)
     tinge_lock_release(&driver.suspension);
     tinge_lock_acquire(&driver.lock);
     driver.suspenders--;
+    bool threadless = driver.threadless;
     tinge_lock_release(&driver.lock);
-    tinge_event_signal(&driver.wake);
+    tinge_event_signal(threadless ? &tinge_driver_progress : &driver.wake);
 }
 
 void tinge_driver_before_fork(void)
@@ -462,7 +514,6 @@ void tinge_driver_after_fork(bool in_child)
         driver.wished = TINGE_CYCLE_NONE;
         driver.started = false;
         driver.suspenders = 1;
-        driver.cpu_counted_ns = 0;
     }
     tinge_lock_release(&driver.lock);
 }

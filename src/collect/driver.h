@@ -2,7 +2,9 @@
  *
  * DRV-ONE  One thread runs every cycle. A young cycle during old marking is a call from inside that
  *          mark, whose workers have returned. So no two phases ever run at once, and no pause finds
- *          a worker busy. */
+ *          a worker busy.
+ * DRV-STAND-IN  While the system refuses that thread, the program's threads take its turns, one at
+ *          a time and blocked. */
 #ifndef TINGE_COLLECT_DRIVER_H
 #define TINGE_COLLECT_DRIVER_H
 
@@ -40,6 +42,9 @@ void tinge_driver_await(tinge_cycle_kind kind, tinge_ticket ticket);
 
 /* Signalled when memory is freed, and when a cycle begins or ends. */
 extern tinge_event tinge_driver_progress;
+
+/* Waits for a signal after `seen`. The caller must not be a running mutator (DRV-STAND-IN). */
+void tinge_driver_await_progress(uint32_t seen);
 
 /* A stalled thread wishes for a cycle. Unlike a demand, a wish is met by any cycle of that kind
  * that ends, and is not made if there has been progress since `seen` was read. */

@@ -35,7 +35,7 @@ static bool take_through(tinge_cycle_kind kind, tinge_need *need)
         if (finished)
             return false;
         tinge_driver_wish(kind, seen);
-        tinge_event_wait(&tinge_driver_progress, seen, TINGE_FOREVER);
+        tinge_driver_await_progress(seen);
     }
 }
 
