@@ -9,6 +9,7 @@ core_sources += files(
   'fixed/satb.c',
   'fixed/space.c',
   'fixed/trace.c',
+  'fixed/weak.c',
   'fixed_verify.c',
   'hold.c',
   'mark_end.c',

@@ -7,6 +7,7 @@
 #define TINGE_COLLECT_OBJECT_ENTRY_H
 
 #include "collect/marker.h"
+#include "collect/references/process.h"
 #include "heap/object.h"
 
 #define TINGE_ENTRY_PART_SHIFT TINGE_MAX_OFFSET_BITS
@@ -49,6 +50,27 @@ TINGE_ALWAYS_INLINE void tinge_scan_part(tinge_mark_feed *feed, tinge_addr objec
     if ((part + 1) * part_bytes < shape.payload_bytes)
         tinge_mark_push(feed, tinge_entry_for(object) | (part + 1) << TINGE_ENTRY_PART_SHIFT);
     tinge_object_visit_range(object, shape, low, low + part_bytes, visit, tracer);
+}
+
+/* Scans an unusual object that the caller, and no other worker, has just marked. */
+TINGE_ALWAYS_INLINE void tinge_scan_unusual(tinge_weak_worker worker, tinge_mark_feed *feed,
+                                            tinge_addr object, tinge_shape shape,
+                                            tinge_visit_fn *visit)
+{
+    if (shape.header & TINGE_HEADER_EPHEMERON_KEY)
+        while (tinge_references_key_marked(&worker, object))
+            continue;
+
+    if (shape.type->flags & TINGE_TYPE_REFERENCE_) {
+        size_t skipped =
+            tinge_references_discover(&worker, object) ? tinge_shape_weak_bytes(shape) : 0;
+        tinge_object_visit_range(object, shape, object.at + skipped, UINTPTR_MAX, visit,
+                                 worker.tracer);
+        return;
+    }
+    if (shape.type->field_count || shape.type->element_field_count)
+        tinge_scan_part(feed, object, shape, 0, visit, worker.tracer);
+    tinge_object_visit_traced(object, shape, visit, worker.tracer);
 }
 
 #endif

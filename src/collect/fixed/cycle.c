@@ -6,6 +6,7 @@
 #include "collect/fixed/mark.h"
 #include "collect/fixed/trace.h"
 #include "collect/hold.h"
+#include "collect/references/process.h"
 #include "collect/sweep.h"
 #include "heap/fixed_space.h"
 #include "os/chaos.h"
@@ -13,10 +14,11 @@
 #include "telemetry/counters.h"
 #include "threads/workers.h"
 
-static void mark(void)
+static void mark(tinge_cycle_kind kind)
 {
     uint64_t start_ns = tinge_now_ns();
 
+    tinge_references_begin(TINGE_OLD, kind, false);
     tinge_fixed_pause_to_begin_marking();
     tinge_hold_at(TINGE_OLD, TINGE_HOLD_MARK_STARTED);
     tinge_fixed_mark_roots();
@@ -56,11 +58,11 @@ void tinge_fixed_collect(const tinge_cycle_plan *plan)
 {
     tinge_cycle_report report = { 0 };
 
-    (void)plan;
     tinge_driver_began(TINGE_OLD);
     tinge_fixed_hold();
     tinge_fixed_verify_before_marking();
-    mark();
+    mark(plan->kind);
+    tinge_references_process(TINGE_OLD);
     report.live_bytes = tinge_fixed_tracers_tally();
     tinge_fixed_verify_marked_heap();
     tinge_fixed_release();

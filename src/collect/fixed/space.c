@@ -7,11 +7,12 @@
 #include "collect/fixed/mark.h"
 #include "collect/fixed/satb.h"
 #include "collect/fixed/trace.h"
+#include "collect/fixed/weak.h"
 #include "heap/fixed_space.h"
 #include "heap/page_alloc.h"
 #include "heap/reserve.h"
-#include "os/chaos.h"
 #include "os/mix.h"
+#include "os/settings.h"
 #include "telemetry/log.h"
 
 #include <stdlib.h>
@@ -178,6 +179,7 @@ const tinge_space tinge_fixed_space = {
     .threads.detach = detach,
     .threads.refresh = refresh,
     .threads.heal = tinge_fixed_mark_locals,
+    .weak = &tinge_fixed_weak_space,
     .init = init,
     .allocate = tinge_fixed_allocate,
     .encode = encode,

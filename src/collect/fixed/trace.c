@@ -59,11 +59,9 @@ static void scan_unusual(tinge_fixed_tracer *tracer, tinge_addr object, tinge_fi
     if (!tinge_block_mark_once(block))
         return;
 
-    tinge_shape shape = tinge_shape_of(object);
     count_marked(tracer, block);
-    if (shape.type->field_count || shape.type->element_field_count)
-        scan_part(tracer, object, 0);
-    tinge_object_visit_traced(object, shape, visit_slot, tracer);
+    tinge_scan_unusual(tinge_fixed_weak_worker(tracer), &tracer->feed, object,
+                       tinge_shape_of(object), visit_slot);
 }
 
 TINGE_ALWAYS_INLINE void prefetch_entry(void *tracer, tinge_mark_entry entry)

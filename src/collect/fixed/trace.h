@@ -20,6 +20,11 @@ extern tinge_marker tinge_fixed_marker;
 bool tinge_fixed_tracers_init(void);
 tinge_fixed_tracer *tinge_fixed_tracer_for(unsigned worker);
 
+static inline tinge_weak_worker tinge_fixed_weak_worker(tinge_fixed_tracer *tracer)
+{
+    return (tinge_weak_worker){ TINGE_OLD, tracer->worker, tracer };
+}
+
 /* Scans entries until none is left (true) or about `budget` have been. */
 bool tinge_fixed_trace_some(tinge_fixed_tracer *tracer, size_t budget);
 
