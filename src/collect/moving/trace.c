@@ -1,11 +1,9 @@
 #include "collect/moving/trace.h"
 
 #include "collect/moving/weak.h"
+#include "collect/object_entry.h"
 #include "os/settings.h"
 #include "telemetry/counters.h"
-
-#define PART_SHIFT TINGE_MAX_OFFSET_BITS
-#define OFFSET_MASK (((tinge_mark_entry)1 << PART_SHIFT) - 1)
 
 tinge_marker tinge_markers[2];
 
@@ -86,44 +84,21 @@ TINGE_ALWAYS_INLINE void visit_slot(tinge_ref *slot, void *tracer)
     tinge_trace_slot(tracer, slot);
 }
 
-/* The rest of the array goes on the stack first, below what this part leads to. So the stack stays
- * short, and the rest is among the first things to be shared. */
-static void scan_part(tinge_tracer *tracer, tinge_addr object, tinge_shape shape, size_t part)
+static void scan_part(tinge_tracer *tracer, tinge_addr object, size_t part)
 {
-    size_t part_bytes =
-        tinge_max(TINGE_MARK_PART_BYTES, (shape.payload_bytes >> (64 - PART_SHIFT)) * 2);
-    uintptr_t low = object.at + part * part_bytes;
-
-    if ((part + 1) * part_bytes < shape.payload_bytes)
-        tinge_mark_push(&tracer->agent.feeds[tracer->generation->id],
-                        tinge_addr_to_offset(object).bytes | (part + 1) << PART_SHIFT);
-    tinge_object_visit_range(object, shape, low, low + part_bytes, visit_slot, tracer);
+    tinge_scan_part(&tracer->agent.feeds[tracer->generation->id], object, tinge_shape_of(object),
+                    part, visit_slot, tracer);
 }
 
 static void scan_unusual(tinge_tracer *tracer, tinge_addr object, tinge_shape shape)
 {
-    if (shape.header & TINGE_HEADER_EPHEMERON_KEY)
-        tinge_weak_key_marked(tracer, object);
-
-    if (shape.type->flags & TINGE_TYPE_REFERENCE_) {
-        size_t skipped = tinge_weak_discover(tracer, object) ? tinge_shape_weak_bytes(shape) : 0;
-        tinge_object_visit_range(object, shape, object.at + skipped, UINTPTR_MAX, visit_slot,
-                                 tracer);
-        return;
-    }
-    if (shape.type->field_count || shape.type->element_field_count)
-        scan_part(tracer, object, shape, 0);
-    tinge_object_visit_traced(object, shape, visit_slot, tracer);
-}
-
-TINGE_ALWAYS_INLINE tinge_addr object_of(tinge_mark_entry entry)
-{
-    return tinge_offset_to_addr((tinge_offset){ entry & OFFSET_MASK });
+    tinge_scan_unusual(tinge_weak_worker_of(tracer), &tracer->agent.feeds[tracer->generation->id],
+                       object, shape, visit_slot);
 }
 
 TINGE_ALWAYS_INLINE void prefetch_entry(void *tracer, tinge_mark_entry entry)
 {
-    tinge_addr object = object_of(entry);
+    tinge_addr object = tinge_entry_object(entry);
     const tinge_page *page = tinge_page_of(object);
 
     (void)tracer;
@@ -135,10 +110,10 @@ TINGE_ALWAYS_INLINE void prefetch_entry(void *tracer, tinge_mark_entry entry)
 TINGE_ALWAYS_INLINE void scan_entry(void *argument, tinge_mark_entry entry)
 {
     tinge_tracer *tracer = argument;
-    tinge_addr object = object_of(entry);
+    tinge_addr object = tinge_entry_object(entry);
 
-    if (TINGE_UNLIKELY(entry > OFFSET_MASK)) {
-        scan_part(tracer, object, tinge_shape_of(object), entry >> PART_SHIFT);
+    if (TINGE_UNLIKELY(tinge_entry_part(entry))) {
+        scan_part(tracer, object, tinge_entry_part(entry));
         return;
     }
 
@@ -150,9 +125,7 @@ TINGE_ALWAYS_INLINE void scan_entry(void *argument, tinge_mark_entry entry)
 
     tinge_shape shape = tinge_shape_of(object);
     count_live(tracer, page, shape);
-    if (TINGE_UNLIKELY(shape.payload_bytes > TINGE_MARK_PART_BYTES || shape.type->trace ||
-                       (shape.header & TINGE_HEADER_EPHEMERON_KEY) ||
-                       (shape.type->flags & TINGE_TYPE_REFERENCE_)))
+    if (TINGE_UNLIKELY(tinge_shape_is_unusual(shape)))
         scan_unusual(tracer, object, shape);
     else
         tinge_object_visit_range(object, shape, 0, UINTPTR_MAX, visit_slot, tracer);

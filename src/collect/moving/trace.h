@@ -1,8 +1,4 @@
-/* trace.h: what a worker does with a mark entry, in a heap of colored pointers.
- *
- * An entry is an object's offset. For a long array, the bits above the offset number the part that
- * is to be scanned next. An object is marked when its entry is scanned, not when it is pushed, so
- * that both of its cache misses are taken behind the prefetch queue. */
+/* trace.h: what a worker does with a mark entry (object_entry.h), in a heap of colored pointers. */
 #ifndef TINGE_COLLECT_MOVING_TRACE_H
 #define TINGE_COLLECT_MOVING_TRACE_H
 

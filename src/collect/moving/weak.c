@@ -14,11 +14,6 @@ typedef struct job {
     void *argument;
 } job;
 
-static tinge_weak_worker worker_of(tinge_tracer *tracer)
-{
-    return (tinge_weak_worker){ tracer->generation->id, tracer->worker, tracer };
-}
-
 /* A good color needs no look at the marks, which are gone before the phase is over. A young color
  * may be on an object that has been promoted since, so the page decides (REF-ACROSS). */
 static tinge_addr unmarked(tinge_generation_id id, const tinge_ref *slot)
@@ -82,7 +77,7 @@ static void run_task(unsigned index, void *argument)
 {
     const job *work = argument;
     tinge_tracer *tracer = tinge_tracer_for(index, work->generation);
-    tinge_weak_worker worker = worker_of(tracer);
+    tinge_weak_worker worker = tinge_weak_worker_of(tracer);
 
     tracer->finalizable = TINGE_FINALIZABLE_BIT;
     work->task(&worker, work->argument);
@@ -149,21 +144,6 @@ const tinge_weak_space tinge_moving_weak_space = {
 void tinge_weak_begin(tinge_generation *generation, tinge_cycle_kind kind, bool all_strong)
 {
     tinge_references_begin(generation->id, kind, all_strong);
-}
-
-bool tinge_weak_discover(tinge_tracer *tracer, tinge_addr reference)
-{
-    tinge_weak_worker worker = worker_of(tracer);
-
-    return tinge_references_discover(&worker, reference);
-}
-
-void tinge_weak_key_marked(tinge_tracer *tracer, tinge_addr key)
-{
-    tinge_weak_worker worker = worker_of(tracer);
-
-    while (tinge_references_key_marked(&worker, key))
-        continue;
 }
 
 void tinge_weak_process(tinge_generation *generation)

@@ -10,11 +10,10 @@ extern const tinge_weak_space tinge_moving_weak_space;
 /* Before the mark-start pause. With `all_strong`, this mark discovers nothing. */
 void tinge_weak_begin(tinge_generation *generation, tinge_cycle_kind kind, bool all_strong);
 
-/* A reference has just been marked. True if its weak slots are not to be traced now. */
-bool tinge_weak_discover(tinge_tracer *tracer, tinge_addr reference);
-
-/* An object with TINGE_HEADER_EPHEMERON_KEY has just been marked. */
-void tinge_weak_key_marked(tinge_tracer *tracer, tinge_addr key);
+static inline tinge_weak_worker tinge_weak_worker_of(tinge_tracer *tracer)
+{
+    return (tinge_weak_worker){ tracer->generation->id, tracer->worker, tracer };
+}
 
 /* After the mark-end pause. When it returns, every slot of a live object is healed, and no thread
  * is still looking at a dead object's page or at the last cycle's forwarding tables. */
