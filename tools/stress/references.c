@@ -170,7 +170,8 @@ static subject *read_chain(actor *self, watch *w)
 
     for (size_t i = w->chain_length; first && i-- > 0;) {
         tinge_ephemeron *link = tinge_load(t, &at->chain[i]);
-        EXPECT(tinge_ephemeron_key(t, link) == key, "HELD: an ephemeron has lost its live key");
+        EXPECT(tinge_ephemeron_has_key(t, link, key) && tinge_ephemeron_key(t, link) == key,
+               "HELD: an ephemeron has lost its live key");
         key = tinge_ephemeron_value(t, link);
         subject_check(t, key, w->stamp + i, "an ephemeron");
         if (rng_one_in(&self->random, 4))
@@ -344,6 +345,7 @@ static void settle(watchtower *tower)
 {
     actor *self = tower->actor;
     tinge_collect(self->t);
+    tinge_finalizers_wait(self->t);
     tower->round++;
 
     for (watch *w = tower->watches; w < tower->watches + tower->count; w++) {

@@ -177,7 +177,7 @@ PRIMITIVE(is_procedure)
 PRIMITIVE(collect)
 {
     tinge_collect(m->t);
-    tinge_finalizers_run(m->t, 0);
+    tinge_finalizers_wait(m->t);
     return UNSPECIFIED;
 }
 

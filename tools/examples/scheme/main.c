@@ -75,10 +75,7 @@ int main(int argc, char **argv)
     for (int i = 1; i < argc; i++)
         argv[i] = read_file(argv[i]);
 
-    /* Finalizers run when a port or a mutex is made, and after (gc). */
-    tinge_options options = TINGE_OPTIONS_INIT;
-    options.finalizer_thread = TINGE_OFF;
-    if (tinge_init(&options) != 0)
+    if (tinge_init(NULL) != 0)
         return 2;
 
     /* Recursion needs a larger stack than this thread has. */

@@ -39,7 +39,6 @@ static FILE *try_to_open(vm *m, string *path, const char *mode)
 static value open_port(vm *m, value *path, const char *mode)
 {
     expect(m, *path, &string_type);
-    tinge_finalizers_run(m->t, 0);
     port *fresh = allocated(m, tinge_alloc(m->t, &port_type));
     TINGE_FRAME(m->t, fresh);
     allocated(m, tinge_finalizer_add(m->t, fresh, close_file, NULL));
@@ -47,7 +46,7 @@ static value open_port(vm *m, value *path, const char *mode)
     FILE *file = try_to_open(m, *path, mode);
     if (!file && errno == EMFILE) {
         tinge_collect(m->t);
-        tinge_finalizers_run(m->t, 0);
+        tinge_finalizers_wait(m->t);
         file = try_to_open(m, *path, mode);
     }
     if (!file)

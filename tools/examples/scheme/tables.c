@@ -1,11 +1,17 @@
 /* tables.c: hash tables keyed by identity. Threads that share one must lock it.
  *
- * A bucket is a list of entries. An entry is a pair, or in a weak table an ephemeron, so that a
- * value which refers to its own key does not keep it alive. Identity hashes survive moves, so a
- * collection never makes a table rehash. */
+ * Identity hashes survive moves, so a collection never makes a table rehash. A weak table binds
+ * with ephemerons, so that a value which refers to its own key does not keep it alive. Reading a
+ * key would keep it for the current cycle, so searching and sweeping only ask about it. */
 #include "scheme.h"
 
 #define LEAST_BUCKETS 8
+
+typedef struct entry {
+    tinge_ref next;
+    tinge_ref binding; /* a pair or an ephemeron */
+    uint64_t hash;
+} entry;
 
 typedef struct table {
     tinge_ref buckets;
@@ -13,34 +19,51 @@ typedef struct table {
     bool weak;
 } table;
 
+static const tinge_type entry_type = TINGE_TYPE(entry, next, binding);
 static const tinge_type table_type = TINGE_TYPE(table, buckets);
 
-/* NULL once the key is dead. */
-static value key_of(vm *m, value entry)
+/* A dead key is NULL. */
+static bool has_key(vm *m, entry *link, value key)
 {
-    return is_a(entry, &pair_type) ? car(m, entry) : tinge_ephemeron_key(m->t, entry);
+    value binding = tinge_load(m->t, &link->binding);
+    if (is_a(binding, &pair_type))
+        return car(m, binding) == key;
+    return tinge_ephemeron_has_key(m->t, binding, key);
 }
 
-static value value_of(vm *m, value entry)
+static value key_of(vm *m, entry *link)
 {
-    return is_a(entry, &pair_type) ? cdr(m, entry) : tinge_ephemeron_value(m->t, entry);
+    value binding = tinge_load(m->t, &link->binding);
+    return is_a(binding, &pair_type) ? car(m, binding) : tinge_ephemeron_key(m->t, binding);
 }
 
-/* Buckets end in NULL, so that a new vector is ready to use. */
-static tinge_ref *bucket_for(vm *m, tinge_ref *buckets, value key)
+static value value_of(vm *m, entry *link)
 {
-    __uint128_t hash = tinge_identity_hash(m->t, key);
-    return &buckets[(size_t)(hash * tinge_length(buckets) >> 64)];
+    value binding = tinge_load(m->t, &link->binding);
+    return is_a(binding, &pair_type) ? cdr(m, binding) : tinge_ephemeron_value(m->t, binding);
 }
 
-/* The slot that holds the key's link of its bucket, or the NULL at the bucket's end. */
+static tinge_ref *bucket_for(vm *m, table *self, uint64_t hash)
+{
+    tinge_ref *buckets = tinge_load(m->t, &self->buckets);
+    return &buckets[(size_t)((__uint128_t)hash * tinge_length(buckets) >> 64)];
+}
+
+/* The slot that holds the key's entry, or the NULL at the end of its bucket. */
 static tinge_ref *find(vm *m, value map, value key)
 {
-    table *self = expect(m, map, &table_type);
-    tinge_ref *slot = bucket_for(m, tinge_load(m->t, &self->buckets), key);
-    for (pair *link; (link = tinge_load(m->t, slot)) && key_of(m, car(m, link)) != key;)
-        slot = &link->cdr;
+    tinge_ref *slot = bucket_for(m, expect(m, map, &table_type), tinge_identity_hash(m->t, key));
+    for (entry *link; (link = tinge_load(m->t, slot)) && !has_key(m, link, key);)
+        slot = &link->next;
     return slot;
+}
+
+static void insert(vm *m, table *self, entry *link)
+{
+    tinge_ref *bucket = bucket_for(m, self, link->hash);
+    tinge_store(m->t, &link->next, tinge_load(m->t, bucket));
+    tinge_store(m->t, bucket, link);
+    self->entries++;
 }
 
 /* Moves the live entries into new buckets. */
@@ -53,18 +76,38 @@ static void rebuild(vm *m, table *self, size_t bucket_count)
 
     self->entries = 0;
     for (size_t i = 0; old && i < tinge_length(old); i++) {
-        for (pair *link = tinge_load(t, &old[i]), *next; link; link = next) {
-            next = cdr(m, link);
-            value key = key_of(m, car(m, link));
-            if (!key)
-                continue;
-            tinge_ref *bucket = bucket_for(m, tinge_load(t, &self->buckets), key);
-            tinge_store(t, &link->cdr, tinge_load(t, bucket));
-            tinge_store(t, bucket, link);
-            self->entries++;
+        for (entry *link = tinge_load(t, &old[i]), *next; link; link = next) {
+            next = tinge_load(t, &link->next);
+            if (!has_key(m, link, NULL))
+                insert(m, self, link);
         }
         tinge_poll(t);
     }
+}
+
+/* A weak table that has filled up may hold mostly dead entries, and then it shrinks. */
+static void make_room(vm *m, table *self)
+{
+    TINGE_FRAME(m->t, self);
+    size_t bucket_count = tinge_length(tinge_load(m->t, &self->buckets));
+    if (self->entries < 2 * bucket_count)
+        return;
+    if (self->weak)
+        rebuild(m, self, bucket_count);
+    rebuild(m, self, LEAST_BUCKETS + self->entries);
+}
+
+static void add(vm *m, table *self, value key, value datum)
+{
+    entry *link = NULL;
+    TINGE_FRAME(m->t, self, key, datum, link);
+    make_room(m, self);
+    link = allocated(m, tinge_alloc(m->t, &entry_type));
+    link->hash = tinge_identity_hash(m->t, key);
+    tinge_store(m->t, &link->binding,
+                self->weak ? allocated(m, tinge_ephemeron_create(m->t, key, datum))
+                           : cons(m, key, datum));
+    insert(m, self, link);
 }
 
 static value make_table(vm *m, bool weak)
@@ -88,68 +131,50 @@ PRIMITIVE(make_weak_table)
 
 PRIMITIVE(table_ref)
 {
-    value link = tinge_load(m->t, find(m, args[0], args[1]));
+    entry *link = tinge_load(m->t, find(m, args[0], args[1]));
     if (link)
-        return value_of(m, car(m, link));
+        return value_of(m, link);
     return count > 2 ? args[2] : FALSE;
+}
+
+PRIMITIVE(table_set)
+{
+    entry *link = tinge_load(m->t, find(m, args[0], args[1]));
+    value binding = link ? tinge_load(m->t, &link->binding) : NULL;
+    if (!binding)
+        add(m, args[0], args[1], args[2]);
+    else if (is_a(binding, &pair_type))
+        tinge_store(m->t, &((pair *)binding)->cdr, args[2]);
+    else
+        tinge_ephemeron_set_value(m->t, binding, args[2]);
+    return args[2];
 }
 
 PRIMITIVE(table_remove)
 {
     tinge_ref *slot = find(m, args[0], args[1]);
-    value link = tinge_load(m->t, slot);
+    entry *link = tinge_load(m->t, slot);
     if (link) {
-        tinge_store(m->t, slot, cdr(m, link));
+        tinge_store(m->t, slot, tinge_load(m->t, &link->next));
         ((table *)args[0])->entries--;
     }
     return UNSPECIFIED;
-}
-
-/* A weak table that has filled up may hold mostly dead entries, and then it shrinks. */
-static void make_room(vm *m, table *self)
-{
-    TINGE_FRAME(m->t, self);
-    size_t bucket_count = tinge_length(tinge_load(m->t, &self->buckets));
-    if (self->entries < 2 * bucket_count)
-        return;
-    if (self->weak)
-        rebuild(m, self, bucket_count);
-    rebuild(m, self, LEAST_BUCKETS + self->entries);
-}
-
-PRIMITIVE(table_set)
-{
-    tinge_thread *t = m->t;
-    value link = tinge_load(t, find(m, args[0], args[1]));
-    bool weak = ((table *)args[0])->weak;
-    if (link && weak) {
-        tinge_ephemeron_set_value(t, car(m, link), args[2]);
-    } else if (link) {
-        tinge_store(t, &((pair *)car(m, link))->cdr, args[2]);
-    } else {
-        make_room(m, args[0]);
-        value entry = weak ? allocated(m, tinge_ephemeron_create(t, args[1], args[2]))
-                           : cons(m, args[1], args[2]);
-        tinge_store(t, find(m, args[0], args[1]), cons(m, entry, NULL));
-        ((table *)args[0])->entries++;
-    }
-    return args[2];
 }
 
 /* A list of (key . value), in no set order. */
 PRIMITIVE(table_to_list)
 {
     tinge_ref *buckets = tinge_load(m->t, &((table *)expect(m, args[0], &table_type))->buckets);
-    value link = NULL;
+    entry *link = NULL;
     value list = NIL;
     TINGE_FRAME(m->t, buckets, link, list);
 
     for (size_t i = 0; i < tinge_length(buckets); i++) {
-        for (link = tinge_load(m->t, &buckets[i]); link; link = cdr(m, link)) {
-            value key = key_of(m, car(m, link));
+        for (link = tinge_load(m->t, &buckets[i]); link; link = tinge_load(m->t, &link->next)) {
+            value key = key_of(m, link);
             if (!key)
                 continue;
-            value item = cons(m, key, value_of(m, car(m, link)));
+            value item = cons(m, key, value_of(m, link));
             list = cons(m, item, list);
         }
         tinge_poll(m->t);

@@ -85,7 +85,6 @@ static void free_semaphore(tinge_thread *t, void *object, void *unused)
 
 static mutex *make_mutex(vm *m, bool locked)
 {
-    tinge_finalizers_run(m->t, 0);
     mutex *fresh = allocated(m, tinge_alloc(m->t, &mutex_type));
     TINGE_FRAME(m->t, fresh);
     allocated(m, tinge_finalizer_add(m->t, fresh, free_semaphore, NULL));
