@@ -339,7 +339,7 @@ Test(director, short_lived_garbage_needs_only_young_cycles)
 
 static uint64_t bytes_per_young_cycle(void)
 {
-    return seen.allocated_bytes / seen.cycles[TINGE_YOUNG];
+    return seen.allocated_bytes / tinge_max(seen.cycles[TINGE_YOUNG], 1);
 }
 
 Test(director, the_young_generation_grows_while_its_cycles_are_dear_and_shrinks_again)

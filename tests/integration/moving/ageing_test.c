@@ -121,3 +121,27 @@ Test(ageing, the_old_workers_make_way_for_a_young_cycle_and_lose_nothing)
     cr_assert_eq(stats_of(TINGE_OLD).marked_objects - marked, (uint64_t)count);
     assert_list(get(0), count);
 }
+
+Test(small_heap, a_page_can_be_promoted_by_compacting_it_in_place)
+{
+    set("TINGE_MAX_HEAP", "16M");
+    start_heap();
+    put(0, make_list(100, 1000));
+    tinge_page *page = page_of(get(0));
+
+    run_to(TINGE_HOLD_PAGES_CHOSEN);
+    cr_assert(tinge_forwarding_at(tinge_young, page->start)->promotes);
+    tinge_store(self, &peek_cell(0)->other, make(7));
+    tinge_extent spare;
+    cr_assert(tinge_pages_take((tinge_page_request){ .bytes = TINGE_GRANULE_BYTES }, &spare));
+    exhaust_pages();
+    finish_cycle();
+    cr_assert(stats().in_place_pages == 1 && tinge_generation_at(page->start) == tinge_old);
+    cr_assert_eq(tinge_generation_bytes(tinge_old), TINGE_GRANULE_BYTES);
+
+    tinge_pages_give(spare.start, spare.bytes);
+    run_cycle();
+    run_cycle();
+    assert_list(get(0), 100);
+    assert_cell(tinge_load(self, &peek_cell(0)->other), 7);
+}

@@ -1,4 +1,5 @@
 /* Marking a real heap. The marker's own parts are tested in unit/marker_test.c. */
+#include "collect/mark_end.h"
 #include "collect/moving/trace.h"
 #include "fixture.h"
 
@@ -185,4 +186,81 @@ Test(mark, a_thread_that_detaches_leaves_its_entries_behind)
     join(&loader);
     finish_cycle();
     assert_list(get(0), 100);
+}
+
+Test(mark, a_page_that_loses_its_place_in_the_count_cache_keeps_its_count)
+{
+    tinge_page far = { 0 };
+
+    put(0, make_list(10, 0));
+    run_to(TINGE_HOLD_MARK_STARTED);
+    tinge_page *page = page_of(get(0));
+    tinge_tracer *tracer = tinge_tracer_for(0, tinge_nursery());
+
+    /* As if a page 2 GiB away had been marked on. */
+    tracer->counts[(page->start.at >> TINGE_GRANULE_SHIFT) % TINGE_LIVE_CACHE_ENTRIES] =
+        (struct tinge_live_count){ .page = &far, .objects = 3, .bytes = 96 };
+    tinge_agent_flush(tinge_agent_of(tinge_self));
+    cr_assert(tinge_trace_some(tracer, SIZE_MAX));
+    cr_assert(far.live_objects == 3 && far.live_bytes == 96 && page->live_objects == 0);
+    tinge_tracer_flush(tracer);
+    cr_assert(page->live_objects == 10 && page->live_bytes == 10 * CELL_BYTES);
+}
+
+/* A marking in which the program always has one entry more. */
+static tinge_mark_feed endless;
+static unsigned flushes, ends;
+
+static void flush_one_more(tinge_mutator *mutator, void *marking)
+{
+    (void)mutator, (void)marking;
+    flushes++;
+    tinge_mark_push(&endless, 8);
+    tinge_mark_feed_flush(&endless);
+}
+
+static void discard_entries(unsigned worker, void *marking)
+{
+    (void)marking;
+    while (!worker && tinge_mark_feed_underflow(&endless))
+        continue;
+}
+
+static void discard_some(tinge_marking *marking, size_t budget)
+{
+    cr_expect_leq(budget, 4096);
+    discard_entries(0, marking);
+}
+
+static void count_end(tinge_marking *marking)
+{
+    (void)marking;
+    ends++;
+}
+
+Test(mark, a_program_that_always_has_another_entry_cannot_keep_a_mark_from_ending)
+{
+    static tinge_marker marker;
+    tinge_marking marking = { .generation = TINGE_OLD,
+                              .marker = &marker,
+                              .work = discard_entries,
+                              .flush = flush_one_more,
+                              .drain_some = discard_some,
+                              .end = count_end };
+
+    tinge_marker_init(&marker, 1);
+    tinge_mark_feed_init(&endless, &marker, 0);
+    tinge_blocking_begin(self);
+    tinge_mark_to_end(&marking);
+
+    /* Three handshakes before each pause, and the first pause does no marking. */
+    cr_assert(ends == 1 && stats().pauses == 2);
+    cr_assert_eq(flushes, 2 * (3 + 1));
+
+    marker.busy_workers = 2;
+    unsigned proactive = 0;
+    while (tinge_mark_flush_proactively(&marking))
+        proactive++;
+    cr_assert_eq(proactive, 10);
+    tinge_blocking_end(self);
 }
