@@ -6,6 +6,7 @@ endif
 
 subdir('unit')
 subdir('integration')
+subdir('mutations')
 subdir('tools')
 subdir('preload')
 subdir('programs')
