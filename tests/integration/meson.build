@@ -1,4 +1,5 @@
 subdir('examples')
 subdir('fixed')
-subdir('stress')
 subdir('moving')
+subdir('references')
+subdir('stress')

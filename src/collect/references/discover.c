@@ -12,11 +12,11 @@
 
 #include <string.h>
 
-/* Set by the driver before the mark-start pause, and constant through the mark. */
+/* Set by the driver before the mark-start pause. Only the findings change during the mark. */
 typedef struct discovery {
+    tinge_findings findings[TINGE_MAX_WORKERS];
     bool all_strong;
     tinge_soft_policy soft;
-    tinge_findings *findings;
     uint64_t made_before; /* `ephemerons_made`, when the mark began */
     uint64_t expected;    /* at most about this many ephemerons are in the generation */
     uint64_t may_join;    /* ... and this many were in a younger one */
@@ -86,14 +86,9 @@ static size_t free_heap_bytes(void)
 void tinge_references_begin(tinge_generation_id generation, tinge_cycle_kind kind, bool all_strong)
 {
     discovery *self = &discoveries[generation];
-    size_t bytes = tinge_config.workers * sizeof(tinge_findings);
-
-    if (!self->findings)
-        self->findings = tinge_meta_map(bytes);
-    TINGE_CHECK(self->findings, "there is no address space for the lists of references");
 
     expect_ephemerons(generation);
-    memset(self->findings, 0, bytes);
+    memset(self->findings, 0, tinge_config.workers * sizeof(tinge_findings));
     self->all_strong = all_strong;
     self->soft = tinge_soft_policy_for(kind, free_heap_bytes());
     tinge_readers_set_unsettled(generation, true);
@@ -108,7 +103,7 @@ static bool is_strong_for_now(const discovery *self, tinge_reference *reference)
 
 static bool discover_reference(const tinge_weak_worker *worker, tinge_reference *reference)
 {
-    const discovery *self = &discoveries[worker->generation];
+    discovery *self = &discoveries[worker->generation];
     tinge_findings *mine = &self->findings[worker->index];
 
     mine->counts[reference->kind].encountered++;
@@ -124,7 +119,7 @@ static bool discover_reference(const tinge_weak_worker *worker, tinge_reference 
 
 static bool discover_ephemeron(const tinge_weak_worker *worker, tinge_ephemeron *ephemeron)
 {
-    const discovery *self = &discoveries[worker->generation];
+    discovery *self = &discoveries[worker->generation];
     tinge_waiting_counts *counts = &self->findings[worker->index].ephemerons;
 
     counts->encountered++;
@@ -142,7 +137,7 @@ bool tinge_references_discover(const tinge_weak_worker *worker, tinge_addr objec
 
 bool tinge_references_key_marked(const tinge_weak_worker *worker, tinge_addr key)
 {
-    const discovery *self = &discoveries[worker->generation];
+    discovery *self = &discoveries[worker->generation];
 
     return !self->all_strong &&
            tinge_waiting_wake(worker, key, &self->findings[worker->index].ephemerons);

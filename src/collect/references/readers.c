@@ -3,18 +3,14 @@
 #include "collect/space.h"
 #include "heap/generation.h"
 #include "os/chaos.h"
+#include "os/sanitizer.h"
 
 #include <urcu/urcu-bp.h>
 
-/* ThreadSanitizer cannot see the order that a grace period gives. */
-#ifdef __SANITIZE_THREAD__
-#include <sanitizer/tsan_interface.h>
-#define ANNOTATE(operation) __tsan_##operation(is_unsettled)
-#else
-#define ANNOTATE(operation) (void)0
-#endif
-
 static _Atomic bool is_unsettled[2];
+
+/* Stands for the order that they give, which ThreadSanitizer cannot see. */
+static char grace_periods;
 
 void tinge_readers_set_unsettled(tinge_generation_id generation, bool unsettled)
 {
@@ -31,7 +27,7 @@ static const tinge_generation *enter(void)
         if (tinge_generations[id].phase == TINGE_PHASE_MARK_COMPLETED &&
             atomic_load_explicit(&is_unsettled[id], memory_order_acquire)) {
             urcu_bp_read_lock();
-            ANNOTATE(acquire);
+            tinge_sanitizer_acquire(&grace_periods);
             return &tinge_generations[id];
         }
     }
@@ -41,7 +37,7 @@ static const tinge_generation *enter(void)
 static void leave(const tinge_generation *settling)
 {
     if (settling) {
-        ANNOTATE(release);
+        tinge_sanitizer_release(&grace_periods);
         urcu_bp_read_unlock();
     }
 }
@@ -92,9 +88,9 @@ bool tinge_weak_holds(tinge_context *context, const tinge_ref *slot, const void 
 
 void tinge_readers_await(void)
 {
-    ANNOTATE(release);
+    tinge_sanitizer_release(&grace_periods);
     urcu_bp_synchronize_rcu();
-    ANNOTATE(acquire);
+    tinge_sanitizer_acquire(&grace_periods);
 }
 
 void tinge_readers_before_fork(void)
