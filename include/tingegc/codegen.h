@@ -20,6 +20,7 @@ typedef struct tinge_codegen_layout {
     size_t frames_offset;
     size_t buffer_top_offset;
     size_t buffer_end_offset;
+    size_t free_lists_offset; /* fixed mode: the address of a list's head for each size class */
     size_t bad_mask_offset;
     size_t weak_bad_mask_offset;
     size_t store_mask_offset;
@@ -50,7 +51,12 @@ typedef struct tinge_codegen_layout {
     ptrdiff_t length_offset;
     size_t length_shift;
     uintptr_t length_tag;
-    size_t inline_alloc_max_bytes; /* the largest payload for the buffer; 0 if there is no buffer */
+    size_t inline_alloc_max_bytes; /* the largest payload that may be allocated inline */
+
+    /* Fixed mode, and otherwise NULL: the size class of a block, by its size rounded up to units of
+     * 2^size_class_shift bytes. */
+    const uint8_t *size_classes;
+    size_t size_class_shift;
 
     /* Offsets in a frame: the outer frame, two 32-bit fields, and the variables' addresses. */
     size_t frame_outer_offset;

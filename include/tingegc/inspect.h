@@ -84,8 +84,9 @@ typedef struct tinge_path {
     bool in_fiber;             /* the owner came from tinge_fiber_create() */
 } tinge_path;
 
-/* Finds a shortest path from a root to `object`. The referent of a reference, and the key and value
- * of an ephemeron, are not followed.
+/* Finds a shortest path from a root to `object`. The referent of a reference is not followed, even
+ * a soft one's, unless that is a final reference that has been enqueued. An ephemeron leads to its
+ * value once a path to its key has been found.
  *
  * The frames, ranges and stack of `t` itself are tried only if no other root leads there, so the
  * caller's own hold on the object hides nothing. A conservative stack holds the argument, and so

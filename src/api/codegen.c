@@ -9,6 +9,7 @@
 #include "api/caller.h"
 #include "heap/cards.h"
 #include "heap/page.h"
+#include "heap/size_class.h"
 #include "poll_code.h"
 
 #include <string.h>
@@ -26,6 +27,7 @@ static const tinge_codegen_layout in_every_heap = {
     .frames_offset = FIELD(frames_),
     .buffer_top_offset = FIELD(buffer_top_),
     .buffer_end_offset = FIELD(buffer_end_),
+    .free_lists_offset = FIELD(free_lists_),
     .bad_mask_offset = FIELD(bad_mask_),
     .weak_bad_mask_offset = FIELD(weak_bad_mask_),
     .store_mask_offset = FIELD(store_mask_),
@@ -51,6 +53,7 @@ static const tinge_codegen_layout in_every_heap = {
     .length_offset = -2 * (ptrdiff_t)TINGE_WORD_BYTES,
     .length_shift = 1,
     .length_tag = 1,
+    .inline_alloc_max_bytes = TINGE_SMALL_OBJECT_BYTES,
 
     .frame_outer_offset = offsetof(tinge_frame, outer_),
     .frame_count_offset = offsetof(tinge_frame, count_),
@@ -73,7 +76,11 @@ void tinge_codegen_layout_get(tinge_codegen_layout *layout, size_t size)
     tinge_require_running(__func__);
     known.mode = tinge_running_mode();
     known.card_mask = tinge_card.mask;
-    known.inline_alloc_max_bytes = known.mode == TINGE_FIXED ? 0 : TINGE_SMALL_OBJECT_BYTES;
+    if (known.mode == TINGE_FIXED) {
+        known.inline_alloc_max_bytes = TINGE_LISTED_LIMIT_ - 2 * TINGE_WORD_BYTES;
+        known.size_classes = tinge_size_classes;
+        known.size_class_shift = (size_t)__builtin_ctzll(TINGE_BLOCK_ALIGNMENT);
+    }
 
     memset(layout, 0, size);
     memcpy(layout, &known, tinge_min(size, sizeof known));

@@ -10,6 +10,7 @@ api_sources += files(
   'inspect/root_list.c',
   'inspect/search.c',
   'inspect/still.c',
+  'inspect/waiters.c',
   'inspect/walk.c',
   'references.c',
   'roots.c',

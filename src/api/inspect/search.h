@@ -6,6 +6,7 @@
 #define TINGE_API_INSPECT_SEARCH_H
 
 #include "api/inspect/root_list.h"
+#include "api/inspect/waiters.h"
 
 typedef struct tinge_reached {
     tinge_addr object;
@@ -34,6 +35,7 @@ typedef struct tinge_search {
     size_t capacity;
     size_t scanned; /* how many of them have had their slots followed */
     uint64_t *seen;
+    tinge_waiters waiters;
 } tinge_search;
 
 void tinge_search_run(tinge_search *search);
