@@ -1,3 +1,4 @@
+subdir('api')
 subdir('examples')
 subdir('fixed')
 subdir('moving')
