@@ -25,6 +25,7 @@ void tinge_mark_feed_init(tinge_mark_feed *feed, tinge_marker *marker, unsigned 
 {
     *feed = (tinge_mark_feed){
         .marker = marker,
+        .worker = worker,
         .stripe_mask = marker->stripe_mask,
         .home = worker & marker->stripe_mask,
     };
@@ -67,11 +68,18 @@ tinge_mark_stack *tinge_mark_feed_overflow(tinge_mark_feed *feed, unsigned strip
 /* The feed's own stacks are empty: takes one from its stripe, or steals from another. */
 tinge_mark_entry tinge_mark_feed_underflow(tinge_mark_feed *feed)
 {
-    for (unsigned i = 0; i <= feed->stripe_mask; i++) {
+    tinge_marker *marker = feed->marker;
+    /* Relaxed: any number of stripes is right. */
+    bool alone = atomic_load_explicit(&marker->busy_workers, memory_order_relaxed) < 2;
+
+    feed->stripe_mask = alone ? 0 : marker->stripe_mask;
+    feed->home = feed->worker & feed->stripe_mask;
+    for (unsigned i = 0; i <= marker->stripe_mask; i++) {
         unsigned stripe = feed->home ^ i;
-        tinge_mark_stack *stack = take_published(&feed->marker->stripes[stripe]);
+        tinge_mark_stack *stack = take_published(&marker->stripes[stripe]);
 
         if (stack) {
+            stripe &= feed->stripe_mask;
             if (feed->stacks[stripe])
                 tinge_magazine_put(&feed->magazine, feed->stacks[stripe]);
             feed->stacks[stripe] = stack;
@@ -106,7 +114,7 @@ bool tinge_mark_feed_flush(tinge_mark_feed *feed)
 {
     bool had_entries = false;
 
-    for (unsigned stripe = 0; stripe <= feed->stripe_mask; stripe++) {
+    for (unsigned stripe = 0; stripe <= feed->marker->stripe_mask; stripe++) {
         tinge_mark_stack *stack = feed->stacks[stripe];
 
         feed->stacks[stripe] = NULL;

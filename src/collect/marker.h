@@ -36,8 +36,9 @@ typedef struct tinge_marker {
 /* One thread's way to give a marker entries. */
 typedef struct tinge_mark_feed {
     tinge_marker *marker;
-    unsigned stripe_mask;
-    unsigned home; /* the stripe that a worker is taking from */
+    unsigned worker;
+    unsigned stripe_mask; /* 0 while a worker is alone, when stripes would only cost time */
+    unsigned home;        /* the stripe that it prefers */
     tinge_mark_stack *stacks[TINGE_MAX_STRIPES];
     tinge_magazine magazine;
 } tinge_mark_feed;

@@ -38,21 +38,29 @@ size_t tinge_forward_bytes(const tinge_page *page)
                sizeof(tinge_forward_entry);
 }
 
-bool tinge_forward_reserve(const tinge_generation *generation, size_t bytes)
+static bool replace_memory(arena *tables, size_t bytes)
 {
-    arena *tables = &arenas[generation->id];
-
-    TINGE_ASSERT(!tables->used_bytes, "the last cycle's tables were retired");
-    if (bytes <= tables->bytes)
-        return true;
-
-    size_t roomy = tinge_round_up(bytes + bytes / 2, TINGE_MIB);
+    size_t roomy = tinge_round_up(bytes + bytes / 2, TINGE_GRANULE_BYTES);
     char *memory = tinge_meta_map(roomy);
     if (!memory)
         return false;
     if (tables->memory)
         tinge_meta_unmap(tables->memory, tables->bytes);
     *tables = (arena){ .memory = memory, .bytes = roomy };
+    return true;
+}
+
+bool tinge_forward_reserve(const tinge_generation *generation, size_t bytes)
+{
+    arena *tables = &arenas[generation->id];
+
+    TINGE_ASSERT(!tables->used_bytes, "the last cycle's tables were retired");
+    if (bytes > tables->bytes && !replace_memory(tables, bytes))
+        return false;
+    if (bytes > tables->touched_bytes && bytes >= TINGE_GRANULE_BYTES) {
+        tables->touched_bytes = tinge_round_up(bytes, TINGE_GRANULE_BYTES);
+        tinge_meta_make_huge(tables->memory, tables->touched_bytes);
+    }
     return true;
 }
 

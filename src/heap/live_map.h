@@ -17,6 +17,9 @@
 bool tinge_live_maps_init(void);
 void tinge_live_maps_attach(tinge_page *page);
 
+/* Puts the maps of the well-used parts of the heap on huge pages, ahead of a large mark. */
+void tinge_live_maps_make_huge(void);
+
 TINGE_ALWAYS_INLINE size_t tinge_map_bit(const tinge_page *page, tinge_addr addr)
 {
     return (addr.at - page->start.at) >> page->shift;

@@ -19,6 +19,7 @@
 #define MAX_MAPPING_BYTES (((size_t)1 << (LENGTH_BITS + UNIT_SHIFT)) - TINGE_MIB)
 
 /* More than the kernel allows a process by default. */
+#define HUGE_PAGE_BYTES (2 * TINGE_MIB)
 #define MAX_ENTRIES ((size_t)1 << 16)
 
 typedef _Atomic uint64_t entry;
@@ -95,8 +96,11 @@ static entry *open_register(void)
     return fresh;
 }
 
+/* The kernel aligns a mapping of whole huge pages, so that it can be made of them. */
 static size_t whole_pages(size_t bytes)
 {
+    if (bytes >= HUGE_PAGE_BYTES)
+        return tinge_round_up(bytes, HUGE_PAGE_BYTES);
     return tinge_round_up(tinge_max(bytes, 1), tinge_kernel_page_bytes());
 }
 
@@ -188,4 +192,19 @@ bool tinge_meta_find(uintptr_t address, uintptr_t *end)
         }
     }
     return false;
+}
+
+void tinge_meta_make_huge(void *start, size_t bytes)
+{
+    uintptr_t first = tinge_round_up((uintptr_t)start, HUGE_PAGE_BYTES);
+    uintptr_t end = ((uintptr_t)start + bytes) & ~(HUGE_PAGE_BYTES - 1);
+
+    if (first >= end || tinge_sys_advise(first, end - first, MADV_HUGEPAGE) != 0)
+        return;
+    /* What was never touched is huge once it is; what was must be collapsed. */
+    for (uintptr_t at = first; at < end; at += HUGE_PAGE_BYTES)
+        if (tinge_sys_advise(at, 1, MADV_POPULATE_WRITE) == 0)
+            tinge_sys_advise(at, HUGE_PAGE_BYTES, MADV_COLLAPSE);
+    /* Or the kernel would fill in again what is later released. */
+    tinge_sys_advise(first, end - first, MADV_NOHUGEPAGE);
 }

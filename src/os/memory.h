@@ -36,6 +36,10 @@ void tinge_meta_unmap(void *start, size_t bytes);
 /* Zeroes a range of such memory, giving its whole kernel pages back to the system. */
 void tinge_meta_release(void *start, size_t bytes);
 
+/* Backs the whole huge pages within a range of such memory now, where the kernel will. For a large
+ * table that is read at random, a miss in the TLB costs as much as the miss in the cache. */
+void tinge_meta_make_huge(void *start, size_t bytes);
+
 /* Whether `address` lies in memory from tinge_meta_map(); if so, `*end` is where that mapping ends,
  * and otherwise where the next one begins (UINTPTR_MAX if there is none). It takes no lock, so
  * that a scan for roots can leave the collector's data out while the program is stopped. */

@@ -131,6 +131,7 @@ static void collect_old(tinge_cycle_kind kind)
 {
     cycle old = { .generation = tinge_old, .kind = kind };
 
+    tinge_live_maps_make_huge();
     tinge_verify_heap();
     if (tinge_is_generational()) {
         collect_young(kind, false, &old);

@@ -18,6 +18,7 @@
 #include "os/chaos.h"
 #include "os/clock.h"
 #include "telemetry/counters.h"
+#include "telemetry/log.h"
 
 #include <string.h>
 
@@ -37,14 +38,23 @@ typedef struct mover {
     tinge_destination to;
     tinge_chunk chunk;
     size_t chunk_bytes; /* to take at a time */
-    bool dirties_cards;
+    size_t page_bytes;
+    uintptr_t stale_color; /* of pointers to the page's objects */
+    uintptr_t good_color;  /* of pointers to their copies */
+    uintptr_t card_colors; /* those that need a card in a copy */
     size_t moved_bytes;
     size_t moved_objects;
 } mover;
 
+static const tinge_generation *from_generation(const tinge_forwarding *table)
+{
+    return table->promotes || table->to_age != TINGE_AGE_OLD ? tinge_young : tinge_old;
+}
+
 static mover begin_moving(tinge_agent *agent, tinge_forwarding *table, size_t chunk_bytes)
 {
     tinge_page *page = table->page;
+    bool to_old = table->to_age == TINGE_AGE_OLD;
 
     return (mover){
         .agent = agent,
@@ -52,14 +62,16 @@ static mover begin_moving(tinge_agent *agent, tinge_forwarding *table, size_t ch
         .page = page,
         .to = { page->node, table->to_age, page->kind },
         .chunk_bytes = page->kind == TINGE_PAGE_SMALL ? chunk_bytes : 0,
-        .dirties_cards = table->to_age == TINGE_AGE_OLD && tinge_is_generational(),
+        .page_bytes = page->bytes,
+        .stale_color = from_generation(table)->marked,
+        .good_color = to_old ? tinge_old->good : tinge_young->good,
+        .card_colors = to_old ? tinge_young->colors : 0,
     };
 }
 
 static void end_moving(mover *self)
 {
-    bool was_young = self->table->promotes || self->to.age != TINGE_AGE_OLD;
-    tinge_generation_stats *stats = &tinge_counts.generations[was_young ? TINGE_YOUNG : TINGE_OLD];
+    tinge_generation_stats *stats = &tinge_counts.generations[from_generation(self->table)->id];
 
     tinge_chunk_release(&self->chunk);
     tinge_count(&tinge_counts.total.relocated_bytes, self->moved_bytes);
@@ -100,23 +112,34 @@ TINGE_ALWAYS_INLINE void write_copy(const mover *self, tinge_addr to, tinge_addr
     tinge_object_write_prefix(to, shape);
 }
 
-/* By color, not by where the target is now: a young color goes stale at a young flip, and only a
- * card scan would heal it (CARD-DIRTY). */
-TINGE_ALWAYS_INLINE void dirty_if_young(tinge_ref *slot, void *cards)
+/* Objects tend to point to their neighbours, whose entries are in the cache just now. Healing those
+ * slots here spares the program, or the next mark, two misses each. What turns old with its holder
+ * needs no mark (PAGE-NEW), and no card. */
+TINGE_ALWAYS_INLINE tinge_colored heal_if_near(const mover *self, tinge_ref *slot, tinge_colored ref)
 {
-    uintptr_t bits = tinge_slot_read(slot);
+    tinge_addr from = tinge_colored_strip(ref);
 
-    if ((bits & tinge_young->colors) && tinge_is_pointer(bits))
-        tinge_card_dirty(cards, (uintptr_t)slot);
+    if ((ref.bits & self->stale_color) && from.at - self->table->start.at < self->page_bytes) {
+        tinge_addr to = tinge_forward_read(tinge_forward_entry_of(self->table, from));
+
+        if (to.at) {
+            ref = tinge_addr_color(to, self->good_color);
+            (*slot)->bits_ = ref.bits;
+        }
+    }
+    return ref;
 }
 
-/* The object's home is settled. No mark can start before this thread's next safepoint or task. */
-TINGE_ALWAYS_INLINE void move_in(mover *self, tinge_page *page, tinge_addr object,
-                                 tinge_shape shape)
+/* A slot of a copy that no other thread can see yet. Its card goes by the slot's color, not by where
+ * the target is now: a young color goes stale at a young flip, and only a card scan would heal it
+ * (CARD-DIRTY). No mark can start before this thread's next safepoint or the end of its task. */
+TINGE_ALWAYS_INLINE void settle_slot(tinge_ref *slot, void *argument)
 {
-    tinge_starts_add(page, object);
-    if (self->dirties_cards)
-        tinge_object_visit(object, shape, dirty_if_young, self->agent->cards);
+    const mover *self = argument;
+    tinge_colored ref = { (*slot)->bits_ };
+
+    if (tinge_is_pointer(ref.bits) && (heal_if_near(self, slot, ref).bits & self->card_colors))
+        tinge_card_dirty(self->agent->cards, (uintptr_t)slot);
 }
 
 TINGE_ALWAYS_INLINE tinge_addr end_of(tinge_page_kind kind, tinge_addr object, size_t body_bytes)
@@ -140,6 +163,7 @@ TINGE_ALWAYS_INLINE tinge_addr copy_object(mover *self, tinge_addr from, tinge_f
 
     tinge_addr copy = tinge_page_place(self->to.kind, self->chunk.free, shape);
     write_copy(self, copy, from, shape);
+    tinge_object_visit(copy, shape, settle_slot, self);
     tinge_chaos_point();
 
     tinge_addr home = tinge_forward_publish(entry, copy);
@@ -147,7 +171,7 @@ TINGE_ALWAYS_INLINE tinge_addr copy_object(mover *self, tinge_addr from, tinge_f
         self->chunk.free = end_of(self->to.kind, copy, body_bytes);
         self->moved_bytes += bytes;
         self->moved_objects++;
-        move_in(self, self->chunk.page, copy, shape);
+        tinge_starts_add(self->chunk.page, copy);
     }
     return home;
 }
@@ -219,7 +243,7 @@ static void renew_page(mover *self)
 
     if (self->table->promotes)
         tinge_page_promote(page, TINGE_GRANULE_OLD);
-    else if (self->dirties_cards)
+    else if (self->card_colors)
         tinge_cards_forget(page->start, page->bytes);
     page->born[TINGE_YOUNG] = tinge_young->sequence;
     page->born[TINGE_OLD] = tinge_old->sequence;
@@ -252,7 +276,8 @@ static void compact_in_place(mover *self)
             self->moved_objects++;
         }
         free = end_of(self->to.kind, to, body_bytes);
-        move_in(self, self->page, to, shape);
+        tinge_object_visit(to, shape, settle_slot, self);
+        tinge_starts_add(self->page, to);
         tinge_forward_publish(entry, to);
     }
     /* Relaxed: the offer publishes it. */
@@ -275,7 +300,7 @@ static void evacuate_page(tinge_agent *agent, tinge_forwarding *table)
 {
     mover self = begin_moving(agent, table, CHUNK_BYTES);
     tinge_generation_stats *stats =
-        &tinge_counts.generations[tinge_generation_at(table->start)->id];
+        &tinge_counts.generations[from_generation(table)->id];
     size_t live_bytes = table->live_bytes;
     /* Relaxed: it has not changed since the mark began. */
     size_t garbage_bytes = atomic_load_explicit(&self.page->top, memory_order_relaxed) - live_bytes;
@@ -344,7 +369,12 @@ tinge_addr tinge_relocate_unmoved(tinge_agent *agent, tinge_forwarding *table, t
     uint64_t start_ns = tinge_now_ns();
     tinge_relocate_page(agent, table);
     tinge_relocate_await(table);
-    if (agent->is_mutator)
-        tinge_count_delay(TINGE_DELAY_STALL, start_ns, tinge_now_ns());
+    if (agent->is_mutator) {
+        uint64_t end_ns = tinge_now_ns();
+
+        tinge_count_delay(TINGE_DELAY_STALL, start_ns, end_ns);
+        tinge_log("a barrier stalled for %.2f ms, with no room for a copy and %zu MiB in use",
+                  (double)(end_ns - start_ns) / (double)TINGE_MS, tinge_pages_used_bytes() / TINGE_MIB);
+    }
     return tinge_forward_read(entry);
 }
