@@ -221,7 +221,10 @@ static double young_room_bytes(const tinge_director *director, const tinge_heap_
         return 0;
 
     double working = director->rate.mean * director->cycles[TINGE_YOUNG].duration_ns.mean * 2;
-    return fmax(working + (double)least_young_bytes(director),
+    /* None runs while old pages are evacuated, and a prediction can be wrong. */
+    double slack = (double)less(limit_bytes(director), director->cycles[TINGE_OLD].live_bytes) / 4;
+
+    return fmax(fmax(working + (double)least_young_bytes(director), slack),
                 (double)heap->young_bytes * director->promotion);
 }
 
@@ -258,8 +261,10 @@ static const char *old_cause(const tinge_director *director, const tinge_heap_vi
         size >= limit / 10 * (old->duration_ns.samples + 1) + TINGE_GRANULE_BYTES)
         return "warm-up";
 
-    /* Without growth, another cycle would only find what the last one did. */
-    if (less(size, kept) > less(limit, kept) / 16) {
+    /* Without growth, another cycle would only find what the last one did. What came while that one
+     * ran is growth too, since it was not examined. */
+    size_t examined = tinge_min(kept, old_bytes(&old->at_start));
+    if (less(size, examined) > less(limit, examined) / 16) {
         double filling = runway_bytes(director, TINGE_OLD, heap) * director->promotion;
 
         if (filling + young_room_bytes(director, heap) >= (double)less(limit, size))
@@ -323,8 +328,10 @@ double tinge_director_pace(const tinge_director *director, const tinge_heap_view
         rate = free / remaining_ns(young, heap);
     if (old->running) {
         double recoverable = (double)heap->young_bytes * (1 - director->promotion);
-        rate =
-            fmin(rate, (free + recoverable) / (remaining_ns(old, heap) * director->promotion + 1));
+        /* This cycle frees none of what comes during it, so some is left for the next. */
+        double spendable = (free + recoverable) * 2 / 3;
+
+        rate = fmin(rate, spendable / (remaining_ns(old, heap) * director->promotion + 1));
     }
     return isinf(rate) ? 0 : rate;
 }

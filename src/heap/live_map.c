@@ -25,7 +25,7 @@ void tinge_live_maps_attach(tinge_page *page)
 
 void tinge_live_maps_make_huge(void)
 {
-    static size_t committed_bytes; /* when it was last done */
+    static size_t committed_bytes;                       /* when it was last done */
     const size_t span_granules = (size_t)1 << MAP_SHIFT; /* what a huge page of map covers */
     size_t granules = tinge_pages_high_water().bytes >> TINGE_GRANULE_SHIFT;
 
@@ -33,13 +33,16 @@ void tinge_live_maps_make_huge(void)
         return;
     committed_bytes = tinge_pages_committed_bytes();
 
-    for (size_t first = 0; first < granules && first + span_granules <= tinge_granule_count(); first += span_granules) {
+    for (size_t first = 0; first < granules && first + span_granules <= tinge_granule_count();
+         first += span_granules) {
         size_t used = 0;
 
         for (size_t granule = first; granule < first + span_granules; granule++)
-            used += tinge_generation_at(tinge_offset_to_addr((tinge_offset){ granule << TINGE_GRANULE_SHIFT })) != NULL;
+            used += tinge_generation_at(tinge_offset_to_addr(
+                        (tinge_offset){ granule << TINGE_GRANULE_SHIFT })) != NULL;
         for (int i = 0; used >= span_granules / 2 && i < 2; i++)
-            tinge_meta_make_huge(maps[i] + (first << TINGE_GRANULE_SHIFT >> MAP_SHIFT), TINGE_GRANULE_BYTES);
+            tinge_meta_make_huge(maps[i] + (first << TINGE_GRANULE_SHIFT >> MAP_SHIFT),
+                                 TINGE_GRANULE_BYTES);
     }
 }
 

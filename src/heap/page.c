@@ -30,16 +30,22 @@ bool tinge_page_table_init(void)
     return descriptors && tinge_pages.pages && tinge_pages.states && tinge_live_maps_init();
 }
 
-static void set_state(tinge_page *page, tinge_granule_state state)
+static void set_granules(tinge_addr start, size_t bytes, tinge_page *page,
+                         tinge_granule_state state)
 {
-    size_t first = tinge_granule_of(page->start);
-    size_t end = first + (page->bytes >> TINGE_GRANULE_SHIFT);
+    size_t first = tinge_granule_of(start);
+    size_t end = first + (bytes >> TINGE_GRANULE_SHIFT);
 
     for (size_t granule = first; granule < end; granule++) {
         atomic_store_explicit(&tinge_pages.pages[granule], page, memory_order_relaxed);
         /* Release pairs with the acquire in tinge_generation_at() (PAGE-STATE). */
         atomic_store_explicit(&tinge_pages.states[granule], (uint8_t)state, memory_order_release);
     }
+}
+
+static void set_state(tinge_page *page, tinge_granule_state state)
+{
+    set_granules(page->start, page->bytes, page, state);
 }
 
 tinge_page *tinge_page_create(tinge_extent extent, tinge_page_kind kind,
@@ -78,6 +84,22 @@ void tinge_page_free(tinge_page *page)
         memset(tinge_addr_pointer(page->start), POISON_BYTE,
                atomic_load_explicit(&page->top, memory_order_relaxed));
     tinge_pages_give(page->start, page->bytes);
+}
+
+void tinge_page_shrink(tinge_page *page)
+{
+    size_t bytes =
+        tinge_round_up(atomic_load_explicit(&page->top, memory_order_relaxed), TINGE_GRANULE_BYTES);
+    size_t spare_bytes = page->bytes - bytes;
+    tinge_addr spare = tinge_addr_plus(page->start, bytes);
+
+    if (!spare_bytes)
+        return;
+    set_granules(spare, spare_bytes, page, TINGE_GRANULE_FREE);
+    atomic_fetch_sub_explicit(&generation_bytes[tinge_generation_at(page->start)->id], spare_bytes,
+                              memory_order_relaxed);
+    page->bytes = bytes;
+    tinge_pages_give(spare, spare_bytes);
 }
 
 void tinge_page_promote(tinge_page *page, tinge_granule_state state)

@@ -85,6 +85,10 @@ tinge_page *tinge_page_create(tinge_extent extent, tinge_page_kind kind,
 /* Gives the granules back. Its mark map must be clear. */
 void tinge_page_free(tinge_page *page);
 
+/* Gives back the whole granules at its end that were never handed out. Nothing may be allocated on
+ * it again. */
+void tinge_page_shrink(tinge_page *page);
+
 /* Moves a young page towards the old generation, as a new page there. */
 void tinge_page_promote(tinge_page *page, tinge_granule_state state);
 
@@ -104,7 +108,7 @@ TINGE_ALWAYS_INLINE tinge_page *tinge_page_of(tinge_addr object)
 /* The generation of any address in the heap, or NULL if it is free. */
 TINGE_ALWAYS_INLINE tinge_generation *tinge_generation_at(tinge_addr addr)
 {
-    /* Acquire pairs with the release in set_state() (PAGE-STATE). */
+    /* Acquire pairs with the release in set_granules() (PAGE-STATE). */
     return tinge_pages.generation_of_state[atomic_load_explicit(
         &tinge_pages.states[tinge_granule_of(addr)], memory_order_acquire)];
 }

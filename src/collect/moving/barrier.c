@@ -15,8 +15,8 @@ tinge_colored tinge_heal(tinge_agent *agent, tinge_colored ref)
     tinge_addr object = tinge_resolve(agent, ref);
     const tinge_generation *generation = tinge_target_generation(ref, object);
 
-    /* The slot will be good from now on, so the object is pushed for it only once. Asking whether it
-     * is marked already would cost the program a cache miss that a worker can hide. */
+    /* The slot will be good from now on, so the object is pushed for it only once. Asking whether
+     * it is marked already would cost the program a cache miss that a worker can hide. */
     if (generation->phase == TINGE_PHASE_MARK)
         tinge_mark_push(&agent->feeds[generation->id], tinge_addr_to_offset(object).bytes);
     return tinge_addr_color(object, generation->good);

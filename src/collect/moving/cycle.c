@@ -40,12 +40,12 @@ static void begin_marking(const cycle *self, const cycle *also)
 {
     uint64_t start_ns = tinge_now_ns();
 
-    tinge_driver_began(self->generation->id);
-    tinge_weak_begin(self->generation, self->kind, self->promote_all);
     if (also) {
         tinge_driver_began(TINGE_OLD);
         tinge_weak_begin(tinge_old, also->kind, false);
     }
+    tinge_driver_began(self->generation->id);
+    tinge_weak_begin(self->generation, self->kind, self->promote_all);
     tinge_pause_to_begin_marking(1U << self->generation->id | (also ? 1U << TINGE_OLD : 0));
     tinge_hold_at(self->generation->id, TINGE_HOLD_MARK_STARTED);
 

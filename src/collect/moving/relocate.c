@@ -115,7 +115,8 @@ TINGE_ALWAYS_INLINE void write_copy(const mover *self, tinge_addr to, tinge_addr
 /* Objects tend to point to their neighbours, whose entries are in the cache just now. Healing those
  * slots here spares the program, or the next mark, two misses each. What turns old with its holder
  * needs no mark (PAGE-NEW), and no card. */
-TINGE_ALWAYS_INLINE tinge_colored heal_if_near(const mover *self, tinge_ref *slot, tinge_colored ref)
+TINGE_ALWAYS_INLINE tinge_colored heal_if_near(const mover *self, tinge_ref *slot,
+                                               tinge_colored ref)
 {
     tinge_addr from = tinge_colored_strip(ref);
 
@@ -130,9 +131,10 @@ TINGE_ALWAYS_INLINE tinge_colored heal_if_near(const mover *self, tinge_ref *slo
     return ref;
 }
 
-/* A slot of a copy that no other thread can see yet. Its card goes by the slot's color, not by where
- * the target is now: a young color goes stale at a young flip, and only a card scan would heal it
- * (CARD-DIRTY). No mark can start before this thread's next safepoint or the end of its task. */
+/* A slot of a copy that no other thread can see yet. Its card goes by the slot's color, not by
+ * where the target is now: a young color goes stale at a young flip, and only a card scan would
+ * heal it (CARD-DIRTY). No mark can start before this thread's next safepoint or the end of its
+ * task. */
 TINGE_ALWAYS_INLINE void settle_slot(tinge_ref *slot, void *argument)
 {
     const mover *self = argument;
@@ -299,8 +301,7 @@ static void keep_page(tinge_forwarding *table)
 static void evacuate_page(tinge_agent *agent, tinge_forwarding *table)
 {
     mover self = begin_moving(agent, table, CHUNK_BYTES);
-    tinge_generation_stats *stats =
-        &tinge_counts.generations[from_generation(table)->id];
+    tinge_generation_stats *stats = &tinge_counts.generations[from_generation(table)->id];
     size_t live_bytes = table->live_bytes;
     /* Relaxed: it has not changed since the mark began. */
     size_t garbage_bytes = atomic_load_explicit(&self.page->top, memory_order_relaxed) - live_bytes;
@@ -374,7 +375,8 @@ tinge_addr tinge_relocate_unmoved(tinge_agent *agent, tinge_forwarding *table, t
 
         tinge_count_delay(TINGE_DELAY_STALL, start_ns, end_ns);
         tinge_log("a barrier stalled for %.2f ms, with no room for a copy and %zu MiB in use",
-                  (double)(end_ns - start_ns) / (double)TINGE_MS, tinge_pages_used_bytes() / TINGE_MIB);
+                  (double)(end_ns - start_ns) / (double)TINGE_MS,
+                  tinge_pages_used_bytes() / TINGE_MIB);
     }
     return tinge_forward_read(entry);
 }

@@ -77,6 +77,7 @@ static size_t take_census(tinge_generation *generation, tinge_census *census,
         report->examined_bytes += filled_bytes;
         report->live_bytes += live_bytes(page);
         if (live_bytes(page)) {
+            tinge_page_shrink(page);
             survivors[count++] = page;
         } else {
             freed_bytes += filled_bytes;

@@ -17,19 +17,26 @@ static target *target_for(tinge_destination to)
     return &targets[to.node][to.age][to.kind];
 }
 
+/* A medium page has room for a few objects like this one, if that much can be had. */
+static bool take_page(tinge_destination to, size_t object_bytes, tinge_extent *extent)
+{
+    tinge_page_request least = { .bytes = tinge_round_up(object_bytes, TINGE_GRANULE_BYTES),
+                                 .node = to.node };
+    tinge_page_request roomy = { .bytes = tinge_medium_page_bytes(object_bytes), .node = to.node };
+
+    roomy.leave_bytes = roomy.bytes;
+    return (to.kind == TINGE_PAGE_MEDIUM && tinge_pages_take(roomy, extent)) ||
+           tinge_pages_take(least, extent);
+}
+
 static bool replace(tinge_destination to, const tinge_page *full, size_t object_bytes)
 {
-    tinge_page_request request = {
-        .bytes = to.kind == TINGE_PAGE_SMALL ? TINGE_GRANULE_BYTES
-                                             : tinge_medium_page_bytes(object_bytes),
-        .node = to.node,
-    };
     tinge_generation *generation = to.age == TINGE_AGE_OLD ? tinge_old : tinge_young;
     tinge_extent extent;
 
     tinge_lock_acquire(&replacing);
     bool replaced = atomic_load_explicit(target_for(to), memory_order_acquire) != full;
-    if (!replaced && tinge_pages_take(request, &extent)) {
+    if (!replaced && take_page(to, object_bytes, &extent)) {
         atomic_store_explicit(target_for(to),
                               tinge_page_create(extent, to.kind, generation, to.age),
                               memory_order_release);
