@@ -1,7 +1,7 @@
 /* placement.h: keeping the collector's threads off the processors that the program is using.
  *
- * The kernel often wakes a thread on its waker's processor, even with another idle, and the two then
- * take turns in slices of milliseconds. To the program that is a pause. */
+ * The kernel often wakes a thread on its waker's processor, even with another idle, and the two
+ * then take turns in slices of milliseconds. To the program that is a pause. */
 #ifndef TINGE_OS_PLACEMENT_H
 #define TINGE_OS_PLACEMENT_H
 
