@@ -60,6 +60,7 @@ Test(marker, a_worker_takes_its_own_stripe_first_and_then_steals)
     cr_assert(tinge_mark_feed_flush(&feed));
     cr_assert_not(tinge_mark_feed_flush(&feed));
 
+    marker.busy_workers = 2; /* a lone worker has no stripe of its own */
     cr_assert_eq(tinge_mark_feed_underflow(&other), entry_in(5, 0));
     cr_assert_eq(take_all(&other), 3);
     cr_assert_not(tinge_marker_has_work(&marker));

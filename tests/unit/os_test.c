@@ -196,8 +196,8 @@ Test(meta, mapping_is_sparse_undumped_and_registered_until_unmapped)
 Test(meta, refused_mapping_is_null)
 {
     cr_assert_null(tinge_meta_map(SIZE_MAX));
-    refuse_when(SYS_mmap, 2, BPF_JEQ, 3 * TINGE_MIB, ENOMEM);
-    cr_assert_null(tinge_meta_map(3 * TINGE_MIB));
+    refuse_when(SYS_mmap, 2, BPF_JEQ, 6 * TINGE_MIB, ENOMEM);
+    cr_assert_null(tinge_meta_map(6 * TINGE_MIB));
 }
 
 static void assert_release_zeroes_exactly_its_range(void)

@@ -34,9 +34,20 @@ Test(barrier, a_local_has_a_color_only_with_views)
     cr_assert_eq(peek_cell(0)->value, 7, "the neutral view shows other memory");
 }
 
-Test(barrier, the_next_mark_heals_what_no_load_did_and_then_the_tables_go)
+Test(barrier, a_copy_heals_its_slots_to_neighbours_that_have_moved)
 {
     put(0, make_list(2, 0));
+    tinge_addr second = peek(&peek_cell(0)->next);
+
+    run_cycle();
+    cr_assert_neq(peek(&peek_cell(0)->next).at, second.at, "the neighbour never moved");
+    cr_assert_not(is_stale(&peek_cell(0)->next));
+    assert_list(get(0), 2);
+}
+
+Test(barrier, the_next_mark_heals_what_no_load_did_and_then_the_tables_go)
+{
+    put(0, make_forward_pair());
     tinge_addr first = peek(&roots[0]);
 
     run_cycle();

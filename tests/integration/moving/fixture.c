@@ -65,6 +65,15 @@ cell *make_list(long count, size_t gap_bytes)
     return head;
 }
 
+cell *make_forward_pair(void)
+{
+    cell *head = make(0);
+    TINGE_FRAME(self, head);
+
+    tinge_store(self, &head->next, make(1));
+    return head;
+}
+
 void make_garbage(size_t bytes)
 {
     for (size_t made = 0; made < bytes; made += TINGE_KIB)

@@ -42,6 +42,10 @@ cell *make(long value);
 
 /* `count` cells joined by `next`, with the values 0, 1, ... and `gap_bytes` of garbage between. */
 cell *make_list(long count, size_t gap_bytes);
+
+/* A list of two whose head lies first, and so is copied while its `next` cannot yet be healed. */
+cell *make_forward_pair(void);
+
 void make_garbage(size_t bytes);
 
 static inline void *get(int root)

@@ -4,6 +4,17 @@
 
 TestSuite(relocate, .init = start_heap);
 
+Test(relocate, a_medium_page_gives_back_the_granules_that_it_never_used)
+{
+    put(0, tinge_alloc_bytes(self, 2 * TINGE_MIB - 4 * TINGE_KIB));
+    const tinge_page *page = page_of(get(0));
+    cr_assert(page->kind == TINGE_PAGE_MEDIUM && page->bytes > TINGE_GRANULE_BYTES);
+
+    run_cycle();
+    cr_assert_eq(page_of(get(0)), page, "a full page was evacuated");
+    cr_assert_eq(tinge_pages_used_bytes(), TINGE_GRANULE_BYTES);
+}
+
 Test(relocate, a_mutator_that_gets_there_first_makes_the_copy_that_stays)
 {
     put(0, make_list(10, 0));

@@ -89,7 +89,7 @@ Test(rule, a_page_promoted_during_an_old_mark_survives_it)
 
 Test(rule, a_copy_dirties_a_young_colored_slot_whose_target_is_old_already)
 {
-    put(0, make_list(2, 0));
+    put(0, make_forward_pair());
     promote(&roots[0]);
     tinge_ref *slot = &peek_cell(0)->next;
     cr_assert(is_young_colored(slot) && tinge_generation_at(peek(slot)) == tinge_old);
