@@ -151,7 +151,7 @@ BUGS = [
     Bug("mark-prefetch-queue-dropped", "src/collect/marker.h",
         "while (in != out)", "while (0)",
         "tests/unit/marker_test", "marker/an_interruption_loses_nothing"),
-    Bug("mark-last-part-skipped", "src/collect/moving/trace.c",
+    Bug("mark-last-part-skipped", "src/collect/object_entry.h",
         "(part + 1) * part_bytes < shape.payload_bytes",
         "(part + 2) * part_bytes <= shape.payload_bytes",
         MOVING, "mark/parts_may_split_an_inline_struct"),
