@@ -215,6 +215,24 @@ Test(generation, a_young_finalizable_object_keeps_an_old_one)
     expect_pair(tinge_load(me, &revived->next), 42);
 }
 
+/* Were the young object enqueued first, the old cycle would find all it leads to strongly held. */
+Test(generation, an_explicit_collection_clears_an_old_object_that_a_young_finalizable_one_holds)
+{
+    NEEDS_GENERATIONS();
+    set(TARGET, new_pair(42));
+    watch(BY_HANDLE);
+    tinge_collect(me);
+    set(KEPT, new_cell(1));
+    tinge_store(me, &((cell *)get(KEPT))->next, get(TARGET));
+    tinge_reference_create(me, TINGE_FINAL, get(KEPT), get(QUEUE), NULL);
+    set(TARGET, NULL);
+    set(KEPT, NULL);
+
+    tinge_collect(me);
+    cr_assert_null(watched(BY_HANDLE));
+    cr_assert_eq(drain_queue(), 1);
+}
+
 Test(generation, a_young_cycle_does_not_walk_old_final_references)
 {
     enum { COUNT = 20000 };

@@ -1,6 +1,7 @@
 # Criterion programs that step a real heap through its cycles, one for each mode.
 reference_test_sources = files('fixture.c', 'ephemeron_test.c', 'finalizer_test.c',
-  'generation_test.c', 'misuse_test.c', 'phase_test.c', 'reference_test.c', 'soft_test.c')
+  'generation_test.c', 'misuse_test.c', 'phase_test.c', 'reader_test.c', 'reference_test.c',
+  'soft_test.c')
 
 foreach mode, mode_args : linked_modes
   program = executable('references-' + mode, reference_test_sources,

@@ -1,9 +1,6 @@
 /* phase_test.c: reading, clearing and enqueueing at each point of a cycle of each generation. */
 #include "fixture.h"
 
-#include <sched.h>
-#include <stdatomic.h>
-
 TestSuite(phase, .init = start_heap, .timeout = 300);
 
 typedef void scenario_fn(tinge_generation_id generation, tinge_hold_point point, watcher how);
@@ -186,51 +183,4 @@ static void replace_value(tinge_generation_id generation, tinge_hold_point point
 Test(phase, a_value_can_be_replaced_while_its_key_lives)
 {
     at_each_point(replace_value, 1);
-}
-
-enum { RACED = 4000, RACE_ROUNDS = 12 };
-
-static atomic_bool race_has_begun, race_is_over;
-static atomic_size_t race_sightings;
-
-static void *read_round_and_round(void *unused)
-{
-    tinge_thread *self = tinge_attach();
-
-    for (size_t i = 0; !race_is_over; i = (i + 1) % RACED) {
-        tinge_ref *weak = tinge_load(self, &roots[HOLDER]);
-
-        race_sightings += tinge_reference_get(self, tinge_load(self, &weak[i])) != NULL;
-        race_has_begun = true;
-        tinge_poll(self);
-    }
-    tinge_detach(self);
-    return unused;
-}
-
-/* It reads from mark end on, while the workers settle references and mark for the final ones. */
-Test(phase, a_racing_reader_never_takes_a_finalizable_mark_for_a_strong_one)
-{
-    for (int round = 0; round < RACE_ROUNDS; round++) {
-        pthread_t reader;
-
-        set(HOLDER, tinge_alloc_refs(me, RACED));
-        for (size_t i = 0; i < RACED; i++) {
-            set(TARGET, new_cell(1));
-            new_reference(TINGE_FINAL);
-            tinge_store(me, (tinge_ref *)get(HOLDER) + i,
-                        tinge_reference_create(me, TINGE_WEAK, get(TARGET), NULL, NULL));
-        }
-        set(TARGET, NULL);
-        tinge_hold_run_to(me, tinge_nursery()->id, TINGE_HOLD_MARK_ENDED);
-        race_has_begun = race_is_over = false;
-        cr_assert_eq(pthread_create(&reader, NULL, read_round_and_round, NULL), 0);
-        while (!race_has_begun)
-            sched_yield();
-        tinge_hold_finish(me, tinge_nursery()->id);
-        race_is_over = true;
-        join(reader);
-        cr_assert_eq(drain_queue(), RACED);
-        cr_assert_eq(race_sightings, 0);
-    }
 }
