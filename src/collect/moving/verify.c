@@ -9,6 +9,7 @@
 #include "threads/root_set.h"
 #include "threads/safepoint.h"
 #include "threads/stack_roots.h"
+#include "threads/workers.h"
 
 typedef struct check {
     const tinge_generation *marked; /* whose mark has just ended, or NULL */
@@ -112,6 +113,27 @@ static void check_page(check *self, const tinge_page *page)
         tinge_page_each_object(page, check_object, self);
 }
 
+typedef struct page_walk {
+    const tinge_generation *marked;
+    _Atomic size_t next; /* relaxed: it only divides the work */
+} page_walk;
+
+static void check_pages(unsigned worker, void *argument)
+{
+    page_walk *walk = argument;
+    check self = { .marked = walk->marked };
+    size_t mine = atomic_fetch_add_explicit(&walk->next, 1, memory_order_relaxed);
+    size_t index = 0;
+
+    (void)worker;
+    for (const tinge_page *page = NULL; (page = tinge_page_next(page, NULL)); index++) {
+        if (index == mine) {
+            check_page(&self, page);
+            mine = atomic_fetch_add_explicit(&walk->next, 1, memory_order_relaxed);
+        }
+    }
+}
+
 static void check_root(uintptr_t slot, void *self)
 {
     check_slot((tinge_ref *)slot, self);
@@ -157,8 +179,7 @@ static void verify(const tinge_generation *marked)
     tinge_contexts_each_parked(check_context, &self);
     for (tinge_mutator *mutator = tinge_threads.mutators; mutator; mutator = mutator->next)
         check_context(tinge_mutator_context(mutator), &self);
-    for (const tinge_page *page = NULL; (page = tinge_page_next(page, NULL));)
-        check_page(&self, page);
+    tinge_workers_run(tinge_config.workers, check_pages, &(page_walk){ .marked = marked });
     tinge_world_resume();
 }
 
