@@ -4,6 +4,7 @@
 #include "collect/driver.h"
 #include "heap/generation.h"
 #include "os/numa.h"
+#include "os/thread.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
 
@@ -172,6 +173,7 @@ static int start_collector(const tinge_options *given)
 
     tinge_log_enable(tinge_config.log);
     tinge_numa_init();
+    tinge_threads_let_process_end();
     if (!spaces[mode]->init() || !tinge_fork_arrange())
         return ENOMEM;
 

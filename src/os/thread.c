@@ -3,11 +3,13 @@
 #include "os/memory.h"
 #include "os/sys.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 
@@ -102,6 +104,24 @@ static int create(launch *plan, size_t stack_bytes)
     return error;
 }
 
+/* The C library ends the process when the last thread that it counts ends. Debuggers read that
+ * count, so it has a name. It is set before any thread of ours exists. */
+static _Atomic unsigned *library_thread_count;
+
+void tinge_threads_let_process_end(void)
+{
+    library_thread_count = dlsym(RTLD_DEFAULT, "__nptl_nthreads");
+    if (!library_thread_count)
+        dlerror();
+}
+
+static void uncount_thread(void)
+{
+    /* The program's last thread may have gone while one of ours was starting another. */
+    if (library_thread_count && atomic_fetch_sub(library_thread_count, 1) == 1)
+        exit(0);
+}
+
 bool tinge_thread_spawn(const char *name, void (*run)(void *), void *argument)
 {
     launch *plan = claim_launch();
@@ -123,6 +143,8 @@ bool tinge_thread_spawn(const char *name, void (*run)(void *), void *argument)
         error = create(plan, 2 * bytes + STACK_BYTES);
     if (error)
         return_launch(plan);
+    else
+        uncount_thread();
     errno = saved_errno;
     return !error;
 }

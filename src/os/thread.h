@@ -8,6 +8,10 @@
 /* Starts a detached thread with a small stack and every signal blocked. It may call malloc. */
 bool tinge_thread_spawn(const char *name, void (*run)(void *), void *argument);
 
+/* Makes the threads that are spawned from now on not keep the process alive once all of the
+ * program's have ended. It may call malloc. */
+void tinge_threads_let_process_end(void);
+
 /* Whether the calling thread was started by tinge_thread_spawn(). */
 bool tinge_thread_is_ours(void);
 
