@@ -21,6 +21,7 @@ core_sources += files(
   'moving/cycle.c',
   'moving/evacuate.c',
   'moving/flip.c',
+  'moving/gaps.c',
   'moving/mark.c',
   'moving/moving_space.c',
   'moving/relocate.c',

@@ -4,6 +4,7 @@
 #include "collect/moving/allocate.h"
 
 #include "collect/driver.h"
+#include "collect/moving/gaps.h"
 #include "collect/supply.h"
 #include "heap/live_map.h"
 #include "os/numa.h"
@@ -115,13 +116,26 @@ static bool refill_buffer(tinge_context *context, size_t object_bytes)
     return true;
 }
 
+static void *allocate_in_gap(tinge_context *context, tinge_shape shape)
+{
+    tinge_addr object = tinge_gaps_allocate(context, shape);
+
+    return object.at ? tinge_moving_local_of(object) : NULL;
+}
+
 static void *allocate_small(tinge_context *context, tinge_shape shape)
 {
     tinge_thread *t = &context->handle;
     size_t bytes = tinge_page_footprint(TINGE_PAGE_SMALL, shape, shape.payload_bytes);
 
-    if (t->buffer_end_ - t->buffer_top_ < bytes && !refill_buffer(context, bytes))
-        return NULL;
+    if (t->buffer_end_ - t->buffer_top_ < bytes) {
+        void *in_gap = tinge_gaps_in_use() ? allocate_in_gap(context, shape) : NULL;
+
+        if (in_gap)
+            return in_gap;
+        if (!refill_buffer(context, bytes))
+            return allocate_in_gap(context, shape);
+    }
 
     /* The arithmetic is the same in every view. */
     tinge_addr object = tinge_page_place(TINGE_PAGE_SMALL, (tinge_addr){ t->buffer_top_ }, shape);

@@ -2,6 +2,7 @@
 #include "collect/moving/select.h"
 
 #include "collect/driver.h"
+#include "collect/moving/gaps.h"
 #include "collect/moving/tenure.h"
 #include "os/settings.h"
 #include "telemetry/counters.h"
@@ -40,7 +41,7 @@ bool tinge_select_init(void)
     survivors = tinge_meta_map(bytes);
     evacuated = tinge_meta_map(bytes);
     promoted = tinge_meta_map(bytes);
-    return survivors && evacuated && promoted;
+    return survivors && evacuated && promoted && tinge_gaps_init();
 }
 
 static size_t live_bytes(const tinge_page *page)
@@ -129,13 +130,19 @@ static size_t pick_sparse(const policy *rules, size_t count)
     size_t copy_bytes = 0;
     size_t table_bytes = 0;
 
+    if (rules->generation == tinge_old)
+        tinge_gaps_clear();
     qsort(survivors, count, sizeof(tinge_page *), sparsest_first);
     for (size_t i = 0; i < count && copy_bytes < rules->budget_bytes; i++) {
         tinge_page *page = survivors[i];
 
-        if (page->kind == TINGE_PAGE_LARGE || garbage_of(page) < rules->least_garbage ||
-            is_pinned(page))
+        if (page->kind == TINGE_PAGE_LARGE || garbage_of(page) < rules->least_garbage)
             continue;
+        if (is_pinned(page)) {
+            if (rules->generation == tinge_old && page->kind == TINGE_PAGE_SMALL)
+                tinge_gaps_add(page);
+            continue;
+        }
         copy_bytes += live_bytes(page);
         table_bytes += tinge_forward_bytes(page);
         survivors[i] = survivors[picked];
