@@ -13,6 +13,7 @@
  *   only the pointers in frames, root ranges, roots and reachable fields are valid, and with
  *   conservative stacks every local. No other call is a safepoint. A call keeps its own
  *   arguments alive.
+ * - In the plain and fixed modes, fork() is a safepoint too.
  * - Fields and roots are read and written only through the barriers.
  * - A word whose low three bits are not all zero is an immediate value. It passes through
  *   slots, frames and ranges untouched.

@@ -404,7 +404,8 @@ static void a_poll_alone_lets_a_cycle_through(void)
     EXPECT(slow_calls.polls == 0);
 
     shared.function = spin;
-    shared.stop = shared.entered = 0;
+    shared.stop = 0;
+    shared.entered = 0;
     pthread_t thread = start_thread(run_spin, NULL);
     while (!shared.entered)
         sched_yield();
