@@ -11,6 +11,9 @@
 
 #define TINGE_GRANULE_SHIFT_ 21
 
+/* The bit of satb_active_ that sends every store to the slow path. */
+#define TINGE_SATB_CHECKS_ 2U
+
 /* The slow paths. `bits` is what the slot held; a store has already been made, except in the fixed
  * mode, where the slow path makes it. */
 TINGE_API void *tinge_load_slow(tinge_thread *t, const tinge_ref *slot, uintptr_t bits);
@@ -49,7 +52,11 @@ TINGE_INLINE_ void tinge_store_in_(tinge_mode mode, tinge_thread *t, tinge_ref *
     uintptr_t bits = (uintptr_t)object;
     uintptr_t holder = (uintptr_t)slot;
 
-    if (mode == TINGE_FIXED && TINGE_UNLIKELY_(t->satb_active_)) {
+    /* Overwriting null, as most stores do, hides nothing from a mark. Relaxed: the slow path reads
+     * the slot again. */
+    if (mode == TINGE_FIXED && TINGE_UNLIKELY_(t->satb_active_) &&
+        (__atomic_load_n(&(*slot)->bits_, __ATOMIC_RELAXED) |
+         (t->satb_active_ & TINGE_SATB_CHECKS_))) {
         tinge_store_slow(t, slot, object);
         return;
     }

@@ -4,6 +4,7 @@
 #include "os/chaos.h"
 #include "os/sanitizer.h"
 
+#include <tingegc/access.h>
 #include <urcu/wfcqueue.h>
 
 #define SLOTS TINGE_MARK_STACK_SLOTS
@@ -25,7 +26,7 @@ void tinge_satb_init(void)
 void tinge_satb_refresh(tinge_mutator *mutator)
 {
     tinge_mutator_context(mutator)->handle.satb_active_ =
-        tinge_config.verify || tinge_fixed_is_marking();
+        (tinge_config.verify ? TINGE_SATB_CHECKS_ : 0) | tinge_fixed_is_marking();
 }
 
 /* Keeps, at the buffer's end, the unmarked objects among its entries. */

@@ -4,6 +4,8 @@
 #include "os/settings.h"
 #include "telemetry/counters.h"
 
+#include <string.h>
+
 tinge_marker tinge_fixed_marker;
 
 static tinge_fixed_tracer *tracers;
@@ -64,15 +66,22 @@ static void scan_unusual(tinge_fixed_tracer *tracer, tinge_addr object, tinge_fi
                        tinge_shape_of(object), visit_slot);
 }
 
-TINGE_ALWAYS_INLINE void prefetch_entry(void *tracer, tinge_mark_entry entry)
+/* A state's address comes from its span's descriptor, which is a miss of its own. So that is
+ * fetched as an entry joins the queue, and the state once the entry is halfway through. */
+TINGE_ALWAYS_INLINE void prefetch_entry(void *argument, tinge_mark_entry entry)
 {
+    tinge_fixed_tracer *tracer = argument;
     tinge_addr object = tinge_entry_object(entry);
-    tinge_fixed_block block = tinge_block_of(object);
+    tinge_addr *recent = &tracer->recent[tracer->prefetches++ % TINGE_STATE_PREFETCH_LAG];
 
-    (void)tracer;
     __builtin_prefetch(tinge_header_of(object) - 1);
     __builtin_prefetch(tinge_header_of(object) + 3);
-    __builtin_prefetch(&block.span->states[block.index], 1);
+    __builtin_prefetch(tinge_span_at(object.at));
+    if (TINGE_LIKELY(recent->at)) {
+        tinge_fixed_block block = tinge_block_of(*recent);
+        __builtin_prefetch(&block.span->states[block.index], 1);
+    }
+    *recent = object;
 }
 
 TINGE_ALWAYS_INLINE void scan_entry(void *argument, tinge_mark_entry entry)
@@ -101,5 +110,7 @@ TINGE_ALWAYS_INLINE void scan_entry(void *argument, tinge_mark_entry entry)
 
 bool tinge_fixed_trace_some(tinge_fixed_tracer *tracer, size_t budget)
 {
+    /* What an earlier cycle left there may have been swept. */
+    memset(tracer->recent, 0, sizeof tracer->recent);
     return tinge_mark_drain(&tracer->feed, prefetch_entry, scan_entry, tracer, budget);
 }

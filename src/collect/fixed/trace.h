@@ -7,10 +7,14 @@
 
 #include "collect/object_entry.h"
 
+#define TINGE_STATE_PREFETCH_LAG (TINGE_PREFETCH_DEPTH / 2)
+
 /* One worker's data. Outside the pool's tasks, worker 0's is the driver's. */
 typedef struct tinge_fixed_tracer {
     _Alignas(TINGE_CACHE_LINE_BYTES) tinge_mark_feed feed;
     unsigned worker;
+    size_t prefetches;
+    tinge_addr recent[TINGE_STATE_PREFETCH_LAG]; /* the last objects prefetched */
     size_t marked_objects;
     size_t marked_bytes; /* in whole blocks */
 } tinge_fixed_tracer;
