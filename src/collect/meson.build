@@ -8,6 +8,7 @@ core_sources += files(
   'fixed/mark.c',
   'fixed/satb.c',
   'fixed/space.c',
+  'fixed/take.c',
   'fixed/trace.c',
   'fixed/weak.c',
   'fixed_verify.c',

@@ -69,6 +69,13 @@ static void count_used(const tinge_span *span, size_t added_bytes, size_t remove
     __atomic_store_n(used, *used + added_bytes - removed_bytes, __ATOMIC_RELAXED);
 }
 
+/* Relaxed for the same reasons. */
+static void count_spanned(const tinge_span *span, size_t added_bytes, size_t removed_bytes)
+{
+    size_t *spanned = &tinge_arenas[span->arena].span_bytes;
+    __atomic_store_n(spanned, *spanned + added_bytes - removed_bytes, __ATOMIC_RELAXED);
+}
+
 static void enlist(tinge_span *span)
 {
     span->link = &with_room[span->kind][span->arena][span->size_class];
@@ -115,6 +122,7 @@ static tinge_span *begin_span(tinge_block_source source, unsigned size_class, ti
         span->available[count / 64] = (UINT64_C(1) << count % 64) - 1;
 
     enlist(span);
+    count_spanned(span, span->bytes, 0);
     set_spans(run.start, run.bytes, span);
     __atomic_store_n(&arenas.owners[slice_of(run.start)], source.arena + 1, __ATOMIC_RELAXED);
     return span;
@@ -125,6 +133,7 @@ static void end_span(tinge_span *span)
     tinge_run run = { span->start, span->bytes, false };
 
     unlist(span);
+    count_spanned(span, 0, span->bytes);
     __atomic_store_n(&arenas.owners[slice_of(run.start)], 0, __ATOMIC_RELAXED);
     set_spans(run.start, run.bytes, NULL);
     tinge_record_give(span);
@@ -204,13 +213,16 @@ size_t tinge_arena_take(tinge_block_source source, unsigned size_class, tinge_sp
     return taken;
 }
 
-size_t tinge_arena_room(tinge_block_source source, unsigned size_class)
+size_t tinge_arena_room(tinge_block_source source, unsigned size_class, size_t most)
 {
+    size_t count = 0;
+
     tinge_lock_acquire(&tinge_arenas[source.arena].lock);
-    const tinge_span *span = with_room[source.kind][source.arena][size_class];
-    size_t count = span ? span->available_count : 0;
+    for (const tinge_span *span = with_room[source.kind][source.arena][size_class];
+         span && count < most; span = span->next)
+        count += span->available_count;
     tinge_lock_release(&tinge_arenas[source.arena].lock);
-    return count;
+    return tinge_min(count, most);
 }
 
 static void count_put(tinge_span *span, size_t count)
@@ -325,6 +337,7 @@ static bool resize_run(tinge_span *span, size_t bytes, bool *added_is_zeroed)
     } else {
         bytes = span->bytes;
     }
+    count_spanned(span, bytes, span->bytes);
     __atomic_store_n(&span->bytes, bytes, __ATOMIC_RELAXED);
     *added_is_zeroed = run.zeroed;
     return true;

@@ -15,6 +15,7 @@
 typedef struct tinge_arena {
     _Alignas(TINGE_CACHE_LINE_BYTES) tinge_lock lock;
     size_t used_bytes; /* of blocks that are in use or in caches; read without the lock */
+    size_t span_bytes; /* of its spans; likewise */
 } tinge_arena;
 
 extern tinge_arena tinge_arenas[TINGE_ARENAS];
@@ -41,8 +42,8 @@ unsigned tinge_arena_count(void);
 size_t tinge_arena_take(tinge_block_source source, unsigned size_class, tinge_spare_block *end,
                         size_t count);
 
-/* How many blocks the next take would find without a new span, at least. */
-size_t tinge_arena_room(tinge_block_source source, unsigned size_class);
+/* How many blocks, up to `most`, the next take would find without a new span. */
+size_t tinge_arena_room(tinge_block_source source, unsigned size_class, size_t most);
 
 /* Returns unused blocks, each to its own arena. The array is left in disorder. */
 void tinge_arena_give(tinge_spare_block *blocks, size_t count);

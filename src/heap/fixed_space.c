@@ -19,6 +19,16 @@ size_t tinge_fixed_used_bytes(void)
     return bytes;
 }
 
+size_t tinge_fixed_span_bytes(void)
+{
+    size_t bytes = 0;
+
+    /* Relaxed: an estimate. */
+    for (unsigned i = 0; i < tinge_arena_count(); i++)
+        bytes += __atomic_load_n(&tinge_arenas[i].span_bytes, __ATOMIC_RELAXED);
+    return bytes;
+}
+
 uintptr_t tinge_fixed_end(void)
 {
     return tinge_fixed.base + tinge_pages_high_water().bytes;

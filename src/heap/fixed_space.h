@@ -23,6 +23,9 @@ bool tinge_fixed_init(bool tagged);
  * emptied, so a client's slow path is the place to decide on a cycle. */
 size_t tinge_fixed_used_bytes(void);
 
+/* The bytes of all spans, whose free blocks only their own size classes can use. */
+size_t tinge_fixed_span_bytes(void);
+
 /* No span lies at or above this address. It only grows. */
 uintptr_t tinge_fixed_end(void);
 

@@ -2,13 +2,9 @@
  * the list that the inline fast path pops. A list costs the same however scattered its blocks. */
 #include "collect/fixed/allocate.h"
 
-#include "collect/driver.h"
 #include "collect/fixed/objects.h"
-#include "collect/supply.h"
-#include "collect/sweep.h"
-#include "heap/page_alloc.h"
+#include "collect/fixed/take.h"
 #include "os/chaos.h"
-#include "telemetry/counters.h"
 #include "threads/safepoint.h"
 
 #include <string.h>
@@ -28,29 +24,15 @@ _Static_assert(TINGE_LISTED_LIMIT_ == TINGE_MAX_SMALL_BLOCK_BYTES && TINGE_BLOCK
 /* Guarded by the registry's lock. */
 static unsigned arena_users[TINGE_ARENAS];
 
-/* While a thread waits for memory, the others queue behind it at the gate. Relaxed: one that sees
- * it late takes one more batch, and the cycles that are waited for are ordered by their pauses. */
-static _Atomic unsigned starving_threads;
-
-typedef struct block_need {
-    tinge_need need;
-    tinge_fixed_agent *agent;
-    unsigned size_class;
-    size_t count;
-    size_t block_bytes;
-    bool zeroed;
-    bool starving;
-} block_need;
-
 void tinge_free_lists_open(tinge_fixed_agent *agent, tinge_thread *t)
 {
-    uint8_t quietest = 0;
+    unsigned quietest = 0;
 
-    for (uint8_t arena = 1; arena < tinge_arena_count(); arena++)
+    for (unsigned arena = 1; arena < tinge_arena_count(); arena++)
         if (arena_users[arena] < arena_users[quietest])
             quietest = arena;
     arena_users[quietest]++;
-    agent->arena = quietest;
+    agent->arena = (uint8_t)quietest;
     t->free_lists_ = agent->free_lists;
     t->size_classes_ = tinge_size_classes;
 }
@@ -68,91 +50,6 @@ void tinge_free_lists_abandon(tinge_fixed_agent *agent)
         agent->free_lists[size_class] = NULL;
         agent->batch_bytes[size_class] /= 8;
     }
-}
-
-void tinge_free_lists_after_fork(void)
-{
-    atomic_store_explicit(&starving_threads, 0, memory_order_relaxed);
-}
-
-static bool take_from(block_need *self, unsigned arena)
-{
-    tinge_block_source source = { .arena = (uint8_t)arena };
-    tinge_spare_block *taken = self->agent->taken;
-    size_t count = 0;
-
-    if (self->size_class == TINGE_LARGE_CLASS) {
-        tinge_span *span =
-            tinge_arena_take_large(source, self->block_bytes, TINGE_BLOCK_ALIGNMENT, &self->zeroed);
-        if (span)
-            taken[count++] = (tinge_spare_block){ (void *)span->start, span->states };
-    } else {
-        count = tinge_arena_take(source, self->size_class, taken + self->count, self->count);
-        if (count < self->count)
-            memmove(taken, taken + self->count - count, count * sizeof *taken);
-    }
-    self->agent->taken_count = count;
-    return count != 0;
-}
-
-/* With no granule left, the only room may be in the spans of another arena. */
-static bool take_from_any(block_need *self)
-{
-    unsigned arenas = self->size_class == TINGE_LARGE_CLASS ? 1 : tinge_arena_count();
-
-    for (unsigned i = 0; i < arenas; i++)
-        if (take_from(self, (self->agent->arena + i) % tinge_arena_count()))
-            return true;
-    return false;
-}
-
-/* Nothing is ever copied, so there is no reserve to leave. */
-static bool take_or_sweep(tinge_need *need, size_t leave_bytes)
-{
-    block_need *self = (block_need *)need;
-
-    (void)leave_bytes;
-    do {
-        if (take_from_any(self))
-            return true;
-        if (!self->starving)
-            atomic_fetch_add_explicit(&starving_threads, 1, memory_order_relaxed);
-        self->starving = true;
-    } while (tinge_sweep_step());
-    return false;
-}
-
-/* A running thread must not be the one to commit memory, which takes milliseconds. */
-static bool take_without_waiting(block_need *self)
-{
-    tinge_block_source source = { .arena = self->agent->arena };
-
-    if (self->size_class == TINGE_LARGE_CLASS ||
-        atomic_load_explicit(&starving_threads, memory_order_relaxed))
-        return false;
-    if (tinge_pages_committed_bytes() <= tinge_pages_used_bytes())
-        self->count = tinge_min(self->count, tinge_arena_room(source, self->size_class));
-    return self->count && take_from(self, source.arena);
-}
-
-/* Leaves at least one block in the agent's `taken`, or fails. A safepoint. */
-static bool take(tinge_mutator *mutator, block_need *self)
-{
-    size_t count = self->count;
-
-    tinge_driver_allocating(mutator, count * self->block_bytes);
-    bool taken = take_without_waiting(self);
-    if (!taken) {
-        self->count = count;
-        taken = tinge_supply(mutator, &self->need);
-    }
-    if (self->starving)
-        atomic_fetch_sub_explicit(&starving_threads, 1, memory_order_relaxed);
-    /* Adding a negative number takes back what was counted and not had. */
-    if (self->agent->taken_count < count)
-        tinge_count(&tinge_counts.total.allocated_bytes,
-                    (self->agent->taken_count - count) * self->block_bytes);
-    return taken;
 }
 
 /* Relaxed: the store that publishes the object carries its state with it. */
@@ -190,16 +87,11 @@ static uintptr_t *refill(tinge_mutator *mutator, unsigned size_class)
     tinge_fixed_agent *agent = tinge_fixed_agent_of(mutator);
     size_t block_bytes = tinge_size_class_bytes(size_class);
     size_t batch_bytes = tinge_max(agent->batch_bytes[size_class], LEAST_BATCH_BYTES);
-    block_need need = {
-        .need.take = take_or_sweep,
-        .agent = agent,
-        .size_class = size_class,
-        .count = tinge_min(tinge_max(batch_bytes / block_bytes, 1), TINGE_MOST_BATCH_BLOCKS),
-        .block_bytes = block_bytes,
-    };
+    size_t count = tinge_min(tinge_max(batch_bytes / block_bytes, 1), TINGE_MOST_BATCH_BLOCKS);
+    bool zeroed;
 
     agent->batch_bytes[size_class] = (uint32_t)tinge_min(2 * batch_bytes, MOST_BATCH_BYTES);
-    if (!take(mutator, &need))
+    if (!tinge_take_blocks(mutator, (tinge_block_order){ size_class, block_bytes, count }, &zeroed))
         return NULL;
     tinge_chaos_point();
     return link_taken(agent, block_bytes);
@@ -222,22 +114,18 @@ static uintptr_t *take_large(tinge_context *context, size_t bytes)
 {
     tinge_mutator *mutator = context->carrier;
     tinge_fixed_agent *agent = tinge_fixed_agent_of(mutator);
-    block_need need = {
-        .need.take = take_or_sweep,
-        .agent = agent,
-        .size_class = TINGE_LARGE_CLASS,
-        .count = 1,
-        .block_bytes = tinge_round_up(bytes, TINGE_BLOCK_ALIGNMENT),
-    };
+    tinge_block_order order = { TINGE_LARGE_CLASS, tinge_round_up(bytes, TINGE_BLOCK_ALIGNMENT),
+                                1 };
+    bool zeroed;
 
-    if (!take(mutator, &need))
+    if (!tinge_take_blocks(mutator, order, &zeroed))
         return NULL;
-    if (!need.zeroed) {
+    if (!zeroed) {
         bool blocks = bytes > ZEROED_RUNNING_BYTES && !tinge_latch_is_disabled(context);
 
         if (blocks)
             tinge_block(mutator);
-        memset(agent->taken[0].start, 0, need.block_bytes);
+        memset(agent->taken[0].start, 0, order.block_bytes);
         if (blocks)
             tinge_unblock(mutator);
     }

@@ -14,7 +14,4 @@ void tinge_free_lists_close(tinge_fixed_agent *agent);
 /* At a mark start (FIX-SPARE). */
 void tinge_free_lists_abandon(tinge_fixed_agent *agent);
 
-/* In a forked child, which has none of the threads that were waiting for memory. */
-void tinge_free_lists_after_fork(void);
-
 #endif

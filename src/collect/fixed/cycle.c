@@ -4,6 +4,7 @@
 #include "collect/driver.h"
 #include "collect/fixed/checks.h"
 #include "collect/fixed/mark.h"
+#include "collect/fixed/take.h"
 #include "collect/fixed/trace.h"
 #include "collect/hold.h"
 #include "collect/references/process.h"
@@ -30,6 +31,7 @@ static void mark(tinge_cycle_kind kind)
 /* A stalled thread is woken to sweep for itself. */
 static void begin_sweeping(void)
 {
+    tinge_take_close_reserve();
     tinge_sweep_begin(TINGE_BLOCK_IN_USE);
     tinge_event_signal(&tinge_driver_progress);
     tinge_hold_at(TINGE_OLD, TINGE_HOLD_SWEEP_STARTED);

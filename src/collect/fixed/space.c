@@ -6,6 +6,7 @@
 #include "collect/fixed/cycle.h"
 #include "collect/fixed/mark.h"
 #include "collect/fixed/satb.h"
+#include "collect/fixed/take.h"
 #include "collect/fixed/trace.h"
 #include "collect/fixed/weak.h"
 #include "heap/fixed_space.h"
@@ -164,7 +165,7 @@ static void after_fork(bool in_child)
     tinge_slices_unlock();
     tinge_arenas_unlock(in_child);
     if (in_child)
-        tinge_free_lists_after_fork();
+        tinge_take_after_fork();
 }
 
 static void usage(size_t *used_bytes, size_t *young_bytes)

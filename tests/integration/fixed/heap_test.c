@@ -163,13 +163,28 @@ Test(heap, one_thread_can_use_the_holes_that_another_left)
 
 Test(heap, a_thread_that_finds_no_room_sweeps_for_itself)
 {
-    for (size_t i = 0; i < HEAP_BYTES / CELL_BLOCK_BYTES - 1000; i++)
+    for (size_t i = 0; i < HEAP_BYTES / CELL_BLOCK_BYTES / 16 * 15; i++)
         new_cell(self, 0);
     run_to(TINGE_HOLD_SWEEP_STARTED);
     assert_list(new_list(100000), 100000);
     cr_assert_eq(stats_now().stalls, 0);
     cr_assert_eq(stats_now().cycles, 0);
     finish_cycle();
+}
+
+Test(heap, a_busy_size_class_leaves_room_for_another)
+{
+    tinge_root_add(self, &full_list);
+    for (size_t i = 0; i < 2 * HEAP_BYTES / CELL_BLOCK_BYTES; i++) {
+        cell *made = new_cell(self, 0);
+
+        if (i % 512 == 0) { /* a survivor in every span */
+            tinge_store(self, &made->left, tinge_load(self, &full_list));
+            tinge_store(self, &full_list, made);
+        }
+    }
+    cr_assert_gt(stats_now().stalls, 0);
+    cr_assert_not_null(tinge_alloc_bytes(self, 2000));
 }
 
 Test(heap, cycles_start_unasked_and_keep_a_busy_program_within_its_limit)

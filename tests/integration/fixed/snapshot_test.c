@@ -163,6 +163,21 @@ Test(snapshot, a_slot_may_hold_anything_before_it_becomes_a_root)
     assert_kept(neighbour, 1);
 }
 
+Test(snapshot, reading_a_weak_reference_keeps_its_referent)
+{
+    tinge_reference *read = tinge_reference_create(self, TINGE_WEAK, new_cell(self, 7), NULL, NULL);
+    tinge_reference *unread =
+        tinge_reference_create(self, TINGE_WEAK, new_cell(self, 8), NULL, NULL);
+    TINGE_FRAME(self, read, unread);
+
+    run_to(TINGE_HOLD_MARK_DRAINED);
+    cell *referent = tinge_reference_get(self, read);
+    finish_cycle();
+    assert_kept(referent, 7);
+    cr_assert_eq(tinge_reference_get(self, read), referent);
+    cr_assert_null(tinge_reference_get(self, unread));
+}
+
 enum { MANY = 20000 };
 
 static void clear_many(tinge_thread *t, void *array)
