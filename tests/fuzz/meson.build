@@ -1,0 +1,21 @@
+if cc.get_id() != 'clang' or not get_option('b_sanitize').contains('address')
+  subdir_done()
+endif
+
+# name: the sources under src/ that are instrumented for it
+fuzzers = {
+  'cgroup': ['os/cgroup.c', 'os/lines.c', 'os/parse.c'],
+  'mappings': ['os/mappings.c'],
+  'settings': ['os/settings.c', 'os/parse.c'],
+}
+
+foreach name, parsers : fuzzers
+  sources = [name + '_fuzz.c', 'files.c']
+  foreach parser : parsers
+    sources += '../../src' / parser
+  endforeach
+  executable(name + '_fuzz', sources,
+    c_args: '-fsanitize=fuzzer-no-link',
+    link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=tinge_sys_call'],
+    dependencies: core_dep)
+endforeach

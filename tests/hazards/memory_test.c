@@ -1,0 +1,321 @@
+/* memory_test.c: programs that are short of memory, or that watch how much they use. */
+#include "program.h"
+
+#define MIB TINGE_MIB
+
+static pthread_barrier_t everyone;
+
+static size_t resident_bytes(void)
+{
+    return status_bytes("VmRSS:");
+}
+
+/* An array of pointer-free objects, which takes little time to build. */
+static tinge_ref *build_bulk(tinge_thread *t, size_t bytes, size_t each_bytes)
+{
+    tinge_ref *array = tinge_alloc_slow(t, &tinge_refs_type, bytes / each_bytes);
+    TINGE_FRAME(t, array);
+
+    MUST(array);
+    for (size_t i = 0; i < bytes / each_bytes; i++) {
+        void *item = tinge_alloc_slow(t, &tinge_bytes_type, each_bytes);
+
+        MUST(item);
+        memset(item, 1, each_bytes);
+        tinge_store_call(t, &array[i], item);
+    }
+    return array;
+}
+
+Test(memory, dropped_data_goes_back_to_the_system_unasked)
+{
+    size_t built_bytes = scaled(128 * MIB, 2048 * MIB);
+    size_t allowed_bytes = resident_bytes() + 2 * MIB + 32 * MIB;
+    tinge_thread *t = start(0);
+    cell *kept = build_list(t, MIB, 0);
+    TINGE_FRAME(t, kept);
+
+    build_bulk(t, built_bytes, 4000);
+    cr_assert_geq(stats().committed_bytes, built_bytes / 10 * 9);
+
+    tinge_blocking_begin(t);
+    EVENTUALLY(stats().committed_bytes < 32 * MIB && resident_bytes() < allowed_bytes);
+    tinge_blocking_end(t);
+    cr_assert_gt(check_list(t, kept), MIB - CELL_BYTES);
+}
+
+Test(memory, empty_program_costs_a_few_megabytes)
+{
+    size_t before = resident_bytes();
+    tinge_thread *t = start(0);
+
+    cr_assert(push(t, NULL));
+    tinge_collect(t);
+    cr_assert_lt(resident_bytes() - before, 4 * MIB);
+}
+
+Test(memory, views_at_rest_do_not_multiply_the_resident_size)
+{
+    const size_t live_bytes = 24 * MIB;
+    size_t before = resident_bytes();
+    tinge_thread *t = start(0);
+    tinge_ref *array = build_bulk(t, live_bytes, 4000);
+    TINGE_FRAME(t, array);
+
+    for (int cycle = 0; cycle < 3; cycle++) {
+        tinge_collect(t);
+        for (size_t i = 0; i < live_bytes / 4000; i++)
+            MUST(*(char *)tinge_load_call(t, &array[i]) == 1);
+    }
+    tinge_blocking_begin(t);
+    EVENTUALLY(resident_bytes() < before + 2 * live_bytes);
+    tinge_blocking_end(t);
+}
+
+Test(memory, fragmenting_and_trimming_adds_few_mappings)
+{
+    const size_t each_bytes = 5 * MIB;
+    size_t count = scaled(24, 2400);
+    size_t before = mapping_count();
+    tinge_thread *t = start(0);
+    tinge_ref *array = build_bulk(t, count * each_bytes, each_bytes);
+    TINGE_FRAME(t, array);
+    size_t whole = mapping_count();
+
+    for (size_t i = 0; i < count; i += 2)
+        tinge_store_call(t, &array[i], NULL);
+    tinge_collect(t);
+    tinge_trim(t);
+
+    cr_assert_lt(stats().committed_bytes, count * each_bytes / 4 * 3, "nothing was given back");
+    cr_assert_lt(mapping_count() - before, 1000);
+    cr_assert_lt(mapping_count(), whole + count / 2, "each hole costs a mapping");
+}
+
+/* Returns how much was live when allocation failed. */
+static size_t fill_until_refused(tinge_thread *t)
+{
+    cell *list = NULL;
+    TINGE_FRAME(t, list);
+
+    for (cell *longer; (longer = push(t, list));)
+        list = longer;
+    MUST(errno == ENOMEM);
+    return check_list(t, list);
+}
+
+Test(memory, full_heap_gives_enomem_and_recovers)
+{
+    tinge_thread *t = start(16 * MIB);
+
+    for (int round = 0; round < 2; round++)
+        cr_assert_gt(fill_until_refused(t), 10 * MIB);
+    exercise(t, 32 * MIB);
+}
+
+static void fill_under_data_limit(void *unused)
+{
+    tinge_thread *t = start(256 * MIB);
+
+    (void)unused;
+    exercise(t, MIB);
+    set_limit(RLIMIT_DATA, status_bytes("VmData:") + 16 * MIB);
+    size_t live_bytes = fill_until_refused(t);
+    MUST(live_bytes > 4 * MIB && live_bytes < 128 * MIB);
+    exercise(t, 32 * MIB);
+}
+
+Test(memory, commit_that_the_kernel_refuses_gives_enomem_and_recovers)
+{
+    if (mode() == TINGE_COLORED)
+        cr_skip_test("ulimit -d does not count shared memory");
+    cr_assert_eq(in_child(fill_under_data_limit, NULL), 0);
+}
+
+static void run_in_address_space(void *megabytes)
+{
+    set_limit(RLIMIT_AS, status_bytes("VmSize:") + *(size_t *)megabytes * MIB);
+    set_limit(RLIMIT_FSIZE, 0);
+
+    tinge_thread *t = start(0);
+    exercise(t, 32 * MIB);
+    MUST(stats().max_heap_bytes < *(size_t *)megabytes * MIB);
+}
+
+Test(memory, runs_under_ulimit_v_and_ulimit_f)
+{
+    for (size_t megabytes = 256; megabytes <= 8192; megabytes *= 2)
+        cr_assert_eq(in_child(run_in_address_space, &megabytes), 0, "under %zu MiB", megabytes);
+}
+
+static void meet(tinge_thread *t)
+{
+    tinge_blocking_begin(t);
+    pthread_barrier_wait(&everyone);
+    tinge_blocking_end(t);
+}
+
+/* All the threads' shares are live from the first meeting to the second. */
+static void *allocate_flat_out(void *argument)
+{
+    size_t items = *(size_t *)argument;
+    tinge_thread *t = tinge_attach();
+    {
+        tinge_ref *kept = build_bulk(t, items * 1000, 1000);
+        TINGE_FRAME(t, kept);
+
+        meet(t);
+        for (size_t step = 0; step < items; step++) {
+            make_garbage(t, 5000);
+
+            char *item = tinge_alloc_slow(t, &tinge_bytes_type, 1000);
+            MUST(item);
+            *item = 1;
+
+            tinge_ref *slot = &kept[step * 37 % items];
+            MUST(*(char *)tinge_load_call(t, slot) == 1);
+            tinge_store_call(t, slot, item);
+        }
+        meet(t);
+    }
+    tinge_detach(t);
+    return NULL;
+}
+
+static void run_crowd(void *count)
+{
+    const size_t live_bytes = 32 * MIB;
+    unsigned threads = *(unsigned *)count;
+    size_t items = live_bytes / threads / 1000;
+    pthread_t started[128];
+
+    MUST(try_start(live_bytes / 2 * 3) == 0);
+    pthread_barrier_init(&everyone, NULL, threads);
+    for (unsigned i = 0; i < threads; i++)
+        started[i] = start_thread(allocate_flat_out, &items, 256 * TINGE_KIB);
+    for (unsigned i = 0; i < threads; i++)
+        join_thread(NULL, started[i]);
+    MUST(stats().cycles >= 4 && stats().failed_allocations == 0);
+}
+
+Test(memory, flat_out_in_a_tight_heap_is_never_out_of_memory)
+{
+    static unsigned counts[] = { 1, 8, 128 };
+
+    for (size_t i = 0; i < sizeof counts / sizeof *counts; i++)
+        cr_assert_eq(in_child(run_crowd, &counts[i]), 0, "with %u threads", counts[i]);
+}
+
+static uint64_t marked_objects(void)
+{
+    tinge_generation_stats young, old;
+
+    tinge_generation_stats_get(TINGE_YOUNG, &young, sizeof young);
+    tinge_generation_stats_get(TINGE_OLD, &old, sizeof old);
+    return young.marked_objects + old.marked_objects;
+}
+
+/* Cells, and an array with a slot for each, as a list or all hanging from the array. */
+static void *keep_long_structure(void *as_list)
+{
+    size_t count = scaled(2000000, 20000000);
+    size_t cell_bytes = mode() == TINGE_FIXED ? 32 : CELL_BYTES;
+    tinge_thread *t = start(count * (cell_bytes + (as_list ? 0 : sizeof(tinge_ref))) / 95 * 100 +
+                            (as_list ? 2 : 4) * MIB);
+    cell *list = NULL;
+    tinge_ref *array = as_list ? NULL : tinge_alloc_slow(t, &tinge_refs_type, count);
+    TINGE_FRAME(t, list, array);
+
+    for (size_t i = 0; i < count; i++) {
+        list = push(t, as_list ? list : NULL);
+        MUST(list);
+        if (array)
+            tinge_store_call(t, &array[i], list);
+    }
+    tinge_collect(t);
+
+    uint64_t before = marked_objects();
+    tinge_collect(t);
+    MUST(marked_objects() - before >= count && marked_objects() - before <= 3 * count);
+    MUST(!as_list || check_list(t, list) == count * CELL_BYTES);
+    for (size_t i = 0; array && i < count; i++)
+        MUST(check_list(t, tinge_load_call(t, &array[i])) == CELL_BYTES);
+    return NULL;
+}
+
+static void run_on_small_stack(void *as_list)
+{
+    size_t bytes = tinge_max(64 * TINGE_KIB, (size_t)PTHREAD_STACK_MIN);
+
+    join_thread(NULL, start_thread(keep_long_structure, as_list, bytes));
+}
+
+Test(memory, long_list_survives_on_a_small_stack_in_a_nearly_full_heap)
+{
+    cr_assert_eq(in_child(run_on_small_stack, &(bool){ true }), 0);
+}
+
+Test(memory, long_array_survives_on_a_small_stack_in_a_nearly_full_heap)
+{
+    cr_assert_eq(in_child(run_on_small_stack, NULL), 0);
+}
+
+Test(limits, heap_past_the_limit_is_refused_and_the_largest_works)
+{
+    const size_t largest_bytes = 512 * TINGE_GIB;
+
+    capture_stderr();
+    cr_assert(try_start(largest_bytes + 1) == -1 && errno == EINVAL);
+    cr_assert(try_start(8 * MIB - 1) == -1 && errno == EINVAL);
+    ASSERT_HAS(captured(), "8M to 512G");
+    exercise(start(largest_bytes), MIB);
+}
+
+Test(limits, object_past_the_limit_is_refused_without_a_cycle)
+{
+    static const size_t sizes[] = { 32 * MIB - 15, 32 * MIB, TINGE_GIB, SIZE_MAX / 8, SIZE_MAX };
+    tinge_thread *t = start(32 * MIB);
+
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        cr_assert(!tinge_alloc_slow(t, &tinge_bytes_type, sizes[i]) && errno == ENOMEM);
+        cr_assert(!tinge_alloc_slow(t, &tinge_refs_type, sizes[i]) && errno == ENOMEM);
+    }
+    cr_assert_eq(stats().cycles, 0);
+    cr_assert(tinge_alloc_slow(t, &tinge_bytes_type, 32 * MIB - 16), "the largest must fit");
+}
+
+static void *attach_and_wait(void *unused)
+{
+    tinge_thread *t = tinge_attach();
+    cell *own = push(t, NULL);
+    TINGE_FRAME(t, own);
+
+    (void)unused;
+    tinge_blocking_begin(t);
+    pthread_barrier_wait(&everyone);
+    pthread_barrier_wait(&everyone);
+    tinge_blocking_end(t);
+    MUST(check_list(t, own) == CELL_BYTES);
+    return NULL;
+}
+
+Test(limits, thousand_threads_fit_in_a_small_heap)
+{
+    enum { THREADS = 1000 };
+    pthread_t started[THREADS];
+    tinge_thread *t = start(16 * MIB);
+
+    pthread_barrier_init(&everyone, NULL, THREADS + 1);
+    tinge_blocking_begin(t);
+    for (size_t i = 0; i < THREADS; i++)
+        started[i] = start_thread(attach_and_wait, NULL, 256 * TINGE_KIB);
+    pthread_barrier_wait(&everyone);
+    tinge_blocking_end(t);
+
+    exercise(t, 16 * MIB);
+    tinge_blocking_begin(t);
+    pthread_barrier_wait(&everyone);
+    for (size_t i = 0; i < THREADS; i++)
+        join_thread(NULL, started[i]);
+    tinge_blocking_end(t);
+}

@@ -1,0 +1,20 @@
+# Both programs choose their mode as they start.
+any_mode = declare_dependency(compile_args: internal_args,
+  include_directories: internal_include,
+  dependencies: tingegc_static_dep)
+
+hazards = executable('hazards_test',
+  'memory_test.c', 'numa_test.c', 'process_test.c', 'program.c', 'refusal_test.c',
+  link_args: '-Wl,--wrap=malloc,--wrap=tinge_numa_init',
+  dependencies: [any_mode, criterion_dep, cc.find_library('dl', required: false)])
+
+# Some cases spend their time asleep, so more run at once than there are processors.
+foreach mode : linked_modes.keys()
+  test('hazards-' + mode, hazards, args: '--jobs=4',
+    env: {'MODE': mode, 'SHARED_LIBRARY': tingegc_lib.get_shared_lib().full_path()},
+    depends: tingegc_lib.get_shared_lib(), suite: 'hazards', timeout: 600)
+endforeach
+
+test('debuggers', find_program('debuggers_test.sh'),
+  args: executable('debuggee', 'debuggee.c', dependencies: any_mode),
+  protocol: 'tap', suite: 'hazards', timeout: 300)
