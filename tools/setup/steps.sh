@@ -1,0 +1,30 @@
+# shellcheck shell=sh
+# steps.sh: sourced by a script that runs several checks, and goes on after one fails.
+
+failures=0
+
+# step NAME COMMAND...: shows the command's output only if it fails.
+step() {
+    name=$1
+    shift
+    began=$(date +%s)
+    if output=$(timeout -k 5 "${STEP_TIMEOUT:-600}" "$@" 2>&1); then
+        echo "ok: $name ($(($(date +%s) - began)) s)"
+    else
+        printf 'FAILED: %s\n%s\n%s\n' "$name" "$*" "$output"
+        failures=$((failures + 1))
+    fi
+}
+
+# build DIRECTORY TARGET...: ends the script if it fails.
+build() {
+    output=$(ninja -C "$@" 2>&1) || {
+        printf '%s\n' "$output"
+        exit 1
+    }
+}
+
+finish_steps() {
+    [ "$failures" -eq 0 ] || echo "$failures failed"
+    [ "$failures" -eq 0 ]
+}
