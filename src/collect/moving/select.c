@@ -49,9 +49,14 @@ static size_t live_bytes(const tinge_page *page)
     return atomic_load_explicit(&page->live_bytes, memory_order_relaxed);
 }
 
+/* The unused end of a medium page that is mostly full does not count: its objects would leave the
+ * same on their next page, and be copied again by every cycle. */
 static double garbage_of(const tinge_page *page)
 {
-    return 1 - (double)live_bytes(page) / (double)page->bytes;
+    size_t top = atomic_load_explicit(&page->top, memory_order_relaxed);
+    size_t bytes = page->kind == TINGE_PAGE_MEDIUM && top > page->bytes / 2 ? top : page->bytes;
+
+    return 1 - (double)live_bytes(page) / (double)bytes;
 }
 
 static int sparsest_first(const void *a, const void *b)
