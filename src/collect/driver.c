@@ -38,6 +38,7 @@ static struct {
     bool threadless; /* the last try to start the thread failed (DRV-STAND-IN) */
     bool busy;
     bool rested;
+    _Atomic unsigned awaiters; /* only a hint */
     unsigned suspenders;
     tinge_lock suspension; /* held by the one suspender that stands in for the driver */
 
@@ -86,6 +87,12 @@ static tinge_cycle_kind fit_to_heap(tinge_cycle_kind kind)
     return kind == TINGE_CYCLE_YOUNG && !driver.director.generational ? TINGE_CYCLE_OLD : kind;
 }
 
+static unsigned fewest_workers(tinge_cycle_kind kind, const tinge_heap_view *heap)
+{
+    return tinge_director_workers(&driver.director,
+                                  kind == TINGE_CYCLE_YOUNG ? TINGE_YOUNG : TINGE_OLD, heap);
+}
+
 /* With the lock: the strongest cycle up to `strongest` that anybody wants. */
 static tinge_cycle_plan choose(const tinge_heap_view *heap, tinge_cycle_kind strongest)
 {
@@ -97,7 +104,7 @@ static tinge_cycle_plan choose(const tinge_heap_view *heap, tinge_cycle_kind str
         if (driver.wished == kind)
             return (tinge_cycle_plan){ kind, "allocation stall", tinge_config.workers };
         if (driver.demanded[kind])
-            return (tinge_cycle_plan){ kind, driver.demanded[kind], tinge_config.workers };
+            return (tinge_cycle_plan){ kind, driver.demanded[kind], fewest_workers(kind, heap) };
         if (advised.kind == kind)
             return advised;
     }
@@ -215,13 +222,12 @@ tinge_ticket tinge_driver_demand(tinge_cycle_kind kind, const char *cause)
 
 void tinge_driver_await(tinge_cycle_kind kind, tinge_ticket ticket)
 {
-    for (;;) {
-        uint32_t seen = tinge_event_read(&tinge_driver_progress);
-
-        if (tinge_driver_has_finished(kind, ticket))
-            return;
+    tinge_placement_vacate();
+    driver.awaiters++;
+    for (uint32_t seen = tinge_event_read(&tinge_driver_progress);
+         !tinge_driver_has_finished(kind, ticket); seen = tinge_event_read(&tinge_driver_progress))
         tinge_driver_await_progress(seen);
-    }
+    driver.awaiters--;
 }
 
 void tinge_driver_wish(tinge_cycle_kind kind, uint32_t seen)
@@ -359,8 +365,13 @@ unsigned tinge_driver_workers(tinge_generation_id generation)
     tinge_lock_acquire(&driver.lock);
     unsigned workers =
         driver.wished ? tinge_config.workers : driver.running[generation].plan.workers;
+    bool awaited = driver.awaiters != 0;
     tinge_lock_release(&driver.lock);
-    return workers;
+
+    /* A thread that waits is worth any idle processor, but not one that the others are using. */
+    return awaited ? (unsigned)tinge_max(
+                         workers, tinge_min(tinge_placement_spare_count(), tinge_config.workers))
+                   : workers;
 }
 
 bool tinge_driver_young_is_due(void)
@@ -413,8 +424,8 @@ static void accept(const tinge_cycle_plan *plan, const tinge_heap_view *heap)
         return;
 
     driver.running[TINGE_OLD] = (running_cycle){ .plan = *plan, .serial = ++driver.serial };
-    driver.running[TINGE_YOUNG].plan.workers = (unsigned)tinge_max(
-        plan->workers, tinge_director_workers(&driver.director, TINGE_YOUNG, heap));
+    driver.running[TINGE_YOUNG].plan.workers =
+        (unsigned)tinge_max(plan->workers, fewest_workers(TINGE_CYCLE_YOUNG, heap));
     for (tinge_cycle_kind met = TINGE_CYCLE_YOUNG; met <= plan->kind; met++)
         driver.demanded[met] = NULL;
 }
@@ -513,6 +524,7 @@ void tinge_driver_after_fork(bool in_child)
             driver.demanded[kind] = NULL;
         driver.wished = TINGE_CYCLE_NONE;
         driver.started = false;
+        driver.awaiters = 0;
         driver.suspenders = 1;
     }
     tinge_lock_release(&driver.lock);

@@ -25,28 +25,53 @@ static bool in_use(int cpu, uint64_t now_ns)
     return atomic_load_explicit(&last_used[cpu].at_ns, memory_order_relaxed) + RECENT_NS > now_ns;
 }
 
-void tinge_placement_note(void)
+static void stamp(uint64_t at_ns)
 {
     int cpu = sched_getcpu();
 
     if (is_known(cpu))
-        atomic_store_explicit(&last_used[cpu].at_ns, tinge_now_ns(), memory_order_relaxed);
+        atomic_store_explicit(&last_used[cpu].at_ns, at_ns, memory_order_relaxed);
+}
+
+void tinge_placement_note(void)
+{
+    stamp(tinge_now_ns());
+}
+
+void tinge_placement_vacate(void)
+{
+    stamp(0);
+}
+
+/* Returns how many are spare; none, if the kernel will not say which are allowed. */
+static unsigned find_spare(cpu_set_t *allowed, cpu_set_t *spare)
+{
+    uint64_t now_ns = tinge_now_ns();
+
+    CPU_ZERO(allowed);
+    TINGE_SYS(SYS_sched_getaffinity, 0, sizeof *allowed, allowed);
+    *spare = *allowed;
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET((size_t)cpu, spare) && in_use(cpu, now_ns))
+            CPU_CLR((size_t)cpu, spare);
+    return (unsigned)CPU_COUNT(spare);
+}
+
+unsigned tinge_placement_spare_count(void)
+{
+    cpu_set_t allowed;
+    cpu_set_t spare;
+
+    return find_spare(&allowed, &spare);
 }
 
 void tinge_placement_step_aside(void)
 {
     int here = sched_getcpu();
-    uint64_t now_ns = tinge_now_ns();
-    cpu_set_t allowed = { 0 };
+    cpu_set_t allowed;
+    cpu_set_t spare;
 
-    if (!is_known(here) || !in_use(here, now_ns) ||
-        TINGE_SYS(SYS_sched_getaffinity, 0, sizeof allowed, &allowed) < 0)
-        return;
-
-    cpu_set_t spare = allowed;
-    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-        if (CPU_ISSET((size_t)cpu, &spare) && in_use(cpu, now_ns))
-            CPU_CLR((size_t)cpu, &spare);
-    if (CPU_COUNT(&spare) && TINGE_SYS(SYS_sched_setaffinity, 0, sizeof spare, &spare) == 0)
+    if (is_known(here) && in_use(here, tinge_now_ns()) && find_spare(&allowed, &spare) &&
+        TINGE_SYS(SYS_sched_setaffinity, 0, sizeof spare, &spare) == 0)
         TINGE_SYS(SYS_sched_setaffinity, 0, sizeof allowed, &allowed);
 }

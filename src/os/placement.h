@@ -8,6 +8,12 @@
 /* For the program's threads, now and then: this processor is in use. */
 void tinge_placement_note(void);
 
+/* For one that is about to wait for the collector: it no longer is. */
+void tinge_placement_vacate(void);
+
+/* How many of the calling thread's processors the program has not used just now. */
+unsigned tinge_placement_spare_count(void);
+
 /* For the collector's threads, on waking: moves to a processor that the program has not used just
  * now, if this one is and there is such another. The thread's affinity is left as it was. */
 void tinge_placement_step_aside(void);
