@@ -158,6 +158,8 @@ Test(relocate, each_size_of_object_gets_its_kind_of_page)
         cr_assert_eq(page_of(get(i))->kind, sizes[i].kind);
         before[i] = peek(&roots[i]);
     }
+    /* Garbage for the page of the largest medium object. */
+    cr_assert_eq(page_of(tinge_alloc_bytes(self, 2 * TINGE_MIB)), page_of(get(3)));
     run_cycle();
     for (int i = 0; i < 5; i++) {
         const char *bytes = get(i);
