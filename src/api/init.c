@@ -173,7 +173,7 @@ static int start_collector(const tinge_options *given)
 
     tinge_log_enable(tinge_config.log);
     tinge_numa_init();
-    tinge_threads_let_process_end();
+    tinge_threads_let_process_end(NULL);
     if (!spaces[mode]->init() || !tinge_fork_arrange())
         return ENOMEM;
 

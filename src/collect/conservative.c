@@ -27,13 +27,16 @@ struct tinge_scanner {
     uintptr_t copy[COPY_BYTES / WORD_BYTES];
 };
 
+/* The bits of a guard: workers are to heed it, and all are known to. */
+enum { GUARD_SET = 1, GUARD_HEEDED = 2 };
+
 tinge_kind_rule tinge_kind_rules[TINGE_BLOCK_KINDS];
 void (*tinge_conservative_on_join)(uintptr_t frame);
 
 static tinge_marker marker;
 static tinge_scanner *scanners; /* one for each worker */
 static unsigned scanner_count;
-static _Atomic bool *guards; /* by slice; never cleared */
+static _Atomic uint8_t *guards; /* by slice; never cleared */
 static _Atomic bool any_guard;
 
 bool tinge_conservative_init(void)
@@ -43,7 +46,7 @@ bool tinge_conservative_init(void)
     scanner_count = tinge_config.workers;
     scanners = tinge_meta_map(scanner_bytes + (tinge_fixed.bytes >> TINGE_SLICE_SHIFT));
     if (scanners)
-        guards = (_Atomic bool *)((char *)scanners + scanner_bytes);
+        guards = (_Atomic uint8_t *)((char *)scanners + scanner_bytes);
     return scanners != NULL;
 }
 
@@ -52,17 +55,28 @@ static size_t slice_of(uintptr_t address)
     return (address - tinge_fixed.base) >> TINGE_SLICE_SHIFT;
 }
 
+/* Returns the bits that every guard had before. */
+static unsigned add_to_guards(tinge_address_range pages, uint8_t bits)
+{
+    unsigned common = GUARD_SET | GUARD_HEEDED;
+
+    for (size_t slice = slice_of(pages.start); slice <= slice_of(pages.end - 1); slice++)
+        common &= atomic_fetch_or(&guards[slice], bits);
+    return common;
+}
+
 void tinge_conservative_guard(tinge_address_range pages)
 {
     atomic_store(&any_guard, true);
-    for (size_t slice = slice_of(pages.start); slice <= slice_of(pages.end - 1); slice++)
-        atomic_store(&guards[slice], true);
+    if (add_to_guards(pages, GUARD_SET) & GUARD_HEEDED)
+        return;
 
     for (unsigned worker = 0; worker < scanner_count; worker++) {
         unsigned seen = atomic_load(&scanners[worker].visits);
         while (seen % 2 && atomic_load(&scanners[worker].visits) == seen)
             tinge_sleep_ns(20 * TINGE_US);
     }
+    add_to_guards(pages, GUARD_HEEDED);
 }
 
 static bool is_guarded(tinge_address_range range)

@@ -3,10 +3,12 @@
 #include "heap/fixed_records.h"
 #include "os/memory.h"
 #include "os/settings.h"
+#include "os/sys.h"
 
 #include <string.h>
 
 #define FEWEST_BLOCKS 4
+#define MOST_TURNS_GIVEN 200
 
 /* How many of the large spans that a hold has kept are tried for a fit. */
 #define LARGE_SPANS_TRIED 32
@@ -48,6 +50,27 @@ bool tinge_arenas_init(bool tagged)
 unsigned tinge_arena_count(void)
 {
     return arenas.count;
+}
+
+static void lock_urgently(unsigned index)
+{
+    tinge_arena *arena = &tinge_arenas[index];
+
+    if (tinge_lock_try(&arena->lock))
+        return;
+    atomic_fetch_add_explicit(&arena->waiters, 1, memory_order_relaxed);
+    tinge_lock_acquire(&arena->lock);
+    atomic_fetch_sub_explicit(&arena->waiters, 1, memory_order_relaxed);
+}
+
+/* A sweep takes the lock again at once, and would starve a thread that has to wake up for it. */
+static void lock_after_waiters(tinge_arena *arena)
+{
+    for (unsigned turns = 0;
+         turns < MOST_TURNS_GIVEN && atomic_load_explicit(&arena->waiters, memory_order_relaxed);
+         turns++)
+        TINGE_SYS(SYS_sched_yield, 0);
+    tinge_lock_acquire(&arena->lock);
 }
 
 static size_t slice_of(uintptr_t address)
@@ -202,7 +225,7 @@ size_t tinge_arena_take(tinge_block_source source, unsigned size_class, tinge_sp
 {
     size_t taken = 0;
 
-    tinge_lock_acquire(&tinge_arenas[source.arena].lock);
+    lock_urgently(source.arena);
     while (taken < count) {
         tinge_span *span = span_with_room(source, size_class);
         if (!span)
@@ -217,7 +240,7 @@ size_t tinge_arena_room(tinge_block_source source, unsigned size_class, size_t m
 {
     size_t count = 0;
 
-    tinge_lock_acquire(&tinge_arenas[source.arena].lock);
+    lock_urgently(source.arena);
     for (const tinge_span *span = with_room[source.kind][source.arena][size_class];
          span && count < most; span = span->next)
         count += span->available_count;
@@ -279,7 +302,7 @@ void tinge_arena_give(tinge_spare_block *blocks, size_t count)
         unsigned arena = span_of(blocks[0])->arena;
         size_t others = 0;
 
-        tinge_lock_acquire(&tinge_arenas[arena].lock);
+        lock_urgently(arena);
         for (size_t i = 0; i < count;) {
             tinge_span *span = span_of(blocks[i]);
             if (span->arena == arena)
@@ -309,7 +332,7 @@ tinge_span *tinge_arena_take_large(tinge_block_source source, size_t bytes, size
     tinge_run run = { .zeroed = false };
     tinge_spare_block block;
 
-    tinge_lock_acquire(&tinge_arenas[source.arena].lock);
+    lock_urgently(source.arena);
     tinge_span *span = find_kept_large(source, bytes, alignment);
     if (span)
         __atomic_store_n(&span->block_bytes, bytes, __ATOMIC_RELAXED);
@@ -345,7 +368,7 @@ static bool resize_run(tinge_span *span, size_t bytes, bool *added_is_zeroed)
 
 bool tinge_arena_resize_large(tinge_span *span, size_t bytes, bool *added_is_zeroed)
 {
-    tinge_lock_acquire(&tinge_arenas[span->arena].lock);
+    lock_urgently(span->arena);
     bool resized = resize_run(span, tinge_round_up(bytes, TINGE_SLICE_BYTES), added_is_zeroed);
     if (resized) {
         count_used(span, bytes, span->block_bytes);
@@ -361,7 +384,7 @@ tinge_span *tinge_arena_lock_span(size_t slice)
 
     if (!owner)
         return NULL;
-    tinge_lock_acquire(&tinge_arenas[owner - 1].lock);
+    lock_after_waiters(&tinge_arenas[owner - 1]);
     if (__atomic_load_n(&arenas.owners[slice], __ATOMIC_RELAXED) == owner)
         return tinge_fixed.spans[slice];
     tinge_lock_release(&tinge_arenas[owner - 1].lock);
@@ -399,6 +422,9 @@ void tinge_arenas_unlock(bool in_child)
 {
     if (in_child)
         atomic_store(&arenas.holds, 0);
-    for (unsigned i = 0; i < arenas.count; i++)
+    for (unsigned i = 0; i < arenas.count; i++) {
+        if (in_child)
+            atomic_store_explicit(&tinge_arenas[i].waiters, 0, memory_order_relaxed);
         tinge_lock_release(&tinge_arenas[i].lock);
+    }
 }

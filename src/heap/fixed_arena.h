@@ -14,8 +14,9 @@
 
 typedef struct tinge_arena {
     _Alignas(TINGE_CACHE_LINE_BYTES) tinge_lock lock;
-    size_t used_bytes; /* of blocks that are in use or in caches; read without the lock */
-    size_t span_bytes; /* of its spans; likewise */
+    _Atomic unsigned waiters; /* allocating or freeing; relaxed, as it only asks for a turn */
+    size_t used_bytes;        /* of blocks that are in use or in caches; read without the lock */
+    size_t span_bytes;        /* of its spans; likewise */
 } tinge_arena;
 
 extern tinge_arena tinge_arenas[TINGE_ARENAS];

@@ -37,6 +37,13 @@ void tinge_fixed_cache_destroy(tinge_fixed_cache *cache);
 /* Returns all of its blocks to their arenas. */
 void tinge_fixed_cache_flush(tinge_fixed_cache *cache);
 
+/* Keeps `start` in a register or on the stack up to here. A block that is in use with no pointer to
+ * it is swept, even one that a stopped thread is half way through freeing. */
+TINGE_ALWAYS_INLINE void tinge_keep_reachable(const void *start)
+{
+    __asm__ volatile("" : : "r"(start) : "memory");
+}
+
 /* A block of a small class if the cache has one, or NULL. */
 TINGE_ALWAYS_INLINE void *tinge_fixed_try_alloc(tinge_fixed_cache *cache, unsigned size_class)
 {
@@ -73,6 +80,7 @@ TINGE_ALWAYS_INLINE bool tinge_fixed_try_free(tinge_fixed_cache *cache, tinge_fi
     *top = (tinge_spare_block){ start, &block.span->states[block.index] };
     bin->top = top + 1;
     tinge_block_set_use(block, TINGE_BLOCK_UNUSED);
+    tinge_keep_reachable(start);
     return true;
 }
 

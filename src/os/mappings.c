@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #define FIRST_CAPACITY 4096
@@ -55,9 +56,12 @@ static bool grow(tinge_mappings *list)
         return false;
     if (list->items)
         memcpy(items, list->items, list->count * sizeof *items);
-    tinge_meta_unmap(list->items, list->capacity * sizeof *items);
+    /* In this order, for a child that is forked meanwhile. */
+    tinge_mappings old = *list;
     list->items = items;
+    atomic_signal_fence(memory_order_release);
     list->capacity = capacity;
+    tinge_meta_unmap(old.items, old.capacity * sizeof *items);
     return true;
 }
 

@@ -41,6 +41,7 @@ static struct {
     bool can_scan;
     bool can_copy; /* with process_vm_readv */
     bool has_swap;
+    bool pages_are_emulated;
     size_t page_bytes;
 } kernel = { .pagemap = -1, .memory = -1 };
 
@@ -122,6 +123,8 @@ static bool read_entries(uintptr_t start, size_t count, unsigned char *populated
 /* A shared page may be in memory without being in this process's page table. */
 static bool ask(uintptr_t start, size_t count, tinge_page_backing backing, unsigned char *populated)
 {
+    if (kernel.pages_are_emulated)
+        return false;
     if (kernel.pagemap >= 0 && backing != TINGE_PAGES_SHARED)
         return read_entries(start, count, populated);
     return !kernel.has_swap &&
@@ -199,6 +202,17 @@ static long open_own(const char *path)
     return TINGE_SYS(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
 }
 
+/* An emulator may claim larger pages than the kernel has, and pass on the kernel's answers, which
+ * would be taken for those about other addresses. One page then gets several. */
+static bool one_page_is_several(uintptr_t inside)
+{
+    enum { UNWRITTEN = 0xfe };
+    unsigned char answers[BATCH] = { UNWRITTEN, UNWRITTEN };
+
+    TINGE_SYS(SYS_mincore, inside & ~(kernel.page_bytes - 1), kernel.page_bytes, answers);
+    return answers[1] != UNWRITTEN;
+}
+
 int tinge_pagemap_open(void)
 {
     struct sysinfo system = { .totalswap = 1 };
@@ -208,6 +222,7 @@ int tinge_pagemap_open(void)
     TINGE_SYS(SYS_sysinfo, &system);
     kernel.has_swap = system.totalswap != 0;
     kernel.page_bytes = tinge_kernel_page_bytes();
+    kernel.pages_are_emulated = one_page_is_several((uintptr_t)&word);
     kernel.thread_id = TINGE_SYS(SYS_gettid, 0);
     kernel.pagemap = open_own("/proc/thread-self/pagemap");
     kernel.memory = open_own("/proc/thread-self/mem");

@@ -108,8 +108,11 @@ static int create(launch *plan, size_t stack_bytes)
  * count, so it has a name. It is set before any thread of ours exists. */
 static _Atomic unsigned *library_thread_count;
 
-void tinge_threads_let_process_end(void)
+static void (*end_process)(void);
+
+void tinge_threads_let_process_end(void (*end)(void))
 {
+    end_process = end;
     library_thread_count = dlsym(RTLD_DEFAULT, "__nptl_nthreads");
     if (!library_thread_count)
         dlerror();
@@ -118,8 +121,11 @@ void tinge_threads_let_process_end(void)
 static void uncount_thread(void)
 {
     /* The program's last thread may have gone while one of ours was starting another. */
-    if (library_thread_count && atomic_fetch_sub(library_thread_count, 1) == 1)
+    if (!library_thread_count || atomic_fetch_sub(library_thread_count, 1) != 1)
+        return;
+    if (!end_process)
         exit(0);
+    end_process();
 }
 
 bool tinge_thread_spawn(const char *name, void (*run)(void *), void *argument)

@@ -9,8 +9,9 @@
 bool tinge_thread_spawn(const char *name, void (*run)(void *), void *argument);
 
 /* Makes the threads that are spawned from now on not keep the process alive once all of the
- * program's have ended. It may call malloc. */
-void tinge_threads_let_process_end(void);
+ * program's have ended. Should one of ours find itself the last, it calls `end`, or exit(0) if that
+ * is NULL. It may call malloc. */
+void tinge_threads_let_process_end(void (*end)(void));
 
 /* Whether the calling thread was started by tinge_thread_spawn(). */
 bool tinge_thread_is_ours(void);

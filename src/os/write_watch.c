@@ -43,6 +43,18 @@ void tinge_write_watch_disarm(tinge_address_range pages)
     TINGE_SYS(SYS_ioctl, watch, UFFDIO_WRITEPROTECT, &request);
 }
 
+void tinge_write_watch_remove(tinge_address_range pages)
+{
+    while (pages.start < pages.end) {
+        uintptr_t end =
+            tinge_min(tinge_round_up(pages.start + 1, TINGE_UNWATCH_STEP_BYTES), pages.end);
+        struct uffdio_range part = { pages.start, end - pages.start };
+
+        TINGE_SYS(SYS_ioctl, watch, UFFDIO_UNREGISTER, &part);
+        pages.start = end;
+    }
+}
+
 void tinge_write_watch_close(void)
 {
     if (watch >= 0)

@@ -6,7 +6,10 @@
 #ifndef TINGE_OS_WRITE_WATCH_H
 #define TINGE_OS_WRITE_WATCH_H
 
+#include "os/memory.h"
 #include "os/pagemap.h"
+
+#define TINGE_UNWATCH_STEP_BYTES (8 * TINGE_MIB)
 
 /* These two return 0 or an error number. EBUSY says that the program watches the range itself. */
 int tinge_write_watch_open(void);
@@ -15,7 +18,11 @@ int tinge_write_watch_add(tinge_address_range pages);
 /* Makes watched pages count as written, after which writing to them costs nothing. */
 void tinge_write_watch_disarm(tinge_address_range pages);
 
-/* Stops watching everything. */
+/* Stops watching a range, a part at a time: the process's page faults wait while the kernel works.
+ */
+void tinge_write_watch_remove(tinge_address_range pages);
+
+/* Stops watching everything, all at once. */
 void tinge_write_watch_close(void);
 
 #endif

@@ -129,7 +129,9 @@ static void *take_block(size_t padded, size_t alignment, bool zeroed)
         return NULL;
 
     tinge_fixed_cache *cache = tinge_malloc_self.cache;
-    cache->zeroes = atomic_load_explicit(&tinge_policy.scrubs, memory_order_relaxed);
+    /* Zeroing a large block costs more than the little that its stale pointers can keep. */
+    cache->zeroes = padded <= TINGE_MAX_SMALL_BLOCK_BYTES &&
+                    atomic_load_explicit(&tinge_policy.scrubs, memory_order_relaxed);
     tinge_busy_begin();
     void *start = zeroed || tinge_policy.observes
                       ? tinge_fixed_alloc_zeroed(cache, padded, alignment)
@@ -226,6 +228,7 @@ void tinge_deallocate_slowly(void *start)
 
     bool has_cache = !tinge_malloc_self.has_ended && ensure_cache();
     tinge_busy_begin();
+    tinge_keep_reachable(start);
     tinge_fixed_free(has_cache ? tinge_malloc_self.cache : NULL, block);
     give_back_surplus();
     tinge_busy_end();
@@ -250,10 +253,9 @@ static bool resize_in_place(tinge_fixed_block block, size_t bytes)
         bytes >= tinge_config.max_heap_bytes || (bytes < old_bytes && tinge_policy_retires()))
         return false;
 
-    bool zero =
-        tinge_policy.observes || atomic_load_explicit(&tinge_policy.scrubs, memory_order_relaxed);
     tinge_busy_begin();
-    bool resized = tinge_fixed_resize(block, bytes + TINGE_END_PADDING_BYTES, zero);
+    bool resized =
+        tinge_fixed_resize(block, bytes + TINGE_END_PADDING_BYTES, tinge_policy.observes);
     give_back_surplus();
     tinge_busy_end();
     if (resized && bytes > old_bytes)

@@ -73,10 +73,12 @@ TINGE_ALWAYS_INLINE bool tinge_find_allocated(const void *start, tinge_fixed_blo
 
 TINGE_ALWAYS_INLINE void tinge_deallocate_block(tinge_fixed_block block, void *start)
 {
-    if (tinge_policy_retires())
+    if (tinge_policy_retires()) {
         tinge_block_set_use(block, TINGE_BLOCK_RETIRED);
-    else if (!tinge_fixed_try_free(tinge_malloc_self.cache, block, start))
+        tinge_keep_reachable(start);
+    } else if (!tinge_fixed_try_free(tinge_malloc_self.cache, block, start)) {
         tinge_deallocate_slowly(start);
+    }
 }
 
 TINGE_ALWAYS_INLINE void tinge_deallocate(void *start)

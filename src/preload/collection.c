@@ -29,7 +29,6 @@
 #define MOST_BOUNDED_PAUSES 5
 
 #define NO_DEADLINE UINT64_MAX
-#define DISARM_STEP_BYTES (16 * TINGE_MIB)
 
 /* Sequentially consistent, so that it brackets the system calls that watch. */
 static _Atomic unsigned watch_epoch;
@@ -115,17 +114,24 @@ static void close_marking(tinge_collection *cycle)
         verify_marking(cycle);
 }
 
+static bool finish_within(tinge_collection *cycle, uint64_t budget_ns)
+{
+    uint64_t deadline_ns = budget_ns == NO_DEADLINE ? NO_DEADLINE : tinge_now_ns() + budget_ns;
+
+    if (!tinge_conservative_drain(cycle->workers, deadline_ns))
+        return false;
+    close_marking(cycle);
+    return true;
+}
+
 static bool mark_everything(tinge_collection *cycle, uint64_t budget_ns)
 {
-    (void)budget_ns;
     if (!find_roots(cycle))
         return false;
     tinge_conservative_condemn(cycle->workers);
     tinge_conservative_scan_blocks(cycle->workers, false);
-    scan_roots(cycle, TINGE_ROOTS_ALL_IN_ONE_GO);
-    tinge_conservative_drain(cycle->workers, NO_DEADLINE);
-    close_marking(cycle);
-    return true;
+    cycle->root_bytes = scan_roots(cycle, TINGE_ROOTS_ALL_IN_ONE_GO);
+    return finish_within(cycle, budget_ns);
 }
 
 typedef enum heap_pass { ARM_ALL, SCAN_AND_REARM, SCAN_LAST } heap_pass;
@@ -185,14 +191,12 @@ static void begin_watching(tinge_collection *cycle)
         pass_over_heap(cycle, ARM_ALL);
 }
 
-/* Closing would disarm the heap too, but with the program's page faults locked out meanwhile. */
 static void end_watching(const tinge_collection *cycle)
 {
-    uintptr_t end = cycle->tracking_error ? 0 : tinge_fixed_end();
-
-    for (uintptr_t at = tinge_fixed.base; at < end; at += DISARM_STEP_BYTES)
-        tinge_write_watch_disarm(
-            (tinge_address_range){ at, tinge_min(at + DISARM_STEP_BYTES, end) });
+    if (is_on_course(cycle)) {
+        tinge_write_watch_remove((tinge_address_range){ tinge_fixed.base, tinge_fixed_end() });
+        tinge_program_unwatch();
+    }
     tinge_write_watch_close();
     atomic_fetch_add(&watch_epoch, 1);
 }
@@ -209,7 +213,7 @@ static bool scan_stacks(tinge_collection *cycle, uint64_t budget_ns)
 static void mark_from_the_roots(tinge_collection *cycle)
 {
     tinge_conservative_scan_blocks(concurrent_workers(cycle), false);
-    scan_roots(cycle, TINGE_ROOTS_FIRST);
+    cycle->root_bytes = scan_roots(cycle, TINGE_ROOTS_FIRST);
 }
 
 static void catch_up_with_writes(tinge_collection *cycle)
@@ -236,11 +240,7 @@ static bool try_to_finish(tinge_collection *cycle, uint64_t budget_ns)
     pass_over_heap(cycle, SCAN_LAST);
     scan_roots(cycle, TINGE_ROOTS_LAST);
 
-    uint64_t deadline_ns = budget_ns == NO_DEADLINE ? NO_DEADLINE : tinge_now_ns() + budget_ns;
-    if (!is_on_course(cycle) || !tinge_conservative_drain(cycle->workers, deadline_ns))
-        return false;
-    close_marking(cycle);
-    return true;
+    return is_on_course(cycle) && finish_within(cycle, budget_ns);
 }
 
 static void mark_concurrently(tinge_collection *cycle)
@@ -264,6 +264,9 @@ static void mark(tinge_collection *cycle)
 {
     bool concurrent = tinge_config.write_tracking && cycle->own_descriptors;
 
+    if (concurrent && cycle->looks_small &&
+        (in_a_pause(cycle, mark_everything, FIRST_PAUSE_BUDGET_NS) || cycle->error))
+        return;
     if (concurrent) {
         begin_watching(cycle);
         cycle->error = tinge_program_survey();

@@ -20,11 +20,13 @@ typedef struct tinge_collection {
     const tinge_collection_hooks *hooks;
     bool inspection;      /* only for the hooks */
     bool own_descriptors; /* without them, files are open only in the pause, which does it all */
+    bool looks_small;     /* marking may well be over sooner than watching could begin */
     unsigned workers;
     uintptr_t own_frame; /* as for tinge_suspend_all() */
 
     int error;          /* why marking was given up, or 0 */
     int tracking_error; /* why it could not be concurrent, or 0 */
+    size_t root_bytes;  /* in the program's own mappings */
     unsigned pauses;
     uint64_t longest_pause_ns;
     tinge_sweep_totals swept;

@@ -93,7 +93,7 @@ static void aim_trigger(void)
     tinge_trigger_limits limits = {
         .soft_bytes = collector.soft_limit_bytes,
         .hard_bytes = tinge_config.max_heap_bytes,
-        .frees_work = atomic_load(&collector.need) == TINGE_CYCLES_FOR_LEAKS,
+        .need = atomic_load(&collector.need),
     };
     atomic_store(&collector.trigger_bytes, tinge_trigger_bytes(collector.last, limits));
 }
@@ -226,11 +226,13 @@ static int run_cycle(bool inspection)
 
     uint64_t start_ns = tinge_now_ns();
     size_t used_bytes = tinge_fixed_used_bytes();
+    /* Forced cycles are for testing, and take the way that has the most to test. */
+    cycle.looks_small = !tinge_config.collect_every_bytes && tinge_heap_looks_small(collector.last);
     is_collecting = true;
     tinge_runner_run(&cycle);
     collector.last_end_ns = tinge_now_ns();
     collector.last = (tinge_cycle_history){ used_bytes, cycle.swept.reclaimed_bytes,
-                                            collector.last_end_ns - start_ns };
+                                            collector.last_end_ns - start_ns, cycle.root_bytes };
     aim_trigger();
     if (cycle.error)
         report_failure(cycle.error);

@@ -7,12 +7,7 @@
 #define TINGE_PRELOAD_COLLECTOR_H
 
 #include "preload/collection.h"
-
-typedef enum tinge_collector_need {
-    TINGE_CYCLES_NEVER,     /* but for those that are asked for or forced */
-    TINGE_CYCLES_FOR_LEAKS, /* most blocks are freed by hand */
-    TINGE_CYCLES_FOR_ALL
-} tinge_collector_need;
+#include "preload/trigger.h"
 
 typedef struct tinge_collector_client {
     tinge_collection_hooks hooks;
@@ -53,7 +48,8 @@ bool tinge_collector_is_calling(void);
 /* Whether this process's memory is the collector's own, and not borrowed as after vfork. */
 bool tinge_collector_is_at_home(void);
 
-/* Has the director call exit(0), for a program that has no thread left to. It does not wait. */
+/* Has the director call exit(0), for a program that has no thread left to: the collector's other
+ * threads lack the descriptors that its streams are to be flushed to. It does not wait. */
 void tinge_collector_end_process(void);
 
 void tinge_collector_before_fork(void);

@@ -36,6 +36,8 @@ static tinge_collector_need need_of(tinge_reclaim rule)
 {
     if (rule == TINGE_RECLAIM_FREED)
         return TINGE_CYCLES_NEVER;
+    if (rule == TINGE_RECLAIM_BOTH)
+        return TINGE_CYCLES_FOR_FREED;
     return rule == TINGE_RECLAIM_EITHER ? TINGE_CYCLES_FOR_LEAKS : TINGE_CYCLES_FOR_ALL;
 }
 

@@ -8,7 +8,6 @@
 #include "preload/kernel_held.h"
 #include "telemetry/counters.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -52,22 +51,6 @@ TINGE_EXPORT int __register_atfork(fork_handler *before, fork_handler *in_parent
     return TINGE_NEXT(__register_atfork)(before, in_parent, in_child, module);
 }
 
-/* The C library ends the process when the last thread that it counts ends. Debuggers read that
- * count, so it has a name. Without it, a program whose threads all leave by pthread_exit would
- * never end. */
-static _Atomic unsigned *_Atomic library_thread_count;
-
-static void uncount_collector_thread(void)
-{
-    _Atomic unsigned *count = atomic_load(&library_thread_count);
-
-    /* The program's last thread may have gone while this one was being started. */
-    if (count && atomic_fetch_sub(count, 1) == 1) {
-        atomic_fetch_add(count, 1);
-        tinge_collector_end_process();
-    }
-}
-
 typedef struct thread_start {
     void *(*run)(void *);
     void *argument;
@@ -97,12 +80,8 @@ TINGE_WRAPS(pthread_create);
 TINGE_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                                 void *(*run)(void *), void *argument)
 {
-    if (tinge_collector_is_calling()) {
-        int error = TINGE_NEXT(pthread_create)(thread, attributes, run, argument);
-        if (!error)
-            uncount_collector_thread();
-        return error;
-    }
+    if (tinge_collector_is_calling())
+        return TINGE_NEXT(pthread_create)(thread, attributes, run, argument);
 
     thread_start *start = tinge_allocate(sizeof *start);
     if (!start)
@@ -161,9 +140,7 @@ static void at_exit(int status, void *unused)
 __attribute__((constructor)) static void begin_process(void)
 {
     tinge_allocator_start();
-    atomic_store(&library_thread_count, dlsym(RTLD_NEXT, "__nptl_nthreads"));
-    if (!atomic_load(&library_thread_count))
-        dlerror();
+    tinge_threads_let_process_end(tinge_collector_end_process);
     if (tinge_policy.watcher)
         on_exit(at_exit, NULL);
 }

@@ -11,6 +11,9 @@
 /* Anything smaller is scanned in the last pause sooner than the kernel could watch it. */
 #define WORTH_WATCHING_BYTES (128 * TINGE_KIB)
 
+/* A bigger mapping is taken for a reservation that is mostly empty. */
+#define LARGEST_DENSE_BYTES (64 * TINGE_GIB)
+
 /* No collector thread has less stack than this below the frame that it gave. */
 #define COLLECTOR_STACK_BYTES (192 * TINGE_KIB)
 
@@ -207,28 +210,31 @@ static bool watch_and_scan(root_scan *scan, tinge_written_query query)
     return !error && tinge_pagemap_each_written(query, scan_pages, scan);
 }
 
+/* False if the range has yet to be scanned: a query that fails may have armed some of it. */
+static bool scan_watched(root_scan *scan, tinge_address_range range)
+{
+    size_t page_bytes = tinge_kernel_page_bytes();
+    tinge_written_query query = { range, backing_of(scan->mapping), .rearm = is_running(scan) };
+
+    if (!is_running(scan))
+        return scan->pass == TINGE_ROOTS_LAST &&
+               tinge_pagemap_each_written(query, scan_pages, scan);
+
+    query.range = (tinge_address_range){ tinge_round_up(range.start, page_bytes),
+                                         range.end & ~(page_bytes - 1) };
+    return (scan->pass == TINGE_ROOTS_WRITTEN &&
+            tinge_pagemap_each_written(query, scan_pages, scan)) ||
+           watch_and_scan(scan, query);
+}
+
 static void scan_range(root_scan *scan, tinge_address_range range)
 {
-    tinge_written_query query = { range, backing_of(scan->mapping), .rearm = is_running(scan) };
     bool watchable = range.end - range.start >= WORTH_WATCHING_BYTES && !scan->mapping->shared &&
                      !program.program_watches;
 
-    if (is_running(scan) && watchable) {
-        size_t page_bytes = tinge_kernel_page_bytes();
-        query.range = (tinge_address_range){ tinge_round_up(range.start, page_bytes),
-                                             range.end & ~(page_bytes - 1) };
-    }
-    if (scan->pass == TINGE_ROOTS_WRITTEN) {
-        if (watchable && !tinge_pagemap_each_written(query, scan_pages, scan))
-            watch_and_scan(scan, query);
+    if (watchable ? scan_watched(scan, range) : scan->pass == TINGE_ROOTS_WRITTEN)
         return;
-    }
-    if (watchable && scan->pass == TINGE_ROOTS_FIRST && watch_and_scan(scan, query))
-        return;
-    if (watchable && scan->pass == TINGE_ROOTS_LAST &&
-        tinge_pagemap_each_written(query, scan_pages, scan))
-        return;
-    tinge_pagemap_each_populated(range, query.backing, scan_pages, scan);
+    tinge_pagemap_each_populated(range, backing_of(scan->mapping), scan_pages, scan);
 }
 
 /* While threads run, their stacks are left to the pauses: which part is dead is not known. */
@@ -334,4 +340,18 @@ tinge_root_totals tinge_program_scan(tinge_root_pass pass)
         program.program_watches = false;
     tinge_conservative_scan(run_pass, &scan);
     return scan.totals;
+}
+
+void tinge_program_unwatch(void)
+{
+    for (size_t i = 0; !program.program_watches && i < program.mappings.count; i++) {
+        const tinge_mapping *mapping = &program.mappings.items[i];
+        size_t bytes = mapping->end - mapping->start;
+        uintptr_t boundary;
+
+        if (mapping->writable && !mapping->shared && bytes > 2 * TINGE_UNWATCH_STEP_BYTES &&
+            bytes < LARGEST_DENSE_BYTES && !tinge_heap_contains(mapping->start) &&
+            !tinge_meta_find(mapping->start, &boundary))
+            tinge_write_watch_remove((tinge_address_range){ mapping->start, mapping->end });
+    }
 }

@@ -37,6 +37,9 @@ typedef struct tinge_root_totals {
 
 tinge_root_totals tinge_program_scan(tinge_root_pass pass);
 
+/* Stops watching the mappings that are too big to be left to tinge_write_watch_close(). */
+void tinge_program_unwatch(void);
+
 /* Says that a thread's stack may hold further stacks, so that none has a part that is surely dead.
  */
 void tinge_program_switches_stacks(void);

@@ -10,9 +10,9 @@
 /* Starts the thread and the pool, and waits for them. It calls malloc. */
 void tinge_runner_start(void);
 
-/* Runs a cycle, of which the caller has filled in `hooks` and `inspection`, and waits for it. With
- * no thread to hand it to, the caller runs it alone, in one pause. One thread at a time calls
- * these. */
+/* Runs a cycle, of which the caller has filled in `hooks`, `inspection` and `looks_small`, and
+ * waits for it. With no thread to hand it to, the caller runs it alone, in one pause. One thread at
+ * a time calls these. */
 void tinge_runner_run(tinge_collection *cycle);
 
 /* In a forked child, which has no such thread. */

@@ -20,9 +20,12 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/single_threaded.h>
 
 #define SLOTS ((size_t)1 << 17)
 #define MAX_EXEMPT (TINGE_MAX_WORKERS + 2)
+
+#define MAX_HOSTS 4
 
 #define FIRST_LOOK_NS (300 * TINGE_US)
 #define PATIENCE_NS TINGE_SECOND
@@ -55,6 +58,34 @@ static struct {
         _Atomic uintptr_t frame;
     } threads[MAX_EXEMPT];
 } exempt;
+
+/* An emulator such as QEMU has threads of its own in the process, which answer no signal. They are
+ * the ones that exist while the C library has started none. Written only at such a time. */
+static struct {
+    size_t count;
+    pid_t ids[MAX_HOSTS];
+} hosts;
+
+static void note_host(pid_t id, void *unused)
+{
+    (void)unused;
+    if (id != TINGE_SYS(SYS_gettid, 0) && hosts.count < MAX_HOSTS)
+        hosts.ids[hosts.count++] = id;
+}
+
+__attribute__((constructor)) static void find_hosts(void)
+{
+    if (__libc_single_threaded)
+        tinge_tasks_each(note_host, NULL);
+}
+
+static bool is_host(pid_t id)
+{
+    for (size_t i = 0; i < hosts.count; i++)
+        if (hosts.ids[i] == id)
+            return true;
+    return false;
+}
 
 static uint64_t state_of(uint32_t number, phase in)
 {
@@ -171,7 +202,7 @@ static slot *take_slot(pid_t id, phase in)
 
 static void signal_thread(pid_t id, void *unused)
 {
-    slot *fresh = is_exempt(id) ? NULL : take_slot(id, SIGNALLED);
+    slot *fresh = is_exempt(id) || is_host(id) ? NULL : take_slot(id, SIGNALLED);
 
     (void)unused;
     if (!fresh)
@@ -311,6 +342,10 @@ void tinge_suspend_after_fork(bool in_child)
         for (size_t i = 0; i < atomic_load(&exempt.count); i++)
             atomic_store(&exempt.threads[i].id, 0);
         atomic_store(&exempt.count, 0);
+        if (hosts.count) {
+            hosts.count = 0;
+            tinge_tasks_each(note_host, NULL);
+        }
     }
     tinge_lock_release(&stop.lock);
 }

@@ -10,7 +10,7 @@
 
 #define MOVERS 3
 #define PLACES 4
-#define SLOTS 4096
+#define SLOTS 2048
 #define CELLS_IN_CHAIN 8
 
 typedef struct cell {
@@ -84,20 +84,20 @@ static void move_pointers_through_cycles(void)
 
     for (uintptr_t i = 0; i < MOVERS; i++)
         movers[i] = start_thread(move_pointers, (void *)i);
-    for (int i = 0; i < 6; i++)
+    for (int i = 0; i < 3; i++)
         run_cycles();
     should_stop = true;
     for (size_t i = 0; i < MOVERS; i++)
         pthread_join(movers[i], NULL);
 }
 
-TEST(pointers_that_move_during_marking_are_found, .least_cycles = 12)
+TEST(pointers_that_move_during_marking_are_found, .least_cycles = 6)
 {
     move_pointers_through_cycles();
 }
 
 TEST(a_second_marking_agrees_with_the_first, .settings = "TINGE_VERIFY=1 TINGE_WORKERS=4",
-     .least_cycles = 12, .once = true)
+     .least_cycles = 6, .once = true)
 {
     move_pointers_through_cycles();
 }

@@ -30,3 +30,7 @@ if add_languages('cpp', required: false, native: false)
       depends: malloc_lib, suite: 'preload')
   endforeach
 endif
+
+test('preload-parts', executable('parts_test', 'parts_test.c', '../../src/preload/trigger.c',
+    dependencies: [core_dep, criterion_dep]),
+  suite: 'preload', timeout: 120)

@@ -254,7 +254,7 @@ TEST(a_full_heap_gives_enomem_and_recovers, .settings = UNFORCED " TINGE_MAX_HEA
 TEST(a_bad_setting_stops_the_program, .settings = "TINGE_RECLAIM=some", .status = 2,
      .says = "freed, unreachable, either or both", .once = true)
 {
-    CHECK(!"reached");
+    CHECK(false);
 }
 
 TEST(the_log_has_a_line_for_each_cycle, .settings = "TINGE_LOG=1", .says = "cycle 2:", .once = true)

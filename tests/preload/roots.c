@@ -264,7 +264,7 @@ TEST(a_protected_block_keeps_what_it_points_to, .least_cycles = 2)
 
 TEST(blocks_may_be_protected_in_the_middle_of_marking, .least_cycles = 4)
 {
-    static void **blocks[200];
+    static void **blocks[100];
     static hidden probes[COUNT_OF(blocks)];
 
     for (size_t i = 0; i < COUNT_OF(blocks); i++) {

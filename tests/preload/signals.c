@@ -305,7 +305,7 @@ TEST(a_stop_that_is_pending_at_exec_does_not_kill, .once = true)
     ignore_a_stop();
     execl("/proc/self/exe", "preload_test", "--case", "unblocking_every_signal_is_harmless",
           (char *)NULL);
-    CHECK(!"exec failed");
+    CHECK(false);
 }
 
 TEST(unblocking_every_signal_is_harmless, .once = true)

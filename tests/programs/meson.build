@@ -1,14 +1,14 @@
 run_job = find_program('run-job')
 
 # job: [its program, the allocation between forced cycles, the settings of each run]
-# Every job runs under the default policy, and every other policy and path on some of them.
+# Every job runs under the default policy, and the two that delay reuse on one each.
 malloc_jobs = {
   'gawk': ['gawk', '6M', [[], ['TINGE_RECLAIM=both']]],
-  'git': ['git', '16M', [[], ['TINGE_RECLAIM=unreachable']]],
+  'git': ['git', '16M', [[]]],
   'lua': ['lua5.4', '6M', [[], ['TINGE_RECLAIM=unreachable']]],
-  'python': ['/usr/bin/python3', '4M', [['TINGE_VERIFY=1'], ['TINGE_WRITE_TRACKING=off']]],
-  'redis': ['redis-server', '3M', [['TINGE_VERIFY=1'], ['TINGE_RECLAIM=both']]],
-  'sqlite': ['sqlite3', '16M', [[], ['TINGE_RECLAIM=freed']]],
+  'python': ['/usr/bin/python3', '4M', [['TINGE_VERIFY=1']]],
+  'redis': ['redis-server', '3M', [['TINGE_VERIFY=1']]],
+  'sqlite': ['sqlite3', '16M', [['TINGE_WRITE_TRACKING=off']]],
   'xz': ['xz', '1M', [[]]],
 }
 

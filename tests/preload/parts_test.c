@@ -1,0 +1,154 @@
+/* The parts of the preloaded collector that need no preloaded process. */
+#include "collect/conservative.h"
+#include "collect/fixed_verify.h"
+#include "heap/page_alloc.h"
+#include "heap/reserve.h"
+#include "os/clock.h"
+#include "os/mappings.h"
+#include "os/memory.h"
+#include "os/settings.h"
+#include "preload/trigger.h"
+
+#include <criterion/criterion.h>
+#include <criterion/redirect.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+
+static size_t trigger_after(size_t used_mib, size_t reclaimed_mib, tinge_collector_need need,
+                            size_t limit_mib)
+{
+    tinge_cycle_history last = { .used_bytes = used_mib * TINGE_MIB,
+                                 .reclaimed_bytes = reclaimed_mib * TINGE_MIB };
+    tinge_trigger_limits limits = { limit_mib * TINGE_MIB, limit_mib * TINGE_MIB, need };
+
+    return tinge_trigger_bytes(last, limits) / TINGE_MIB;
+}
+
+Test(trigger, backs_off_when_a_cycle_finds_no_leaks)
+{
+    cr_assert_eq(trigger_after(0, 0, TINGE_CYCLES_FOR_LEAKS, 9999), 32);
+    cr_assert_eq(trigger_after(200, 100, TINGE_CYCLES_FOR_LEAKS, 9999), 200);
+    cr_assert_eq(trigger_after(101, 1, TINGE_CYCLES_FOR_LEAKS, 9999), 300);
+    cr_assert_eq(trigger_after(101, 1, TINGE_CYCLES_FOR_ALL, 9999), 175);
+}
+
+Test(trigger, leaves_room_below_the_limit_and_never_spins)
+{
+    cr_assert_eq(trigger_after(100, 0, TINGE_CYCLES_FOR_LEAKS, 160), 130);
+    cr_assert_gt(trigger_after(159, 0, TINGE_CYCLES_FOR_ALL, 160), 170);
+}
+
+Test(trigger, pacing_grows_from_nothing_to_a_stall)
+{
+    const size_t due = 100 * TINGE_MIB;
+    uint64_t last_ns = 0;
+
+    cr_assert_eq(tinge_pace_ns(due + 20 * TINGE_MIB, due, TINGE_MIB), 0);
+    for (size_t used = due + 30 * TINGE_MIB; used < 2 * due; used += 10 * TINGE_MIB) {
+        uint64_t wait_ns = tinge_pace_ns(used, due, 256 * TINGE_KIB);
+        cr_assert(wait_ns > last_ns && wait_ns <= 10 * TINGE_MS);
+        last_ns = wait_ns;
+    }
+    cr_assert_eq(tinge_pace_ns(2 * due, due, 1), UINT64_MAX);
+}
+
+Test(trigger, a_quiet_program_is_looked_at_ever_less_often)
+{
+    tinge_cycle_history last = { .used_bytes = TINGE_GIB, .duration_ns = TINGE_SECOND };
+
+    cr_assert(tinge_trigger_unasked(last, TINGE_GIB, 10 * TINGE_SECOND, 1));
+    cr_assert_not(tinge_trigger_unasked(last, TINGE_GIB, 10 * TINGE_SECOND, 3));
+    cr_assert(tinge_trigger_unasked(last, TINGE_GIB, 400 * TINGE_SECOND, 1000));
+    cr_assert_not(tinge_trigger_unasked(last, TINGE_GIB, 400 * TINGE_SECOND, 0));
+    cr_assert(tinge_trigger_unasked(last, 2 * TINGE_GIB, 60 * TINGE_SECOND, 0));
+}
+
+static int read_listing(tinge_mappings *list, FILE *listing)
+{
+    char path[64];
+
+    fflush(listing);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(listing));
+    return tinge_mappings_read(list, path);
+}
+
+Test(mappings, every_line_counts_however_long_or_many)
+{
+    FILE *listing = tmpfile();
+    tinge_mappings list = { 0 };
+
+    fprintf(listing, "1000-2000 rw-p 00000000 08:01 77   /long/%09000d\n", 1);
+    fprintf(listing, "2000-3000 rw-s 00000000 00:01 5    /dev/zero (deleted)\n");
+    fprintf(listing, "3000-4000 ---p 00000000 00:00 0 \n");
+    fprintf(listing, "4000-5000 rw-s 00000000 00:0e 9    anon_inode:[io_uring]\n");
+    for (unsigned page = 16; page < 10016; page++)
+        fprintf(listing, "%x000-%x000 r-xp 00000000 00:00 0    [stack]\n", page, page + 1);
+    cr_assert_eq(read_listing(&list, listing), 0);
+
+    cr_assert_eq(list.count, 10004);
+    cr_assert(list.items[0].source == TINGE_MAPPED_FILE && list.items[0].writable);
+    cr_assert(list.items[1].source == TINGE_MAPPED_ANONYMOUS && list.items[1].shared);
+    cr_assert(list.items[2].source == TINGE_MAPPED_ANONYMOUS && !list.items[2].readable);
+    cr_assert_eq(list.items[3].source, TINGE_MAPPED_IO_RING);
+    cr_assert_eq(tinge_mappings_find(&list, 0x10fff), &list.items[4]);
+    cr_assert_null(tinge_mappings_find(&list, 0x5000));
+
+    fprintf(listing, "not a mapping\n");
+    cr_assert_eq(read_listing(&list, listing), EINVAL);
+}
+
+static uintptr_t *parent, *child;
+
+static void scan_parent(tinge_scanner *scanner, void *unused)
+{
+    (void)unused;
+    tinge_scan_word(scanner, (uintptr_t)parent);
+}
+
+/* Marks a parent that does not point to its child. */
+static void mark_parent(void)
+{
+    cr_redirect_stderr();
+    tinge_settings_default(&tinge_config);
+    tinge_config.max_heap_bytes = tinge_config.soft_max_heap_bytes = 16 * TINGE_MIB;
+    tinge_config.workers = 1;
+    cr_assert(tinge_reserve_heap(TINGE_BACKING_PRIVATE, false) &&
+              tinge_pages_init(TINGE_COMMIT_LAZY) && tinge_fixed_init(false) &&
+              tinge_conservative_init() && tinge_pagemap_open() == 0);
+
+    tinge_fixed_cache *cache = tinge_fixed_cache_create(0, true);
+    parent = tinge_fixed_alloc(cache, 32, 16);
+    child = tinge_fixed_alloc(cache, 32, 16);
+    tinge_kind_rules[0] =
+        (tinge_kind_rule){ .condemned = TINGE_BLOCK_IN_USE, .scanned = TINGE_BLOCK_IN_USE };
+    tinge_fixed_hold();
+    tinge_conservative_begin();
+    tinge_conservative_condemn(1);
+    tinge_conservative_scan(scan_parent, NULL);
+    cr_assert(tinge_conservative_drain(1, UINT64_MAX));
+    cr_assert_eq(tinge_conservative_take_totals().blocks, 1);
+}
+
+TestSuite(fixed_verify, .init = mark_parent);
+
+Test(fixed_verify, passes_a_sound_heap)
+{
+    tinge_fixed_verify_spans();
+    tinge_fixed_verify_marks(1);
+}
+
+Test(fixed_verify, catches_a_write_that_marking_missed, .signal = SIGABRT)
+{
+    *parent = (uintptr_t)child;
+    tinge_fixed_verify_marks(1);
+}
+
+Test(fixed_verify, catches_a_block_that_is_free_and_in_use, .signal = SIGABRT)
+{
+    tinge_span *span = tinge_span_at((uintptr_t)parent);
+
+    span->available[0] |= 1;
+    span->available_count++;
+    tinge_fixed_verify_spans();
+}
