@@ -14,6 +14,7 @@ static struct {
     _Atomic bool under_way; /* set last, so that a forked child sees the rest with it */
     /* Relaxed: read once `unfinished` is 0. */
     _Atomic size_t reclaimed_bytes, retired_bytes, kept_bytes;
+    _Atomic size_t reclaimed_by_class[TINGE_SIZE_CLASSES];
 } sweep;
 
 void tinge_sweep_begin(unsigned uses)
@@ -22,6 +23,8 @@ void tinge_sweep_begin(unsigned uses)
     sweep.granules = (tinge_fixed_end() - tinge_fixed.base) >> TINGE_GRANULE_SHIFT;
     sweep.uses = uses;
     sweep.reclaimed_bytes = sweep.retired_bytes = sweep.kept_bytes = 0;
+    for (unsigned size_class = 0; size_class < TINGE_SIZE_CLASSES; size_class++)
+        sweep.reclaimed_by_class[size_class] = 0;
     sweep.unfinished = sweep.granules;
     sweep.under_way = true;
     /* Pairs with the exchange in claim(), and carries the marks and the fields above with it. */
@@ -97,6 +100,16 @@ static void sweep_word(tinge_span *span, size_t word, tinge_sweep_totals *totals
     totals->kept_bytes += (add_up(in_use) - reclaimed) * span->block_bytes;
 }
 
+static void sweep_span(tinge_span *span, tinge_sweep_totals *totals)
+{
+    size_t before_bytes = totals->reclaimed_bytes;
+
+    for (size_t word = 0; word * 64 < span->block_count; word++)
+        sweep_word(span, word, totals);
+    atomic_fetch_add_explicit(&sweep.reclaimed_by_class[span->size_class],
+                              totals->reclaimed_bytes - before_bytes, memory_order_relaxed);
+}
+
 static void sweep_granule(size_t granule)
 {
     tinge_sweep_totals totals = { 0 };
@@ -105,8 +118,7 @@ static void sweep_granule(size_t granule)
         tinge_span *span = tinge_arena_lock_span(granule * TINGE_GRANULE_SLICES + i);
         if (!span)
             continue;
-        for (size_t word = 0; word * 64 < span->block_count; word++)
-            sweep_word(span, word, &totals);
+        sweep_span(span, &totals);
         tinge_arena_unlock_span(span);
     }
     atomic_fetch_add_explicit(&sweep.reclaimed_bytes, totals.reclaimed_bytes, memory_order_relaxed);
@@ -154,6 +166,11 @@ tinge_sweep_totals tinge_sweep_finish(void)
     }
     sweep.under_way = false;
     return (tinge_sweep_totals){ sweep.reclaimed_bytes, sweep.retired_bytes, sweep.kept_bytes };
+}
+
+size_t tinge_sweep_reclaimed_in(unsigned size_class)
+{
+    return sweep.reclaimed_by_class[size_class];
 }
 
 bool tinge_sweep_after_fork(void)

@@ -28,6 +28,9 @@ bool tinge_sweep_step(void);
  */
 tinge_sweep_totals tinge_sweep_finish(void);
 
+/* The part of a finished sweep's reclaimed bytes that was in one size class. */
+size_t tinge_sweep_reclaimed_in(unsigned size_class);
+
 /* In a forked child: a sweep that was under way starts over, without the parent's helpers. Returns
  * whether one was, and so has to be finished. */
 bool tinge_sweep_after_fork(void);

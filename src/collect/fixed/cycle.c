@@ -31,7 +31,6 @@ static void mark(tinge_cycle_kind kind)
 /* A stalled thread is woken to sweep for itself. */
 static void begin_sweeping(void)
 {
-    tinge_take_close_reserve();
     tinge_sweep_begin(TINGE_BLOCK_IN_USE);
     tinge_event_signal(&tinge_driver_progress);
     tinge_hold_at(TINGE_OLD, TINGE_HOLD_SWEEP_STARTED);
@@ -50,6 +49,7 @@ static void sweep(tinge_cycle_report *report)
     tinge_workers_run(tinge_driver_workers(TINGE_OLD), sweep_task, NULL);
 
     tinge_sweep_totals totals = tinge_sweep_finish();
+    tinge_take_review_reserve();
     tinge_count(&tinge_counts.total.reclaimed_bytes, totals.reclaimed_bytes);
     tinge_count(&tinge_counts.generations[TINGE_OLD].reclaimed_bytes, totals.reclaimed_bytes);
     report->examined_bytes = totals.kept_bytes + totals.reclaimed_bytes;

@@ -13,6 +13,9 @@
 
 #define MOST_RESERVE_BYTES (2 * TINGE_MIB)
 
+/* A class that got this much from the last sweep waits for the next, and leaves the reserve. */
+#define WORTH_WAITING_FOR_BYTES (2 * TINGE_SLICE_BYTES)
+
 /* While a thread waits for memory, the others queue behind it at the gate. Relaxed: one that sees
  * it late takes one more batch, and the cycles that are waited for are ordered by their pauses. */
 static _Atomic unsigned starving_threads;
@@ -29,10 +32,12 @@ typedef struct block_need {
     tinge_ticket since_starving;
 } block_need;
 
-void tinge_take_close_reserve(void)
+void tinge_take_review_reserve(void)
 {
     for (unsigned size_class = 0; size_class < TINGE_SIZE_CLASSES; size_class++)
-        atomic_store_explicit(&reserve_is_open[size_class], false, memory_order_relaxed);
+        atomic_store_explicit(&reserve_is_open[size_class],
+                              tinge_sweep_reclaimed_in(size_class) < WORTH_WAITING_FOR_BYTES,
+                              memory_order_relaxed);
 }
 
 void tinge_take_after_fork(void)

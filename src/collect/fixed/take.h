@@ -2,7 +2,7 @@
  *
  * TAKE-RESERVE  A span with one survivor serves only its own size class, and nothing moves. So a
  *               busy class could come to own the whole heap while using half of it. The last of the
- *               heap is kept for classes that a whole cycle has found no room for. */
+ *               heap is kept for classes that cycles do not find room for. */
 #ifndef TINGE_COLLECT_FIXED_TAKE_H
 #define TINGE_COLLECT_FIXED_TAKE_H
 
@@ -18,8 +18,8 @@ typedef struct tinge_block_order {
  * highest address first, or fails. `*zeroed` says whether they are known to read as zero. */
 bool tinge_take_blocks(tinge_mutator *mutator, tinge_block_order order, bool *zeroed);
 
-/* For the driver, as a sweep begins: it may give any class room again (TAKE-RESERVE). */
-void tinge_take_close_reserve(void);
+/* For the driver, after a sweep: decides which classes may use the reserve (TAKE-RESERVE). */
+void tinge_take_review_reserve(void);
 
 /* In a forked child, which has none of the threads that were waiting for memory. */
 void tinge_take_after_fork(void);
