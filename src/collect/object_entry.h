@@ -12,6 +12,9 @@
 
 #define TINGE_ENTRY_PART_SHIFT TINGE_MAX_OFFSET_BITS
 
+/* No array has this part. It stands for the ephemerons that still wait for a marked key. */
+#define TINGE_WAKING_PART (UINT64_MAX >> TINGE_ENTRY_PART_SHIFT)
+
 TINGE_ALWAYS_INLINE tinge_mark_entry tinge_entry_for(tinge_addr object)
 {
     return tinge_addr_to_offset(object).bytes;
@@ -52,14 +55,32 @@ TINGE_ALWAYS_INLINE void tinge_scan_part(tinge_mark_feed *feed, tinge_addr objec
     tinge_object_visit_range(object, shape, low, low + part_bytes, visit, tracer);
 }
 
+/* One key may have millions of ephemerons, and a pause may be scanning it. */
+TINGE_ALWAYS_INLINE void tinge_wake_some(tinge_weak_worker worker, tinge_mark_feed *feed,
+                                         tinge_addr key)
+{
+    if (tinge_references_key_marked(&worker, key))
+        tinge_mark_push(feed, tinge_entry_for(key) | TINGE_WAKING_PART << TINGE_ENTRY_PART_SHIFT);
+}
+
+/* Scans an entry whose part is not 0. */
+TINGE_ALWAYS_INLINE void tinge_scan_later_part(tinge_weak_worker worker, tinge_mark_feed *feed,
+                                               tinge_addr object, size_t part,
+                                               tinge_visit_fn *visit)
+{
+    if (part == TINGE_WAKING_PART)
+        tinge_wake_some(worker, feed, object);
+    else
+        tinge_scan_part(feed, object, tinge_shape_of(object), part, visit, worker.tracer);
+}
+
 /* Scans an unusual object that the caller, and no other worker, has just marked. */
 TINGE_ALWAYS_INLINE void tinge_scan_unusual(tinge_weak_worker worker, tinge_mark_feed *feed,
                                             tinge_addr object, tinge_shape shape,
                                             tinge_visit_fn *visit)
 {
     if (shape.header & TINGE_HEADER_EPHEMERON_KEY)
-        while (tinge_references_key_marked(&worker, object))
-            continue;
+        tinge_wake_some(worker, feed, object);
 
     if (shape.type->flags & TINGE_TYPE_REFERENCE_) {
         size_t skipped =

@@ -53,7 +53,7 @@ TINGE_ALWAYS_INLINE void count_marked(tinge_fixed_tracer *tracer, tinge_fixed_bl
 
 static void scan_part(tinge_fixed_tracer *tracer, tinge_addr object, size_t part)
 {
-    tinge_scan_part(&tracer->feed, object, tinge_shape_of(object), part, visit_slot, tracer);
+    tinge_scan_later_part(tinge_fixed_weak_worker(tracer), &tracer->feed, object, part, visit_slot);
 }
 
 static void scan_unusual(tinge_fixed_tracer *tracer, tinge_addr object, tinge_fixed_block block)

@@ -86,8 +86,8 @@ TINGE_ALWAYS_INLINE void visit_slot(tinge_ref *slot, void *tracer)
 
 static void scan_part(tinge_tracer *tracer, tinge_addr object, size_t part)
 {
-    tinge_scan_part(&tracer->agent.feeds[tracer->generation->id], object, tinge_shape_of(object),
-                    part, visit_slot, tracer);
+    tinge_scan_later_part(tinge_weak_worker_of(tracer),
+                          &tracer->agent.feeds[tracer->generation->id], object, part, visit_slot);
 }
 
 static void scan_unusual(tinge_tracer *tracer, tinge_addr object, tinge_shape shape)
