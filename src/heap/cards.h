@@ -14,7 +14,7 @@
 #ifndef TINGE_HEAP_CARDS_H
 #define TINGE_HEAP_CARDS_H
 
-#include "heap/address.h"
+#include "heap/object.h"
 
 #include <stdatomic.h>
 #include <tingegc/thread.h>
@@ -81,6 +81,17 @@ static inline bool tinge_card_dirty(tinge_card_queue *queue, uintptr_t at)
 /* The same for every card that [at, at + bytes) touches. The range may wrap around the table. */
 void tinge_cards_dirty_range(tinge_card_queue *queue, uintptr_t at, size_t bytes);
 bool tinge_cards_any_dirty(const tinge_card_table *table, uintptr_t at, size_t bytes);
+
+/* The same for the cards of an object's payload, which is where its slots are. */
+static inline void tinge_cards_dirty_object(tinge_card_queue *queue, tinge_addr object)
+{
+    tinge_cards_dirty_range(queue, object.at, tinge_shape_of(object).payload_bytes);
+}
+
+static inline bool tinge_cards_object_is_dirty(const tinge_card_table *table, tinge_addr object)
+{
+    return tinge_cards_any_dirty(table, object.at, tinge_shape_of(object).payload_bytes);
+}
 
 /* Cleans the cards that lie wholly in the range, unless cards overlap: then only a scan may. */
 void tinge_cards_clean_range(tinge_card_table *table, uintptr_t at, size_t bytes);

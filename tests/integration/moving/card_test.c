@@ -320,3 +320,20 @@ Test(verify_cards, an_old_color_on_a_young_object, .exit_code = DIED_AS_EXPECTED
     expect_fatal("is colored old but is young");
     run_old_cycle();
 }
+
+Test(card, an_object_is_dirtied_and_tested_whole)
+{
+    put(0, tinge_alloc_refs(self, 10 * TINGE_CARD_BYTES / sizeof(tinge_ref)));
+    tinge_collect(self);
+    tinge_addr array = addr_of(get(0));
+    cr_assert_not(tinge_cards_object_is_dirty(tinge_card.live, array));
+
+    tinge_cards_dirty_object(&self->cards_, array);
+    cr_assert(tinge_cards_object_is_dirty(tinge_card.live, array));
+    for (size_t card = 0; card < 12; card++)
+        cr_assert_eq(tinge_cards_any_dirty(tinge_card.live, array.at + card * TINGE_CARD_BYTES, 1),
+                     card <= 10, "card %zu", card);
+
+    run_cycle();
+    cr_assert_not(tinge_cards_object_is_dirty(tinge_card.live, array));
+}
