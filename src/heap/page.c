@@ -156,8 +156,9 @@ void tinge_page_unbump(tinge_page *page, tinge_addr from, tinge_addr end)
     size_t top = end.at - page->start.at;
 
     /* Release: a copy that lost its race may lie there, and must not land on the next owner's. */
-    atomic_compare_exchange_strong_explicit(&page->top, &top, from.at - page->start.at,
-                                            memory_order_release, memory_order_relaxed);
+    if (!atomic_compare_exchange_strong_explicit(&page->top, &top, from.at - page->start.at,
+                                                 memory_order_release, memory_order_relaxed))
+        atomic_fetch_add_explicit(&page->hole_bytes, end.at - from.at, memory_order_relaxed);
 }
 
 /* Small beside the heap as it is now, so that one medium object does not commit 32 MiB, yet large

@@ -57,6 +57,7 @@ typedef struct tinge_page {
     uint64_t salt; /* keeps the hashes of objects that reuse an address apart */
 
     _Alignas(64) _Atomic size_t top; /* bytes handed out */
+    _Atomic size_t hole_bytes;       /* of those, what copiers could not give back */
     _Atomic uint64_t buffer_units;   /* the units at which an allocation buffer begins */
     _Atomic uint64_t indexed_units;  /* those whose buffer has been entered in `starts` */
     _Atomic size_t live_bytes;       /* summed by the workers; read after marking */
@@ -124,6 +125,13 @@ size_t tinge_page_bump(tinge_page *page, size_t least, size_t most, tinge_addr *
 
 /* Takes back the end of what was handed out, if nothing has been since. */
 void tinge_page_unbump(tinge_page *page, tinge_addr from, tinge_addr end);
+
+/* What has been filled, with objects or as a thread's buffer. Relaxed: nothing is being added. */
+static inline size_t tinge_page_filled_bytes(const tinge_page *page)
+{
+    return atomic_load_explicit(&page->top, memory_order_relaxed) -
+           atomic_load_explicit(&page->hole_bytes, memory_order_relaxed);
+}
 
 /* Where the payload of an object goes if its space begins at `free`. */
 TINGE_ALWAYS_INLINE tinge_addr tinge_page_place(tinge_page_kind kind, tinge_addr free,

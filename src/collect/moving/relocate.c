@@ -282,8 +282,9 @@ static void compact_in_place(mover *self)
         tinge_starts_add(self->page, to);
         tinge_forward_publish(entry, to);
     }
-    /* Relaxed: the offer publishes it. */
+    /* Relaxed: the offer publishes them. */
     atomic_store_explicit(&self->page->top, free.at - self->page->start.at, memory_order_relaxed);
+    atomic_store_explicit(&self->page->hole_bytes, 0, memory_order_relaxed);
     tinge_targets_offer(self->to, self->page);
     tinge_count(&tinge_counts.total.in_place_pages, 1);
 }
@@ -303,8 +304,7 @@ static void evacuate_page(tinge_agent *agent, tinge_forwarding *table)
     mover self = begin_moving(agent, table, CHUNK_BYTES);
     tinge_generation_stats *stats = &tinge_counts.generations[from_generation(table)->id];
     size_t live_bytes = table->live_bytes;
-    /* Relaxed: it has not changed since the mark began. */
-    size_t garbage_bytes = atomic_load_explicit(&self.page->top, memory_order_relaxed) - live_bytes;
+    size_t garbage_bytes = tinge_max(tinge_page_filled_bytes(self.page), live_bytes) - live_bytes;
     bool emptied = copy_the_rest(&self);
 
     close_page(table);

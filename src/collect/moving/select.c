@@ -77,7 +77,7 @@ static size_t take_census(tinge_generation *generation, tinge_census *census,
         if (tinge_page_is_new(page, generation))
             continue;
 
-        size_t filled_bytes = atomic_load_explicit(&page->top, memory_order_relaxed);
+        size_t filled_bytes = tinge_page_filled_bytes(page);
         census->examined_bytes[page->age] += filled_bytes;
         census->live_bytes[page->age] += live_bytes(page);
         report->examined_bytes += filled_bytes;
