@@ -1,6 +1,7 @@
 jansson_dep = dependency('jansson', version: '>= 2.11',
   required: get_option('tools').disable_auto_if(meson.is_subproject()))
-have_tools = jansson_dep.found()
+libdw_dep = dependency('libdw', required: get_option('tools').disable_auto_if(meson.is_subproject()))
+have_tools = jansson_dep.found() and libdw_dep.found()
 if not have_tools
   subdir_done()
 endif
@@ -16,6 +17,7 @@ linked_modes = {'colored': [], 'plain': ['-DTINGE_MODE_PLAIN'], 'fixed': ['-DTIN
 
 subdir('common')
 subdir('bench')
+subdir('leaks')
 subdir('tinge')
 subdir('stress')
 

@@ -2,6 +2,7 @@
 
 #include "os/machine.h"
 
+#include <signal.h>
 #include <string.h>
 
 /* Digits of a fraction past this many are dropped. */
@@ -140,4 +141,39 @@ bool tinge_parse_count(const char *text, uint64_t *count)
         return false;
     *count = value;
     return true;
+}
+
+static const char *after_prefix(const char *text, const char *prefix)
+{
+    return strncasecmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+bool tinge_parse_signal(const char *text, int *number)
+{
+    static const struct {
+        const char *name;
+        int number;
+    } spare[] = { { "usr1", SIGUSR1 }, { "usr2", SIGUSR2 }, { "hup", SIGHUP },
+                  { "quit", SIGQUIT }, { "urg", SIGURG },   { "winch", SIGWINCH },
+                  { "pwr", SIGPWR } };
+    const char *name = text + strspn(text, " \t");
+    uint64_t value = 0;
+
+    if (after_prefix(name, "sig"))
+        name += strlen("sig");
+
+    const char *step = after_prefix(name, "rtmin+");
+    if (tinge_parse_is(name, "rtmin") || (step && tinge_parse_count(step, &value) && value < NSIG))
+        value += (uint64_t)SIGRTMIN;
+    else if (!tinge_parse_count(text, &value))
+        value = 0;
+
+    bool is_spare = value >= (uint64_t)SIGRTMIN && value <= (uint64_t)SIGRTMAX;
+    for (size_t i = 0; !is_spare && i < sizeof spare / sizeof *spare; i++) {
+        is_spare = tinge_parse_is(name, spare[i].name) || value == (uint64_t)spare[i].number;
+        value = is_spare ? (uint64_t)spare[i].number : value;
+    }
+    if (is_spare)
+        *number = (int)value;
+    return is_spare;
 }

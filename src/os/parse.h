@@ -17,6 +17,11 @@ bool tinge_parse_switch(const char *text, bool *on);
 /* A whole number, in decimal or after 0x. */
 bool tinge_parse_count(const char *text, uint64_t *count);
 
+/* A signal that a program can spare: USR2, SIGUSR2, RTMIN+3, or its number. */
+bool tinge_parse_signal(const char *text, int *number);
+
+#define TINGE_ACCEPTED_SIGNAL "USR1, USR2, HUP, QUIT, URG, WINCH, PWR, RTMIN+N or the number of one"
+
 /* Whether `text` is `word`, which is in lower case. */
 bool tinge_parse_is(const char *text, const char *word);
 

@@ -16,6 +16,7 @@
 #define PREFIX "TINGE_"
 #define MAX_NAME_LENGTH 48
 #define MAX_DEFAULT_WORKERS 16
+#define DEFAULT_LEAK_STATUS 23 /* as LeakSanitizer's */
 
 #define ACCEPTED_HEAP "a size from 8M to 512G, such as 512M, 1.5G or 50%"
 #define ACCEPTED_WORKERS "a whole number from 1 to 64"
@@ -107,6 +108,32 @@ static bool read_reclaim(const char *text, void *member)
     return false;
 }
 
+static bool read_is_json(const char *text, void *member)
+{
+    *(bool *)member = tinge_parse_is(text, "json");
+    return *(bool *)member || tinge_parse_is(text, "text");
+}
+
+static bool read_status(const char *text, void *member)
+{
+    uint64_t status;
+
+    if (!tinge_parse_count(text, &status) || status > UINT8_MAX)
+        return false;
+    *(int *)member = (int)status;
+    return true;
+}
+
+static bool read_signal(const char *text, void *member)
+{
+    return tinge_parse_signal(text, member);
+}
+
+static bool read_count(const char *text, void *member)
+{
+    return tinge_parse_count(text, member);
+}
+
 static const value_kind a_heap_size = { read_heap_size, ACCEPTED_HEAP };
 static const value_kind a_size_or_off = { read_size_or_off, "a size such as 64K or 1M, or off" };
 static const value_kind a_worker_count = { read_workers, ACCEPTED_WORKERS };
@@ -114,6 +141,10 @@ static const value_kind a_switch = { read_switch, "on, off, 1, 0, true, false, y
 static const value_kind a_seed = { read_seed, "a whole number as the seed, on or off" };
 static const value_kind a_path = { read_path, "a path of under 4096 bytes" };
 static const value_kind a_reclaim_rule = { read_reclaim, "freed, unreachable, either or both" };
+static const value_kind a_format = { read_is_json, "text or json" };
+static const value_kind a_status = { read_status, "a whole number from 0 to 255" };
+static const value_kind a_signal = { read_signal, TINGE_ACCEPTED_SIGNAL };
+static const value_kind a_process = { read_count, "a process id" };
 
 #define MEMBER(name) offsetof(tinge_settings, name)
 
@@ -133,6 +164,16 @@ static const struct setting {
     { "TINGE_CHAOS", &a_seed, MEMBER(chaos_seed) },
     { "TINGE_RECLAIM", &a_reclaim_rule, MEMBER(reclaim) },
     { "TINGE_WRITE_TRACKING", &a_switch, MEMBER(write_tracking) },
+    { "TINGE_SUMMARY", &a_switch, MEMBER(summary) },
+    { "TINGE_LEAKS", &a_switch, MEMBER(leaks.on) },
+    { "TINGE_LEAK_FORMAT", &a_format, MEMBER(leaks.json) },
+    { "TINGE_LEAK_REPORT", &a_path, MEMBER(leaks.report_path) },
+    { "TINGE_LEAK_SUPPRESSIONS", &a_path, MEMBER(leaks.suppressions_path) },
+    { "TINGE_LEAK_STATUS", &a_status, MEMBER(leaks.status) },
+    { "TINGE_LEAK_SIGNAL", &a_signal, MEMBER(leaks.signal) },
+    { "TINGE_LEAK_CHILDREN", &a_switch, MEMBER(leaks.children) },
+    { "TINGE_LEAK_REPORTER", &a_path, MEMBER(leaks.reporter_path) },
+    { "TINGE_LEAK_PID", &a_process, MEMBER(leaks.first_process) },
 };
 
 #define SETTING_COUNT (sizeof table / sizeof *table)
@@ -255,6 +296,7 @@ void tinge_settings_default(tinge_settings *settings)
         .generational = true,
         .reclaim = TINGE_RECLAIM_EITHER,
         .write_tracking = true,
+        .leaks = { .children = true, .status = DEFAULT_LEAK_STATUS },
     };
 }
 

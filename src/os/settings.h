@@ -20,6 +20,18 @@ typedef enum tinge_reclaim {
     TINGE_RECLAIM_BOTH
 } tinge_reclaim;
 
+typedef struct tinge_leak_settings {
+    bool on;                       /* TINGE_LEAKS */
+    bool json;                     /* TINGE_LEAK_FORMAT */
+    bool children;                 /* TINGE_LEAK_CHILDREN */
+    int status;                    /* TINGE_LEAK_STATUS */
+    int signal;                    /* TINGE_LEAK_SIGNAL; 0 is none */
+    const char *report_path;       /* TINGE_LEAK_REPORT; NULL is stderr */
+    const char *suppressions_path; /* TINGE_LEAK_SUPPRESSIONS */
+    const char *reporter_path;     /* TINGE_LEAK_REPORTER; NULL is where it is installed */
+    uint64_t first_process;        /* TINGE_LEAK_PID; 0 is any that is not a fork */
+} tinge_leak_settings;
+
 typedef struct tinge_settings {
     size_t max_heap_bytes;      /* TINGE_MAX_HEAP */
     size_t soft_max_heap_bytes; /* TINGE_SOFT_MAX_HEAP */
@@ -33,7 +45,9 @@ typedef struct tinge_settings {
     uint64_t chaos_seed;        /* TINGE_CHAOS; 0 is off */
     tinge_reclaim reclaim;      /* TINGE_RECLAIM */
     bool write_tracking;        /* TINGE_WRITE_TRACKING */
-    bool finalizer_thread;      /* an option only */
+    bool summary;               /* TINGE_SUMMARY */
+    tinge_leak_settings leaks;
+    bool finalizer_thread; /* an option only */
 } tinge_settings;
 
 extern tinge_settings tinge_config;

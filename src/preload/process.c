@@ -1,10 +1,12 @@
 #include "preload/process.h"
 
 #include "os/memory.h"
+#include "os/settings.h"
 #include "os/sys.h"
 #include "os/thread.h"
 #include "preload/allocator.h"
 #include "preload/collector.h"
+#include "preload/farewell.h"
 #include "preload/kernel_held.h"
 #include "telemetry/counters.h"
 
@@ -32,6 +34,7 @@ static void after_fork_in_child(void)
 {
     tinge_collector_after_fork(true);
     tinge_kernel_held_after_fork();
+    tinge_farewell_after_fork();
 }
 
 TINGE_WRAPS(__register_atfork);
@@ -101,6 +104,7 @@ static int let_watcher_judge(int status)
     if (!tinge_policy.watcher || !tinge_collector_is_at_home() ||
         atomic_exchange(&has_judged, true))
         return status;
+    tinge_stack_scrub();
     return tinge_policy.watcher->exiting(status);
 }
 
@@ -109,6 +113,7 @@ __attribute__((noreturn)) static void end_at_once(int status)
     if (tinge_collector_is_at_home()) {
         tinge_allocator_settle();
         tinge_stats_file_write();
+        tinge_farewell_summarise();
     }
     for (;;)
         TINGE_SYS(SYS_exit_group, status);
@@ -135,14 +140,17 @@ static void at_exit(int status, void *unused)
         end_at_once(verdict);
     }
     tinge_stats_file_write();
+    tinge_farewell_summarise();
 }
 
 __attribute__((constructor)) static void begin_process(void)
 {
     tinge_allocator_start();
     tinge_threads_let_process_end(tinge_collector_end_process);
-    if (tinge_policy.watcher)
+    if (tinge_policy.watcher || tinge_config.summary) {
+        tinge_farewell_prepare();
         on_exit(at_exit, NULL);
+    }
 }
 
 __attribute__((destructor)) static void end_process(void)

@@ -1,8 +1,9 @@
 #!/bin/sh
-# exports_test.sh LIBRARY: it exports no name of its own, and needs little.
+# exports_test.sh LIBRARY: it exports one name of its own, and needs little.
 set -eu
 nm -D --defined-only "$1" | awk '{ print $3 }' | while read -r name; do
     case $name in
+    tinge_report_leaks) ;;
     tinge*) echo "exports $name" && exit 1 ;;
     esac
 done

@@ -2,10 +2,7 @@
  * becomes the program, which so has the same process, signals and exit status as without it. */
 #include <err.h>
 #include <errno.h>
-#include <libgen.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/flags.h"
@@ -14,6 +11,8 @@
 #include "common/units.h"
 #include "os/settings.h"
 #include "tinge/commands.h"
+#include "tinge/leak_flags.h"
+#include "tinge/output_path.h"
 #include "tinge/preload.h"
 #include "tinge/program.h"
 
@@ -27,6 +26,7 @@ typedef struct run_options {
     int reclaim; /* -1 if not given */
     size_t max_heap_bytes, collect_every_bytes;
     const char *stats_path;
+    bool summary, summary_given;
     bool log, log_given;
     bool verify, verify_given;
 } run_options;
@@ -43,44 +43,6 @@ static void set_switch(const char *name, bool given, bool on)
         set_variable(name, on ? "1" : "0");
 }
 
-/* Why no file can be written at `path`, as an errno value, or 0. A directory whose name depends on
- * the process cannot be checked. */
-static int output_obstacle(const char *path)
-{
-    struct stat status;
-
-    if (stat(path, &status) == 0)
-        return S_ISDIR(status.st_mode) ? EISDIR : access(path, W_OK) == 0 ? 0 : errno;
-    if (errno != ENOENT)
-        return errno;
-
-    char *copy = text_printf("%s", path);
-    const char *directory = dirname(copy);
-    int obstacle = strstr(directory, "%p") || access(directory, W_OK | X_OK) == 0 ? 0 : errno;
-    free(copy);
-    return obstacle;
-}
-
-/* For a file that the program writes as it exits, by when a mistake would have cost the whole run.
- * The path is made absolute, since its descendants may start in other directories. */
-static void set_output_path(const command_line *line, const char *flag_name, const char *name,
-                            const char *path)
-{
-    if (!path)
-        return;
-
-    int obstacle = output_obstacle(path);
-    if (obstacle)
-        flags_fail(line, "%s cannot be '%s' (%s); it accepts a file that can be written", flag_name,
-                   path, strerror(obstacle));
-
-    char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
-    char *absolute = here && !strchr(here, '%') ? text_printf("%s/%s", here, path) : NULL;
-    set_variable(name, absolute ? absolute : path);
-    free(absolute);
-    free(here);
-}
-
 static void export_options(const command_line *line, const run_options *options)
 {
     tinge_settings settings;
@@ -90,13 +52,17 @@ static void export_options(const command_line *line, const run_options *options)
     set_size("TINGE_MAX_HEAP", options->max_heap_bytes);
     set_size("TINGE_COLLECT_EVERY", options->collect_every_bytes);
     set_output_path(line, "--stats", "TINGE_STATS", options->stats_path);
+    set_switch("TINGE_SUMMARY", options->summary_given, options->summary);
     set_switch("TINGE_LOG", options->log_given, options->log);
     set_switch("TINGE_VERIFY", options->verify_given, options->verify);
+    leak_flags_export(line);
 
     /* The inherited variables too are checked before the program starts. */
     tinge_settings_default(&settings);
     if (!tinge_settings_resolve(&settings))
         exit(EXIT_USAGE);
+    if (settings.leaks.on)
+        leak_reports_prepare(&settings.leaks);
 }
 
 static char *find_preloadable(const char *name)
@@ -134,6 +100,8 @@ int run_main(int argc, char **argv)
           .most = TINGE_MAX_HEAP_BYTES },
         { "--stats", "FILE", "write statistics as JSON at exit; %p is the process id",
           .text = &options.stats_path },
+        { "--summary", NULL, "print a line of statistics at exit", .on = &options.summary,
+          .given = &options.summary_given },
         { "--log", NULL, "log each cycle to stderr", .on = &options.log,
           .given = &options.log_given },
         { "--collect-every", "SIZE", "for testing: start a cycle after this much allocation",
@@ -147,9 +115,10 @@ int run_main(int argc, char **argv)
         .synopsis = "[OPTIONS] [--] PROGRAM [ARGUMENT...]",
         .description =
             "Runs a dynamically linked program, and those that it starts, with Tinge as malloc.\n"
-            "Blocks that it leaks are reclaimed. The status is the program's own, or 126 if it\n"
-            "cannot be run or preloaded, or 127 if it is not found.",
-        .tables = { flags },
+            "Blocks that it leaks are reclaimed, or reported with --leaks or any --leak- option.\n"
+            "The status is the program's own, or 23 if it succeeds but leaks are reported, 126\n"
+            "if it cannot be run or preloaded, or 127 if it is not found.",
+        .tables = { flags, leak_flags },
         .operand_ends_flags = true,
     };
 

@@ -1,0 +1,136 @@
+#include "preload/farewell.h"
+
+#include "os/memory.h"
+#include "os/settings.h"
+#include "os/sys.h"
+#include "telemetry/counters.h"
+#include "telemetry/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Out of the way of the numbers that programs choose, and under the usual limit of 1024. */
+#define HIGH_DESCRIPTOR 900
+#define LINE_BYTES 1024
+
+static struct {
+    bool has_stderr;
+    dev_t device;
+    ino_t inode;
+    int copy;
+    char program[NAME_MAX + 1];
+} start = { .copy = -1 };
+
+void tinge_farewell_prepare(void)
+{
+    tinge_text name = tinge_text_in(start.program, sizeof start.program);
+    struct stat status;
+
+    tinge_text_add(&name, "%s", program_invocation_short_name);
+    if (TINGE_SYS(SYS_fstat, STDERR_FILENO, &status) != 0)
+        return;
+    start.has_stderr = true;
+    start.device = status.st_dev;
+    start.inode = status.st_ino;
+    for (int least = HIGH_DESCRIPTOR; start.copy < 0 && least > STDERR_FILENO; least /= 2)
+        start.copy = (int)TINGE_SYS(SYS_fcntl, STDERR_FILENO, F_DUPFD_CLOEXEC, least);
+}
+
+/* The program may have closed it, and got the number back for its own data. */
+static bool is_first_stderr(int descriptor)
+{
+    struct stat status;
+
+    return start.has_stderr && descriptor >= 0 && TINGE_SYS(SYS_fstat, descriptor, &status) == 0 &&
+           status.st_dev == start.device && status.st_ino == start.inode;
+}
+
+void tinge_farewell_after_fork(void)
+{
+    if (is_first_stderr(start.copy))
+        TINGE_SYS(SYS_close, start.copy);
+    start.copy = -1;
+}
+
+int tinge_farewell_descriptor(void)
+{
+    if (is_first_stderr(start.copy))
+        return start.copy;
+    return is_first_stderr(STDERR_FILENO) ? STDERR_FILENO : -1;
+}
+
+const char *tinge_farewell_program(void)
+{
+    return start.program;
+}
+
+void tinge_farewell_say(const char *format, ...)
+{
+    char bytes[LINE_BYTES];
+    tinge_text line = tinge_text_in(bytes, sizeof bytes);
+    int descriptor = tinge_farewell_descriptor();
+    va_list arguments;
+
+    tinge_text_add(&line, "tinge: %s[%ld]: ", start.program, TINGE_SYS(SYS_getpid, 0));
+    va_start(arguments, format);
+    tinge_text_add_list(&line, format, arguments);
+    va_end(arguments);
+    bytes[line.length] = '\n';
+    if (descriptor >= 0)
+        tinge_write_all(descriptor, bytes, line.length + 1);
+}
+
+typedef struct quantity {
+    char text[32];
+} quantity;
+
+/* In whole numbers, since %f would follow the program's locale. */
+static quantity in_tenths(uint64_t value, uint64_t unit, const char *name)
+{
+    quantity result;
+    tinge_text text = tinge_text_in(result.text, sizeof result.text);
+    uint64_t tenths = value / unit * 10 + (value % unit * 10 + unit / 2) / unit;
+
+    tinge_text_add(&text, "%" PRIu64 ".%" PRIu64 " %s", tenths / 10, tenths % 10, name);
+    return result;
+}
+
+static quantity size_of(const uint64_t *counter)
+{
+    uint64_t bytes = tinge_count_read(counter);
+
+    if (bytes >= TINGE_GIB)
+        return in_tenths(bytes, TINGE_GIB, "GiB");
+    return bytes >= TINGE_MIB ? in_tenths(bytes, TINGE_MIB, "MiB")
+                              : in_tenths(bytes, TINGE_KIB, "KiB");
+}
+
+static quantity time_of(uint64_t time_ns)
+{
+    return in_tenths(time_ns, 1000000, "ms");
+}
+
+void tinge_farewell_summarise(void)
+{
+    static _Atomic long summarised_process;
+    const tinge_stats *total = &tinge_counts.total;
+    long process = tinge_config.summary ? TINGE_SYS(SYS_getpid, 0) : 0;
+
+    if (!process || atomic_exchange(&summarised_process, process) == process)
+        return;
+
+    uint64_t cycles = tinge_count_read(&total->cycles);
+    uint64_t waited_ns =
+        tinge_count_read(&total->pace_total_ns) + tinge_count_read(&total->stall_total_ns);
+    tinge_farewell_say(
+        "%s allocated, heap at most %s; %" PRIu64 " cycle%s reclaimed %s; "
+        "longest pause %s, %s waiting for memory",
+        size_of(&total->allocated_bytes).text, size_of(&total->peak_committed_bytes).text, cycles,
+        cycles == 1 ? "" : "s", size_of(&total->reclaimed_bytes).text,
+        time_of(tinge_count_read(&total->pause_max_ns)).text, time_of(waited_ns).text);
+}

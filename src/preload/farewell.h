@@ -1,0 +1,25 @@
+/* farewell.h: what a process says as it ends, by when it may have closed its stderr.
+ *
+ * If a summary or a leak report is wanted, a copy of that descriptor is kept under a high number.
+ * Nothing here calls malloc. */
+#ifndef TINGE_PRELOAD_FAREWELL_H
+#define TINGE_PRELOAD_FAREWELL_H
+
+/* Call once, when the settings are known and before main. */
+void tinge_farewell_prepare(void);
+
+/* Gives up the copy, or a daemon would keep its starter's pipe open. */
+void tinge_farewell_after_fork(void);
+
+/* A descriptor for the file that stderr was at the start, or -1. */
+int tinge_farewell_descriptor(void);
+
+const char *tinge_farewell_program(void);
+
+/* Writes a line there, after the program's name and the process's number. */
+__attribute__((format(printf, 1, 2))) void tinge_farewell_say(const char *format, ...);
+
+/* Writes the summary, if one is wanted and has not been written. */
+void tinge_farewell_summarise(void);
+
+#endif

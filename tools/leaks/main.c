@@ -1,0 +1,153 @@
+/* main.c: tinge-leak-report. A watched process starts it, with its findings on standard input. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "common/text.h"
+#include "leaks/array.h"
+#include "leaks/report.h"
+#include "telemetry/output.h"
+
+static _Noreturn void refuse_input(void)
+{
+    errx(EXIT_FAILURE, "its input must come from libtingegc-malloc.so of the same release; see "
+                       "'tinge run --leaks'");
+}
+
+static void read_header(tinge_findings *header)
+{
+    if (isatty(STDIN_FILENO) || fread(header, sizeof *header, 1, stdin) != 1 ||
+        header->version != TINGE_FINDINGS_VERSION)
+        refuse_input();
+    header->program[NAME_MAX] = '\0';
+    header->report_path[PATH_MAX - 1] = header->suppressions_path[PATH_MAX - 1] = '\0';
+}
+
+/* A library that was loaded twice gets one number, so that its stacks can be merged. */
+static void renumber(tinge_found_stack *stack, const uint64_t *numbers, size_t count)
+{
+    if (stack->count > TINGE_LEAK_FRAMES)
+        refuse_input();
+    for (size_t i = 0; i < stack->count; i++)
+        stack->frames[i].module =
+            stack->frames[i].module < count ? numbers[stack->frames[i].module] : 0;
+}
+
+static void read_findings(leak_report *report)
+{
+    uint64_t *numbers = NULL;
+    size_t count = 0;
+    char path[PATH_MAX + 1] = "";
+    tinge_found_leak leak;
+
+    read_header(&report->header);
+    ARRAY_APPEND(numbers, count, 0);
+    while (count <= report->header.module_count) {
+        if (fread(path, PATH_MAX, 1, stdin) != 1)
+            refuse_input();
+        ARRAY_APPEND(numbers, count, symbols_add_module(path));
+    }
+    while (fread(&leak, sizeof leak, 1, stdin) == 1) {
+        renumber(&leak.stack, numbers, count);
+        renumber(&leak.owner, numbers, count);
+        ARRAY_APPEND(report->leaks, report->count, leak);
+    }
+    free(numbers);
+}
+
+static char *expand_path(const tinge_findings *header)
+{
+    char *path = NULL;
+
+    for (const char *at = header->report_path; *at; at++) {
+        bool is_escape = at[0] == '%' && (at[1] == 'p' || at[1] == '%');
+
+        at += is_escape;
+        if (is_escape && *at == 'p')
+            text_append(&path, "%" PRIu32, header->process);
+        else
+            text_append(&path, "%c", *at);
+    }
+    return path;
+}
+
+/* Processes that share a file take turns. Returns 0 or an error number. */
+static int append_to_file(const char *path, const char *text, size_t length)
+{
+    if (strcmp(path, "/dev/stdout") == 0)
+        return tinge_write_all(STDOUT_FILENO, text, length);
+
+    /* O_NONBLOCK, so that a named pipe with no reader does not hang the program's exit. */
+    int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
+    if (file < 0)
+        return errno;
+    fcntl(file, F_SETFL, O_APPEND);
+    flock(file, LOCK_EX);
+
+    int error = tinge_write_all(file, text, length);
+    return close(file) != 0 && !error ? errno : error;
+}
+
+/* A report that its file will not take goes to stderr, rather than being lost. */
+static void deliver(const leak_report *report, const char *text, size_t length)
+{
+    char *path = expand_path(&report->header);
+    bool has_file = path && strcmp(path, "/dev/stderr") != 0;
+    int error = has_file ? append_to_file(path, text, length) : 0;
+
+    if (error)
+        warnx("cannot write the report to %s: %s", path, strerror(error));
+    if (error || !has_file) {
+        tinge_write_all(STDERR_FILENO, text, length);
+    } else if (report->count) {
+        report_print_totals(report, stderr);
+        fprintf(stderr, "; see %s\n", path);
+    }
+    free(path);
+}
+
+static void write_report(const leak_report *report)
+{
+    char *text = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&text, &length);
+
+    if (!out)
+        err(EXIT_FAILURE, "cannot compose the report");
+    (report->header.wants_json ? report_print_json : report_print_text)(report, out);
+    if (fclose(out) != 0)
+        err(EXIT_FAILURE, "cannot compose the report");
+    deliver(report, text, length);
+    free(text);
+}
+
+/* It starts with every signal blocked. The rest stay so: they are meant for the program. */
+static void accept_signals(void)
+{
+    sigset_t stoppers;
+
+    sigemptyset(&stoppers);
+    sigaddset(&stoppers, SIGINT);
+    sigaddset(&stoppers, SIGTERM);
+    sigprocmask(SIG_UNBLOCK, &stoppers, NULL);
+}
+
+int main(void)
+{
+    static leak_report report;
+
+    accept_signals();
+    setvbuf(stderr, NULL, _IOLBF, 0);
+    read_findings(&report);
+    if (*report.header.suppressions_path &&
+        !suppressions_read(report.header.suppressions_path, &report.known))
+        return EXIT_FAILURE;
+    report_group(&report);
+    if (report.count || report.header.wants_empty_report)
+        write_report(&report);
+    return report.count ? TINGE_REPORTER_LEAKS : TINGE_REPORTER_CLEAN;
+}

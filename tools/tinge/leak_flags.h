@@ -1,0 +1,18 @@
+/* leak_flags.h: the flags of `tinge run` that ask for leak reports. */
+#ifndef TINGE_TOOLS_LEAK_FLAGS_H
+#define TINGE_TOOLS_LEAK_FLAGS_H
+
+#include "common/flags.h"
+#include "os/settings.h"
+
+/* Ends with a zeroed row. */
+extern const flag leak_flags[];
+
+/* Sets the variables of the flags that were given. */
+void leak_flags_export(const command_line *line);
+
+/* Once the settings are known to be good and to want reports: checks the suppressions, empties the
+ * report's file, and says where the reporter is. */
+void leak_reports_prepare(const tinge_leak_settings *settings);
+
+#endif
