@@ -78,6 +78,12 @@ static bool in_a_pause(tinge_collection *cycle, pause_fn *work, uint64_t budget_
     return done;
 }
 
+static void condemn(tinge_collection *cycle, unsigned workers)
+{
+    tinge_conservative_condemn(workers);
+    cycle->used_bytes = tinge_fixed_used_bytes();
+}
+
 static bool find_roots(tinge_collection *cycle)
 {
     cycle->error = tinge_program_survey();
@@ -128,7 +134,7 @@ static bool mark_everything(tinge_collection *cycle, uint64_t budget_ns)
 {
     if (!find_roots(cycle))
         return false;
-    tinge_conservative_condemn(cycle->workers);
+    condemn(cycle, cycle->workers);
     tinge_conservative_scan_blocks(cycle->workers, false);
     cycle->root_bytes = scan_roots(cycle, TINGE_ROOTS_ALL_IN_ONE_GO);
     return finish_within(cycle, budget_ns);
@@ -245,7 +251,7 @@ static bool try_to_finish(tinge_collection *cycle, uint64_t budget_ns)
 
 static void mark_concurrently(tinge_collection *cycle)
 {
-    tinge_conservative_condemn(concurrent_workers(cycle));
+    condemn(cycle, concurrent_workers(cycle));
     in_a_pause(cycle, scan_stacks, 0);
     if (is_on_course(cycle))
         mark_from_the_roots(cycle);
@@ -297,16 +303,20 @@ static unsigned mark_and_judge(tinge_collection *cycle)
 
 void tinge_collection_run(tinge_collection *cycle)
 {
+    uint64_t start_ns = tinge_now_ns();
+
     if (sweep_is_unfinished)
         tinge_sweep_finish();
     sweep_is_unfinished = false;
 
+    cycle->used_bytes = tinge_fixed_used_bytes();
     tinge_fixed_hold();
     unsigned uses = mark_and_judge(cycle);
     tinge_fixed_release();
 
     tinge_sweep_begin(uses);
     cycle->swept = tinge_sweep_finish();
+    cycle->duration_ns = tinge_now_ns() - start_ns;
 }
 
 unsigned tinge_collection_watch_epoch(void)

@@ -28,7 +28,8 @@ typedef struct tinge_collection {
     int tracking_error; /* why it could not be concurrent, or 0 */
     size_t root_bytes;  /* in the program's own mappings */
     unsigned pauses;
-    uint64_t longest_pause_ns;
+    uint64_t duration_ns, longest_pause_ns;
+    size_t used_bytes; /* once the blocks had been condemned */
     tinge_sweep_totals swept;
 } tinge_collection;
 

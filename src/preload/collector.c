@@ -55,7 +55,7 @@ static struct {
     size_t soft_limit_bytes;
     tinge_cycle_history last;
     uint64_t last_end_ns;
-    int logged_tracking_error, warned_error;
+    int warned_error;
 } collector;
 
 /* What a forked child starts afresh. */
@@ -189,31 +189,6 @@ static void report_failure(int error)
     collector.warned_error = error;
 }
 
-static void report_cycle(const tinge_collection *cycle)
-{
-    size_t reclaimed = cycle->swept.reclaimed_bytes;
-    size_t live = collector.last.used_bytes - tinge_min(reclaimed, collector.last.used_bytes);
-    tinge_generation_stats *generation = &tinge_counts.generations[TINGE_OLD];
-
-    tinge_count(&tinge_counts.total.reclaimed_bytes, reclaimed);
-    tinge_count_set(&tinge_counts.total.live_bytes, live);
-    tinge_count(&tinge_counts.total.cycles, 1);
-    tinge_count(&generation->reclaimed_bytes, reclaimed);
-    tinge_count_set(&generation->live_bytes, live);
-    tinge_count(&generation->cycles, 1);
-
-    if (cycle->tracking_error && !collector.logged_tracking_error) {
-        collector.logged_tracking_error = cycle->tracking_error;
-        tinge_log("the kernel does not track writes (%s), so marking is done inside the pause",
-                  tinge_error_text(cycle->tracking_error));
-    }
-    tinge_log(
-        "cycle %zu: %zu KiB live, %zu KiB reclaimed, in %.3f ms; longest of %u pauses %.3f ms",
-        (size_t)tinge_count_read(&tinge_counts.total.cycles), live / TINGE_KIB,
-        reclaimed / TINGE_KIB, (double)collector.last.duration_ns / (double)TINGE_MS, cycle->pauses,
-        (double)cycle->longest_pause_ns / (double)TINGE_MS);
-}
-
 static int run_cycle(bool inspection)
 {
     tinge_collection cycle = { .hooks = &collector.client->hooks, .inspection = inspection };
@@ -224,20 +199,16 @@ static int run_cycle(bool inspection)
         return collector.warned_error;
     }
 
-    uint64_t start_ns = tinge_now_ns();
-    size_t used_bytes = tinge_fixed_used_bytes();
     /* Forced cycles are for testing, and take the way that has the most to test. */
     cycle.looks_small = !tinge_config.collect_every_bytes && tinge_heap_looks_small(collector.last);
     is_collecting = true;
     tinge_runner_run(&cycle);
     collector.last_end_ns = tinge_now_ns();
-    collector.last = (tinge_cycle_history){ used_bytes, cycle.swept.reclaimed_bytes,
-                                            collector.last_end_ns - start_ns, cycle.root_bytes };
+    collector.last = (tinge_cycle_history){ cycle.used_bytes, cycle.swept.reclaimed_bytes,
+                                            cycle.duration_ns, cycle.root_bytes };
     aim_trigger();
     if (cycle.error)
         report_failure(cycle.error);
-    else
-        report_cycle(&cycle);
     collector.client->finished(&cycle);
     is_collecting = false;
     tinge_lock_release(&collector.cycle_lock);
@@ -310,7 +281,7 @@ static void director_main(void *unused)
     (void)unused;
     tinge_suspend_exempt((uintptr_t)__builtin_frame_address(0));
     tinge_lock_acquire(&collector.cycle_lock);
-    tinge_runner_start();
+    tinge_runner_start(heed_the_cgroup);
     tinge_lock_release(&collector.cycle_lock);
     atomic_store(&process.director, RUNNING);
 
@@ -336,9 +307,6 @@ static void start_director(void)
     if (!atomic_compare_exchange_strong(&process.director, &expected, STARTING))
         return;
     is_collecting = true;
-    tinge_lock_acquire(&collector.cycle_lock);
-    heed_the_cgroup();
-    tinge_lock_release(&collector.cycle_lock);
     if (!tinge_thread_spawn("tinge-director", director_main, NULL)) {
         tinge_log("no thread can be started, so the program's own will collect");
         atomic_store(&process.director, REFUSED);

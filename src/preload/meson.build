@@ -3,6 +3,7 @@ unaided_sources = files(
   'address_space.c',
   'collection.c',
   'collector.c',
+  'cycle_report.c',
   'fortified.c',
   'next.c',
   'program_roots.c',

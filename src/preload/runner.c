@@ -6,6 +6,7 @@
 #include "os/settings.h"
 #include "os/tasks.h"
 #include "os/thread.h"
+#include "preload/cycle_report.h"
 #include "preload/suspend.h"
 #include "telemetry/counters.h"
 #include "threads/workers.h"
@@ -17,6 +18,7 @@ static struct runner {
     _Atomic runner_state state;
     tinge_event changed;
     tinge_collection *cycle;
+    void (*before_pool)(void);
 } runner;
 
 static void set_state(runner_state state)
@@ -35,11 +37,13 @@ static void await_state(runner_state state)
     }
 }
 
-static void run_counting_time(tinge_collection *cycle)
+static void run_and_report(tinge_collection *cycle)
 {
     uint64_t cpu_ns = tinge_thread_cpu_ns();
 
     tinge_collection_run(cycle);
+    if (!cycle->error)
+        tinge_cycle_report(cycle);
     tinge_count(&tinge_counts.total.collector_cpu_ns, tinge_thread_cpu_ns() - cpu_ns);
 }
 
@@ -50,18 +54,20 @@ static void runner_main(void *unused)
 
     /* A copy of stderr would keep a pipe open after the program has closed it. */
     bool own_descriptors = tinge_task_own_descriptors(tinge_config.log || tinge_config.verify);
+    runner.before_pool();
     tinge_workers_start();
     for (;;) {
         set_state(IDLE);
         await_state(BUSY);
         runner.cycle->own_descriptors = own_descriptors;
         runner.cycle->workers = tinge_config.workers;
-        run_counting_time(runner.cycle);
+        run_and_report(runner.cycle);
     }
 }
 
-void tinge_runner_start(void)
+void tinge_runner_start(void (*before_pool)(void))
 {
+    runner.before_pool = before_pool;
     atomic_store(&runner.state, BUSY);
     if (tinge_thread_spawn("tinge-cycle", runner_main, NULL))
         await_state(IDLE);
@@ -78,7 +84,7 @@ __attribute__((noinline)) static void run_here(tinge_collection *cycle)
 
     cycle->workers = 1;
     cycle->own_frame = tinge_thread_is_ours() ? 0 : frame;
-    run_counting_time(cycle);
+    run_and_report(cycle);
     __asm__ volatile("" : : "r"(&registers) : "memory");
     tinge_signals_restore(mask);
 }

@@ -7,8 +7,9 @@
 
 #include "preload/collection.h"
 
-/* Starts the thread and the pool, and waits for them. It calls malloc. */
-void tinge_runner_start(void);
+/* Starts the thread, has it call `before_pool`, and waits until it has started the pool. It calls
+ * malloc. */
+void tinge_runner_start(void (*before_pool)(void));
 
 /* Runs a cycle, of which the caller has filled in `hooks`, `inspection` and `looks_small`, and
  * waits for it. With no thread to hand it to, the caller runs it alone, in one pause. One thread at

@@ -17,7 +17,7 @@ typedef enum tinge_collector_need {
 
 /* The last cycle. All zero before the first. */
 typedef struct tinge_cycle_history {
-    size_t used_bytes; /* when it began */
+    size_t used_bytes; /* when its marking began */
     size_t reclaimed_bytes;
     uint64_t duration_ns;
     size_t root_bytes;

@@ -1,0 +1,11 @@
+/* cycle_report.h: a preloaded cycle in the statistics and the log. */
+#ifndef TINGE_PRELOAD_CYCLE_REPORT_H
+#define TINGE_PRELOAD_CYCLE_REPORT_H
+
+#include "preload/collection.h"
+
+/* Called on the thread that ran the cycle. Its own copy of stderr cannot be swapped for one of the
+ * program's files between the check and the write. */
+void tinge_cycle_report(const tinge_collection *cycle);
+
+#endif
