@@ -155,7 +155,7 @@ static void meet(tinge_thread *t)
     tinge_blocking_end(t);
 }
 
-/* All the threads' shares are live from the first meeting to the second. */
+/* A late thread may find the heap full of the others' garbage. Each share stays live to the end. */
 static void *allocate_flat_out(void *argument)
 {
     size_t items = *(size_t *)argument;
@@ -164,7 +164,6 @@ static void *allocate_flat_out(void *argument)
         tinge_ref *kept = build_bulk(t, items * 1000, 1000);
         TINGE_FRAME(t, kept);
 
-        meet(t);
         for (size_t step = 0; step < items; step++) {
             make_garbage(t, 5000);
 
