@@ -18,3 +18,5 @@ endforeach
 test('debuggers', find_program('debuggers_test.sh'),
   args: executable('debuggee', 'debuggee.c', dependencies: any_mode),
   protocol: 'tap', suite: 'hazards', timeout: 300)
+
+executable('scaling', 'scaling.c', dependencies: any_mode, build_by_default: false)

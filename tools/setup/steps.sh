@@ -19,7 +19,7 @@ step() {
 # build DIRECTORY TARGET...: ends the script if it fails.
 build() {
     output=$(ninja -C "$@" 2>&1) || {
-        printf '%s\n' "$output"
+        printf '%s\n' "$output" | sed -n '/^FAILED\|^ninja: error/,$p'
         exit 1
     }
 }
