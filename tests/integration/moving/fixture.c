@@ -80,6 +80,13 @@ void make_garbage(size_t bytes)
         memset(checked(tinge_alloc_bytes(self, TINGE_KIB - 16)), 0xa8, TINGE_KIB - 16);
 }
 
+void stop_collecting(void)
+{
+    tinge_blocking_begin(self);
+    tinge_driver_suspend();
+    tinge_blocking_end(self);
+}
+
 bool is_kept(tinge_addr object)
 {
     if (!tinge_generation_at(object))

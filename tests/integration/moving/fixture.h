@@ -36,6 +36,10 @@ void set(const char *name, const char *value);
 /* Starts a heap, of 128 MiB unless set otherwise, and attaches the test's thread. */
 void start_heap(void);
 
+/* Lets a running cycle end, and allows no other. A stall ends as soon as memory is free, and a
+ * page's maps cannot be read while the rest of that cycle is exchanging them. */
+void stop_collecting(void);
+
 /* Objects */
 
 cell *make(long value);

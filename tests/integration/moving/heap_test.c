@@ -66,6 +66,7 @@ Test(full, a_stall_collects_garbage_rather_than_fail)
 
     cr_assert_geq(stats().stalls, 3);
     cr_assert_eq(stats().failed_allocations, 0);
+    stop_collecting();
     assert_list(get(0), 1000);
 }
 
@@ -77,6 +78,7 @@ Test(full, scattered_survivors_are_packed_to_make_room_for_a_large_object)
     cr_assert_eq(stats().cycles, 0);
 
     cr_assert_not_null(tinge_alloc_bytes(self, 9 * TINGE_MIB));
+    stop_collecting();
     assert_list(get(0), 14000);
 }
 
@@ -111,6 +113,7 @@ Test(heap, the_director_starts_a_cycle_long_before_the_limit)
 
     AWAIT_POLLING(stats().cycles);
     cr_assert_eq(stats().stalls, 0);
+    stop_collecting();
     assert_list(get(0), 1000);
 }
 
@@ -126,6 +129,7 @@ Test(heap, collect_every_forces_a_cycle_for_each_step)
     cr_assert_geq(stats_of(tinge_nursery()->id).cycles, 15);
     cr_assert_leq(stats_of(tinge_nursery()->id).cycles, 21);
     cr_assert_gt(stats_of(TINGE_OLD).cycles, 0);
+    stop_collecting();
     assert_list(get(0), 1000);
 }
 
@@ -144,6 +148,7 @@ Test(heap, trim_gives_back_what_is_not_in_use)
     assert_list(get(0), 1000);
     make_garbage(4 * TINGE_MIB);
     tinge_collect(self);
+    stop_collecting();
     assert_list(get(0), 1000);
 }
 
