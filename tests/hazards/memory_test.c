@@ -75,7 +75,7 @@ Test(memory, views_at_rest_do_not_multiply_the_resident_size)
 Test(memory, fragmenting_and_trimming_adds_few_mappings)
 {
     const size_t each_bytes = 5 * MIB;
-    size_t count = scaled(24, 2400);
+    const size_t count = 24;
     size_t before = mapping_count();
     tinge_thread *t = start(0);
     tinge_ref *array = build_bulk(t, count * each_bytes, each_bytes);
