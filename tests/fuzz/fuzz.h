@@ -1,4 +1,4 @@
-/* fuzz.h: what the libFuzzer targets share. They are linked with --wrap=tinge_sys_call, so every
+/* fuzz.h: what the libFuzzer targets share. Those for src/ wrap tinge_sys_call, so every
  * file that a parser opens is made of the input, and what it writes goes nowhere. */
 #ifndef TINGE_TESTS_FUZZ_H
 #define TINGE_TESTS_FUZZ_H

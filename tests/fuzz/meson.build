@@ -19,3 +19,8 @@ foreach name, parsers : fuzzers
     link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=tinge_sys_call'],
     dependencies: core_dep)
 endforeach
+
+executable('suppressions_fuzz', 'suppressions_fuzz.c', '../../tools/leaks/suppressions.c',
+  c_args: '-fsanitize=fuzzer-no-link',
+  link_args: '-fsanitize=fuzzer',
+  dependencies: [tools_common_dep, core_dep])
