@@ -1,10 +1,11 @@
 /* marker.h: the parallel marker that every kind of heap shares. It moves entries between threads
  * and decides when none is left; a tracer says what scanning an entry means.
  *
- * MARK-OWNED  A feed belongs to one thread at a time. Others see its entries only once a stack is
- *             published on a stripe.
+ * MARK-OWNED  A feed belongs to one thread at a time. Others see its entries only once a stack
+ *             is published on a stripe.
  * MARK-DONE   tinge_marker_work() reports the end only when no worker holds an entry and the
- * stripes were seen empty. Feeds of threads that are not workers are the caller's to flush.
+ *             stripes were seen empty. Feeds of threads that are not workers are the caller's to
+ *             flush.
  *
  * Nothing here calls malloc. */
 #ifndef TINGE_COLLECT_MARKER_H

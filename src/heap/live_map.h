@@ -2,8 +2,9 @@
  *
  * MAP-CLEAR   `marks` is clear when a mark starts. Only workers set its bits.
  * MAP-STARTS  `starts` holds the objects of the last completed mark and those put on the page
- * since. It stays as it is through the next mark, so card scans and conservative look-ups, which
- * use it alone, never reach an object whose slots were left to go stale.
+ *             since. It stays as it is through the next mark, so card scans and conservative
+ *             look-ups, which use it alone, never reach an object whose slots were left to go
+ *             stale.
  *
  * The inline allocator sets no bits. A buffer's objects are entered in `starts` by walking it
  * (OBJ-WALK), the first time that a look-up needs them. */

@@ -1,8 +1,8 @@
 /* slices.c: a bitmap for each granule, and the granules listed by their longest free run.
  *
- * SLICES-LIMIT  The heap's limit is on memory, not on granules, or a few scattered spans could make
- * a heap full. Taken slices stay within it, and when granules go beyond it, free slices are given
- * back to the system to make up for that. */
+ * SLICES-LIMIT  The heap's limit is on memory, not on granules, or a few scattered spans could
+ *               make a heap full. Taken slices stay within it, and when granules go beyond it,
+ *               free slices are given back to the system to make up for that. */
 #include "heap/slices.h"
 
 #include "heap/page_alloc.h"

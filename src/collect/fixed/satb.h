@@ -1,10 +1,10 @@
 /* satb.h: the log of what the program overwrites while a mark runs.
  *
- * SATB-SNAPSHOT  A mark finds all that was reachable when it started. Whatever takes a pointer out
- *                of a slot, the roots or the pins logs it, with no safepoint in between. Locals
- * need no log, since each handle's are scanned before it runs on. SATB-LOOSE     An entry may be
- * any word: a slot that is about to become a root holds anything. It is looked up as a conservative
- * root is (FIX-CLOSED).
+ * SATB-SNAPSHOT  A mark finds all that was reachable when it started. Whatever takes a pointer
+ *                out of a slot, the roots or the pins logs it, with no safepoint in between.
+ *                Locals need no log, since each handle's are scanned before it runs on.
+ * SATB-LOOSE     An entry may be any word: a slot that is about to become a root holds anything.
+ *                It is looked up as a conservative root is (FIX-CLOSED).
  *
  * A thread logs into its own buffer. A full one is cleared of what is marked already, and goes to
  * the workers through a wait-free queue only if that leaves it crowded. So stores to marked

@@ -1,10 +1,11 @@
 /* barrier.h: turning a pointer of a bad color into a good one.
  *
- * BAR-GOOD   A good pointer has its object's current address and its generation's color, and while
- *            that generation is being marked, the object is marked or waiting on a mark stack.
- * BAR-TABLE  A pointer's color picks the forwarding table, since its old page may belong to either
- *            generation by now. The target's page picks the new color, and the generation that
- * marks it. */
+ * BAR-GOOD   A good pointer has its object's current address and its generation's color, and
+ *            while that generation is being marked, the object is marked or waiting on a mark
+ *            stack.
+ * BAR-TABLE  A pointer's color picks the forwarding table, since its old page may belong to
+ *            either generation by now. The target's page picks the new color, and the generation
+ *            that marks it. */
 #ifndef TINGE_COLLECT_MOVING_BARRIER_H
 #define TINGE_COLLECT_MOVING_BARRIER_H
 

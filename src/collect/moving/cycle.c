@@ -1,10 +1,10 @@
 /* cycle.c: the order of the phases.
  *
- * CYC-JOINT  An old mark starts in the same pause as a young one, which supplies its young-to-old
- *            roots. That young cycle is over before the old mark goes on, so the old mark cannot
- * end first, and the old forwarding tables outlive both. CYC-APART  Young cycles run during old
- * marking, but not from its end to the end of old relocation: a card scan needs old objects to hold
- * still. */
+ * CYC-JOINT  An old mark starts in the same pause as a young one, which supplies its
+ *            young-to-old roots. That young cycle is over before the old mark goes on, so the
+ *            old mark cannot end first, and the old forwarding tables outlive both.
+ * CYC-APART  Young cycles run during old marking, but not from its end to the end of old
+ *            relocation: a card scan needs old objects to hold still. */
 #include "collect/moving/cycle.h"
 
 #include "collect/driver.h"

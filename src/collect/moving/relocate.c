@@ -1,12 +1,13 @@
 /* relocate.c: the race to copy, and compaction in place.
  *
- * REL-CLAIM  One thread claims a page, moves all that is left on it, and frees or keeps it. That is
- *            a worker, or a mutator that found no room for a copy, so nobody ever waits for a
- * thread that has yet to start on the page. REL-ENTER  Any other thread reads the page only while
- * it counts among the copiers. The claimant closes the page and waits for those to leave before it
- * overwrites or frees anything. REL-HELD   A page that was pinned between its choice and the pause
- * stays where it is: every entry forwards to itself. Nothing can pin it later without first finding
- * that out.
+ * REL-CLAIM  One thread claims a page, moves all that is left on it, and frees or keeps it. That
+ *            is a worker, or a mutator that found no room for a copy, so nobody ever waits for a
+ *            thread that has yet to start on the page.
+ * REL-ENTER  Any other thread reads the page only while it counts among the copiers. The
+ *            claimant closes the page and waits for those to leave before it overwrites or frees
+ *            anything.
+ * REL-HELD   A page that was pinned between its choice and the pause stays where it is: every
+ *            entry forwards to itself. Nothing can pin it later without first finding that out.
  *
  * The program holds no pointer to an unmoved object of a chosen page, so those never change.
  * `claimed` and `copiers` are sequentially consistent; leaving releases a copier's reads to the
