@@ -140,7 +140,7 @@ void tinge_mark_space_after_fork(void)
 {
     /* With the lock taken the lists may be half changed, and their memory is given up. */
     if (!tinge_lock_try(&space.lock))
-        space.newest = NULL;
+        space.newest = space.reserve;
     space.lock = (tinge_lock){ 0 };
     space.stacks_out = 0;
     tinge_mark_space_trim();

@@ -5,6 +5,9 @@
 #include "sandbox.h"
 #include "threads/workers.h"
 
+#include <pthread.h>
+#include <sys/wait.h>
+
 #define SLOTS TINGE_MARK_STACK_SLOTS
 #define WORKERS 4
 
@@ -120,6 +123,33 @@ Test(marker, the_space_grows_and_goes_back_only_when_no_stack_is_out)
     cr_assert_geq(mapped_bytes - status_bytes("VmSize:"), 40 * TINGE_MIB);
     push_many(0, 3);
     cr_assert_eq(take_all(&feed), 3);
+}
+
+static void *trim_for_ever(void *unused)
+{
+    for (;;)
+        tinge_mark_space_trim();
+    return unused;
+}
+
+/* The trimmer has the space's lock for much of the time. */
+Test(marker, a_child_can_mark_whenever_it_was_forked)
+{
+    pthread_t trimmer;
+
+    cr_assert_eq(pthread_create(&trimmer, NULL, trim_for_ever, NULL), 0);
+    for (int i = 0; i < 100; i++) {
+        int status = -1;
+        pid_t child = fork();
+
+        if (child == 0) {
+            tinge_mark_space_after_fork();
+            tinge_mark_push(&feed, 8);
+            _exit(tinge_mark_pop(&feed) != 8);
+        }
+        cr_assert_eq(waitpid(child, &status, 0), child);
+        cr_assert_eq(status, 0);
+    }
 }
 
 /* A binary tree, spread over the granules: node n has the children 2n and 2n + 1. Atomics here are
