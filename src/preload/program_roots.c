@@ -304,6 +304,7 @@ static void keep_own_stack(const tinge_stopped_thread *thread, void *scanner)
     tinge_scan_word(scanner, thread->frame);
     tinge_scan_word(scanner, thread->stack_pointer);
     tinge_scan_word(scanner, thread->thread_pointer);
+    tinge_scan_word(scanner, thread->alternate_stack);
 }
 
 static void scan_live_stacks(root_scan *scan)

@@ -112,8 +112,22 @@ static void excuse(slot *excused, uint32_t number)
 
 static tinge_stopped_thread describe_self(uintptr_t frame)
 {
-    return (tinge_stopped_thread){ frame, frame, (uintptr_t)pthread_self(),
-                                   tinge_suspend_self.stack, false };
+    return (tinge_stopped_thread){ .frame = frame,
+                                   .stack_pointer = frame,
+                                   .thread_pointer = (uintptr_t)pthread_self(),
+                                   .stack = tinge_suspend_self.stack };
+}
+
+/* Outside the handler, no frame shows where the thread's alternate stack is. */
+static tinge_stopped_thread describe_caller(uintptr_t frame)
+{
+    tinge_stopped_thread self = describe_self(frame);
+    stack_t alternate = { 0 };
+
+    TINGE_SYS(SYS_sigaltstack, NULL, &alternate);
+    self.alternate_stack = (uintptr_t)alternate.ss_sp;
+    self.on_alternate_stack = (alternate.ss_flags & SS_ONSTACK) != 0;
+    return self;
 }
 
 static void stand_still(uint64_t ticket, tinge_stopped_thread self)
@@ -169,7 +183,7 @@ void tinge_suspend_catch_up(void)
 
     tinge_suspend_self.put_off = 0;
     if (ticket)
-        stand_still(ticket, describe_self(tinge_registers_capture(&registers)));
+        stand_still(ticket, describe_caller(tinge_registers_capture(&registers)));
     __asm__ volatile("" : : "r"(&registers) : "memory");
     tinge_signals_restore(mask);
 }
@@ -284,7 +298,7 @@ int tinge_suspend_all(uintptr_t own_frame)
     stop.taken_count = 0;
     stop.error = map_slots() ? 0 : ENOMEM;
     if (!stop.error && own_frame)
-        take_slot((pid_t)TINGE_SYS(SYS_gettid, 0), STOPPED)->thread = describe_self(own_frame);
+        take_slot((pid_t)TINGE_SYS(SYS_gettid, 0), STOPPED)->thread = describe_caller(own_frame);
     stop_until_none_is_new();
 
     int error = stop.error;

@@ -57,6 +57,7 @@ typedef struct tinge_stopped_thread {
     uintptr_t frame;         /* its registers lie above this address, and nothing live below */
     uintptr_t stack_pointer; /* on another stack than `frame` if it has an alternate one */
     uintptr_t thread_pointer;
+    uintptr_t alternate_stack; /* its start, unless it has none or `frame` lies there */
     tinge_address_range stack; /* if known */
     bool on_alternate_stack;   /* was already running there */
 } tinge_stopped_thread;

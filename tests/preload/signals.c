@@ -1,6 +1,7 @@
 /* signals.c: a program's waits and signals, which must not notice that it is stopped. */
 #include "harness.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -271,6 +272,40 @@ TEST(a_thread_may_sit_on_an_alternate_stack, .least_cycles = 4)
         raise_from_below();
     }
     sigaltstack(&(stack_t){ .ss_flags = SS_DISABLE }, NULL);
+}
+
+#define ALTERNATE_BYTES (100 * KIB)
+
+static NOINLINE hidden leave_a_stack_with_the_kernel(void)
+{
+    stack_t stack = { .ss_sp = malloc(ALTERNATE_BYTES), .ss_size = ALTERNATE_BYTES };
+
+    CHECK(sigaltstack(&stack, NULL) == 0);
+    return hide(stack.ss_sp);
+}
+
+/* A stop that finds the thread in the allocator is answered later, outside the signal's handler.
+ * Trimming keeps it there nearly all the time. */
+static void *trim_until_told(void *should_end)
+{
+    hidden stack = leave_a_stack_with_the_kernel();
+
+    scrub();
+    while (!atomic_load((_Atomic bool *)should_end))
+        malloc_trim(0);
+    CHECK(malloc_usable_size(reveal(stack)) >= ALTERNATE_BYTES);
+    return NULL;
+}
+
+TEST(an_alternate_stack_that_only_the_kernel_knows_is_kept, .least_cycles = 4)
+{
+    _Atomic bool should_end = false;
+    pthread_t trimmer = start_thread(trim_until_told, (void *)&should_end);
+
+    for (int round = 0; round < 4; round++)
+        run_cycles();
+    should_end = true;
+    CHECK(pthread_join(trimmer, NULL) == 0);
 }
 
 static void set_mask_behind_glibc(uint64_t mask)
