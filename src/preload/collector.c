@@ -23,6 +23,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/single_threaded.h>
 
 #define REPORT_STEP_BYTES (256 * TINGE_KIB)
 /* Programs ask for far more than they touch, and the system's allocator lets them. */
@@ -71,7 +72,7 @@ static struct process {
     tinge_event asked, done;
 } process;
 
-static TINGE_THREAD_LOCAL bool is_collecting;
+static TINGE_THREAD_LOCAL volatile bool is_collecting;
 
 bool tinge_collector_is_calling(void)
 {
@@ -193,15 +194,17 @@ static int run_cycle(bool inspection)
 {
     tinge_collection cycle = { .hooks = &collector.client->hooks, .inspection = inspection };
 
+    /* For all the time that the lock is held, or a signal's handler could ask for it again. */
+    is_collecting = true;
     tinge_lock_acquire(&collector.cycle_lock);
     if (atomic_load(&collector.disabled)) {
         tinge_lock_release(&collector.cycle_lock);
+        is_collecting = false;
         return collector.warned_error;
     }
 
     /* Forced cycles are for testing, and take the way that has the most to test. */
     cycle.looks_small = !tinge_config.collect_every_bytes && tinge_heap_looks_small(collector.last);
-    is_collecting = true;
     tinge_runner_run(&cycle);
     collector.last_end_ns = tinge_now_ns();
     collector.last = (tinge_cycle_history){ cycle.used_bytes, cycle.swept.reclaimed_bytes,
@@ -210,8 +213,8 @@ static int run_cycle(bool inspection)
     if (cycle.error)
         report_failure(cycle.error);
     collector.client->finished(&cycle);
-    is_collecting = false;
     tinge_lock_release(&collector.cycle_lock);
+    is_collecting = false;
     return cycle.error;
 }
 
@@ -326,6 +329,14 @@ static void ask_for(uint64_t number)
     tinge_event_signal(&process.asked);
 }
 
+/* SUSPEND-UNLOCKED: a pause needs the pool's lock. */
+static void call_in_all_workers(void)
+{
+    tinge_busy_begin();
+    tinge_workers_widen(tinge_config.workers);
+    tinge_busy_end();
+}
+
 /* Returns how long it waited. */
 static uint64_t await_cycle(uint64_t number, uint64_t most_ns, tinge_delay_kind kind)
 {
@@ -341,7 +352,7 @@ static uint64_t await_cycle(uint64_t number, uint64_t most_ns, tinge_delay_kind 
             director == REFUSED)
             break;
         if (director == RUNNING)
-            tinge_workers_widen(tinge_config.workers);
+            call_in_all_workers();
         tinge_event_wait(&process.done, seen, tinge_min(limit_ns - waited_ns, START_PATIENCE_NS));
         waited_ns = tinge_now_ns() - start_ns;
     }
@@ -441,8 +452,20 @@ void tinge_collector_end_process(void)
     tinge_event_signal(&process.asked);
 }
 
+/* The C library's lock on its list of streams, which no header declares. It is recursive. */
+void _IO_list_lock(void);
+void _IO_list_unlock(void);
+void _IO_list_resetlock(void);
+
+static TINGE_THREAD_LOCAL bool has_stream_list;
+
+/* A threaded fork takes that lock after every handler has run. Its holder may be waiting for a
+ * stream whose holder is in malloc, so it has to be taken before the heap's. */
 void tinge_collector_before_fork(void)
 {
+    has_stream_list = !__libc_single_threaded;
+    if (has_stream_list)
+        _IO_list_lock();
     tinge_suspend_before_fork();
     tinge_fixed_before_fork();
 }
@@ -472,4 +495,8 @@ void tinge_collector_after_fork(bool in_child)
         tinge_collection_after_fork();
     }
     tinge_suspend_after_fork(in_child);
+    if (has_stream_list && in_child)
+        _IO_list_resetlock();
+    else if (has_stream_list)
+        _IO_list_unlock();
 }

@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <semaphore.h>
 #include <spawn.h>
 #include <stddef.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -57,6 +59,53 @@ TEST(a_fork_at_any_moment_gives_a_child_that_collects, .least_cycles = 10)
         CHECK(*shared == i + 1 && probe_is_alive(probe));
     }
     background_cycles_stop();
+}
+
+static sem_t stream_is_locked, fork_has_begun;
+
+static void announce_fork(void)
+{
+    sem_post(&fork_has_begun);
+}
+
+/* As getline does. */
+static void *allocate_with_a_stream_locked(void *stream)
+{
+    flockfile(stream);
+    sem_post(&stream_is_locked);
+    CHECK(sem_wait(&fork_has_begun) == 0);
+    usleep(50000);
+    free(malloc(100 * KIB));
+    funlockfile(stream);
+    return NULL;
+}
+
+static void *flush_every_stream(void *unused)
+{
+    fflush(NULL);
+    return unused;
+}
+
+/* Fork waits for the list of streams, the flusher has that and waits for a stream, and the stream's
+ * holder needs the heap. The sleeps only make that order likely. */
+TEST(a_fork_lets_the_holder_of_a_stream_allocate, .settings = UNFORCED, .once = true)
+{
+    sem_init(&stream_is_locked, 0, 0);
+    sem_init(&fork_has_begun, 0, 0);
+    pthread_atfork(announce_fork, NULL, NULL);
+    alarm(30);
+
+    pthread_t holder = start_thread(allocate_with_a_stream_locked, tmpfile());
+    CHECK(sem_wait(&stream_is_locked) == 0);
+    pthread_t flusher = start_thread(flush_every_stream, NULL);
+    usleep(50000);
+
+    pid_t child = fork();
+    CHECK(pthread_join(start_thread(flush_every_stream, NULL), NULL) == 0);
+    if (child == 0)
+        syscall(SYS_exit_group, 0);
+    check_child(child);
+    CHECK(pthread_join(holder, NULL) == 0 && pthread_join(flusher, NULL) == 0);
 }
 
 static NOINLINE pid_t vfork_and_exit(void)
