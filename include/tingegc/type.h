@@ -28,8 +28,8 @@ enum {
 };
 
 /* An object is a fixed part, followed in a variable-size type by a number of elements given at
- * allocation. A type must stay in place, unchanged, until a tinge_collect() that begins after its
- * last object died has returned. */
+ * allocation. A type must lie outside the heap, and stay in place, unchanged, until a
+ * tinge_collect() that begins after its last object died has returned. */
 typedef struct tinge_type {
     uint32_t size; /* sizeof(tinge_type), so that the struct can grow */
     uint32_t flags;

@@ -58,4 +58,12 @@ static inline void tinge_errno_restore(const int *saved)
 #define TINGE_PRESERVE_ERRNO                                                                       \
     __attribute__((cleanup(tinge_errno_restore), unused)) const int preserved_errno = errno
 
+/* In any view. An address with several color bits lies in none. */
+static inline bool tinge_lies_in_heap(const void *address)
+{
+    uintptr_t color = (uintptr_t)address & tinge_heap.all_colors;
+
+    return !(color & (color - 1)) && tinge_heap_contains((uintptr_t)address & ~color);
+}
+
 #endif

@@ -42,8 +42,7 @@ void tinge_root_add(tinge_thread *t, tinge_ref *slot)
     tinge_caller(t, __func__);
     TINGE_PRESERVE_ERRNO;
 
-    uintptr_t color = (uintptr_t)slot & tinge_heap.all_colors;
-    TINGE_CHECK(slot && ((color & (color - 1)) || !tinge_heap_contains((uintptr_t)slot & ~color)),
+    TINGE_CHECK(slot && !tinge_lies_in_heap(slot),
                 "tinge_root_add: the slot at %p is NULL or inside the heap", (void *)slot);
     tinge_root_set_add(&tinge_global_roots, (uintptr_t)slot);
 }

@@ -122,6 +122,14 @@ MALFORMED(crooked_elements,
           (type.element_bytes = 12, type.element_fields[type.element_field_count++].count = 1),
           "elements' slots would not be aligned")
 
+MISUSE(a_type_in_the_heap, "odd lies in the heap")
+{
+    tinge_type *type = tinge_pin(t, tinge_alloc_bytes(t, sizeof *type));
+
+    *type = sound_type();
+    tinge_alloc(t, type);
+}
+
 MISUSE(a_type_aligned_over_16, "wide is malformed: it needs an alignment over 16")
 {
     typedef struct wide {
