@@ -34,6 +34,12 @@ void tinge_sweep_begin(unsigned uses)
 /* Four blocks' states, read at once. A span's states are padded to whole fours with unused ones. */
 typedef uint64_t __attribute__((may_alias)) state_four;
 
+/* Cast in place, the pointer looks misaligned to clang, which then calls libatomic. */
+static state_four *four_states_at(const tinge_span *span, size_t first)
+{
+    return (state_four *)&span->states[first];
+}
+
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a use is the low byte of its state");
 
 #define EACH_OF_FOUR UINT64_C(0x0001000100010001)
@@ -62,7 +68,7 @@ static size_t add_up(uint64_t counts)
 static void set_unused(tinge_span *span, size_t first, uint64_t dead)
 {
     if (dead == 0xf) {
-        __atomic_store_n((state_four *)&span->states[first], 0, __ATOMIC_RELAXED);
+        __atomic_store_n(four_states_at(span, first), 0, __ATOMIC_RELAXED);
         return;
     }
     for (; dead; dead &= dead - 1)
@@ -82,8 +88,7 @@ static void sweep_word(tinge_span *span, size_t word, tinge_sweep_totals *totals
 
     for (size_t i = 0; i < count; i += 4) {
         /* Relaxed, as every access to a state is. */
-        uint64_t four =
-            __atomic_load_n((state_four *)&span->states[word * 64 + i], __ATOMIC_RELAXED);
+        uint64_t four = __atomic_load_n(four_states_at(span, word * 64 + i), __ATOMIC_RELAXED);
         uint64_t are_dead = with_use(four, uses) & (four >> 8 ^ black);
 
         in_use += with_use(four, TINGE_BLOCK_IN_USE);
