@@ -150,8 +150,7 @@ static json_t *summarise(const json_t *values, statistic_fn *statistic)
         return NULL;
 
     json_t *summary = json_object();
-    json_object_foreach(first, key, member)
-    {
+    json_object_foreach(first, key, member) {
         json_t *members = members_called(values, key);
 
         json_object_set_new(summary, key, summarise(members, statistic));
