@@ -31,6 +31,7 @@ struct tinge_scanner {
 enum { GUARD_SET = 1, GUARD_HEEDED = 2 };
 
 tinge_kind_rule tinge_kind_rules[TINGE_BLOCK_KINDS];
+bool tinge_conservative_sees_packed;
 void (*tinge_conservative_on_join)(uintptr_t frame);
 
 static tinge_marker marker;
@@ -92,14 +93,25 @@ static void count_visit(tinge_scanner *scanner)
     atomic_fetch_add(&scanner->visits, 1);
 }
 
+/* A packed pointer may lie across the edge of a part of its block. */
+static size_t packed_overlap_bytes(void)
+{
+    return tinge_conservative_sees_packed ? WORD_BYTES : 0;
+}
+
 static void push_parts(tinge_address_range range, void *context)
 {
     tinge_scanner *scanner = context;
+    tinge_fixed_block block = { tinge_span_at(range.start), 0 };
+    uintptr_t block_end = block.span ? block.span->start + tinge_block_bytes(block) : 0;
 
     /* From the top, so that they are popped in address order. */
     while (range.start < range.end) {
         size_t bytes = tinge_min(range.end - range.start, TINGE_MARK_PART_BYTES);
+        size_t overlap = range.end < block_end ? packed_overlap_bytes() : 0;
+
         range.end -= bytes;
+        bytes += overlap;
         tinge_mark_push(&scanner->feed, range.end | bytes / WORD_BYTES << COUNT_SHIFT);
     }
 }
@@ -161,6 +173,26 @@ TINGE_ALWAYS_INLINE void scan_words(tinge_scanner *scanner, const uintptr_t *wor
     }
 }
 
+/* The same, and each word's upper half joined to the next one's lower half. */
+TINGE_ALWAYS_INLINE void scan_packed_words(tinge_scanner *scanner, const uintptr_t *word,
+                                           size_t count)
+{
+    uintptr_t base = tinge_fixed.base;
+    size_t bytes = tinge_fixed.bytes;
+    uintptr_t last = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        uintptr_t value = __atomic_load_n(&word[i], __ATOMIC_RELAXED);
+        uintptr_t joined = last >> 32 | value << 32;
+
+        if ((value & ADDRESS_MASK) - base < bytes)
+            mark_address(scanner, value & ADDRESS_MASK);
+        if (TINGE_UNLIKELY(joined - base < bytes) && i > 0)
+            tinge_scan_word(scanner, joined);
+        last = value;
+    }
+}
+
 void tinge_scan_words(tinge_scanner *scanner, const void *start, size_t bytes)
 {
     uintptr_t first = tinge_round_up((uintptr_t)start, WORD_BYTES);
@@ -188,6 +220,24 @@ bool tinge_scan_foreign(tinge_scanner *scanner, tinge_address_range range)
     return read_all;
 }
 
+void tinge_scan_code(tinge_scanner *scanner, tinge_address_range range)
+{
+    const char *copy = (const char *)scanner->copy;
+
+    for (uintptr_t at = range.start; at + WORD_BYTES <= range.end;) {
+        size_t got = tinge_peek(scanner->copy, at, tinge_min(range.end - at, COPY_BYTES));
+
+        for (size_t i = 0; i + WORD_BYTES <= got; i++) {
+            uintptr_t address;
+
+            __builtin_memcpy(&address, copy + i, sizeof address);
+            mark_address(scanner, address);
+        }
+        at = got >= WORD_BYTES ? at + got - (WORD_BYTES - 1)
+                               : tinge_round_up(at + got + 1, tinge_kernel_page_bytes());
+    }
+}
+
 static void scan_guarded(tinge_address_range range, void *context)
 {
     tinge_scanner *scanner = context;
@@ -200,6 +250,9 @@ TINGE_ALWAYS_INLINE void scan_heap_range(tinge_scanner *scanner, tinge_address_r
 {
     if (TINGE_UNLIKELY(atomic_load(&any_guard)) && is_guarded(range))
         tinge_pagemap_each_populated(range, TINGE_PAGES_ANONYMOUS, scan_guarded, scanner);
+    else if (tinge_conservative_sees_packed)
+        scan_packed_words(scanner, (const uintptr_t *)range.start,
+                          (range.end - range.start) / WORD_BYTES);
     else
         scan_words(scanner, (const uintptr_t *)range.start, (range.end - range.start) / WORD_BYTES);
 }
@@ -207,13 +260,13 @@ TINGE_ALWAYS_INLINE void scan_heap_range(tinge_scanner *scanner, tinge_address_r
 static void scan_clipped(tinge_scanner *scanner, tinge_address_range range,
                          tinge_address_range clip)
 {
-    range.start = tinge_max(range.start, clip.start);
-    range.end = tinge_min(range.end, clip.end);
+    range.start = tinge_max(range.start, clip.start - packed_overlap_bytes());
+    range.end = tinge_min(range.end, clip.end + packed_overlap_bytes());
     if (range.start < range.end)
         scan_heap_range(scanner, range);
 }
 
-/* Neighbouring marked blocks are scanned as one run. */
+/* Neighbouring marked blocks are scanned as one run, unless that would join their halves. */
 static void scan_marked_in_span(tinge_scanner *scanner, tinge_span *span, tinge_address_range clip)
 {
     const tinge_kind_rule *rule = &tinge_kind_rules[span->kind];
@@ -227,9 +280,11 @@ static void scan_marked_in_span(tinge_scanner *scanner, tinge_span *span, tinge_
         tinge_block_state state = tinge_block_read(block);
         bool wanted = (state.use & rule->scanned) && state.mark == tinge_fixed.fresh.mark;
 
-        if (wanted && !rule->scan)
+        if (wanted && !rule->scan && !tinge_conservative_sees_packed)
             continue;
-        if (wanted)
+        if (wanted && !rule->scan)
+            scan_clipped(scanner, (tinge_address_range){ at, at + block_bytes }, clip);
+        else if (wanted)
             push_block(scanner, block);
         if (run_start < at)
             scan_clipped(scanner, (tinge_address_range){ run_start, at }, clip);

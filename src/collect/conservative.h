@@ -25,6 +25,10 @@ typedef struct tinge_kind_rule {
 /* Changed only between markings, or for a kind that has no block yet. */
 extern tinge_kind_rule tinge_kind_rules[TINGE_BLOCK_KINDS];
 
+/* Whether a pointer in a block may lie at any multiple of 4 bytes, as in a packed struct. It may
+ * change between markings. */
+extern bool tinge_conservative_sees_packed;
+
 /* Call once, after tinge_fixed_init(). False if its tables cannot be mapped. */
 bool tinge_conservative_init(void);
 
@@ -55,6 +59,9 @@ void tinge_scan_words(tinge_scanner *scanner, const void *start, size_t bytes);
 
 /* Memory that may fault. False if some page of it could not be read. */
 bool tinge_scan_foreign(tinge_scanner *scanner, tinge_address_range range);
+
+/* Reads it the same way, and takes an address at any byte, as machine code holds them. */
+void tinge_scan_code(tinge_scanner *scanner, tinge_address_range range);
 
 /* The parts of marked blocks that lie in a range of the heap. */
 void tinge_scan_marked(tinge_scanner *scanner, tinge_address_range range);

@@ -45,6 +45,8 @@ static tinge_collector_need need_of(tinge_reclaim rule)
  * freed block keeps its contents, and a dangling pointer may be followed through it. */
 static void prepare(bool inspection)
 {
+    /* Where only freed blocks are reused, missing a packed pointer loses nothing. */
+    tinge_conservative_sees_packed = inspection || reclaims_unfreed();
     tinge_kind_rules[0] = (tinge_kind_rule){
         .condemned =
             reclaim == TINGE_RECLAIM_BOTH && !inspection ? TINGE_BLOCK_RETIRED : TINGE_BLOCK_IN_USE,

@@ -178,11 +178,23 @@ static bool is_running(const root_scan *scan)
     return scan->pass == TINGE_ROOTS_FIRST || scan->pass == TINGE_ROOTS_WRITTEN;
 }
 
+/* A JIT may keep a block's only address in an instruction, which may lie across pages. */
+static void scan_generated_code(root_scan *scan, tinge_address_range range)
+{
+    const tinge_mapping *mapping = scan->mapping;
+
+    if (mapping->executable && mapping->source == TINGE_MAPPED_ANONYMOUS)
+        tinge_scan_code(scan->scanner, (tinge_address_range){
+                                           tinge_max(range.start - sizeof(void *), mapping->start),
+                                           tinge_min(range.end + sizeof(void *), mapping->end) });
+}
+
 static void scan_pages(tinge_address_range range, void *context)
 {
     root_scan *scan = context;
 
     scan->totals.bytes += range.end - range.start;
+    scan_generated_code(scan, range);
     if (tinge_scan_foreign(scan->scanner, range))
         return;
 

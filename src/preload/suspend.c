@@ -30,10 +30,16 @@
 #define FIRST_LOOK_NS (300 * TINGE_US)
 #define PATIENCE_NS TINGE_SECOND
 
+/* A handler of the program's may hold a thread in a busy region until another thread acts, as
+ * Boehm's collector does. So a stop that waits this long for a busy thread lets the rest run, and
+ * tries again with twice the time, and with that thread first. */
+#define FIRST_BUSY_PATIENCE_NS (4 * TINGE_MS)
+
 typedef enum phase { SIGNALLED, ARRIVING, STOPPED, EXCUSED } phase;
 
 typedef struct slot {
-    _Atomic uint64_t state; /* the stop's number above the phase */
+    _Atomic uint64_t state;      /* the stop's number above the phase */
+    _Atomic uint32_t put_off_in; /* the number of the last stop that found the thread busy */
     pid_t id;
     tinge_stopped_thread thread;
 } slot;
@@ -47,6 +53,8 @@ static struct {
     size_t taken_count;
     uint32_t number;
     int error;
+    uint64_t busy_patience_ns;
+    pid_t held_busy; /* the thread for which the last try was given up */
     _Atomic uint32_t awaited;
     _Atomic uint32_t released; /* the number of the last stop that has ended */
 } stop;
@@ -151,6 +159,7 @@ static void on_ticket(uint64_t ticket, const tinge_signal_place *place)
         excuse(&stop.slots[(uint32_t)ticket % SLOTS], (uint32_t)(ticket >> 32));
     } else if (tinge_suspend_self.busy) {
         tinge_suspend_self.put_off = ticket;
+        atomic_store(&stop.slots[(uint32_t)ticket % SLOTS].put_off_in, (uint32_t)(ticket >> 32));
     } else {
         tinge_stopped_thread self = describe_self(place->frame);
 
@@ -242,6 +251,19 @@ static void excuse_the_silent(bool inert_only)
     }
 }
 
+/* 0 if there is none. */
+static pid_t find_held_busy(void)
+{
+    for (size_t i = 0; i < stop.taken_count; i++) {
+        slot *each = &stop.slots[stop.taken[i]];
+
+        if (atomic_load(&each->state) == state_of(stop.number, SIGNALLED) &&
+            atomic_load(&each->put_off_in) == stop.number)
+            return each->id;
+    }
+    return 0;
+}
+
 /* Patience runs from the last answer, since thousands of threads take long to be scheduled. */
 static void await_answers(void)
 {
@@ -256,6 +278,9 @@ static void await_answers(void)
         }
         if (tinge_now_ns() > give_up_at)
             stop.error = ETIMEDOUT;
+        else if (tinge_now_ns() > give_up_at - PATIENCE_NS + stop.busy_patience_ns &&
+                 (stop.held_busy = find_held_busy()) != 0)
+            stop.error = EDEADLK;
         excuse_the_silent(!stop.error);
         look_ns = tinge_min(2 * look_ns, 20 * TINGE_MS);
     }
@@ -275,7 +300,7 @@ static void stop_until_none_is_new(void)
             give_up_at = tinge_now_ns() + PATIENCE_NS;
         if (stop.taken_count == known && !error)
             return;
-        if (tinge_now_ns() > give_up_at)
+        if (!stop.error && tinge_now_ns() > give_up_at)
             stop.error = ETIMEDOUT;
     }
 }
@@ -289,16 +314,21 @@ static bool map_slots(void)
     return stop.slots != NULL;
 }
 
-int tinge_suspend_all(uintptr_t own_frame)
+static int try_to_stop(uintptr_t own_frame, uint64_t busy_patience_ns)
 {
     uint64_t start_ns = tinge_now_ns();
 
     tinge_lock_acquire(&stop.lock);
     stop.number += stop.number == UINT32_MAX ? 2 : 1;
     stop.taken_count = 0;
+    stop.busy_patience_ns = busy_patience_ns;
     stop.error = map_slots() ? 0 : ENOMEM;
     if (!stop.error && own_frame)
         take_slot((pid_t)TINGE_SYS(SYS_gettid, 0), STOPPED)->thread = describe_caller(own_frame);
+    if (!stop.error && busy_patience_ns > FIRST_BUSY_PATIENCE_NS && stop.held_busy) {
+        signal_thread(stop.held_busy, NULL);
+        await_answers();
+    }
     stop_until_none_is_new();
 
     int error = stop.error;
@@ -306,6 +336,19 @@ int tinge_suspend_all(uintptr_t own_frame)
         tinge_resume_all();
     tinge_count_max(&tinge_counts.total.safepoint_reach_max_ns, tinge_now_ns() - start_ns);
     return error;
+}
+
+int tinge_suspend_all(uintptr_t own_frame)
+{
+    for (uint64_t patience_ns = FIRST_BUSY_PATIENCE_NS; patience_ns < PATIENCE_NS;
+         patience_ns *= 2) {
+        int error = try_to_stop(own_frame, patience_ns);
+
+        if (error != EDEADLK)
+            return error;
+        tinge_sleep_ns(patience_ns / 4);
+    }
+    return ETIMEDOUT;
 }
 
 void tinge_resume_all(void)

@@ -1,6 +1,6 @@
 plugin_lib = shared_library('preload-plugin', 'plugin.c', c_args: '-fno-builtin')
 
-preload_groups = ['corners', 'marking', 'policies', 'process', 'roots', 'signals', 'threads']
+preload_groups = ['corners', 'habits', 'marking', 'policies', 'process', 'roots', 'signals', 'threads']
 preload_test_sources = ['driver.c', 'harness.c']
 foreach group : preload_groups
   preload_test_sources += group + '.c'
