@@ -1,6 +1,6 @@
 #!/bin/sh
 # clang: a large C++ program, whose pointers are tagged in their low bits.
-# shellcheck source=tests/programs/more/common
+# shellcheck source=/dev/null
 . "$(dirname "$0")/common"
 cat >sum.cpp <<'END'
 #include <cstdio>

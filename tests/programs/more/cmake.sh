@@ -1,6 +1,6 @@
 #!/bin/sh
 # CMake: C++ strings, and child processes run through libuv.
-# shellcheck source=tests/programs/more/common
+# shellcheck source=/dev/null
 . "$(dirname "$0")/common"
 cat >job.cmake <<'END'
 foreach(i RANGE 1500)

@@ -1,6 +1,6 @@
 #!/bin/sh
 # gcc: a driver, a compiler with a collector of its own, an assembler and a linker.
-# shellcheck source=tests/programs/more/common
+# shellcheck source=/dev/null
 . "$(dirname "$0")/common"
 awk 'BEGIN { print "#include <stdio.h>\nstatic unsigned f0(unsigned x) { return x; }"
     for (i = 1; i <= 40; i++)

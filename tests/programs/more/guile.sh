@@ -1,6 +1,6 @@
 #!/bin/sh
 # Guile: a JIT over Boehm's collector, which stops threads with signals of its own.
-# shellcheck source=tests/programs/more/common
+# shellcheck source=/dev/null
 . "$(dirname "$0")/common"
 cat >job.scm <<'END'
 (use-modules (ice-9 threads) (ice-9 regex))

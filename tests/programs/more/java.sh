@@ -1,6 +1,6 @@
 #!/bin/sh
 # Java: HotSpot compiles a source file and runs it, with JIT and collector threads.
-# shellcheck source=tests/programs/more/common
+# shellcheck source=/dev/null
 . "$(dirname "$0")/common"
 cat >Job.java <<'END'
 import java.nio.ByteBuffer;

@@ -1,6 +1,6 @@
 #!/bin/sh
 # jq: millions of small blocks, counted by reference.
-# shellcheck source=tests/programs/more/common
+# shellcheck source=/dev/null
 . "$(dirname "$0")/common"
 log_lines 10000 >log
 $RUN jq -Rnc '[inputs | split(" ") | {n: (.[0] | tonumber), user: .[1], path: .[2]}]

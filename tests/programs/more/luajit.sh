@@ -1,6 +1,6 @@
 #!/bin/sh
 # LuaJIT: a tracing JIT that keeps malloc's blocks in its own heap, through the FFI.
-# shellcheck source=tests/programs/more/common
+# shellcheck source=/dev/null
 . "$(dirname "$0")/common"
 cat >job.lua <<'END'
 local ffi = require 'ffi'

@@ -1,6 +1,6 @@
 #!/bin/sh
 # memcached on a unix socket (no TCP): four worker threads under four clients.
-# shellcheck source=tests/programs/more/common
+# shellcheck source=/dev/null
 . "$(dirname "$0")/common"
 cat >clients.py <<'END'
 import socket, time, zlib

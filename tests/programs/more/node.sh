@@ -1,6 +1,6 @@
 #!/bin/sh
 # Node.js: V8's JIT and helper threads, buffers, a thread pool and a worker.
-# shellcheck source=tests/programs/more/common
+# shellcheck source=/dev/null
 . "$(dirname "$0")/common"
 cat >job.js <<'END'
 const { Worker, isMainThread, parentPort } = require('worker_threads');

@@ -1,6 +1,6 @@
 #!/bin/sh
 # OpenSSL: providers, big numbers, and a chain of certificates made and checked.
-# shellcheck source=tests/programs/more/common
+# shellcheck source=/dev/null
 . "$(dirname "$0")/common"
 key='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
 # shellcheck disable=SC2086 # several words

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Perl: hashes, regular expressions, a fork and interpreter threads.
-# shellcheck source=tests/programs/more/common
+# shellcheck source=/dev/null
 . "$(dirname "$0")/common"
 cat >job.pl <<'END'
 use threads;

@@ -1,6 +1,6 @@
 #!/bin/sh
 # bash: subshells, arrays, and a pipeline of sed, a threaded sort, uniq and zstd.
-# shellcheck source=tests/programs/more/common
+# shellcheck source=/dev/null
 . "$(dirname "$0")/common"
 log_lines 30000 >log
 cat >job.bash <<'END'

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Ruby: an interpreter with its own conservative collector, threads and fibers.
-# shellcheck source=tests/programs/more/common
+# shellcheck source=/dev/null
 . "$(dirname "$0")/common"
 cat >job.rb <<'END'
 require 'json'

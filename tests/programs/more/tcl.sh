@@ -1,6 +1,6 @@
 #!/bin/sh
 # Tcl: an interpreter with per-thread pools on top of malloc, and coroutines.
-# shellcheck source=tests/programs/more/common
+# shellcheck source=/dev/null
 . "$(dirname "$0")/common"
 cat >job.tcl <<'END'
 coroutine next apply {{} { set x 1; while 1 { yield [set x [expr {$x * 16807 % 2147483647}]] } }}

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Vim: an editor in batch mode, with substitutions, a sort and undo.
-# shellcheck source=tests/programs/more/common
+# shellcheck source=/dev/null
 . "$(dirname "$0")/common"
 log_lines 8000 >log
 $RUN vim -Nu NONE -i NONE -n -es log -c '%s/user\(\d\+\)/\=submatch(1) * 3/' -c 'g/status=3/d' \
