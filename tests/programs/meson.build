@@ -21,3 +21,7 @@ foreach job, plan : malloc_jobs
     endforeach
   endif
 endforeach
+
+# The rest of the survey takes minutes, and is run by hand.
+test('survey', find_program('survey'), args: [malloc_lib, 'jq', 'perl'],
+  protocol: 'tap', suite: 'programs', timeout: 600)
