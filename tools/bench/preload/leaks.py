@@ -22,15 +22,15 @@ class LeakBench(Bench):
     def settings(self, allocator):
         if allocator == "lsan":
             return {"LD_PRELOAD": "liblsan.so.0", "LSAN_OPTIONS": "exitcode=0"}
-        if allocator == "leaks":
-            return {**super().settings("freed"), "TINGE_LEAKS": "on", "TINGE_LEAK_STATUS": "0",
-                    "TINGE_LEAK_REPORTER": str(self.scratch / "reporter")}
-        return super().settings(allocator)
+        return {**super().settings("freed"), "TINGE_LEAKS": "on", "TINGE_LEAK_STATUS": "0",
+                "TINGE_LEAK_REPORTER": str(self.scratch / "reporter")}
 
     def run(self, command, settings):
         done = subprocess.run(command, env={**os.environ, **settings}, capture_output=True, text=True)
+        if done.returncode and "liblsan" in settings["RUN"]:
+            raise JobFailed(f"status {done.returncode}")
         if done.returncode or "cannot be preloaded" in done.stderr or "there is no report" in done.stderr:
-            raise JobFailed(f"status {done.returncode}: {done.stderr[:200]}")
+            sys.exit(f"{command[0]} failed under {settings}, status {done.returncode}\n{done.stderr}")
         return done.stdout
 
     def compare(self):
@@ -38,11 +38,10 @@ class LeakBench(Bench):
         rows = {}
         for name in self.options.jobs:
             try:
-                self.job(name, "lsan")
+                found = self.medians(["lsan", "leaks"], lambda side, name=name: self.job(name, side))
             except JobFailed as failure:
                 print(f"{name} does not run under LeakSanitizer: {failure}", file=sys.stderr)
                 continue
-            found = self.medians(["glibc", "lsan", "leaks"], lambda side, name=name: self.job(name, side))
             rows[name] = {side: seconds for side, (seconds, _) in found.items()}
             rows[name]["leaks / lsan"] = rows[name]["leaks"] / rows[name]["lsan"]
         if not rows:
