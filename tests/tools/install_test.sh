@@ -68,6 +68,8 @@ use_command_under() {
     expect 0 "$1$bindir/tinge" bench --dry-run
     has out "$1/"
     expect 0 "$1$bindir/tinge" stress graphs --live 2M --seconds 0.1 --threads 1
+    expect 0 "$1$bindir/tinge" run --leak-format json true
+    has err '"format":"tinge-leaks"'
     expect 0 "$1$bindir/tinge" run -- sh -c 'cd / && cat /proc/self/maps'
     has out "$1$libdir/libtingegc-malloc.so"
 }
