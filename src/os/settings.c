@@ -211,6 +211,10 @@ static void warn_if_unknown(const char *typed, size_t length)
 
         /* Letters in common count too, or a short name would be nearest to everything. */
         size_t distance = 1000 * edit_distance(typed, length, name) / (length + strlen(name));
+
+        /* People leave words out more often than they misspell several letters of one. */
+        if (memmem(name, strlen(name), typed + strlen(PREFIX), length - strlen(PREFIX)))
+            distance /= 2;
         if (distance < least) {
             least = distance;
             nearest = name;
