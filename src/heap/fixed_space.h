@@ -1,6 +1,6 @@
 /* fixed_space.h: the space in which blocks never move, as a whole.
  *
- * It serves malloc, the fixed mode and libgc, and knows nothing of roots, signals or what a block
+ * It serves malloc and the fixed mode, and knows nothing of roots, signals or what a block
  * holds. Allocate with fixed_cache.h; look up and mark with fixed_block.h. A cycle is:
  *
  *     tinge_fixed_hold();
