@@ -14,6 +14,7 @@ class Bug(NamedTuple):
 MOVING = "tests/integration/moving/moving-colored"
 PLAIN = "tests/integration/moving/moving-plain"
 GENERATIONS = "tests/integration/moving/generations-colored"
+REFERENCES = "tests/integration/references/references-colored"
 FIXED = "tests/integration/fixed/fixed_test"
 
 BUGS = [
@@ -67,6 +68,15 @@ BUGS = [
         "begin_marking(&young, also);",
         "begin_marking(&young, also); if (also) tinge_forward_retire(tinge_old);",
         GENERATIONS, "rule/old_tables_last_until_the_young_objects_slots_are_healed"),
+    Bug("rule5-promoted-referent-weak", "src/collect/moving/weak.c",
+        "tinge_target_generation(seen, object) != generation ||", "",
+        REFERENCES, "generation/a_referent_promoted_since_its_slot_was_colored_counts_as_old"),
+    Bug("rule5-comparison-heals", "src/collect/moving/weak.c",
+        "if (!(seen.bits & tinge_mask.weak_bad))",
+        "tinge_addr at = tinge_resolve(tinge_agent_of(context->carrier), seen);"
+        " tinge_slot_heal(slot, &seen, tinge_addr_color(at, tinge_generation_at(at)->good));"
+        " if (!(seen.bits & tinge_mask.weak_bad))",
+        REFERENCES, "generation/a_comparison_does_not_heal_across_generations"),
     Bug("rule6-young-during-relocation", "src/collect/moving/cycle.c",
         "tinge_hold_at(generation->id, TINGE_HOLD_RELOCATE_STARTED);",
         "if (generation == tinge_old) tinge_driver_run_young();",
