@@ -100,10 +100,8 @@ static quantity in_tenths(uint64_t value, uint64_t unit, const char *name)
     return result;
 }
 
-static quantity size_of(const uint64_t *counter)
+static quantity size_of(uint64_t bytes)
 {
-    uint64_t bytes = tinge_count_read(counter);
-
     if (bytes >= TINGE_GIB)
         return in_tenths(bytes, TINGE_GIB, "GiB");
     return bytes >= TINGE_MIB ? in_tenths(bytes, TINGE_MIB, "MiB")
@@ -115,22 +113,28 @@ static quantity time_of(uint64_t time_ns)
     return in_tenths(time_ns, 1000000, "ms");
 }
 
-void tinge_farewell_summarise(void)
+static void summarise(const tinge_stats *total)
 {
     static _Atomic long summarised_process;
-    const tinge_stats *total = &tinge_counts.total;
     long process = tinge_config.summary ? TINGE_SYS(SYS_getpid, 0) : 0;
 
     if (!process || atomic_exchange(&summarised_process, process) == process)
         return;
 
-    uint64_t cycles = tinge_count_read(&total->cycles);
-    uint64_t waited_ns =
-        tinge_count_read(&total->pace_total_ns) + tinge_count_read(&total->stall_total_ns);
-    tinge_farewell_say(
-        "%s allocated, heap at most %s; %" PRIu64 " cycle%s reclaimed %s; "
-        "longest pause %s, %s waiting for memory",
-        size_of(&total->allocated_bytes).text, size_of(&total->peak_committed_bytes).text, cycles,
-        cycles == 1 ? "" : "s", size_of(&total->reclaimed_bytes).text,
-        time_of(tinge_count_read(&total->pause_max_ns)).text, time_of(waited_ns).text);
+    tinge_farewell_say("%s allocated, heap at most %s; %" PRIu64 " cycle%s reclaimed %s; "
+                       "longest pause %s, %s waiting for memory",
+                       size_of(total->allocated_bytes).text,
+                       size_of(total->peak_committed_bytes).text, total->cycles,
+                       total->cycles == 1 ? "" : "s", size_of(total->reclaimed_bytes).text,
+                       time_of(total->pause_max_ns).text,
+                       time_of(total->pace_total_ns + total->stall_total_ns).text);
+}
+
+void tinge_farewell_account(void)
+{
+    tinge_counters counts;
+
+    tinge_counters_snapshot(&counts);
+    tinge_stats_file_write_from(&counts);
+    summarise(&counts.total);
 }

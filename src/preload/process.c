@@ -8,7 +8,6 @@
 #include "preload/collector.h"
 #include "preload/farewell.h"
 #include "preload/kernel_held.h"
-#include "telemetry/counters.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -112,8 +111,7 @@ __attribute__((noreturn)) static void end_at_once(int status)
 {
     if (tinge_collector_is_at_home()) {
         tinge_allocator_settle();
-        tinge_stats_file_write();
-        tinge_farewell_summarise();
+        tinge_farewell_account();
     }
     for (;;)
         TINGE_SYS(SYS_exit_group, status);
@@ -139,8 +137,7 @@ static void at_exit(int status, void *unused)
         fflush(NULL);
         end_at_once(verdict);
     }
-    tinge_stats_file_write();
-    tinge_farewell_summarise();
+    tinge_farewell_account();
 }
 
 __attribute__((constructor)) static void begin_process(void)

@@ -45,4 +45,7 @@ void tinge_stats_file_arrange(const char *path, const char *way_in);
 /* Writes the arranged file now, if there is one, without calling malloc. */
 void tinge_stats_file_write(void);
 
+/* The same, from a snapshot that the caller reports elsewhere too. */
+void tinge_stats_file_write_from(const tinge_counters *counts);
+
 #endif

@@ -125,18 +125,15 @@ static void add_fields(tinge_text *json, const char *indent, const void *counter
     }
 }
 
-static void compose(tinge_text *json, const char *way_in)
+static void compose(tinge_text *json, const char *way_in, const tinge_counters *counts)
 {
-    tinge_counters counts;
-
-    tinge_counters_snapshot(&counts);
     tinge_text_add(json, "{\n  \"version\": %d,\n  \"way_in\": \"%s\",", FORMAT_VERSION, way_in);
-    add_fields(json, "  ", &counts.total, total_fields, COUNT_OF(total_fields));
+    add_fields(json, "  ", &counts->total, total_fields, COUNT_OF(total_fields));
 
     tinge_text_add(json, ",\n  \"generations\": {");
     for (size_t i = 0; i < COUNT_OF(generation_names); i++) {
         tinge_text_add(json, "%s\n    \"%s\": {", i ? "," : "", generation_names[i]);
-        add_fields(json, "      ", &counts.generations[i], generation_fields,
+        add_fields(json, "      ", &counts->generations[i], generation_fields,
                    COUNT_OF(generation_fields));
         tinge_text_add(json, "\n    }");
     }
@@ -144,7 +141,7 @@ static void compose(tinge_text *json, const char *way_in)
     tinge_text_add(json, "\n  },\n  \"references\": {");
     for (size_t i = 0; i < COUNT_OF(reference_names); i++) {
         tinge_text_add(json, "%s\n    \"%s\": {", i ? "," : "", reference_names[i]);
-        add_fields(json, "      ", &counts.references[i], reference_fields,
+        add_fields(json, "      ", &counts->references[i], reference_fields,
                    COUNT_OF(reference_fields));
         tinge_text_add(json, "\n    }");
     }
@@ -215,13 +212,13 @@ void tinge_stats_file_arrange(const char *path, const char *way_in)
     if (full.cut)
         tinge_warn("cannot write statistics: the path is too long: %s", path);
 
-    /* Release pairs with the acquire in tinge_stats_file_write(), which then reads the path. */
+    /* Release pairs with the acquire in tinge_stats_file_write_from(), which reads the path. */
     atomic_store_explicit(&arranged.way_in, wanted && !full.cut ? way_in : NULL,
                           memory_order_release);
     errno = saved_errno;
 }
 
-void tinge_stats_file_write(void)
+void tinge_stats_file_write_from(const tinge_counters *counts)
 {
     /* Acquire pairs with the release in tinge_stats_file_arrange(). */
     const char *way_in = atomic_load_explicit(&arranged.way_in, memory_order_acquire);
@@ -234,12 +231,20 @@ void tinge_stats_file_write(void)
     tinge_text json = tinge_text_in(json_bytes, sizeof json_bytes);
 
     expand_path(&path);
-    compose(&json, way_in);
+    compose(&json, way_in, counts);
 
     int error = path.cut ? ENAMETOOLONG : json.cut ? EOVERFLOW : replace_file(path.bytes, &json);
     if (error)
         tinge_warn("cannot write statistics to %s: %s", path.bytes, tinge_error_text(error));
     errno = saved_errno;
+}
+
+void tinge_stats_file_write(void)
+{
+    tinge_counters counts;
+
+    tinge_counters_snapshot(&counts);
+    tinge_stats_file_write_from(&counts);
 }
 
 /* A destructor, because atexit may allocate. It also runs after the program's exit handlers. */
