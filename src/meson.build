@@ -54,4 +54,5 @@ tingegc_static_dep = declare_dependency(link_with: tingegc_lib.get_static_lib(),
   include_directories: public_include,
   dependencies: core_deps)
 
+subdir('unaided')
 subdir('preload')

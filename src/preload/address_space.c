@@ -4,8 +4,8 @@
 #include "collect/conservative.h"
 #include "os/clock.h"
 #include "os/memory.h"
-#include "preload/collection.h"
 #include "preload/program_roots.h"
+#include "unaided/collection.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -7,7 +7,7 @@
 
 #include "preload/next.h"
 #include "preload/policy.h"
-#include "preload/suspend.h"
+#include "unaided/suspend.h"
 
 #define TINGE_END_PADDING_BYTES 1
 

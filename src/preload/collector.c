@@ -7,28 +7,25 @@
 #include "collect/conservative.h"
 #include "collect/mark_space.h"
 #include "heap/page_alloc.h"
-#include "heap/reserve.h"
 #include "os/clock.h"
 #include "os/memory.h"
 #include "os/settings.h"
 #include "os/sys.h"
 #include "os/thread.h"
-#include "preload/runner.h"
-#include "preload/suspend.h"
-#include "preload/trigger.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
 #include "telemetry/output.h"
 #include "threads/workers.h"
+#include "unaided/runner.h"
+#include "unaided/startup.h"
+#include "unaided/suspend.h"
+#include "unaided/trigger.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/single_threaded.h>
 
 #define REPORT_STEP_BYTES (256 * TINGE_KIB)
-/* Programs ask for far more than they touch, and the system's allocator lets them. */
-#define OVERCOMMIT_FACTOR 2
-#define LEAST_DEFAULT_LIMIT_BYTES (8 * TINGE_GIB)
 
 #define TICK_NS TINGE_SECOND
 #define QUIET_BYTES_A_TICK TINGE_MIB
@@ -46,7 +43,6 @@ typedef enum director_state { NOT_STARTED, STARTING, RUNNING, REFUSED } director
 
 static struct {
     const tinge_collector_client *client;
-    tinge_settings asked; /* before the defaults were filled in */
     _Atomic tinge_collector_need need;
     _Atomic bool disabled;
     _Atomic size_t trigger_bytes;
@@ -110,48 +106,16 @@ static void begin_process(void)
     collector.last_end_ns = process.start_ns;
 }
 
-bool tinge_collector_configure(void)
-{
-    tinge_machine machine = tinge_machine_glance();
-
-    tinge_settings_default(&collector.asked);
-    if (!tinge_settings_read(&collector.asked))
-        return false;
-    tinge_config = collector.asked;
-    tinge_settings_fill(&tinge_config, &machine);
-    if (tinge_config.max_heap_is_default)
-        tinge_config.max_heap_bytes = tinge_min(
-            tinge_max(OVERCOMMIT_FACTOR * tinge_config.max_heap_bytes, LEAST_DEFAULT_LIMIT_BYTES),
-            TINGE_MAX_HEAP_BYTES);
-    tinge_log_enable(tinge_config.log);
-    return true;
-}
-
-/* Put off until the first cycle, which most processes never have. No worker exists yet. */
 static void heed_the_cgroup(void)
 {
-    tinge_machine machine = tinge_machine_read("");
-    tinge_settings exact = collector.asked;
-
-    tinge_settings_fill(&exact, &machine);
-    collector.soft_limit_bytes = tinge_min(collector.soft_limit_bytes, exact.soft_max_heap_bytes);
-    if (exact.workers < tinge_config.workers)
-        tinge_config.workers = exact.workers;
+    collector.soft_limit_bytes = tinge_startup_heed_cgroup();
 }
 
 bool tinge_collector_start(const tinge_collector_client *client, tinge_collector_need need,
                            bool tagged)
 {
-    tinge_run first;
-
-    if (!tinge_reserve_heap(TINGE_BACKING_PRIVATE, false))
+    if (!tinge_startup_heap(tagged))
         return false;
-    /* The heap's base is in many a register and variable, and would keep a block there for ever. */
-    if (!tinge_pages_init(TINGE_COMMIT_LAZY) || !tinge_fixed_init(tagged) ||
-        !tinge_conservative_init() || !tinge_slices_take(TINGE_SLICE_BYTES, 1, &first)) {
-        tinge_warn("the system refused memory for the heap's tables");
-        return false;
-    }
     tinge_conservative_on_join = tinge_suspend_exempt;
     collector.client = client;
     collector.soft_limit_bytes = tinge_config.soft_max_heap_bytes;
@@ -470,27 +434,13 @@ void tinge_collector_before_fork(void)
     tinge_fixed_before_fork();
 }
 
-/* The child's statistics are of its own work, in the heap that it inherits. */
-static void restart_statistics(void)
-{
-    tinge_stats kept = tinge_counts.total;
-
-    tinge_counts = (tinge_counters){ .total = {
-                                         .used_bytes = kept.used_bytes,
-                                         .committed_bytes = kept.committed_bytes,
-                                         .peak_committed_bytes = kept.committed_bytes,
-                                         .live_bytes = kept.live_bytes,
-                                         .max_heap_bytes = kept.max_heap_bytes,
-                                     } };
-}
-
 void tinge_collector_after_fork(bool in_child)
 {
     tinge_fixed_after_fork(in_child);
     if (in_child) {
         collector.cycle_lock = (tinge_lock){ 0 };
         begin_process();
-        restart_statistics();
+        tinge_startup_restart_statistics();
         tinge_runner_after_fork();
         tinge_collection_after_fork();
     }

@@ -6,8 +6,8 @@
 #ifndef TINGE_PRELOAD_COLLECTOR_H
 #define TINGE_PRELOAD_COLLECTOR_H
 
-#include "preload/collection.h"
-#include "preload/trigger.h"
+#include "unaided/collection.h"
+#include "unaided/trigger.h"
 
 typedef struct tinge_collector_client {
     tinge_collection_hooks hooks;
@@ -17,10 +17,7 @@ typedef struct tinge_collector_client {
     void (*finished)(const tinge_collection *cycle);
 } tinge_collector_client;
 
-/* Fills in tinge_config. False, after a warning, for a bad setting. It calls no malloc. */
-bool tinge_collector_configure(void);
-
-/* Then sets up the heap. False, after a warning, if it cannot. It calls
+/* After tinge_startup_configure(), sets up the heap. False, after a warning, if it cannot. It calls
  * no malloc. The front end calls the two fork functions from its own handlers. */
 bool tinge_collector_start(const tinge_collector_client *client, tinge_collector_need need,
                            bool tagged);

@@ -1,24 +1,9 @@
-# Collecting an unmodified program: what every preloaded front end needs.
-unaided_sources = files(
-  'address_space.c',
-  'collection.c',
-  'collector.c',
-  'cycle_report.c',
-  'fortified.c',
-  'next.c',
-  'program_roots.c',
-  'runner.c',
-  'sleeps.c',
-  'suspend.c',
-  'suspend_signal.c',
-  'transfers.c',
-  'trigger.c',
-)
-
 malloc_sources = files(
+  'address_space.c',
   'allocator.c',
+  'collector.c',
   'deep_binding.c',
-  'farewell.c',
+  'fortified.c',
   'kernel_held.c',
   'leak_watch.c',
   'leaks/census.c',
@@ -30,9 +15,13 @@ malloc_sources = files(
   'leaks/way_out.c',
   'malloc.c',
   'misuse.c',
+  'next.c',
   'operators.c',
   'policy.c',
   'process.c',
+  'program_roots.c',
+  'sleeps.c',
+  'transfers.c',
 )
 
 leak_reporter_path = get_option('prefix') / get_option('libexecdir') / 'tinge/tinge-leak-report'

@@ -4,10 +4,10 @@
 #include "os/settings.h"
 #include "os/sys.h"
 #include "preload/collector.h"
+#include "preload/program_roots.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
-
-#define BAD_SETTING_STATUS 2
+#include "unaided/startup.h"
 
 /* Leaks below this share of the heap cannot keep much alive through stale pointers. */
 #define SCRUB_FROM_DIVISOR 16
@@ -54,11 +54,12 @@ static void prepare(bool inspection)
     };
 }
 
-static unsigned marked(bool inspection, bool has_io_ring)
+static unsigned marked(bool inspection)
 {
     const tinge_leak_watcher *watcher = tinge_policy.watcher;
 
-    if (has_io_ring && !inspection && reclaims_unfreed()) {
+    /* The kernel may hold pointers that marking could not see. */
+    if (tinge_program_has_io_ring() && !inspection && reclaims_unfreed()) {
         ring_was_seen = true;
         adopt(reclaim == TINGE_RECLAIM_EITHER ? TINGE_RECLAIM_FREED : TINGE_RECLAIM_BOTH);
         tinge_collector_set_need(need_of(reclaim));
@@ -93,18 +94,22 @@ static void disabled(const char *reason)
     adopt(TINGE_RECLAIM_FREED);
 }
 
-static const tinge_collector_client client = { { prepare, marked }, disabled, finished };
+static const tinge_collector_client client = {
+    .hooks = { .program = &tinge_whole_program, .prepare = prepare, .marked = marked },
+    .disabled = disabled,
+    .finished = finished,
+};
 
 void tinge_policy_start(void)
 {
-    if (!tinge_collector_configure())
-        TINGE_SYS(SYS_exit_group, BAD_SETTING_STATUS);
+    if (!tinge_startup_configure())
+        TINGE_SYS(SYS_exit_group, TINGE_BAD_SETTING_STATUS);
 
     adopt(tinge_config.reclaim);
     tinge_policy.watcher = tinge_leak_watcher_choose ? tinge_leak_watcher_choose() : NULL;
     /* Verifying would take a stale pointer in a new block for one that marking had missed. */
     tinge_policy.observes = tinge_policy.watcher || tinge_config.verify;
     if (!tinge_collector_start(&client, need_of(reclaim), tinge_policy.watcher != NULL))
-        TINGE_SYS(SYS_exit_group, BAD_SETTING_STATUS);
+        TINGE_SYS(SYS_exit_group, TINGE_BAD_SETTING_STATUS);
     tinge_stats_file_arrange(tinge_config.stats_path, "malloc");
 }

@@ -6,8 +6,8 @@
 #include "os/thread.h"
 #include "preload/allocator.h"
 #include "preload/collector.h"
-#include "preload/farewell.h"
 #include "preload/kernel_held.h"
+#include "unaided/farewell.h"
 
 #include <errno.h>
 #include <pthread.h>

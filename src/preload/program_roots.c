@@ -1,10 +1,13 @@
 #include "preload/program_roots.h"
 
+#include "collect/conservative.h"
+#include "os/clock.h"
 #include "os/mappings.h"
 #include "os/memory.h"
 #include "os/settings.h"
 #include "os/write_watch.h"
-#include "preload/suspend.h"
+#include "telemetry/counters.h"
+#include "unaided/suspend.h"
 
 #include <errno.h>
 
@@ -48,7 +51,7 @@ static tinge_address_range tampered_heap(const tinge_mapping *mapping)
                                   tinge_min(mapping->end, program.heap_end) };
 }
 
-int tinge_program_survey(void)
+static int survey(void)
 {
     /* Read first: what lies below it has been made accessible. */
     program.heap_end = tinge_fixed_end();
@@ -145,7 +148,7 @@ static void merge_overlapping_stacks(void)
     program.stack_count = count;
 }
 
-bool tinge_program_note_stacks(void)
+static bool note_stacks(void)
 {
     size_t most = TINGE_MAX_WORKERS + 2;
 
@@ -345,7 +348,7 @@ static void run_pass(tinge_scanner *scanner, void *context)
         scan_mapping(scan, &program.mappings.items[i]);
 }
 
-tinge_root_totals tinge_program_scan(tinge_root_pass pass)
+static tinge_root_totals scan_roots(tinge_root_pass pass)
 {
     root_scan scan = { .pass = pass };
 
@@ -355,7 +358,8 @@ tinge_root_totals tinge_program_scan(tinge_root_pass pass)
     return scan.totals;
 }
 
-void tinge_program_unwatch(void)
+/* Only the mappings that are too big to be left to tinge_write_watch_close(). */
+static void unwatch(void)
 {
     for (size_t i = 0; !program.program_watches && i < program.mappings.count; i++) {
         const tinge_mapping *mapping = &program.mappings.items[i];
@@ -368,3 +372,19 @@ void tinge_program_unwatch(void)
             tinge_write_watch_remove((tinge_address_range){ mapping->start, mapping->end });
     }
 }
+
+static int hold_still(tinge_pause *pause)
+{
+    pause->start_ns = tinge_now_ns();
+
+    int error = tinge_suspend_all(pause->cycle->own_frame);
+    if (!error) {
+        pause->work(pause);
+        tinge_resume_all();
+    }
+    tinge_count_delay(TINGE_DELAY_PAUSE, pause->start_ns, tinge_now_ns());
+    return error;
+}
+
+const tinge_program_access tinge_whole_program = { hold_still, survey, note_stacks, scan_roots,
+                                                   unwatch };

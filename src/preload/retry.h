@@ -3,7 +3,7 @@
 #define TINGE_PRELOAD_RETRY_H
 
 #include "preload/next.h"
-#include "preload/suspend.h"
+#include "unaided/suspend.h"
 
 #include <errno.h>
 

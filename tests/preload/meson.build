@@ -31,6 +31,6 @@ if add_languages('cpp', required: false, native: false)
   endforeach
 endif
 
-test('preload-parts', executable('parts_test', 'parts_test.c', '../../src/preload/trigger.c',
+test('preload-parts', executable('parts_test', 'parts_test.c', '../../src/unaided/trigger.c',
     dependencies: [core_dep, criterion_dep]),
   suite: 'preload', timeout: 120)

@@ -7,7 +7,7 @@
 #include "os/mappings.h"
 #include "os/memory.h"
 #include "os/settings.h"
-#include "preload/trigger.h"
+#include "unaided/trigger.h"
 
 #include <criterion/criterion.h>
 #include <criterion/redirect.h>

@@ -5,7 +5,7 @@
 #include "os/memory.h"
 #include "os/mix.h"
 #include "preload/leak_watch.h"
-#include "preload/suspend.h"
+#include "unaided/suspend.h"
 
 /* A tag is a stack's number, and how many of the block's bytes were not asked for. A block with too
  * many of those is so long that it has an entry of `big_sizes` to itself. */

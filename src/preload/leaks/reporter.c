@@ -6,11 +6,11 @@
 #include "os/memory.h"
 #include "os/settings.h"
 #include "os/sys.h"
-#include "preload/farewell.h"
 #include "preload/leaks/census.h"
 #include "preload/leaks/sites.h"
-#include "preload/suspend.h"
 #include "telemetry/output.h"
+#include "unaided/farewell.h"
+#include "unaided/suspend.h"
 
 #include <errno.h>
 #include <fcntl.h>

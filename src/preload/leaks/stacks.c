@@ -16,7 +16,7 @@
 #include "os/mix.h"
 #include "os/sys.h"
 #include "preload/leaks/sites.h"
-#include "preload/suspend.h"
+#include "unaided/suspend.h"
 
 #include <string.h>
 #include <sys/uio.h>

@@ -4,12 +4,12 @@
 #include "os/sys.h"
 #include "preload/allocator.h"
 #include "preload/collector.h"
-#include "preload/farewell.h"
 #include "preload/leak_watch.h"
 #include "preload/leaks/census.h"
 #include "preload/leaks/reporter.h"
 #include "telemetry/log.h"
 #include "telemetry/output.h"
+#include "unaided/farewell.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,4 +1,4 @@
-#include "preload/cycle_report.h"
+#include "unaided/cycle_report.h"
 
 #include "os/clock.h"
 #include "os/memory.h"

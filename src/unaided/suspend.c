@@ -4,7 +4,7 @@
  * after its stop was given up does nothing. Whoever takes a slot out of SIGNALLED settles it and
  * counts it off. Every atomic here is sequentially consistent: a thread's writes reach the
  * collector through `awaited`, and the collector's reach the thread through `released`. */
-#include "preload/suspend.h"
+#include "unaided/suspend.h"
 
 #include "arch.h"
 #include "os/clock.h"
@@ -14,8 +14,8 @@
 #include "os/sys.h"
 #include "os/tasks.h"
 #include "os/thread.h"
-#include "preload/suspend_signal.h"
 #include "telemetry/counters.h"
+#include "unaided/suspend_signal.h"
 
 #include <errno.h>
 #include <pthread.h>

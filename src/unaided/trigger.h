@@ -1,7 +1,7 @@
 /* trigger.h: when a preloaded program's next cycle is due, and how hard to slow a program that
  * outruns one. These are pure functions of the history. */
-#ifndef TINGE_PRELOAD_TRIGGER_H
-#define TINGE_PRELOAD_TRIGGER_H
+#ifndef TINGE_UNAIDED_TRIGGER_H
+#define TINGE_UNAIDED_TRIGGER_H
 
 #include <stdbool.h>
 #include <stddef.h>

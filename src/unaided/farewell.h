@@ -2,8 +2,8 @@
  *
  * If a summary or a leak report is wanted, a copy of that descriptor is kept under a high number.
  * Nothing here calls malloc. */
-#ifndef TINGE_PRELOAD_FAREWELL_H
-#define TINGE_PRELOAD_FAREWELL_H
+#ifndef TINGE_UNAIDED_FAREWELL_H
+#define TINGE_UNAIDED_FAREWELL_H
 
 /* Call once, when the settings are known and before main. */
 void tinge_farewell_prepare(void);

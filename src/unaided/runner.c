@@ -1,4 +1,4 @@
-#include "preload/runner.h"
+#include "unaided/runner.h"
 
 #include "arch.h"
 #include "os/clock.h"
@@ -6,10 +6,10 @@
 #include "os/settings.h"
 #include "os/tasks.h"
 #include "os/thread.h"
-#include "preload/cycle_report.h"
-#include "preload/suspend.h"
 #include "telemetry/counters.h"
 #include "threads/workers.h"
+#include "unaided/cycle_report.h"
+#include "unaided/suspend.h"
 
 typedef enum runner_state { ABSENT, BUSY, IDLE } runner_state;
 
@@ -45,6 +45,8 @@ static void run_and_report(tinge_collection *cycle)
     if (!cycle->error)
         tinge_cycle_report(cycle);
     tinge_count(&tinge_counts.total.collector_cpu_ns, tinge_thread_cpu_ns() - cpu_ns);
+    if (cycle->hooks->ended)
+        cycle->hooks->ended(cycle);
 }
 
 static void runner_main(void *unused)
@@ -76,7 +78,7 @@ void tinge_runner_start(void (*before_pool)(void))
 }
 
 /* No handler of the program's may run, since this thread counts as stopped. */
-__attribute__((noinline)) static void run_here(tinge_collection *cycle)
+__attribute__((noinline)) void tinge_runner_run_here(tinge_collection *cycle)
 {
     uint64_t mask = tinge_signals_block();
     tinge_registers registers;
@@ -89,15 +91,22 @@ __attribute__((noinline)) static void run_here(tinge_collection *cycle)
     tinge_signals_restore(mask);
 }
 
-void tinge_runner_run(tinge_collection *cycle)
+bool tinge_runner_begin(tinge_collection *cycle)
 {
-    if (atomic_load(&runner.state) == ABSENT) {
-        run_here(cycle);
-        return;
-    }
+    if (atomic_load(&runner.state) == ABSENT)
+        return false;
+    await_state(IDLE);
     runner.cycle = cycle;
     set_state(BUSY);
-    await_state(IDLE);
+    return true;
+}
+
+void tinge_runner_run(tinge_collection *cycle)
+{
+    if (tinge_runner_begin(cycle))
+        await_state(IDLE);
+    else
+        tinge_runner_run_here(cycle);
 }
 
 void tinge_runner_after_fork(void)

@@ -2,10 +2,10 @@
  *
  * That thread and its workers have descriptors of their own, so the program may close or reuse any
  * number at any time, and a forked child inherits none of the collector's. */
-#ifndef TINGE_PRELOAD_RUNNER_H
-#define TINGE_PRELOAD_RUNNER_H
+#ifndef TINGE_UNAIDED_RUNNER_H
+#define TINGE_UNAIDED_RUNNER_H
 
-#include "preload/collection.h"
+#include "unaided/collection.h"
 
 /* Starts the thread, has it call `before_pool`, and waits until it has started the pool. It calls
  * malloc. */
@@ -15,6 +15,11 @@ void tinge_runner_start(void (*before_pool)(void));
  * waits for it. With no thread to hand it to, the caller runs it alone, in one pause. One thread at
  * a time calls these. */
 void tinge_runner_run(tinge_collection *cycle);
+
+/* Its two ways. The first does not wait, and is false if there is no thread; the next cycle may
+ * begin once the `ended` hook has been called. */
+bool tinge_runner_begin(tinge_collection *cycle);
+void tinge_runner_run_here(tinge_collection *cycle);
 
 /* In a forked child, which has no such thread. */
 void tinge_runner_after_fork(void);

@@ -1,6 +1,6 @@
 /* suspend_signal.h: borrowing the C library's signal, and hiding its effects from the program. */
-#ifndef TINGE_PRELOAD_SUSPEND_SIGNAL_H
-#define TINGE_PRELOAD_SUSPEND_SIGNAL_H
+#ifndef TINGE_UNAIDED_SUSPEND_SIGNAL_H
+#define TINGE_UNAIDED_SUSPEND_SIGNAL_H
 
 #include <stdbool.h>
 #include <stdint.h>

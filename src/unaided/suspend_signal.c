@@ -1,8 +1,8 @@
-#include "preload/suspend_signal.h"
+#include "unaided/suspend_signal.h"
 
 #include "os/sys.h"
-#include "preload/suspend.h"
 #include "signal_context.h"
+#include "unaided/suspend.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -6,7 +6,7 @@
  *               having been scanned is newer than that, and all that it holds is on written pages.
  * MARK-CLOSED   Marking ends only in a pause in which every root, and every marked block on a
  *               written page, has been scanned, and nothing is left to scan. */
-#include "preload/collection.h"
+#include "unaided/collection.h"
 
 #include "collect/conservative.h"
 #include "collect/fixed_verify.h"
@@ -14,8 +14,6 @@
 #include "os/memory.h"
 #include "os/settings.h"
 #include "os/write_watch.h"
-#include "preload/program_roots.h"
-#include "preload/suspend.h"
 #include "telemetry/counters.h"
 
 #include <errno.h>
@@ -49,33 +47,48 @@ static bool is_on_course(const tinge_collection *cycle)
 
 typedef bool pause_fn(tinge_collection *cycle, uint64_t budget_ns);
 
-static bool work_while_stopped(tinge_collection *cycle, pause_fn *work, uint64_t budget_ns)
+typedef struct pause_job {
+    tinge_pause pause;
+    pause_fn *work;
+    uint64_t budget_ns;
+    bool done;
+} pause_job;
+
+static void work_while_stopped(tinge_pause *pause)
 {
+    pause_job *job = (pause_job *)pause;
+    tinge_collection *cycle = pause->cycle;
+
     if (!cycle->own_descriptors)
         cycle->error = tinge_pagemap_open();
-
-    bool done = !cycle->error && work(cycle, budget_ns);
+    job->done = !cycle->error && job->work(cycle, job->budget_ns);
     if (!cycle->own_descriptors)
         tinge_pagemap_close();
-    return done;
 }
 
 static bool in_a_pause(tinge_collection *cycle, pause_fn *work, uint64_t budget_ns)
 {
-    uint64_t start_ns = tinge_now_ns();
-    bool done = false;
+    pause_job job = { { cycle, work_while_stopped, 0 }, work, budget_ns, false };
+    int error = cycle->hooks->program->pause(&job.pause);
 
-    cycle->error = tinge_suspend_all(cycle->own_frame);
-    if (!cycle->error) {
-        done = work_while_stopped(cycle, work, budget_ns);
-        tinge_resume_all();
-    }
-
-    uint64_t end_ns = tinge_now_ns();
-    tinge_count_delay(TINGE_DELAY_PAUSE, start_ns, end_ns);
+    if (error)
+        cycle->error = error;
     cycle->pauses++;
-    cycle->longest_pause_ns = tinge_max(cycle->longest_pause_ns, end_ns - start_ns);
-    return done;
+    cycle->longest_pause_ns =
+        tinge_max(cycle->longest_pause_ns, tinge_now_ns() - job.pause.start_ns);
+    return job.done;
+}
+
+static void survey(tinge_collection *cycle)
+{
+    if (cycle->hooks->program->survey)
+        cycle->error = cycle->hooks->program->survey();
+}
+
+static void note_stacks(tinge_collection *cycle)
+{
+    if (cycle->hooks->program->note_stacks && !cycle->hooks->program->note_stacks())
+        cycle->error = ENOMEM;
 }
 
 static void condemn(tinge_collection *cycle, unsigned workers)
@@ -86,15 +99,15 @@ static void condemn(tinge_collection *cycle, unsigned workers)
 
 static bool find_roots(tinge_collection *cycle)
 {
-    cycle->error = tinge_program_survey();
-    if (!cycle->error && !tinge_program_note_stacks())
-        cycle->error = ENOMEM;
+    survey(cycle);
+    if (!cycle->error)
+        note_stacks(cycle);
     return !cycle->error;
 }
 
 static size_t scan_roots(tinge_collection *cycle, tinge_root_pass pass)
 {
-    tinge_root_totals totals = tinge_program_scan(pass);
+    tinge_root_totals totals = cycle->hooks->program->scan(pass);
 
     if (totals.missed_pages)
         cycle->error = EFAULT;
@@ -118,6 +131,8 @@ static void close_marking(tinge_collection *cycle)
         cycle->error = EFAULT;
     if (tinge_config.verify && !cycle->error)
         verify_marking(cycle);
+    if (cycle->hooks->closed && !cycle->error)
+        cycle->hooks->closed(cycle);
 }
 
 static bool finish_within(tinge_collection *cycle, uint64_t budget_ns)
@@ -201,7 +216,8 @@ static void end_watching(const tinge_collection *cycle)
 {
     if (is_on_course(cycle)) {
         tinge_write_watch_remove((tinge_address_range){ tinge_fixed.base, tinge_fixed_end() });
-        tinge_program_unwatch();
+        if (cycle->hooks->program->unwatch)
+            cycle->hooks->program->unwatch();
     }
     tinge_write_watch_close();
     atomic_fetch_add(&watch_epoch, 1);
@@ -210,8 +226,7 @@ static void end_watching(const tinge_collection *cycle)
 static bool scan_stacks(tinge_collection *cycle, uint64_t budget_ns)
 {
     (void)budget_ns;
-    if (!tinge_program_note_stacks())
-        cycle->error = ENOMEM;
+    note_stacks(cycle);
     scan_roots(cycle, TINGE_ROOTS_STACKS);
     return true;
 }
@@ -228,7 +243,7 @@ static void catch_up_with_writes(tinge_collection *cycle)
 
     tinge_conservative_drain(concurrent_workers(cycle), NO_DEADLINE);
     for (unsigned pass = 0; pass < MOST_CATCH_UP_PASSES && is_on_course(cycle); pass++) {
-        cycle->error = tinge_program_survey();
+        survey(cycle);
 
         size_t bytes =
             scan_roots(cycle, TINGE_ROOTS_WRITTEN) + pass_over_heap(cycle, SCAN_AND_REARM);
@@ -275,7 +290,7 @@ static void mark(tinge_collection *cycle)
         return;
     if (concurrent) {
         begin_watching(cycle);
-        cycle->error = tinge_program_survey();
+        survey(cycle);
         if (is_on_course(cycle))
             mark_concurrently(cycle);
         end_watching(cycle);
@@ -298,7 +313,7 @@ static unsigned mark_and_judge(tinge_collection *cycle)
     tinge_conservative_end();
     tinge_pagemap_close();
     tinge_count(&tinge_counts.generations[TINGE_OLD].mark_ns, tinge_now_ns() - start_ns);
-    return cycle->error ? 0 : cycle->hooks->marked(cycle->inspection, tinge_program_has_io_ring());
+    return cycle->error ? 0 : cycle->hooks->marked(cycle->inspection);
 }
 
 void tinge_collection_run(tinge_collection *cycle)

@@ -1,8 +1,8 @@
 /* cycle_report.h: a preloaded cycle in the statistics and the log. */
-#ifndef TINGE_PRELOAD_CYCLE_REPORT_H
-#define TINGE_PRELOAD_CYCLE_REPORT_H
+#ifndef TINGE_UNAIDED_CYCLE_REPORT_H
+#define TINGE_UNAIDED_CYCLE_REPORT_H
 
-#include "preload/collection.h"
+#include "unaided/collection.h"
 
 /* Called on the thread that ran the cycle. Its own copy of stderr cannot be swapped for one of the
  * program's files between the check and the write. */

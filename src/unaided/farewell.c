@@ -1,4 +1,4 @@
-#include "preload/farewell.h"
+#include "unaided/farewell.h"
 
 #include "os/memory.h"
 #include "os/settings.h"

@@ -1,4 +1,4 @@
-#include "preload/trigger.h"
+#include "unaided/trigger.h"
 
 #include "collect/heap_size.h"
 #include "os/clock.h"

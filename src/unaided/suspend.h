@@ -6,8 +6,8 @@
  *
  * SUSPEND-UNLOCKED  A thread is never stopped in a busy region, and takes the heap's locks only in
  *                   one. So the collector may take any lock of its own during a pause. */
-#ifndef TINGE_PRELOAD_SUSPEND_H
-#define TINGE_PRELOAD_SUSPEND_H
+#ifndef TINGE_UNAIDED_SUSPEND_H
+#define TINGE_UNAIDED_SUSPEND_H
 
 #include "os/pagemap.h"
 #include "telemetry/check.h"
