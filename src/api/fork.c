@@ -8,6 +8,7 @@
 #include "heap/committer.h"
 #include "heap/page_alloc.h"
 #include "telemetry/log.h"
+#include "telemetry/trace.h"
 #include "threads/workers.h"
 
 #include <pthread.h>
@@ -94,6 +95,7 @@ static void resume_after_fork(bool in_child)
         tinge_supply_after_fork();
         tinge_finalizers_after_fork();
         tinge_mutators_after_fork();
+        tinge_trace_after_fork();
     }
     tinge_world_resume();
     tinge_driver_resume();

@@ -7,6 +7,7 @@
 #include "os/thread.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
+#include "telemetry/trace.h"
 
 #include <errno.h>
 #include <string.h>
@@ -181,6 +182,7 @@ static int start_collector(const tinge_options *given)
     tinge_threads.hooks = &tinge_active_space->threads;
     tinge_driver_init(tinge_is_generational());
     tinge_stats_file_arrange(tinge_config.stats_path, tinge_active_space->name);
+    tinge_trace_start(tinge_config.trace_path, tinge_active_space->name, tinge_meta_map);
     tinge_log("%s mode, %s, a heap of up to %zu MiB (soft limit %zu MiB), up to %u workers",
               tinge_active_space->name,
               tinge_is_generational() ? "two generations" : "one generation",

@@ -11,6 +11,7 @@
 #include "os/thread.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
+#include "telemetry/trace.h"
 #include "threads/safepoint.h"
 #include "threads/workers.h"
 
@@ -170,6 +171,7 @@ static void consult_and_unlock(void)
     tinge_heap_view heap = view_heap();
 
     tinge_director_observe(&driver.director, &heap);
+    tinge_trace_heap(heap.used_bytes);
 
     bool wanted = choose(&heap, driver.busy ? TINGE_CYCLE_YOUNG : TINGE_CYCLE_LAST_RESORT).kind;
     bool wake = wanted && !driver.busy;
@@ -303,6 +305,7 @@ void tinge_driver_began(tinge_generation_id generation)
         cycle->serial = ++driver.serial;
         driver.demanded[TINGE_CYCLE_YOUNG] = NULL;
     }
+    tinge_trace_cycle_began(generation, cycle->plan.cause, heap.used_bytes);
     tinge_director_began(&driver.director, generation, &heap);
     consult_and_unlock();
 }
@@ -347,6 +350,7 @@ void tinge_driver_ended(tinge_generation_id generation, tinge_cycle_report *repo
     tinge_lock_acquire(&driver.lock);
     tinge_heap_view heap = view_heap();
 
+    tinge_trace_cycle_ended(generation, heap.used_bytes);
     tinge_director_ended(&driver.director, generation, &heap, report);
     tinge_cycle_history history = driver.director.cycles[generation];
     for (tinge_cycle_kind met = TINGE_CYCLE_YOUNG; met <= kind; met++)
@@ -358,6 +362,7 @@ void tinge_driver_ended(tinge_generation_id generation, tinge_cycle_report *repo
     consult_and_unlock();
 
     log_cycle(generation, &history, report);
+    tinge_trace_flush();
 }
 
 unsigned tinge_driver_workers(tinge_generation_id generation)
@@ -477,6 +482,7 @@ static void driver_main(void *unused)
             continue;
         }
 
+        tinge_trace_flush();
         uint64_t allocated = tinge_count_read(&tinge_counts.total.allocated_bytes);
         uint64_t start_ns = tinge_now_ns();
         tinge_event_wait(&driver.wake, seen, TICK_NS);

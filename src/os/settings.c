@@ -157,6 +157,7 @@ static const struct setting {
     { "TINGE_SOFT_MAX_HEAP", &a_heap_size, MEMBER(soft_max_heap_bytes) },
     { "TINGE_COLLECT_EVERY", &a_size_or_off, MEMBER(collect_every_bytes) },
     { "TINGE_STATS", &a_path, MEMBER(stats_path) },
+    { "TINGE_TRACE", &a_path, MEMBER(trace_path) },
     { "TINGE_WORKERS", &a_worker_count, MEMBER(workers) },
     { "TINGE_GENERATIONAL", &a_switch, MEMBER(generational) },
     { "TINGE_LOG", &a_switch, MEMBER(log) },

@@ -38,6 +38,7 @@ typedef struct tinge_settings {
     bool max_heap_is_default;   /* nobody chose it, so a smaller reservation may lower it */
     size_t collect_every_bytes; /* TINGE_COLLECT_EVERY; 0 is off */
     const char *stats_path;     /* TINGE_STATS; NULL is off */
+    const char *trace_path;     /* TINGE_TRACE; NULL is off */
     unsigned workers;           /* TINGE_WORKERS */
     bool generational;          /* TINGE_GENERATIONAL */
     bool log;                   /* TINGE_LOG */

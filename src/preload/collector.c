@@ -384,6 +384,7 @@ void tinge_collector_report(size_t bytes)
     tinge_count(&tinge_counts.total.allocated_bytes, bytes);
     if (tinge_collector_is_calling() || tinge_suspend_self.busy || atomic_load(&collector.disabled))
         return;
+    tinge_runner_note_allocation();
     if (tinge_config.collect_every_bytes)
         force_what_is_due(reported_bytes);
     if (is_needed())

@@ -1,12 +1,14 @@
 #include "preload/policy.h"
 
 #include "collect/conservative.h"
+#include "os/memory.h"
 #include "os/settings.h"
 #include "os/sys.h"
 #include "preload/collector.h"
 #include "preload/program_roots.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
+#include "telemetry/trace.h"
 #include "unaided/startup.h"
 
 /* Leaks below this share of the heap cannot keep much alive through stale pointers. */
@@ -112,4 +114,5 @@ void tinge_policy_start(void)
     if (!tinge_collector_start(&client, need_of(reclaim), tinge_policy.watcher != NULL))
         TINGE_SYS(SYS_exit_group, TINGE_BAD_SETTING_STATUS);
     tinge_stats_file_arrange(tinge_config.stats_path, "malloc");
+    tinge_trace_start(tinge_config.trace_path, "malloc", tinge_meta_map);
 }

@@ -1,6 +1,7 @@
 #include "telemetry/counters.h"
 
 #include "telemetry/check.h"
+#include "telemetry/trace.h"
 
 #include <stdatomic.h>
 
@@ -39,6 +40,7 @@ void tinge_count_delay(tinge_delay_kind kind, uint64_t start_ns, uint64_t end_ns
     tinge_count(delays[kind].count, 1);
     tinge_count(delays[kind].total_ns, duration_ns);
     tinge_count_max(delays[kind].max_ns, duration_ns);
+    tinge_trace_delay(kind, start_ns, duration_ns);
 
     /* Acquire pairs with the release in tinge_counters_listen(). */
     tinge_delay_fn *listener = atomic_load_explicit(&delay_listener, memory_order_acquire);

@@ -32,7 +32,7 @@ static inline uint64_t tinge_count_read(const uint64_t *counter)
 /* Raises `counter` to `value`, if it is lower. */
 void tinge_count_max(uint64_t *counter, uint64_t value);
 
-/* Records a delay in its count, total and maximum, and tells the listener. */
+/* Records a delay in its count, total and maximum, and tells the trace and the listener. */
 void tinge_count_delay(tinge_delay_kind kind, uint64_t start_ns, uint64_t end_ns);
 
 void tinge_counters_listen(tinge_delay_fn *listener);

@@ -2,5 +2,11 @@ core_sources += files(
   'counters.c',
   'log.c',
   'output.c',
+  'path.c',
   'stats_file.c',
+  'trace.c',
+  'trace_file.c',
+  'trace_format.c',
+  'trace_ring.c',
+  'trace_writer.c',
 )

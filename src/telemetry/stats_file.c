@@ -4,6 +4,7 @@
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
 #include "telemetry/output.h"
+#include "telemetry/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -102,8 +103,7 @@ static const char *const reference_names[] = { "soft", "weak", "final", "phantom
 
 /* Written at start-up, before `way_in` publishes it. */
 static struct {
-    char path[PATH_MAX];
-    size_t directory_length; /* the part that came from the working directory, where % is text */
+    tinge_path path;
     const char *_Atomic way_in;
 } arranged;
 
@@ -148,21 +148,6 @@ static void compose(tinge_text *json, const char *way_in, const tinge_counters *
     tinge_text_add(json, "\n  }\n}\n");
 }
 
-static void expand_path(tinge_text *path)
-{
-    tinge_text_add(path, "%.*s", (int)arranged.directory_length, arranged.path);
-    for (const char *at = arranged.path + arranged.directory_length; *at; at++) {
-        if (at[0] == '%' && at[1] == 'p') {
-            tinge_text_add(path, "%d", (int)getpid());
-            at++;
-            continue;
-        }
-        if (at[0] == '%' && at[1] == '%')
-            at++;
-        tinge_text_add(path, "%c", *at);
-    }
-}
-
 /* Processes that share a path take turns, but nobody's lock holds up an exit for long. */
 static void await_turn(int file)
 {
@@ -199,23 +184,14 @@ static int replace_file(const char *path, const tinge_text *json)
 
 void tinge_stats_file_arrange(const char *path, const char *way_in)
 {
-    int saved_errno = errno;
-    tinge_text full = tinge_text_in(arranged.path, sizeof arranged.path);
     bool wanted = path && *path;
+    bool fits = !wanted || tinge_path_set(&arranged.path, path);
 
-    if (wanted && *path != '/' && syscall(SYS_getcwd, full.bytes, full.capacity) > 0) {
-        full.length = strlen(full.bytes);
-        tinge_text_add(&full, "/");
-    }
-    arranged.directory_length = full.length;
-    tinge_text_add(&full, "%s", wanted ? path : "");
-    if (full.cut)
+    if (!fits)
         tinge_warn("cannot write statistics: the path is too long: %s", path);
 
     /* Release pairs with the acquire in tinge_stats_file_write_from(), which reads the path. */
-    atomic_store_explicit(&arranged.way_in, wanted && !full.cut ? way_in : NULL,
-                          memory_order_release);
-    errno = saved_errno;
+    atomic_store_explicit(&arranged.way_in, wanted && fits ? way_in : NULL, memory_order_release);
 }
 
 void tinge_stats_file_write_from(const tinge_counters *counts)
@@ -230,7 +206,7 @@ void tinge_stats_file_write_from(const tinge_counters *counts)
     tinge_text path = tinge_text_in(path_bytes, sizeof path_bytes);
     tinge_text json = tinge_text_in(json_bytes, sizeof json_bytes);
 
-    expand_path(&path);
+    tinge_path_expand(&arranged.path, &path);
     compose(&json, way_in, counts);
 
     int error = path.cut ? ENAMETOOLONG : json.cut ? EOVERFLOW : replace_file(path.bytes, &json);

@@ -15,6 +15,7 @@
 #include "os/settings.h"
 #include "os/write_watch.h"
 #include "telemetry/counters.h"
+#include "telemetry/trace.h"
 
 #include <errno.h>
 
@@ -325,10 +326,12 @@ void tinge_collection_run(tinge_collection *cycle)
     sweep_is_unfinished = false;
 
     cycle->used_bytes = tinge_fixed_used_bytes();
+    tinge_trace_phase(TINGE_OLD, "mark");
     tinge_fixed_hold();
     unsigned uses = mark_and_judge(cycle);
     tinge_fixed_release();
 
+    tinge_trace_phase(TINGE_OLD, "sweep");
     tinge_sweep_begin(uses);
     cycle->swept = tinge_sweep_finish();
     cycle->duration_ns = tinge_now_ns() - start_ns;

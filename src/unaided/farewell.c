@@ -5,6 +5,7 @@
 #include "os/sys.h"
 #include "telemetry/counters.h"
 #include "telemetry/output.h"
+#include "telemetry/trace.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -136,5 +137,6 @@ void tinge_farewell_account(void)
 
     tinge_counters_snapshot(&counts);
     tinge_stats_file_write_from(&counts);
+    tinge_trace_finish();
     summarise(&counts.total);
 }

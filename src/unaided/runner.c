@@ -1,12 +1,14 @@
 #include "unaided/runner.h"
 
 #include "arch.h"
+#include "heap/fixed_space.h"
 #include "os/clock.h"
 #include "os/futex.h"
 #include "os/settings.h"
 #include "os/tasks.h"
 #include "os/thread.h"
 #include "telemetry/counters.h"
+#include "telemetry/trace.h"
 #include "threads/workers.h"
 #include "unaided/cycle_report.h"
 #include "unaided/suspend.h"
@@ -37,13 +39,31 @@ static void await_state(runner_state state)
     }
 }
 
+/* The trace is written here, where the program cannot close the file or take its number. */
+static void await_work(void)
+{
+    while (tinge_trace_is_on()) {
+        uint32_t seen = tinge_event_read(&runner.changed);
+
+        tinge_trace_heap(tinge_fixed_used_bytes());
+        tinge_trace_flush();
+        if (atomic_load(&runner.state) == BUSY)
+            return;
+        tinge_event_wait(&runner.changed, seen, TINGE_SECOND);
+    }
+    await_state(BUSY);
+}
+
 static void run_and_report(tinge_collection *cycle)
 {
     uint64_t cpu_ns = tinge_thread_cpu_ns();
 
+    tinge_trace_cycle_began(TINGE_OLD, cycle->inspection ? "inspection" : "collection",
+                            tinge_fixed_used_bytes());
     tinge_collection_run(cycle);
     if (!cycle->error)
         tinge_cycle_report(cycle);
+    tinge_trace_cycle_ended(TINGE_OLD, tinge_fixed_used_bytes());
     tinge_count(&tinge_counts.total.collector_cpu_ns, tinge_thread_cpu_ns() - cpu_ns);
     if (cycle->hooks->ended)
         cycle->hooks->ended(cycle);
@@ -60,7 +80,7 @@ static void runner_main(void *unused)
     tinge_workers_start();
     for (;;) {
         set_state(IDLE);
-        await_state(BUSY);
+        await_work();
         runner.cycle->own_descriptors = own_descriptors;
         runner.cycle->workers = tinge_config.workers;
         run_and_report(runner.cycle);
@@ -88,6 +108,7 @@ __attribute__((noinline)) void tinge_runner_run_here(tinge_collection *cycle)
     cycle->own_frame = tinge_thread_is_ours() ? 0 : frame;
     run_and_report(cycle);
     __asm__ volatile("" : : "r"(&registers) : "memory");
+    tinge_trace_flush();
     tinge_signals_restore(mask);
 }
 
@@ -109,8 +130,18 @@ void tinge_runner_run(tinge_collection *cycle)
         tinge_runner_run_here(cycle);
 }
 
+void tinge_runner_note_allocation(void)
+{
+    if (!tinge_trace_is_on())
+        return;
+    tinge_trace_heap(tinge_fixed_used_bytes());
+    if (atomic_load(&runner.state) == ABSENT)
+        tinge_trace_flush();
+}
+
 void tinge_runner_after_fork(void)
 {
     runner = (struct runner){ 0 };
     tinge_workers_after_fork();
+    tinge_trace_after_fork();
 }

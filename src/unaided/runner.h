@@ -21,6 +21,9 @@ void tinge_runner_run(tinge_collection *cycle);
 bool tinge_runner_begin(tinge_collection *cycle);
 void tinge_runner_run_here(tinge_collection *cycle);
 
+/* Samples the heap for the trace, and writes the trace while there is no thread to do that. */
+void tinge_runner_note_allocation(void);
+
 /* In a forked child, which has no such thread. */
 void tinge_runner_after_fork(void);
 

@@ -25,7 +25,7 @@ static const char *const reclaim_names[] = { "either", "freed", "unreachable", "
 typedef struct run_options {
     int reclaim; /* -1 if not given */
     size_t max_heap_bytes, collect_every_bytes;
-    const char *stats_path;
+    const char *stats_path, *trace_path;
     bool summary, summary_given;
     bool log, log_given;
     bool verify, verify_given;
@@ -52,6 +52,7 @@ static void export_options(const command_line *line, const run_options *options)
     set_size("TINGE_MAX_HEAP", options->max_heap_bytes);
     set_size("TINGE_COLLECT_EVERY", options->collect_every_bytes);
     set_output_path(line, "--stats", "TINGE_STATS", options->stats_path);
+    set_output_path(line, "--trace", "TINGE_TRACE", options->trace_path);
     set_switch("TINGE_SUMMARY", options->summary_given, options->summary);
     set_switch("TINGE_LOG", options->log_given, options->log);
     set_switch("TINGE_VERIFY", options->verify_given, options->verify);
@@ -100,6 +101,8 @@ int run_main(int argc, char **argv)
           .most = TINGE_MAX_HEAP_BYTES },
         { "--stats", "FILE", "write statistics as JSON at exit; %p is the process id",
           .text = &options.stats_path },
+        { "--trace", "FILE", "write a timeline for Perfetto or 'tinge report'; %p as above",
+          .text = &options.trace_path },
         { "--summary", NULL, "print a line of statistics at exit", .on = &options.summary,
           .given = &options.summary_given },
         { "--log", NULL, "log each cycle to stderr", .on = &options.log,

@@ -13,16 +13,19 @@
 #include "os/chaos.h"
 #include "os/clock.h"
 #include "telemetry/counters.h"
+#include "telemetry/trace.h"
 #include "threads/workers.h"
 
 static void mark(tinge_cycle_kind kind)
 {
     uint64_t start_ns = tinge_now_ns();
 
+    tinge_trace_phase(TINGE_OLD, "mark roots");
     tinge_references_begin(TINGE_OLD, kind, false);
     tinge_fixed_pause_to_begin_marking();
     tinge_hold_at(TINGE_OLD, TINGE_HOLD_MARK_STARTED);
     tinge_fixed_mark_roots();
+    tinge_trace_phase(TINGE_OLD, "mark");
     tinge_fixed_mark_heap();
     tinge_count(&tinge_counts.generations[TINGE_OLD].mark_ns, tinge_now_ns() - start_ns);
     tinge_hold_at(TINGE_OLD, TINGE_HOLD_MARK_ENDED);
@@ -45,6 +48,7 @@ static void sweep_task(unsigned worker, void *unused)
 
 static void sweep(tinge_cycle_report *report)
 {
+    tinge_trace_phase(TINGE_OLD, "sweep");
     begin_sweeping();
     tinge_workers_run(tinge_driver_workers(TINGE_OLD), sweep_task, NULL);
 
@@ -64,6 +68,7 @@ void tinge_fixed_collect(const tinge_cycle_plan *plan)
     tinge_fixed_hold();
     tinge_fixed_verify_before_marking();
     mark(plan->kind);
+    tinge_trace_phase(TINGE_OLD, "references");
     tinge_references_process(TINGE_OLD);
     report.live_bytes = tinge_fixed_tracers_tally();
     tinge_fixed_verify_marked_heap();

@@ -18,6 +18,7 @@
 #include "heap/reserve.h"
 #include "os/clock.h"
 #include "telemetry/counters.h"
+#include "telemetry/trace.h"
 #include "threads/safepoint.h"
 
 /* Dropping a view makes the program fault it back, a huge page at a time. */
@@ -45,14 +46,17 @@ static void begin_marking(const cycle *self, const cycle *also)
         tinge_weak_begin(tinge_old, also->kind, false);
     }
     tinge_driver_began(self->generation->id);
+    tinge_trace_phase(self->generation->id, "mark roots");
     tinge_weak_begin(self->generation, self->kind, self->promote_all);
     tinge_pause_to_begin_marking(1U << self->generation->id | (also ? 1U << TINGE_OLD : 0));
     tinge_hold_at(self->generation->id, TINGE_HOLD_MARK_STARTED);
 
     tinge_mark_roots(self->generation);
     tinge_flip_settled();
-    if (self->generation == tinge_young)
+    if (self->generation == tinge_young) {
+        tinge_trace_phase(TINGE_YOUNG, "scan cards");
         tinge_scan_cards(tinge_driver_workers(TINGE_YOUNG));
+    }
     tinge_count(&stats_of(self)->mark_ns, tinge_now_ns() - start_ns);
 }
 
@@ -68,10 +72,12 @@ static void finish_marking(const cycle *self)
     /* Young cycles that run inside an old mark count as their own. */
     uint64_t start_ns = tinge_now_ns() - young_time_ns();
 
+    tinge_trace_phase(self->generation->id, "mark");
     tinge_mark_heap(self->generation);
     tinge_count(&stats_of(self)->mark_ns, tinge_now_ns() - young_time_ns() - start_ns);
     tinge_verify_marks(self->generation);
     tinge_hold_at(self->generation->id, TINGE_HOLD_MARK_ENDED);
+    tinge_trace_phase(self->generation->id, "references");
     tinge_weak_process(self->generation);
 
     /* Every live pointer has been healed, which is what FWD-KEPT waits for. */
@@ -86,6 +92,7 @@ static void relocate(cycle *self)
         tinge_select_pages(generation, self->kind, self->promote_all, &self->report);
 
     tinge_hold_at(generation->id, TINGE_HOLD_PAGES_CHOSEN);
+    tinge_trace_phase(generation->id, "relocate");
     tinge_pause_to_begin_relocating(generation);
     tinge_hold_at(generation->id, TINGE_HOLD_RELOCATE_STARTED);
     tinge_evacuate(generation, &chosen);
@@ -114,6 +121,7 @@ static void drop_bad_views(const cycle *self)
 static void finish(cycle *self)
 {
     finish_marking(self);
+    tinge_trace_phase(self->generation->id, "select");
     relocate(self);
     drop_bad_views(self);
     tinge_driver_ended(self->generation->id, &self->report);
