@@ -19,8 +19,8 @@ const char *tinge_farewell_program(void);
 /* Writes a line there, after the program's name and the process's number. */
 __attribute__((format(printf, 1, 2))) void tinge_farewell_say(const char *format, ...);
 
-/* Writes the statistics file and, once, the summary, where they are wanted. A cycle may still be
- * running, so both are made from one snapshot. */
+/* Writes the statistics file, the end of the trace and, once, the summary, where they are wanted. A
+ * cycle may still be running, so the statistics and the summary are made from one snapshot. */
 void tinge_farewell_account(void);
 
 #endif

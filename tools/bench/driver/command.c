@@ -2,8 +2,11 @@
 #include "bench/driver/command.h"
 
 #include <err.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "bench/driver/session.h"
 #include "bench/driver/table.h"
@@ -19,7 +22,7 @@ typedef struct request {
     plan_options options;
     bool compare, dry_run;
     uint64_t runs;
-    const char *peer_list, *sweep;
+    const char *peer_list, *sweep, *trace_directory;
 
     peer *peers[MAX_PEERS];
     size_t peer_count;
@@ -81,7 +84,7 @@ static void choose_peers(request *r, session *s)
         return;
     }
     for (peer *p = peers; r->compare && p->name; p++) {
-        if (!p->compared || (common->mode_given && strncmp(p->name, "tinge", 5) == 0))
+        if (!p->compared || (common->mode_given && peer_is_tinge(p)))
             continue;
         if (peer_is_installed(p))
             add_peer(r, p);
@@ -201,6 +204,17 @@ static void plan_session(request *r, session *s, char **names)
     }
 }
 
+static void make_trace_directory(const request *r)
+{
+    char *inside = text_printf("%s/.", r->trace_directory);
+
+    if ((mkdir(r->trace_directory, 0777) != 0 && errno != EEXIST) || access(inside, W_OK) != 0)
+        flags_fail(&r->line,
+                   "--trace cannot be '%s' (%s); it accepts a directory that can be written",
+                   r->trace_directory, strerror(errno));
+    free(inside);
+}
+
 static bool print_commands(const session *s)
 {
     for (size_t i = 0; i < s->count; i++) {
@@ -242,6 +256,8 @@ int bench_main(int argc, char **argv)
           .on = &r.options.split },
         { "--sweep", "FLAG[=A,B]", "repeat for values of heap-factor, threads or live",
           .text = &r.sweep },
+        { "--trace", "DIRECTORY", "trace one more run on each of Tinge's peers, for 'tinge report'",
+          .text = &r.trace_directory },
         { "--dry-run", NULL, "print the command of each run, for a profiler", .on = &r.dry_run },
         { 0 },
     };
@@ -256,8 +272,10 @@ int bench_main(int argc, char **argv)
     };
     flags_parse(&r.line, argc, argv);
 
-    session s = { .runs = r.runs };
+    session s = { .runs = r.runs, .trace_directory = r.trace_directory };
     plan_session(&r, &s, argv);
+    if (r.trace_directory && !r.dry_run)
+        make_trace_directory(&r);
     bool passed =
         s.count > 0 && (r.dry_run ? print_commands(&s) : run_and_report(&s, r.options.common.json));
     session_free(&s);

@@ -2,6 +2,7 @@
 #include "bench/driver/peers.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <strings.h>
 
 #include "bench/driver/foreign.h"
@@ -89,6 +90,11 @@ peer *peer_find(const char *name)
 bool peer_is_installed(peer *p)
 {
     return p->program || p->launcher->prepare(p);
+}
+
+bool peer_is_tinge(const peer *p)
+{
+    return strncmp(p->name, "tinge", strlen("tinge")) == 0;
 }
 
 bool peer_can_run(const peer *p, workload_kind kind)

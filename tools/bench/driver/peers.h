@@ -38,6 +38,7 @@ extern peer peers[];
 peer *peer_find(const char *name);
 
 bool peer_is_installed(peer *p);
+bool peer_is_tinge(const peer *p);
 bool peer_can_run(const peer *p, workload_kind kind);
 
 /* The command line for one run on an installed peer. */

@@ -60,6 +60,10 @@ bool session_run(session *s)
             passed &= !s->trials[i].failure;
         }
     }
+    for (size_t i = 0; s->trace_directory && i < s->count; i++) {
+        trial_trace(&s->trials[i], s->trace_directory);
+        passed &= !s->trials[i].failure;
+    }
     return passed;
 }
 

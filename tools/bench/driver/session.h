@@ -11,6 +11,7 @@ typedef struct session {
     uint64_t runs;
     trial noise; /* its peer is NULL if the machine's noise is not measured */
     json_t *missing_peers;
+    const char *trace_directory; /* or NULL */
 } session;
 
 /* Takes over the trial's sweep. */

@@ -84,6 +84,37 @@ void trial_run(trial *t, const char *activity)
         t->failure = text_printf("its output is not JSON: %s", error.text);
 }
 
+/* As TINGE_TRACE takes it: DIRECTORY/WORKLOAD.PEER[.SWEEP].json. */
+static char *trace_setting(const trial *t, const char *directory)
+{
+    char *path = text_printf("%s/%s.%s%s%s.json", directory, t->workload->name, t->peer->name,
+                             t->sweep ? "." : "", t->sweep ? t->sweep : "");
+    char *setting = NULL;
+
+    for (const char *at = path; *at; at++)
+        text_append(&setting, "%s%c", *at == '%' ? "%" : "", *at);
+    free(path);
+    return setting;
+}
+
+void trial_trace(trial *t, const char *directory)
+{
+    if (t->failure || !peer_is_tinge(t->peer))
+        return;
+
+    trial traced = { .workload = t->workload, .peer = t->peer, .plan = t->plan };
+    char *setting = trace_setting(t, directory);
+    char *activity = text_printf("tracing %s on %s", t->workload->name, t->peer->name);
+
+    setenv("TINGE_TRACE", setting, 1);
+    trial_run(&traced, activity);
+    unsetenv("TINGE_TRACE");
+    t->failure = traced.failure;
+    json_decref(traced.runs);
+    free(activity);
+    free(setting);
+}
+
 /* Picks a figure from sorted ones. */
 typedef double statistic_fn(const double *sorted, size_t count);
 

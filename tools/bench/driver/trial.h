@@ -18,6 +18,10 @@ typedef struct trial {
 /* Makes one more run, in a process of its own, and checks its checksums. */
 void trial_run(trial *t, const char *activity);
 
+/* Makes a run that counts for nothing but its trace, which goes into `directory`. A failure is the
+ * trial's. Only Tinge's peers have a trace. */
+void trial_trace(trial *t, const char *directory);
+
 /* Adds a runner's result to `runs`, or sets `failure` if it is wrong. Takes over `run`. */
 void trial_accept(trial *t, json_t *run);
 

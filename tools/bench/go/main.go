@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -272,11 +273,12 @@ func report(mutators []mutator) object {
 		result["flat_out"] = span
 	}
 	if latency.count > 0 {
-		result["latency"] = object{
-			"count": latency.count, "p50_ns": latency.quantile(0.5), "p90_ns": latency.quantile(0.9),
-			"p99_ns": latency.quantile(0.99), "p999_ns": latency.quantile(0.999),
-			"p9999_ns": latency.quantile(0.9999), "max_ns": latency.maxNs,
+		figures := object{"count": latency.count, "max_ns": latency.maxNs}
+		for _, digits := range strings.Fields("50 75 90 95 98 99 995 998 999 9995 9998 9999 99995 99999") {
+			fraction, _ := strconv.ParseFloat("0."+digits, 64)
+			figures["p"+digits+"_ns"] = latency.quantile(fraction)
 		}
+		result["latency"] = figures
 	}
 	return result
 }

@@ -39,8 +39,9 @@ final class Histogram {
     }
 
     String asLatency() {
-        return "{\"count\":" + count + ",\"p50_ns\":" + quantile(0.5) + ",\"p90_ns\":" + quantile(0.9)
-            + ",\"p99_ns\":" + quantile(0.99) + ",\"p999_ns\":" + quantile(0.999)
-            + ",\"p9999_ns\":" + quantile(0.9999) + ",\"max_ns\":" + maxNs + "}";
+        StringBuilder figures = new StringBuilder("{\"count\":" + count);
+        for (String digits : "50 75 90 95 98 99 995 998 999 9995 9998 9999 99995 99999".split(" "))
+            figures.append(",\"p" + digits + "_ns\":" + quantile(Double.parseDouble("0." + digits)));
+        return figures + ",\"max_ns\":" + maxNs + "}";
     }
 }

@@ -12,6 +12,7 @@
 
 #include "bench/runner/delays.h"
 #include "bench/runner/footprint.h"
+#include "common/units.h"
 
 /* Lets a runtime that stops the world for a whole collection serve requests between two. */
 #define BETWEEN_COLLECTIONS_NS (20 * TINGE_MS)
@@ -237,15 +238,17 @@ static void report_flat_out(json_t *result)
 
 static void report_latency(json_t *result, const histogram *latency)
 {
+    /* Of each fraction, after the point. */
+    static const char *const digits[] = { "50",  "75",  "90",   "95",   "98",   "99",    "995",
+                                          "998", "999", "9995", "9998", "9999", "99995", "99999" };
+
     if (latency->count == 0)
         return;
     json_t *figures = put_object(result, "latency");
     put_count(figures, "count", latency->count);
-    put_count(figures, "p50_ns", histogram_quantile(latency, 0.5));
-    put_count(figures, "p90_ns", histogram_quantile(latency, 0.9));
-    put_count(figures, "p99_ns", histogram_quantile(latency, 0.99));
-    put_count(figures, "p999_ns", histogram_quantile(latency, 0.999));
-    put_count(figures, "p9999_ns", histogram_quantile(latency, 0.9999));
+    for (size_t i = 0; i < sizeof(digits) / sizeof(digits[0]); i++)
+        put_count(figures, short_printf("p%s_ns", digits[i]).text,
+                  histogram_quantile(latency, strtod(short_printf("0.%s", digits[i]).text, NULL)));
     put_count(figures, "max_ns", latency->max_ns);
 }
 
