@@ -1,5 +1,6 @@
 #include "collect/sweep.h"
 
+#include "heap/fixed_eights.h"
 #include "heap/fixed_space.h"
 #include "os/memory.h"
 
@@ -31,44 +32,11 @@ void tinge_sweep_begin(unsigned uses)
     atomic_store(&sweep.unclaimed, sweep.granules);
 }
 
-/* Four blocks' states, read at once. A span's states are padded to whole fours with unused ones. */
-typedef uint64_t __attribute__((may_alias)) state_four;
-
-/* Cast in place, the pointer looks misaligned to clang, which then calls libatomic. */
-static state_four *four_states_at(const tinge_span *span, size_t first)
-{
-    return (state_four *)&span->states[first];
-}
-
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a use is the low byte of its state");
-
-#define EACH_OF_FOUR UINT64_C(0x0001000100010001)
-
-/* The low bit of each state whose use is in `uses`. */
-static uint64_t with_use(uint64_t four, unsigned uses)
-{
-    uint64_t matches = four & uses * EACH_OF_FOUR;
-
-    return (matches | matches >> 1) & EACH_OF_FOUR;
-}
-
-/* Moves those four bits to bits 0 to 3. */
-static uint64_t gather(uint64_t low_bits)
-{
-    return low_bits * UINT64_C(0x0001000200040008) >> 48;
-}
-
-/* The sum of four 16-bit counts. */
-static size_t add_up(uint64_t counts)
-{
-    return counts * EACH_OF_FOUR >> 48;
-}
-
 /* Other threads may be writing the states of blocks that are not dead, so those are left alone. */
 static void set_unused(tinge_span *span, size_t first, uint64_t dead)
 {
-    if (dead == 0xf) {
-        __atomic_store_n(four_states_at(span, first), 0, __ATOMIC_RELAXED);
+    if (dead == 0xff) {
+        __atomic_store_n(tinge_eight_at(span, first), 0, __ATOMIC_RELAXED);
         return;
     }
     for (; dead; dead &= dead - 1)
@@ -80,29 +48,29 @@ static void set_unused(tinge_span *span, size_t first, uint64_t dead)
 static void sweep_word(tinge_span *span, size_t word, tinge_sweep_totals *totals)
 {
     size_t count = tinge_min(64, span->block_count - word * 64);
-    uint64_t black = tinge_fixed.fresh.mark * EACH_OF_FOUR;
+    tinge_block_state fresh = tinge_fixed.fresh;
     unsigned uses = sweep.uses;
     uint64_t dead = 0;
     uint64_t retired = 0;
     uint64_t in_use = 0;
 
-    for (size_t i = 0; i < count; i += 4) {
+    for (size_t i = 0; i < count; i += 8) {
         /* Relaxed, as every access to a state is. */
-        uint64_t four = __atomic_load_n(four_states_at(span, word * 64 + i), __ATOMIC_RELAXED);
-        uint64_t are_dead = with_use(four, uses) & (four >> 8 ^ black);
+        uint64_t eight = __atomic_load_n(tinge_eight_at(span, word * 64 + i), __ATOMIC_RELAXED);
+        uint64_t are_dead = tinge_eight_with_use(eight, uses) & tinge_eight_unmarked(eight, fresh);
 
-        in_use += with_use(four, TINGE_BLOCK_IN_USE);
-        retired += are_dead & with_use(four, TINGE_BLOCK_RETIRED);
-        dead |= gather(are_dead) << i;
-        set_unused(span, word * 64 + i, gather(are_dead));
+        in_use += tinge_eight_with_use(eight, TINGE_BLOCK_IN_USE);
+        retired += are_dead & tinge_eight_with_use(eight, TINGE_BLOCK_RETIRED);
+        dead |= tinge_eight_gather(are_dead) << i;
+        set_unused(span, word * 64 + i, tinge_eight_gather(are_dead));
     }
     if (dead)
         tinge_arena_put(span, word, dead);
 
     size_t reclaimed = (size_t)__builtin_popcountll(dead);
     totals->reclaimed_bytes += reclaimed * span->block_bytes;
-    totals->retired_bytes += add_up(retired) * span->block_bytes;
-    totals->kept_bytes += (add_up(in_use) - reclaimed) * span->block_bytes;
+    totals->retired_bytes += tinge_eight_count(retired) * span->block_bytes;
+    totals->kept_bytes += (tinge_eight_count(in_use) - reclaimed) * span->block_bytes;
 }
 
 static void sweep_span(tinge_span *span, tinge_sweep_totals *totals)

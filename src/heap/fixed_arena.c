@@ -2,6 +2,7 @@
 
 #include "heap/fixed_records.h"
 #include "os/memory.h"
+#include "os/numa.h"
 #include "os/settings.h"
 #include "os/sys.h"
 
@@ -24,6 +25,7 @@ static struct {
      * so a relaxed read that is repeated under the lock is exact. */
     uint8_t *owners;
     unsigned count;
+    unsigned per_node; /* node 0 has the first so many, and so on */
     bool tagged;
     _Atomic int holds;
 } arenas;
@@ -36,7 +38,9 @@ bool tinge_arenas_init(bool tagged)
     if (!spans)
         return false;
     arenas.owners = (uint8_t *)&spans[slices];
-    arenas.count = (unsigned)tinge_min(4 * tinge_max(tinge_config.workers, 1), TINGE_ARENAS);
+    arenas.per_node = (unsigned)tinge_min(4 * tinge_max(tinge_config.workers, 1),
+                                          TINGE_ARENAS / tinge_numa_node_count());
+    arenas.count = arenas.per_node * tinge_numa_node_count();
     arenas.tagged = tagged;
     tinge_fixed = (tinge_fixed_map){
         .base = tinge_heap.base,
@@ -50,6 +54,18 @@ bool tinge_arenas_init(bool tagged)
 unsigned tinge_arena_count(void)
 {
     return arenas.count;
+}
+
+unsigned tinge_arenas_per_node(void)
+{
+    return arenas.per_node;
+}
+
+tinge_block_source tinge_arena_nearby(tinge_block_source source)
+{
+    if (arenas.count != arenas.per_node)
+        source.arena = (uint8_t)(source.arena + tinge_numa_current_node() * arenas.per_node);
+    return source;
 }
 
 static void lock_urgently(unsigned index)
@@ -120,8 +136,8 @@ static tinge_span *begin_span(tinge_block_source source, unsigned size_class, ti
                               size_t block_bytes)
 {
     size_t count = size_class == TINGE_LARGE_CLASS ? 1 : run.bytes / block_bytes;
-    size_t bits_at =
-        tinge_round_up(sizeof(tinge_span) + (count + 1) * sizeof(tinge_block_state), 8);
+    size_t states = count + (count * block_bytes < run.bytes);
+    size_t bits_at = tinge_round_up(sizeof(tinge_span) + states * sizeof(tinge_block_state), 8);
     size_t tags_at = bits_at + tinge_round_up(count, 64) / 8;
     tinge_span *span = tinge_record_take(tags_at + (arenas.tagged ? count * sizeof(uint32_t) : 0));
 

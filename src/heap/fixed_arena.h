@@ -35,8 +35,12 @@ typedef struct tinge_block_source {
 
 bool tinge_arenas_init(bool tagged);
 
-/* How many arenas caches are spread over. */
 unsigned tinge_arena_count(void);
+
+/* Each node has as many arenas. Caches are spread over the first node's, and fill from the one that
+ * stands for theirs on the node where the thread is running at that moment. */
+unsigned tinge_arenas_per_node(void);
+tinge_block_source tinge_arena_nearby(tinge_block_source source);
 
 /* Takes up to `count` blocks and stores them downwards from `end`, lowest address last in memory.
  * Returns how many, which is fewer only when memory is short. */

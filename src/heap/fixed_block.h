@@ -1,9 +1,9 @@
 /* fixed_block.h: the blocks of the fixed space, and finding one from any address in it.
  *
  * A span is a run of slices that holds equal blocks of one kind. What the space knows of a block is
- * in two bytes of the span's descriptor, outside the heap: its use, which the program's threads
- * write, and its mark, which the collector writes. Neither side needs a read-modify-write, and a
- * stray write to the heap cannot damage the allocator.
+ * in one byte of the span's descriptor, outside the heap, where a stray write cannot damage it: its
+ * use, which the program's threads write, and its mark, which the collector writes. Allocating and
+ * freeing store the whole byte. A change to one part is an exchange, so it undoes no other.
  *
  * FIXED-BLACK  A block is marked when it is allocated, always. The sweep takes only blocks that are
  *              in use and unmarked, so never a new one nor one in a cache.
@@ -34,11 +34,14 @@ typedef enum tinge_block_use {
 
 typedef union tinge_block_state {
     struct {
-        uint8_t use;
-        uint8_t mark;
+        uint8_t use : 2;
+        uint8_t mark : 1;
     };
-    uint16_t both;
+    uint8_t both;
 } tinge_block_state;
+
+/* Of `both`, whose lower bits are the use. */
+#define TINGE_BLOCK_MARK_BIT 4U
 
 #define TINGE_RECIPROCAL_SHIFT 40
 
@@ -61,7 +64,7 @@ typedef struct tinge_span {
     uint32_t available_count;
     bool trimmed; /* no block has come back since its free pages were given to the system */
 
-    /* One more than block_count: addresses past the last block find one that is never used. */
+    /* Addresses past the last block, if there are any, find one more that is never used. */
     _Alignas(64) tinge_block_state states[];
 } tinge_span;
 
@@ -116,12 +119,32 @@ TINGE_ALWAYS_INLINE tinge_block_state tinge_block_read(tinge_fixed_block block)
 
 TINGE_ALWAYS_INLINE tinge_block_use tinge_block_use_of(tinge_fixed_block block)
 {
-    return __atomic_load_n(&block.span->states[block.index].use, __ATOMIC_RELAXED);
+    return tinge_block_read(block).both & TINGE_BLOCK_IN_USE;
 }
 
+TINGE_ALWAYS_INLINE void tinge_block_write(tinge_fixed_block block, unsigned both)
+{
+    __atomic_store_n(&block.span->states[block.index].both, (uint8_t)both, __ATOMIC_RELAXED);
+}
+
+/* Replaces the state if it is still `*seen`, and otherwise reads it into that. */
+TINGE_ALWAYS_INLINE bool tinge_block_exchange(tinge_fixed_block block, tinge_block_state *seen,
+                                              unsigned both)
+{
+    return __atomic_compare_exchange_n(&block.span->states[block.index].both, &seen->both,
+                                       (uint8_t)both, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+}
+
+/* A block that stays in use keeps its mark. */
 TINGE_ALWAYS_INLINE void tinge_block_set_use(tinge_fixed_block block, tinge_block_use use)
 {
-    __atomic_store_n(&block.span->states[block.index].use, (uint8_t)use, __ATOMIC_RELAXED);
+    if (use == TINGE_BLOCK_UNUSED) {
+        tinge_block_write(block, TINGE_BLOCK_UNUSED);
+        return;
+    }
+    tinge_block_state seen = tinge_block_read(block);
+    while (!tinge_block_exchange(block, &seen, (seen.both & TINGE_BLOCK_MARK_BIT) | use))
+        continue;
 }
 
 /* Finds the block in use that `address` points at or into. */
@@ -135,37 +158,36 @@ TINGE_ALWAYS_INLINE bool tinge_block_find(uintptr_t address, tinge_fixed_block *
     return tinge_block_use_of(*block) != TINGE_BLOCK_UNUSED;
 }
 
+TINGE_ALWAYS_INLINE bool tinge_state_is_marked(tinge_block_state state)
+{
+    return !((state.both ^ tinge_fixed.fresh.both) & TINGE_BLOCK_MARK_BIT);
+}
+
 TINGE_ALWAYS_INLINE bool tinge_block_is_marked(tinge_fixed_block block)
 {
-    return tinge_block_read(block).mark == tinge_fixed.fresh.mark;
+    return tinge_state_is_marked(tinge_block_read(block));
 }
 
-TINGE_ALWAYS_INLINE void tinge_block_set_marked(tinge_fixed_block block, bool marked)
+/* Marks or unmarks a block that is in use. Of threads that race, one is told that it did. */
+TINGE_ALWAYS_INLINE bool tinge_block_set_marked(tinge_fixed_block block, bool marked)
 {
-    __atomic_store_n(&block.span->states[block.index].mark,
-                     (uint8_t)(tinge_fixed.fresh.mark ^ !marked), __ATOMIC_RELAXED);
+    tinge_block_state seen = tinge_block_read(block);
+
+    while (tinge_state_is_marked(seen) != marked && seen.both & TINGE_BLOCK_IN_USE)
+        if (tinge_block_exchange(block, &seen, seen.both ^ TINGE_BLOCK_MARK_BIT))
+            return true;
+    return false;
 }
 
-/* Marks a block that is in use and unmarked, and returns whether it did. Threads that race may
- * both be told so, and scan the block twice. */
 TINGE_ALWAYS_INLINE bool tinge_block_mark(tinge_fixed_block block)
 {
-    tinge_block_state state = tinge_block_read(block);
-
-    if (state.mark == tinge_fixed.fresh.mark || state.use == TINGE_BLOCK_UNUSED)
-        return false;
-    tinge_block_set_marked(block, true);
-    return true;
+    return tinge_block_set_marked(block, true);
 }
 
-/* The same for a block in use, but exactly one thread is told so. Relaxed: it only picks which. */
-TINGE_ALWAYS_INLINE bool tinge_block_mark_once(tinge_fixed_block block)
+/* Without the exchange, for an allocated block that only a sweep can free. */
+TINGE_ALWAYS_INLINE void tinge_block_mark_kept(tinge_fixed_block block)
 {
-    uint8_t black = tinge_fixed.fresh.mark;
-
-    return !tinge_block_is_marked(block) &&
-           __atomic_exchange_n(&block.span->states[block.index].mark, black, __ATOMIC_RELAXED) !=
-               black;
+    tinge_block_write(block, tinge_fixed.fresh.both);
 }
 
 /* 32 bits that are the client's own, if the space has tags. Reusing a block does not clear them. */

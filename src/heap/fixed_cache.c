@@ -64,7 +64,7 @@ static uint8_t join_quietest_arena(unsigned *users)
 {
     unsigned quietest = 0;
 
-    for (unsigned arena = 1; arena < tinge_arena_count(); arena++)
+    for (unsigned arena = 1; arena < tinge_arenas_per_node(); arena++)
         if (users[arena] < users[quietest])
             quietest = arena;
     users[quietest]++;
@@ -126,7 +126,8 @@ static void refill(tinge_fixed_cache *cache, unsigned size_class)
 {
     tinge_fixed_bin *bin = &cache->bins[size_class];
     size_t wanted = (size_t)(bin->limit - bin->bottom) / 2;
-    size_t taken = tinge_arena_take(cache->source, size_class, bin->bottom + wanted, wanted);
+    size_t taken = tinge_arena_take(tinge_arena_nearby(cache->source), size_class,
+                                    bin->bottom + wanted, wanted);
 
     if (taken < wanted)
         memmove(bin->bottom, bin->bottom + wanted - taken, taken * sizeof *bin->bottom);
@@ -158,7 +159,8 @@ static void *alloc_large(tinge_fixed_cache *cache, size_t bytes, size_t alignmen
         return NULL;
     bytes = tinge_round_up(tinge_max(bytes, 1), TINGE_BLOCK_ALIGNMENT);
 
-    tinge_span *span = tinge_arena_take_large(cache->source, bytes, alignment, &zeroed);
+    tinge_span *span =
+        tinge_arena_take_large(tinge_arena_nearby(cache->source), bytes, alignment, &zeroed);
     if (!span)
         return NULL;
     if (zero && !zeroed)

@@ -1,5 +1,6 @@
 #include "heap/fixed_space.h"
 
+#include "heap/fixed_eights.h"
 #include "heap/page_alloc.h"
 #include "os/memory.h"
 
@@ -46,7 +47,7 @@ void tinge_fixed_release(void)
 
 void tinge_fixed_flip(void)
 {
-    tinge_fixed.fresh.mark ^= 1;
+    tinge_fixed.fresh.both ^= TINGE_BLOCK_MARK_BIT;
 }
 
 void tinge_fixed_each_span(uintptr_t start, uintptr_t end, tinge_span_fn *visit, void *context)
@@ -81,12 +82,19 @@ void tinge_fixed_each_block(uintptr_t start, uintptr_t end, tinge_block_fn *visi
 
 void tinge_fixed_unmark(tinge_span *span, unsigned uses)
 {
-    size_t count = span->block_count;
-    uint8_t white = tinge_fixed.fresh.mark ^ 1;
+    for (size_t i = 0; i < span->block_count; i += 8) {
+        tinge_eight_states *eight = tinge_eight_at(span, i);
+        /* Relaxed, as every access to a state is. */
+        uint64_t seen = __atomic_load_n(eight, __ATOMIC_RELAXED);
+        uint64_t marked;
 
-    for (size_t i = 0; i < count; i++)
-        if (__atomic_load_n(&span->states[i].use, __ATOMIC_RELAXED) & uses)
-            __atomic_store_n(&span->states[i].mark, white, __ATOMIC_RELAXED);
+        do {
+            marked =
+                tinge_eight_with_use(seen, uses) & ~tinge_eight_unmarked(seen, tinge_fixed.fresh);
+        } while (marked &&
+                 !__atomic_compare_exchange_n(eight, &seen, seen ^ marked * TINGE_BLOCK_MARK_BIT,
+                                              true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+    }
 }
 
 static void mark_block(tinge_fixed_block block, void *unused)

@@ -106,7 +106,8 @@ static bool supply(const claim *run)
     if (!tinge_views_open((run->first + run->count) * TINGE_GRANULE_BYTES))
         return false;
     /* Left to the first touch, a page would land on the node of the worker that copies to it. */
-    if (!run->grown && !tinge_heap.is_file && tinge_numa_node_count() == 1)
+    bool must_place = tinge_pool.policy == TINGE_COMMIT_EAGER && tinge_numa_node_count() > 1;
+    if (!run->grown && !tinge_heap.is_file && !must_place)
         return true;
 
     for (size_t i = run->first; i < run->first + run->count; i++) {

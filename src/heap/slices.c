@@ -19,12 +19,13 @@ typedef struct granule {
     uint64_t holes; /* the free slices that are known to have no memory */
     struct granule *next;
     struct granule **link;
+    unsigned node; /* of the thread that took it from the page allocator */
 } granule;
 
 static struct {
     tinge_lock lock; /* guards the rest */
     granule *granules;
-    granule *by_longest_run[TINGE_GRANULE_SLICES]; /* those that are partly free */
+    granule *by_longest_run[TINGE_MAX_NODES][TINGE_GRANULE_SLICES]; /* those partly free */
 } slices;
 
 /* Relaxed: each is exact in itself, and orders nothing. */
@@ -82,7 +83,7 @@ static void set_free(granule *changed, uint64_t free)
                                   memory_order_relaxed);
     changed->holes &= free;
     if (free) {
-        changed->link = &slices.by_longest_run[longest_run(free)];
+        changed->link = &slices.by_longest_run[changed->node][longest_run(free)];
         changed->next = *changed->link;
         if (changed->next)
             changed->next->link = &changed->next;
@@ -108,19 +109,21 @@ static uint64_t run_starts(uint64_t bits, size_t count)
 }
 
 /* Takes from the granule that fits best, and there prefers memory that is already resident. */
-static bool take_from_partial(size_t bytes, tinge_run *run)
+static bool take_from_partial(unsigned node, size_t bytes, tinge_extent *extent)
 {
     size_t count = bytes / TINGE_SLICE_BYTES;
     granule *from = NULL;
 
     tinge_lock_acquire(&slices.lock);
     for (size_t length = count; !from && length < TINGE_GRANULE_SLICES; length++)
-        from = slices.by_longest_run[length];
+        from = slices.by_longest_run[node][length];
     if (from) {
         uint64_t starts = run_starts(from->dirty, count);
         if (!starts)
             starts = run_starts(from->free, count);
-        *run = claim(slice_address(from, (unsigned)__builtin_ctzll(starts)), bytes);
+
+        tinge_run run = claim(slice_address(from, (unsigned)__builtin_ctzll(starts)), bytes);
+        *extent = (tinge_extent){ { run.start }, run.bytes, node, run.zeroed };
     }
     tinge_lock_release(&slices.lock);
     return from != NULL;
@@ -166,25 +169,51 @@ static tinge_run cut(tinge_extent extent, uintptr_t start, size_t bytes)
     return (tinge_run){ start, bytes, extent.zeroed };
 }
 
-static bool take_run(size_t bytes, size_t alignment, tinge_run *run)
+/* A granule that a tight heap supplied from another node counts as the asker's all the same, or it
+ * would take one more for each span. No lock: these are on no list until a part is given. */
+static void assign(tinge_extent extent, unsigned node)
+{
+    for (size_t done = 0; done < extent.bytes; done += TINGE_GRANULE_BYTES)
+        granule_at(extent.start.at + done)->node = node;
+}
+
+static bool take_from_other_nodes(unsigned own, size_t bytes, tinge_extent *extent)
+{
+    for (unsigned node = 0; node < tinge_numa_node_count(); node++)
+        if (node != own && take_from_partial(node, bytes, extent))
+            return true;
+    return false;
+}
+
+/* An extent that has `bytes` at a multiple of `alignment` somewhere in it. */
+static bool take_extent(size_t bytes, size_t alignment, tinge_extent *extent)
 {
     size_t slack_bytes = alignment > TINGE_SLICE_BYTES ? alignment - TINGE_SLICE_BYTES : 0;
-    tinge_run found;
+    size_t padded_bytes = alignment > TINGE_GRANULE_BYTES ? bytes + slack_bytes : bytes;
+    tinge_page_request request = {
+        .bytes = tinge_round_up(padded_bytes, TINGE_GRANULE_BYTES),
+        .node = tinge_numa_current_node(),
+        .for_mutator = true,
+    };
+
+    if (take_from_partial(request.node, bytes + slack_bytes, extent))
+        return true;
+    while (!tinge_pages_take(request, extent)) {
+        if (take_from_other_nodes(request.node, bytes + slack_bytes, extent))
+            return true;
+        if (!tinge_pages_stretch(request.bytes))
+            return false;
+    }
+    assign(*extent, request.node);
+    return true;
+}
+
+static bool take_run(size_t bytes, size_t alignment, tinge_run *run)
+{
     tinge_extent extent;
 
-    if (take_from_partial(bytes + slack_bytes, &found)) {
-        extent = (tinge_extent){ { found.start }, found.bytes, .zeroed = found.zeroed };
-    } else {
-        size_t padded_bytes = alignment > TINGE_GRANULE_BYTES ? bytes + slack_bytes : bytes;
-        tinge_page_request request = {
-            .bytes = tinge_round_up(padded_bytes, TINGE_GRANULE_BYTES),
-            .node = tinge_numa_current_node(),
-            .for_mutator = true,
-        };
-        while (!tinge_pages_take(request, &extent))
-            if (!tinge_pages_stretch(request.bytes))
-                return false;
-    }
+    if (!take_extent(bytes, alignment, &extent))
+        return false;
     *run = cut(extent, tinge_round_up(extent.start.at, alignment), bytes);
     return true;
 }
@@ -220,6 +249,7 @@ static bool extend_run(uintptr_t end, size_t bytes, tinge_run *added)
             give_run(near);
             return false;
         }
+        assign(extent, granule_at(end - 1)->node);
         far = cut(extent, far.start, far.bytes);
     }
     *added = (tinge_run){ end, bytes, near.zeroed && far.zeroed };

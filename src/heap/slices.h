@@ -1,7 +1,7 @@
 /* slices.h: runs of 32 KiB slices, cut from the page allocator's granules.
  *
- * A granule goes back to the page allocator as soon as all of its slices are free. Any thread may
- * call these. */
+ * A granule goes back to the page allocator as soon as all of its slices are free. A run comes
+ * from the calling thread's node while the heap has room there. Any thread may call these. */
 #ifndef TINGE_HEAP_SLICES_H
 #define TINGE_HEAP_SLICES_H
 

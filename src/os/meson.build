@@ -9,6 +9,7 @@ core_sources += files(
   'memory.c',
   'numa.c',
   'numa_discover.c',
+  'numa_files.c',
   'pagemap.c',
   'parse.c',
   'placement.c',

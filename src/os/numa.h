@@ -9,6 +9,10 @@
 /* Until this is called there is one node. It may call malloc. */
 void tinge_numa_init(void);
 
+/* The same without malloc, for a heap whose pages the kernel places as they are first touched: the
+ * nodes are those that have processors. `root` is put before /sys: "" but for tests. */
+void tinge_numa_init_from_files(const char *root);
+
 unsigned tinge_numa_node_count(void);
 unsigned tinge_numa_current_node(void);
 
@@ -19,7 +23,7 @@ void tinge_numa_prefer(void *start, size_t bytes, unsigned node);
  * mapping of its own to the kernel, so none is kept for long. */
 void tinge_numa_forget(void *start, size_t bytes);
 
-/* Where the answers come from: libnuma, or a test's simulated machine. */
+/* Where the answers come from: libnuma, /sys, or a test's simulated machine. */
 typedef struct tinge_topology {
     unsigned node_count;
     unsigned (*current_node)(void);

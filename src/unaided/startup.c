@@ -4,6 +4,7 @@
 #include "heap/page_alloc.h"
 #include "heap/reserve.h"
 #include "os/memory.h"
+#include "os/numa.h"
 #include "os/settings.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
@@ -35,6 +36,7 @@ bool tinge_startup_heap(bool tagged)
 {
     tinge_run first;
 
+    tinge_numa_init_from_files("");
     if (!tinge_reserve_heap(TINGE_BACKING_PRIVATE, false))
         return false;
     /* The heap's base is in many a register and variable, and would keep a block there for ever. */

@@ -20,3 +20,12 @@ test('debuggers', find_program('debuggers_test.sh'),
   protocol: 'tap', suite: 'hazards', timeout: 300)
 
 executable('scaling', 'scaling.c', dependencies: any_mode, build_by_default: false)
+
+two_nodes_lib = shared_library('two-nodes', 'two_nodes.c',
+  objects: malloc_lib.extract_all_objects(recursive: false),
+  dependencies: core_dep,
+  link_args: ['-Wl,--wrap=tinge_numa_init_from_files', '-Wl,-z,now'])
+test('preloaded-numa', find_program('preloaded_numa_test.sh'),
+  args: [two_nodes_lib,
+    executable('migrant', 'migrant.c', c_args: '-fno-builtin', export_dynamic: true)],
+  protocol: 'tap', suite: 'hazards', timeout: 300)

@@ -110,9 +110,6 @@ Test(numa, pages_of_every_size_come_from_the_allocating_thread_s_node)
 {
     static const size_t sizes[] = { ITEM_BYTES, 512 * TINGE_KIB, 9 * TINGE_MIB };
 
-    if (mode() == TINGE_FIXED)
-        cr_skip_test("the fixed space shares its granules among nodes");
-
     tinge_thread *t = start_on_two_nodes();
     tinge_root_add(t, &items);
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {

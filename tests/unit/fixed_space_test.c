@@ -105,7 +105,8 @@ Test(fixed, every_address_in_a_span_finds_its_block)
             if (tinge_span_at(span->start + offset) != span ||
                 tinge_span_block_at(span, span->start + offset).index != offset / bytes)
                 cr_assert_fail("offset %zu among blocks of %zu", offset, bytes);
-        cr_assert_eq(span->states[span->block_count].use, TINGE_BLOCK_UNUSED);
+        if (span->bytes % bytes)
+            cr_assert_not(is_in_use((void *)(span->start + span->bytes - 1)));
     }
     cr_assert_not(is_in_use(&cache));
     cr_assert_not(is_in_use(NULL));
@@ -184,7 +185,7 @@ Test(fixed, the_sweep_takes_only_unmarked_blocks_from_before_the_flip)
     tinge_fixed_flip();
     void *young = tinge_fixed_alloc(cache, 64, 16);
     tinge_fixed_free(cache, block_of(cached));
-    cr_assert(tinge_block_mark_once(block_of(kept)));
+    cr_assert(tinge_block_mark(block_of(kept)));
     cr_assert_not(tinge_block_mark(block_of(kept)));
     cr_assert_not(tinge_block_mark(block_of(young)));
     tinge_fixed_release();
@@ -350,4 +351,43 @@ Test(fixed, threads_free_each_others_blocks_during_sweeps)
     for (size_t i = 0; i < TRADE_SLOTS; i++)
         tinge_fixed_free(NULL, block_of(trade_slots[i]));
     cr_assert_eq(tinge_fixed_used_bytes(), 0);
+}
+
+static void *toggle_marks(void *span)
+{
+    for (int round = 0; round < 20000; round++) {
+        tinge_fixed_unmark(span, TINGE_BLOCK_IN_USE);
+        for (size_t i = 0; i < 16; i++)
+            tinge_block_mark((tinge_fixed_block){ span, i });
+    }
+    return NULL;
+}
+
+Test(fixed, marking_never_undoes_a_change_of_use)
+{
+    tinge_fixed_block block = block_of(tinge_fixed_alloc(cache, 32, 16));
+    pthread_t marker;
+    size_t undone = 0;
+
+    cr_assert_lt(block.index, 16);
+    cr_assert_eq(pthread_create(&marker, NULL, toggle_marks, block.span), 0);
+    for (unsigned turn = 0; pthread_tryjoin_np(marker, NULL) != 0; turn++) {
+        tinge_block_use use = (tinge_block_use)(turn % 3);
+
+        tinge_block_set_use(block, use);
+        for (int look = 0; look < 20; look++)
+            undone += tinge_block_use_of(block) != use;
+    }
+    cr_assert_eq(undone, 0);
+}
+
+Test(fixed, retiring_keeps_the_mark)
+{
+    for (int marked = 0; marked < 2; marked++) {
+        tinge_fixed_block block = block_of(tinge_fixed_alloc(cache, 32, 16));
+
+        tinge_block_set_marked(block, marked);
+        tinge_block_set_use(block, TINGE_BLOCK_RETIRED);
+        cr_assert_eq(tinge_block_is_marked(block), marked);
+    }
 }

@@ -31,7 +31,7 @@ static unsigned arena_users[TINGE_ARENAS];
 void tinge_free_lists_open(tinge_fixed_agent *agent, tinge_thread *t)
 {
     size_t arenas =
-        tinge_min(tinge_arena_count(), tinge_config.max_heap_bytes / HEAP_BYTES_PER_ARENA);
+        tinge_min(tinge_arenas_per_node(), tinge_config.max_heap_bytes / HEAP_BYTES_PER_ARENA);
     unsigned quietest = 0;
 
     for (unsigned arena = 1; arena < arenas; arena++)

@@ -26,6 +26,7 @@ static _Atomic bool reserve_is_open[TINGE_SIZE_CLASSES];
 typedef struct block_need {
     tinge_need need;
     tinge_fixed_agent *agent;
+    tinge_block_source own;
     tinge_block_order order;
     bool zeroed;
     bool starving;
@@ -67,12 +68,10 @@ static bool take_small(block_need *self, tinge_block_source source, size_t most)
 /* From the thread's own arena, which begins a span if it must. */
 static bool take_growing(block_need *self)
 {
-    tinge_block_source source = { .arena = self->agent->arena };
-
     if (self->order.size_class != TINGE_LARGE_CLASS)
-        return take_small(self, source, self->order.count);
+        return take_small(self, self->own, self->order.count);
 
-    tinge_span *span = tinge_arena_take_large(source, self->order.block_bytes,
+    tinge_span *span = tinge_arena_take_large(self->own, self->order.block_bytes,
                                               TINGE_BLOCK_ALIGNMENT, &self->zeroed);
     if (!span)
         return false;
@@ -85,8 +84,8 @@ static bool take_growing(block_need *self)
 static bool take_from_holes(block_need *self, unsigned arenas)
 {
     for (unsigned i = 0; i < arenas && self->order.size_class != TINGE_LARGE_CLASS; i++) {
-        tinge_block_source source = { .arena = (uint8_t)((self->agent->arena + i) %
-                                                         tinge_arena_count()) };
+        tinge_block_source source = { .arena =
+                                          (uint8_t)((self->own.arena + i) % tinge_arena_count()) };
         size_t room = tinge_arena_room(source, self->order.size_class, self->order.count);
 
         if (take_small(self, source, room))
@@ -144,6 +143,7 @@ bool tinge_take_blocks(tinge_mutator *mutator, tinge_block_order order, bool *ze
                         .order = order };
 
     tinge_driver_allocating(mutator, order.count * order.block_bytes);
+    need.own = tinge_arena_nearby((tinge_block_source){ .arena = need.agent->arena });
     /* The last is for a thread that could not wait for a cycle to open the reserve. */
     bool taken =
         take_without_waiting(&need) || tinge_supply(mutator, &need.need) || take_growing(&need);

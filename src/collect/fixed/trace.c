@@ -58,7 +58,7 @@ static void scan_part(tinge_fixed_tracer *tracer, tinge_addr object, size_t part
 
 static void scan_unusual(tinge_fixed_tracer *tracer, tinge_addr object, tinge_fixed_block block)
 {
-    if (!tinge_block_mark_once(block))
+    if (!tinge_block_mark(block))
         return;
 
     count_marked(tracer, block);
@@ -103,7 +103,7 @@ TINGE_ALWAYS_INLINE void scan_entry(void *argument, tinge_mark_entry entry)
         scan_unusual(tracer, object, block);
         return;
     }
-    tinge_block_set_marked(block, true);
+    tinge_block_mark_kept(block);
     count_marked(tracer, block);
     tinge_object_visit_range(object, shape, 0, UINTPTR_MAX, visit_slot, tracer);
 }
