@@ -14,6 +14,7 @@ class Bug(NamedTuple):
 MOVING = "tests/integration/moving/moving-colored"
 PLAIN = "tests/integration/moving/moving-plain"
 GENERATIONS = "tests/integration/moving/generations-colored"
+ZEROING = "tests/integration/moving/zeroing-colored"
 REFERENCES = "tests/integration/references/references-colored"
 FIXED = "tests/integration/fixed/fixed_test"
 
@@ -92,6 +93,9 @@ BUGS = [
     Bug("rule7-no-promotion-of-all", "src/collect/moving/cycle.c",
         "collect_young(plan->kind, true, NULL);", "collect_young(plan->kind, false, NULL);",
         GENERATIONS, "rule/collect_frees_a_dead_object_on_a_page_that_a_pin_keeps_young"),
+    Bug("rule6-no-copy-budget", "src/collect/moving/select.c",
+        "chosen.budget_bytes = OLD_COPY_BUDGET_BYTES;", "chosen.budget_bytes = SIZE_MAX;",
+        GENERATIONS, "budget_rule/an_old_cycle_copies_256_mib_and_leaves_the_rest_to_the_next"),
     Bug("rule7-no-healing-cycle", "src/collect/moving/cycle.c",
         "collect_young(plan->kind, true, NULL); collect_young(plan->kind, false, NULL);",
         "collect_young(plan->kind, true, NULL);",
@@ -199,6 +203,12 @@ BUGS = [
         FIXED, "snapshot/full_buffers_reach_the_workers"),
 
     # Safepoints.
+    Bug("zeroing-keeps-a-stale-pointer", "src/collect/moving/allocate.c",
+        "TINGE_FRAME(t, object);", "void *copy = object; TINGE_FRAME(t, copy);",
+        ZEROING, "zeroing/an_object_that_moves_meanwhile_is_not_scanned_and_ends_up_clear"),
+    Bug("zeroing-object-is-scanned", "src/collect/moving/allocate.c",
+        "shape.header |= TINGE_HEADER_UNBUILT;", "",
+        ZEROING, "zeroing/an_object_that_moves_meanwhile_is_not_scanned_and_ends_up_clear"),
     Bug("request-lost-while-disabled", "src/api/thread.c",
         "if (earlier != TINGE_LATCH_DISABLED) tinge_latch_rearm(context->carrier);",
         "t->latch_ = earlier;",

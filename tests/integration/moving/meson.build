@@ -3,6 +3,7 @@
 moving_programs = {
   'moving': [['barrier', 'heap', 'mark', 'pin', 'relocate', 'safepoint', 'verify'], ['1', '0']],
   'generations': [['ageing', 'card', 'rule'], ['1']],
+  'zeroing': [['zeroing'], ['1', '0']],
 }
 
 foreach mode, mode_args : {'colored': [], 'plain': ['-DTINGE_MODE_PLAIN']}
@@ -13,6 +14,7 @@ foreach mode, mode_args : {'colored': [], 'plain': ['-DTINGE_MODE_PLAIN']}
     endforeach
     exe = executable(name + '-' + mode, sources,
       c_args: internal_args + mode_args,
+      link_args: name == 'zeroing' ? '-Wl,--wrap=memset' : [],
       include_directories: [internal_include, include_directories('../../unit')],
       dependencies: [tingegc_static_dep, criterion_dep])
     foreach generational : program[1]

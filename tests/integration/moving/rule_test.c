@@ -223,6 +223,41 @@ Test(rule, a_young_cycle_waits_for_the_end_of_old_relocation)
     assert_list(get(0), 2);
 }
 
+static uint64_t bytes_copied_by_an_old_cycle(void)
+{
+    uint64_t before = stats_of(TINGE_OLD).relocated_bytes;
+
+    run_old_cycle();
+    return stats_of(TINGE_OLD).relocated_bytes - before;
+}
+
+Test(budget_rule, an_old_cycle_copies_256_mib_and_leaves_the_rest_to_the_next)
+{
+    enum { COUNT = 2200, EACH_BYTES = 200 * TINGE_KIB };
+    const size_t budget_bytes = 256 * TINGE_MIB;
+
+    set("TINGE_MAX_HEAP", "1G");
+    start_heap();
+    tinge_ref *all = tinge_alloc_refs(self, COUNT);
+    TINGE_FRAME(self, all);
+    for (long i = 0; i < COUNT; i++) {
+        long *item = tinge_alloc_bytes(self, EACH_BYTES);
+
+        *item = i;
+        tinge_store(self, &all[i], item);
+    }
+    tinge_collect(self);
+    for (long i = 0; i < COUNT; i += 3)
+        tinge_store(self, &all[i], NULL);
+
+    uint64_t copied_bytes = bytes_copied_by_an_old_cycle();
+    cr_assert_geq(copied_bytes, budget_bytes);
+    cr_assert_lt(copied_bytes, budget_bytes + TINGE_GRANULE_BYTES);
+    cr_assert_gt(bytes_copied_by_an_old_cycle(), TINGE_GRANULE_BYTES, "no sparse page was left");
+    for (long i = 1; i < COUNT; i += 3)
+        cr_assert_eq(*(long *)tinge_load(self, &all[i]), i);
+}
+
 Test(rule, a_freed_page_leaves_no_dirty_card_and_its_queue_entry_does_no_harm)
 {
     put(0, tinge_alloc_refs(self, LARGE_BYTES / 8));
