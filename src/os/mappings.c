@@ -56,11 +56,13 @@ static bool grow(tinge_mappings *list)
         return false;
     if (list->items)
         memcpy(items, list->items, list->count * sizeof *items);
-    /* In this order, for a child that is forked meanwhile. */
+    /* A child that is forked meanwhile must not find items with the capacity of others. */
     tinge_mappings old = *list;
-    list->items = items;
-    atomic_signal_fence(memory_order_release);
+    list->items = NULL;
+    atomic_signal_fence(memory_order_seq_cst);
     list->capacity = capacity;
+    atomic_signal_fence(memory_order_seq_cst);
+    list->items = items;
     tinge_meta_unmap(old.items, old.capacity * sizeof *items);
     return true;
 }
