@@ -1,4 +1,5 @@
 /* memory_test.c: programs that are short of memory, or that watch how much they use. */
+#include "collect/driver.h"
 #include "program.h"
 
 #define MIB TINGE_MIB
@@ -80,6 +81,7 @@ Test(memory, fragmenting_and_trimming_adds_few_mappings)
     tinge_thread *t = start(0);
     tinge_ref *array = build_bulk(t, count * each_bytes, each_bytes);
     TINGE_FRAME(t, array);
+    tinge_collect(t); /* the collector's threads and tables are mappings too */
     size_t whole = mapping_count();
 
     for (size_t i = 0; i < count; i += 2)
@@ -231,6 +233,7 @@ static void *keep_long_structure(void *as_list)
         if (array)
             tinge_store_call(t, &array[i], list);
     }
+    tinge_driver_set_automatic(false); /* so that only the next cycle is counted */
     tinge_collect(t);
 
     uint64_t before = marked_objects();

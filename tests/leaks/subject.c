@@ -285,9 +285,16 @@ FRAME void asks(void)
     printf(" %d %d\n", report(), (int)wait(NULL));
 }
 
+FRAME void scrub_stack(void)
+{
+    explicit_bzero(alloca(20000), 20000);
+}
+
+/* The signal may come in any frame, and none may have a copy of the lost address in a gap. */
 FRAME void waits(void)
 {
     lose(66);
+    scrub_stack();
     puts("ready");
     fflush(stdout);
     getchar();

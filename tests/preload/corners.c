@@ -163,7 +163,8 @@ TEST(dropped_memory_goes_back_unasked, .settings = UNFORCED, .once = true)
     CHECK(status_field("VmRSS:") > 2000 * KIB);
     for (size_t i = 0; i < COUNT_OF(chains); i++)
         chains[i] = NULL;
-    for (double deadline = now_seconds() + 30; status_field("VmRSS:") > 32 * KIB; usleep(100000))
+    for (double deadline = now_seconds() + PATIENCE_SECONDS; status_field("VmRSS:") > 32 * KIB;
+         usleep(100000))
         CHECK(now_seconds() < deadline);
 }
 

@@ -81,13 +81,6 @@ static void *stay_busy(void *unused)
     return unused;
 }
 
-static void *allocate_quickly(void *unused)
-{
-    while (!atomic_load(&is_over))
-        churn(MIB);
-    return unused;
-}
-
 /* As Boehm's collector does in Guile. A cycle that was given up would show on stderr. */
 TEST(a_program_may_park_its_threads_inside_malloc, .least_cycles = 2, .once = true)
 {
@@ -96,7 +89,7 @@ TEST(a_program_may_park_its_threads_inside_malloc, .least_cycles = 2, .once = tr
     sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = park }, NULL);
 
     pthread_t slow = start_thread(stay_busy, NULL);
-    pthread_t quick = start_thread(allocate_quickly, NULL);
+    background_cycles_start();
     for (int i = 0; i < 100; i++) {
         pthread_kill(slow, SIGUSR1);
         while (sem_wait(&parked) != 0)
@@ -105,7 +98,7 @@ TEST(a_program_may_park_its_threads_inside_malloc, .least_cycles = 2, .once = tr
         sem_post(&released);
         usleep(200);
     }
+    background_cycles_stop();
     atomic_store(&is_over, true);
     pthread_join(slow, NULL);
-    pthread_join(quick, NULL);
 }

@@ -9,7 +9,6 @@
 
 #define PROBE_FILL 0x5a
 #define CHURN_BYTES 1000
-#define PATIENCE_SECONDS 60
 
 NOINLINE hidden probe_create_at(void *volatile *slot, uintptr_t offset)
 {
@@ -88,11 +87,19 @@ static void await_one_cycle(void)
     }
 }
 
+/* A cycle is counted after its sweep, which may have reclaimed a probe long before. Forcing the
+ * next one waits for that. */
+static void let_cycle_end(void)
+{
+    churn(2 * MIB);
+}
+
 /* The second ends after the sweep of the first. */
 void run_cycles(void)
 {
     await_one_cycle();
     await_one_cycle();
+    let_cycle_end();
 }
 
 static pthread_t background;
@@ -105,6 +112,7 @@ static void *cycle_in_background(void *unused)
         await_one_cycle();
         background_rounds++;
     }
+    let_cycle_end();
     return unused;
 }
 

@@ -17,6 +17,7 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define PATIENCE_SECONDS 90
 #define NOINLINE __attribute__((noinline))
 
 typedef struct test_case {

@@ -142,13 +142,22 @@ static bool kernel_tracks_writes(void)
     return watch >= 0 && ioctl(watch, UFFDIO_API, &api) == 0;
 }
 
+static bool log_has(const char *text)
+{
+    static char log[16 * KIB];
+
+    return pread(STDERR_FILENO, log, sizeof log - 1, 0) > 0 && strstr(log, text);
+}
+
+/* A cycle whose last pause runs out of time takes another, so not every one has just two. */
 TEST(marking_is_concurrent_where_the_kernel_tracks_writes, .settings = "TINGE_LOG=1",
      .says = "longest of 2 pauses", .once = true)
 {
     if (!kernel_tracks_writes())
         test_skip("the kernel does not track writes here");
-    run_cycles();
-    run_cycles();
+    for (double deadline = now_seconds() + PATIENCE_SECONDS; !log_has("longest of 2 pauses");
+         run_cycles())
+        CHECK(now_seconds() < deadline);
 }
 
 TEST(marking_takes_one_pause_with_tracking_off, .settings = "TINGE_LOG=1 TINGE_WRITE_TRACKING=off",

@@ -1,6 +1,8 @@
 /* signals.c: a program's waits and signals, which must not notice that it is stopped. */
 #include "harness.h"
 
+#include <ctype.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <poll.h>
 #include <semaphore.h>
@@ -105,8 +107,10 @@ static bool (*const waits[])(void) = { in_nanosleep, in_usleep,  in_poll,       
 /* A wait that began anew at each stop would never end, since cycles go on until all have. */
 static void *time_wait(void *index)
 {
-    double start = now_seconds();
+    struct timespec tick; /* which socket timeouts count from, though it may be late */
 
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &tick);
+    double start = (double)tick.tv_sec + (double)tick.tv_nsec / 1e9;
     CHECK(waits[(uintptr_t)index]());
     CHECK(now_seconds() - start >= WAIT_MS / 1000.0 - 0.005);
     return NULL;
@@ -119,6 +123,8 @@ TEST(waits_time_out_as_if_nothing_had_happened, .least_cycles = 10)
     background_cycles_start();
     for (uintptr_t i = 0; i < COUNT_OF(waits); i++)
         threads[i] = start_thread(time_wait, (void *)i);
+    for (int i = 0; i < 3; i++)
+        background_cycles_await();
     for (size_t i = 0; i < COUNT_OF(waits); i++)
         pthread_join(threads[i], NULL);
     background_cycles_stop();
@@ -164,26 +170,63 @@ static void count_signal(int number)
     signals_taken++;
 }
 
+#define ALARMED_CALLS 45
+
+static _Atomic unsigned calls_ended;
+
+/* Whether the main thread sleeps in a call of its own, and not in a stop. */
+static bool main_is_in_call(void)
+{
+    char text[16] = "";
+    int file = open("/proc/self/syscall", O_RDONLY);
+
+    if (file < 0 || read(file, text, sizeof text - 1) <= 0)
+        test_skip("the kernel does not show a thread's system call");
+    close(file);
+    return isdigit(*text) && strtol(text, NULL, 10) != SYS_futex;
+}
+
+/* Sends an alarm to each call once it has begun, and starts a cycle for the alarm to come in. */
+static void *raise_alarms(void *unused)
+{
+    for (unsigned sent = 0, call; (call = calls_ended) < ALARMED_CALLS; usleep(100)) {
+        if (signals_taken != sent || !main_is_in_call() || calls_ended != call)
+            continue;
+        setitimer(ITIMER_REAL, &(struct itimerval){ .it_value = { 0, 3000 } }, NULL);
+        sent++;
+        churn(MIB);
+    }
+    return unused;
+}
+
 /* The heap is big enough for most alarms to come while the thread is stopped. An alarm that comes
- * just before a call is missed in any program, so they repeat, and a few may be. */
-TEST(the_programs_own_signals_still_interrupt, .settings = "TINGE_WRITE_TRACKING=off", .once = true)
+ * just before a call is made again is missed in any program, so a few may be. */
+TEST(the_programs_own_signals_still_interrupt, .settings = "TINGE_WRITE_TRACKING=off", .once = true,
+     .least_cycles = ALARMED_CALLS / 2)
 {
     static void *volatile ballast;
-    struct itimerval every = { { 0, 20000 }, { 0, 20000 } };
+    sigset_t all, mask;
     int ends[2];
     char byte;
 
     ballast = memset(malloc(64 * MIB), 1, 64 * MIB);
     CHECK(pipe(ends) == 0);
     sigaction(SIGALRM, &(struct sigaction){ .sa_handler = count_signal }, NULL);
-    background_cycles_start();
-    setitimer(ITIMER_REAL, &every, NULL);
-    for (int i = 0; i < 15; i++) {
-        CHECK(pause() == -1 && errno == EINTR);
-        CHECK(sleep(100) > 90);
-        CHECK(read(ends[0], &byte, 1) == -1 && errno == EINTR);
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &mask);
+    pthread_t alarmer = start_thread(raise_alarms, NULL);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+
+    for (; calls_ended < ALARMED_CALLS; calls_ended++) {
+        if (calls_ended % 3 == 0)
+            CHECK(pause() == -1 && errno == EINTR);
+        else if (calls_ended % 3 == 1)
+            CHECK(sleep(1000) > 500);
+        else
+            CHECK(read(ends[0], &byte, 1) == -1 && errno == EINTR);
     }
-    CHECK(signals_taken >= 45 && signals_taken < 60 && ballast);
+    pthread_join(alarmer, NULL);
+    CHECK(signals_taken >= ALARMED_CALLS && signals_taken < ALARMED_CALLS / 3 * 4 && ballast);
 }
 
 static void check_own_stack_is_scanned(void)

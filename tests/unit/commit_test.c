@@ -30,6 +30,15 @@ static size_t shared_huge_bytes(void)
     return strtoul(line + strlen(name), NULL, 10) * TINGE_KIB;
 }
 
+/* For the whole machine: how often the kernel has had no huge page to collapse into. */
+static size_t huge_pages_lacked(void)
+{
+    const char *name = "thp_collapse_alloc_failed ";
+    const char *line = strstr(file_text("/proc/vmstat"), name);
+
+    return line ? strtoul(line + strlen(name), NULL, 10) : 0;
+}
+
 Test(commit, small_heap_costs_only_what_is_touched)
 {
     start_eager(TINGE_BACKING_VIEWS);
@@ -47,16 +56,21 @@ Test(commit, lazy_heap_never_populates)
 
 Test(commit, grown_heap_is_huge_and_so_become_its_first_granules)
 {
+    size_t lacked = huge_pages_lacked();
+
     need_shared_huge_pages();
     start_eager(TINGE_BACKING_VIEWS);
     char *early = bytes_of(take(4));
 
     early[12345] = 7;
     take(8);
-    cr_assert(tinge_pages_are_huge() && tinge_pages_want_collapse());
+    bool took_huge_pages = tinge_pages_are_huge() && tinge_pages_want_collapse();
     while (tinge_pages_collapse_one())
         continue;
     cr_assert_eq(early[12345], 7);
+    if (huge_pages_lacked() != lacked)
+        cr_skip_test("the kernel has run out of huge pages");
+    cr_assert(took_huge_pages);
     cr_assert_gt(shared_huge_bytes(), 8 * GRANULE);
     cr_assert_not(tinge_pages_want_collapse());
 }

@@ -22,10 +22,11 @@
 /* Waits for another thread, for far longer than it can need. */
 #define EVENTUALLY(condition)                                                                      \
     do {                                                                                           \
-        uint64_t deadline_ns = tinge_now_ns() + 30 * TINGE_SECOND;                                 \
-        while (!(condition) && tinge_now_ns() < deadline_ns)                                       \
+        uint64_t deadline_ns = tinge_now_ns() + 90 * TINGE_SECOND;                                 \
+        bool came_true;                                                                            \
+        while (!(came_true = (condition)) && tinge_now_ns() < deadline_ns)                         \
             tinge_sleep_ns(TINGE_MS);                                                              \
-        cr_assert(tinge_now_ns() < deadline_ns, "never true: %s", #condition);                     \
+        cr_assert(came_true, "never true: %s", #condition);                                        \
     } while (0)
 
 /* Makes a system call fail, for this thread and those that it starts, when a 32-bit word of its

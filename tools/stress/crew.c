@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define PUBLISH_EVERY_US 20000
+#define MOST_EXTRA_CYCLES 100
 
 typedef struct member {
     pthread_t thread;
@@ -48,6 +49,13 @@ bool crew_meet(actor *self)
     return over;
 }
 
+/* Whether the cycles so far have had garbage to reclaim, and objects to move and promote. */
+static bool cycles_had_work(const figures *so_far)
+{
+    return so_far->reclaimed_bytes && (so_far->moved_objects || TINGE_MODE == TINGE_FIXED) &&
+           (so_far->promoted_bytes || !so_far->young_cycles);
+}
+
 void crew_publish_figures(void)
 {
     tinge_stats all;
@@ -57,7 +65,6 @@ void crew_publish_figures(void)
     tinge_generation_stats_get(TINGE_YOUNG, &young, sizeof young);
     tinge_generation_stats_get(TINGE_OLD, &old, sizeof old);
 
-    run_note_cycles(all.cycles);
     this_run->figures = (figures){ .cycles = all.cycles,
                                    .young_cycles = young.cycles,
                                    .old_cycles = old.cycles,
@@ -67,6 +74,9 @@ void crew_publish_figures(void)
                                    .reclaimed_bytes = all.reclaimed_bytes,
                                    .in_place_pages = all.in_place_pages,
                                    .stalls = all.stalls };
+    if (cycles_had_work(&this_run->figures) ||
+        all.cycles >= this_run->plan.least_cycles + MOST_EXTRA_CYCLES)
+        run_note_cycles(all.cycles);
 }
 
 static void *member_main(void *argument)

@@ -135,7 +135,7 @@ Test(threads, disabled_safepoints_nest_and_hold_a_pause_back)
 
     tinge_safepoints_restore(t, outer);
     tinge_poll(t);
-    cr_assert_geq(stats_now().pauses, 1);
+    EVENTUALLY(stats_now().pauses >= 1); /* it is counted after the threads are released */
     join_thread(t, thread);
 }
 

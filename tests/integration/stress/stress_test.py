@@ -12,8 +12,8 @@ import sys
 LINKED = ["graphs", "churn", "promotion", "arrays", "pins", "threads", "fibers", "fork", "full",
           "references"]
 
-# Just enough live data for pages of all three sizes.
-SMALL = ["--live", "8M", "--max-heap", "40M"]
+# Just enough live data for pages of all three sizes. SEED in the environment tries another.
+SMALL = ["--live", "8M", "--max-heap", "40M", "--seed", os.environ.get("SEED", "1")]
 
 
 def expect(condition, message):
