@@ -95,6 +95,11 @@ def aarch64_flags(flags):
             ] + ["-idirafter", f"/usr/include/{host}", "-idirafter", "/usr/include"]
 
 
+def tidy_flags(source, flags):
+    uses_criterion = ROOT / "tests" in source.parents and "cr_assert" in source.read_text()
+    return flags + (["-include", ROOT / "tools/setup/lint-criterion.h"] if uses_criterion else [])
+
+
 def source_jobs(source, ways):
     for flags in ways:
         yield "gcc", ["gcc", *GCC_WARNINGS, *flags, "-fsyntax-only", source]
@@ -102,7 +107,7 @@ def source_jobs(source, ways):
     # Only a real compilation assembles inline assembly and gives the optimiser's warnings.
     depth = ["-fsyntax-only"] if ROOT / "tests" in source.parents else ["-O2", "-c", "-o/dev/null"]
     yield "aarch64", ["aarch64-linux-gnu-gcc", *GCC_WARNINGS, *aarch64_flags(ways[0]), *depth, source]
-    yield "tidy", ["clang-tidy", "--quiet", source, "--", *ways[0]]
+    yield "tidy", ["clang-tidy", "--quiet", source, "--", *tidy_flags(source, ways[0])]
 
 
 def jobs_for(chosen, files):
