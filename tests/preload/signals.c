@@ -189,11 +189,11 @@ static bool main_is_in_call(void)
 /* Sends an alarm to each call once it has begun, and starts a cycle for the alarm to come in. */
 static void *raise_alarms(void *unused)
 {
-    for (unsigned sent = 0, call; (call = calls_ended) < ALARMED_CALLS; usleep(100)) {
-        if (signals_taken != sent || !main_is_in_call() || calls_ended != call)
+    for (unsigned alarms = 0, call; (call = calls_ended) < ALARMED_CALLS; usleep(100)) {
+        if (signals_taken != alarms || !main_is_in_call() || calls_ended != call)
             continue;
         setitimer(ITIMER_REAL, &(struct itimerval){ .it_value = { 0, 3000 } }, NULL);
-        sent++;
+        alarms++;
         churn(MIB);
     }
     return unused;
