@@ -144,9 +144,33 @@ OPERATOR(void, delete_array_aligned_nothrow, DELETE_ARRAY ALIGNED NOTHROW,
     delete_array_aligned(start, alignment);
 }
 
-/* The runtime's nothrow forms call the exported throwing ones, and catch. None reads its tag. */
+#define OWN(name, symbol) static __typeof__(name) own_##name __attribute__((alias(symbol)))
+
+OWN(new_one, NEW);
+OWN(new_array, NEW_ARRAY);
+OWN(new_aligned, NEW ALIGNED);
+OWN(new_array_aligned, NEW_ARRAY ALIGNED);
+
+/* Volatile, or the compiler may take the two for one function. */
+static bool is_own(void *volatile exported, void *own)
+{
+    return exported == own;
+}
+
+static bool throwing_forms_are_ours(void)
+{
+    return is_own(new_one, own_new_one) && is_own(new_array, own_new_array) &&
+           is_own(new_aligned, own_new_aligned) && is_own(new_array_aligned, own_new_array_aligned);
+}
+
+/* The runtime's nothrow forms call the exported throwing ones, and catch. None reads its tag.
+ * Finding one takes the loader's lock, whose holder may be waiting for this thread. */
 static void *new_or_null(tinge_next *runtime, size_t bytes, size_t alignment)
 {
+    void *start = throwing_forms_are_ours() ? allocate_aligned(bytes, alignment) : NULL;
+    if (TINGE_LIKELY(start))
+        return start;
+
     /* Relaxed: every look-up gives the same address. */
     void *(*runtime_new)(size_t, size_t) =
         atomic_load_explicit(&runtime->function, memory_order_relaxed);

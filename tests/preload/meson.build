@@ -21,12 +21,14 @@ endforeach
 test('preload-exports', find_program('exports_test.sh'), args: malloc_lib, suite: 'preload')
 
 if add_languages('cpp', required: false, native: false)
+  waiting_plugin = shared_module('waiting-plugin', 'waiting_plugin.cpp', dependencies: threads_dep)
   foreach name, flags : {'operators': [], 'own-operators': ['-DREPLACES', '-w']}
     test('preload-' + name, find_program('env'),
       args: ['LD_PRELOAD=' + malloc_lib.full_path(),
         executable(name + '_test', 'operators_test.cpp',
           cpp_args: ['-fsized-deallocation'] + flags,
-          override_options: 'cpp_std=c++17')],
+          override_options: 'cpp_std=c++17'),
+        waiting_plugin],
       depends: malloc_lib, suite: 'preload')
   endforeach
 endif

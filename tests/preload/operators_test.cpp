@@ -71,14 +71,17 @@ static void give_up_the_third_time()
         std::set_new_handler(nullptr);
 }
 
-int main()
+int main(int, char **argv)
 {
     const std::align_val_t wide{ 64 };
 
     CHECK(dlopen("libtingegc-malloc.so", RTLD_LAZY | RTLD_NOLOAD));
-    use_every_form();
 #ifdef REPLACES
+    use_every_form();
     CHECK(own_news == 6 && own_deletes == 6);
+#else
+    CHECK(dlopen(argv[1], RTLD_NOW));
+    use_every_form();
 #endif
     CHECK(throws([] { return checked(operator new(huge), 16); }));
     CHECK(throws([] { return checked(operator new[](huge), 16); }));
