@@ -33,11 +33,19 @@
 
 /* The director may need a lock of the loader's, to start, that the waiting thread holds. */
 #define START_PATIENCE_NS TINGE_SECOND
+#define START_LOCKOUT_MS 5000
+
+/* A thread that is waiting for a disk takes no signal, which is not worth a warning. */
+#define QUIET_TIMEOUTS 2
 
 /* Forced cycles that may be owed at once, and the time that a program may spend waiting for them
  * beyond half of its life. */
 #define MOST_OWED_CYCLES 32
 #define FORCED_WAIT_ALLOWANCE_NS (2 * TINGE_SECOND)
+
+/* The first forced cycles are waited for however slow the machine is, short of a deadlock. */
+#define SURE_CYCLES 32
+#define SURE_WAIT_NS (10 * TINGE_SECOND)
 
 typedef enum director_state { NOT_STARTED, STARTING, RUNNING, REFUSED } director_state;
 
@@ -53,6 +61,7 @@ static struct {
     tinge_cycle_history last;
     uint64_t last_end_ns;
     int warned_error;
+    unsigned timeouts_in_a_row;
 } collector;
 
 /* What a forked child starts afresh. */
@@ -64,6 +73,7 @@ static struct process {
     _Atomic uint64_t reported_bytes;
     _Atomic uint64_t intervals_forced;
     _Atomic uint64_t forced_wait_ns;
+    _Atomic bool is_starting_runner; /* the director, with the cycle lock */
     _Atomic bool has_no_threads;
     tinge_event asked, done;
 } process;
@@ -145,6 +155,10 @@ static void report_failure(int error)
     bool may_pass = error == ETIMEDOUT || error == EFAULT || error == EAGAIN || error == ENOMEM ||
                     error == EMFILE || error == ENFILE;
 
+    if (error == ETIMEDOUT && collector.timeouts_in_a_row++ < QUIET_TIMEOUTS) {
+        tinge_log("a cycle was given up: %s", explain(error));
+        return;
+    }
     if (!may_pass) {
         atomic_store(&collector.disabled, true);
         collector.client->disabled(explain(error));
@@ -154,13 +168,31 @@ static void report_failure(int error)
     collector.warned_error = error;
 }
 
+/* False if the director has it and cannot start, as when this thread is inside the loader. */
+static bool lock_for_cycle(void)
+{
+    for (unsigned locked_out_ms = 0; !tinge_lock_try(&collector.cycle_lock);) {
+        if (atomic_load(&process.director) >= RUNNING) {
+            tinge_lock_acquire(&collector.cycle_lock);
+            break;
+        }
+        if (atomic_load(&process.is_starting_runner) && ++locked_out_ms > START_LOCKOUT_MS)
+            return false;
+        tinge_sleep_ns(TINGE_MS);
+    }
+    return true;
+}
+
 static int run_cycle(bool inspection)
 {
     tinge_collection cycle = { .hooks = &collector.client->hooks, .inspection = inspection };
 
     /* For all the time that the lock is held, or a signal's handler could ask for it again. */
     is_collecting = true;
-    tinge_lock_acquire(&collector.cycle_lock);
+    if (!lock_for_cycle()) {
+        is_collecting = false;
+        return EDEADLK;
+    }
     if (atomic_load(&collector.disabled)) {
         tinge_lock_release(&collector.cycle_lock);
         is_collecting = false;
@@ -176,6 +208,8 @@ static int run_cycle(bool inspection)
     aim_trigger();
     if (cycle.error)
         report_failure(cycle.error);
+    else
+        collector.timeouts_in_a_row = 0;
     collector.client->finished(&cycle);
     tinge_lock_release(&collector.cycle_lock);
     is_collecting = false;
@@ -248,7 +282,9 @@ static void director_main(void *unused)
     (void)unused;
     tinge_suspend_exempt((uintptr_t)__builtin_frame_address(0));
     tinge_lock_acquire(&collector.cycle_lock);
+    atomic_store(&process.is_starting_runner, true);
     tinge_runner_start(heed_the_cgroup);
+    atomic_store(&process.is_starting_runner, false);
     tinge_lock_release(&collector.cycle_lock);
     atomic_store(&process.director, RUNNING);
 
@@ -331,11 +367,13 @@ static void force_cycles(uint64_t count)
 {
     uint64_t allowed_ns = FORCED_WAIT_ALLOWANCE_NS + (tinge_now_ns() - process.start_ns) / 2;
     uint64_t spent_ns = atomic_load(&process.forced_wait_ns);
+    uint64_t most_ns = allowed_ns - tinge_min(spent_ns, allowed_ns);
 
-    if (spent_ns < allowed_ns)
-        atomic_fetch_add(
-            &process.forced_wait_ns,
-            await_cycle(atomic_load(&process.wanted), allowed_ns - spent_ns, TINGE_DELAY_PACE));
+    if (atomic_load(&process.finished) < SURE_CYCLES)
+        most_ns = tinge_max(most_ns, SURE_WAIT_NS);
+    if (most_ns)
+        atomic_fetch_add(&process.forced_wait_ns,
+                         await_cycle(atomic_load(&process.wanted), most_ns, TINGE_DELAY_PACE));
     ask_for(tinge_min(atomic_load(&process.wanted) + count,
                       atomic_load(&process.finished) + MOST_OWED_CYCLES));
 }

@@ -264,22 +264,23 @@ static pid_t find_held_busy(void)
     return 0;
 }
 
-/* Patience runs from the last answer, since thousands of threads take long to be scheduled. */
+/* Patience runs from the last answer, since thousands of threads take long to be scheduled. It
+ * counts the waits and not the clock, which goes on while the whole process is suspended. */
 static void await_answers(void)
 {
     uint64_t look_ns = FIRST_LOOK_NS;
-    uint64_t give_up_at = tinge_now_ns() + PATIENCE_NS;
+    uint64_t silent_ns = 0;
 
     for (uint32_t awaited; (awaited = atomic_load(&stop.awaited)) != 0;) {
         tinge_futex_wait(&stop.awaited, awaited, look_ns);
         if (atomic_load(&stop.awaited) != awaited) {
-            give_up_at = tinge_now_ns() + PATIENCE_NS;
+            silent_ns = 0;
             continue;
         }
-        if (tinge_now_ns() > give_up_at)
+        silent_ns += look_ns;
+        if (silent_ns > PATIENCE_NS)
             stop.error = ETIMEDOUT;
-        else if (tinge_now_ns() > give_up_at - PATIENCE_NS + stop.busy_patience_ns &&
-                 (stop.held_busy = find_held_busy()) != 0)
+        else if (silent_ns > stop.busy_patience_ns && (stop.held_busy = find_held_busy()) != 0)
             stop.error = EDEADLK;
         excuse_the_silent(!stop.error);
         look_ns = tinge_min(2 * look_ns, 20 * TINGE_MS);
