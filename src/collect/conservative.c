@@ -37,6 +37,7 @@ void (*tinge_conservative_on_join)(uintptr_t frame);
 static tinge_marker marker;
 static tinge_scanner *scanners; /* one for each worker */
 static unsigned scanner_count;
+/* Sequentially consistent, both, with the counts of visits (SCAN-GUARD). */
 static _Atomic uint8_t *guards; /* by slice; never cleared */
 static _Atomic bool any_guard;
 

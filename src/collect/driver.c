@@ -346,6 +346,7 @@ void tinge_driver_ended(tinge_generation_id generation, tinge_cycle_report *repo
     if (generation == TINGE_YOUNG) /* it is no part of the old cycle's work */
         driver.running[TINGE_OLD].work_before_ns += report->work_ns;
     count_cycle(generation, report);
+    tinge_mark_space_repay();
 
     tinge_lock_acquire(&driver.lock);
     tinge_heap_view heap = view_heap();

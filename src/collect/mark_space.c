@@ -1,7 +1,9 @@
 #include "collect/mark_space.h"
 
+#include "heap/page_alloc.h"
 #include "os/futex.h"
 #include "os/memory.h"
+#include "os/numa.h"
 #include "telemetry/check.h"
 
 #define MAGAZINE_BYTES (TINGE_MAGAZINE_STACKS * sizeof(tinge_mark_stack))
@@ -21,6 +23,7 @@ static struct {
     tinge_lock lock; /* guards the rest */
     region *newest;
     region *reserve;             /* the oldest, which is never unmapped */
+    region *borrowed;            /* granules of the heap, newest first; they are used last */
     tinge_mark_stack *magazines; /* returned ones; each notes its count in its first entry */
     size_t stacks_out;
 } space;
@@ -44,13 +47,41 @@ void tinge_mark_space_prepare(void)
     tinge_lock_release(&space.lock);
 }
 
-static void grow(void)
+static bool borrow_granule(void)
 {
+    tinge_page_request request = { .bytes = TINGE_GRANULE_BYTES,
+                                   .node = tinge_numa_current_node() };
+    tinge_extent extent;
+
+    if (!tinge_pages_take(request, &extent))
+        return false;
+
+    region *fresh = tinge_addr_pointer(extent.start);
+    *fresh = (region){ space.borrowed, extent.bytes, MAGAZINE_BYTES };
+    space.borrowed = fresh;
+    return true;
+}
+
+static bool has_room(const region *in)
+{
+    return in && in->used_bytes < in->bytes;
+}
+
+static region *region_with_room(void)
+{
+    if (has_room(space.newest))
+        return space.newest;
+    if (has_room(space.borrowed))
+        return space.borrowed;
+
     /* A tight limit on address space may still have room for less. */
     for (size_t bytes = GROWTH_BYTES; bytes > MAGAZINE_BYTES; bytes /= 2)
         if (add_region(bytes))
-            return;
-    tinge_fatal("the system refused memory for mark stacks, with %zu KiB in use",
+            return space.newest;
+    if (borrow_granule())
+        return space.borrowed;
+    tinge_fatal("marking needs more than its %zu KiB of stacks, but the system refused memory and "
+                "the heap is full",
                 space.stacks_out * sizeof(tinge_mark_stack) / TINGE_KIB);
 }
 
@@ -63,10 +94,10 @@ static void refill(tinge_magazine *magazine)
         *magazine = (tinge_magazine){ space.magazines, (unsigned)space.magazines->entries[0] };
         space.magazines = space.magazines->next_magazine;
     } else {
-        if (!space.newest || space.newest->used_bytes == space.newest->bytes)
-            grow();
-        fresh = (tinge_mark_stack *)((char *)space.newest + space.newest->used_bytes);
-        space.newest->used_bytes += MAGAZINE_BYTES;
+        region *from = region_with_room();
+
+        fresh = (tinge_mark_stack *)((char *)from + from->used_bytes);
+        from->used_bytes += MAGAZINE_BYTES;
         *magazine = (tinge_magazine){ fresh, TINGE_MAGAZINE_STACKS };
     }
     space.stacks_out += magazine->count;
@@ -117,9 +148,11 @@ void tinge_mark_space_trim(void)
     tinge_lock_acquire(&space.lock);
     region *reserve = space.reserve;
     region *unused = space.stacks_out ? reserve : space.newest;
+    region *borrowed = space.stacks_out ? NULL : space.borrowed;
 
     if (!space.stacks_out) {
         space.newest = reserve;
+        space.borrowed = NULL;
         space.magazines = NULL;
         if (reserve) {
             tinge_meta_release((char *)reserve + MAGAZINE_BYTES,
@@ -134,6 +167,20 @@ void tinge_mark_space_trim(void)
         tinge_meta_unmap(unused, unused->bytes);
         unused = older;
     }
+    while (borrowed) {
+        region *older = borrowed->older;
+        tinge_pages_give((tinge_addr){ (uintptr_t)borrowed }, borrowed->bytes);
+        borrowed = older;
+    }
+}
+
+void tinge_mark_space_repay(void)
+{
+    tinge_lock_acquire(&space.lock);
+    bool owes = space.borrowed != NULL;
+    tinge_lock_release(&space.lock);
+    if (owes)
+        tinge_mark_space_trim();
 }
 
 void tinge_mark_space_after_fork(void)
@@ -143,5 +190,7 @@ void tinge_mark_space_after_fork(void)
         space.newest = space.reserve;
     space.lock = (tinge_lock){ 0 };
     space.stacks_out = 0;
+    /* Given up too: the page allocator may not have recovered from the fork yet. */
+    space.borrowed = NULL;
     tinge_mark_space_trim();
 }

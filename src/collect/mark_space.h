@@ -40,7 +40,8 @@ typedef struct tinge_magazine {
  * of memory or address space. */
 void tinge_mark_space_prepare(void);
 
-/* An empty stack. Marking cannot go on without one, so failure is fatal. */
+/* An empty stack. If the system refuses memory, granules are borrowed from the heap. Marking cannot
+ * go on without a stack, so it is fatal if the heap has none either. */
 tinge_mark_stack *tinge_magazine_take(tinge_magazine *magazine);
 void tinge_magazine_put(tinge_magazine *magazine, tinge_mark_stack *stack);
 
@@ -49,6 +50,9 @@ void tinge_magazine_release(tinge_magazine *magazine);
 
 /* Gives the space's memory back to the system, if no stack is out. */
 void tinge_mark_space_trim(void);
+
+/* After a cycle: does so if any of it is the heap's. */
+void tinge_mark_space_repay(void);
 
 /* In a forked child: abandons the stacks of a marking that was under way. */
 void tinge_mark_space_after_fork(void);

@@ -12,8 +12,8 @@ static struct {
     /* Written before `unclaimed` is raised, and constant until the sweep is finished. */
     size_t granules;
     unsigned uses;
-    _Atomic bool under_way; /* set last, so that a forked child sees the rest with it */
-    /* Relaxed: read once `unfinished` is 0. */
+    _Atomic bool under_way; /* set after those, so that a forked child sees them with it */
+    /* Relaxed: the decrement of `unfinished` carries them to tinge_sweep_finish(). */
     _Atomic size_t reclaimed_bytes, retired_bytes, kept_bytes;
     _Atomic size_t reclaimed_by_class[TINGE_SIZE_CLASSES];
 } sweep;

@@ -179,17 +179,16 @@ static void end_span(tinge_span *span)
     tinge_slices_give(run);
 }
 
-/* Relaxed: a new hold passes through every arena's lock before it relies on being seen. */
+/* Acquire pairs with the change in tinge_arenas_hold(): a holder's look-ups are over. A new hold
+ * passes through every arena's lock before it relies on being seen. */
 bool tinge_arenas_are_held(void)
 {
-    return atomic_load_explicit(&arenas.holds, memory_order_relaxed) != 0;
+    return atomic_load_explicit(&arenas.holds, memory_order_acquire) != 0;
 }
 
 static bool may_end(const tinge_span *span)
 {
-    /* Acquire pairs with the change in tinge_arenas_hold(): a holder's look-ups are over. */
-    return span->available_count == span->block_count &&
-           !atomic_load_explicit(&arenas.holds, memory_order_acquire);
+    return span->available_count == span->block_count && !tinge_arenas_are_held();
 }
 
 /* The fewest slices that hold a few blocks and waste at most a sixteenth. */
@@ -350,7 +349,7 @@ tinge_span *tinge_arena_take_large(tinge_block_source source, size_t bytes, size
 
     lock_urgently(source.arena);
     tinge_span *span = find_kept_large(source, bytes, alignment);
-    if (span)
+    if (span) /* Relaxed, as is each change of a large span's sizes: see tinge_block_bytes(). */
         __atomic_store_n(&span->block_bytes, bytes, __ATOMIC_RELAXED);
     else if (tinge_slices_take(tinge_round_up(bytes, TINGE_SLICE_BYTES), alignment, &run))
         span = begin_span(source, TINGE_LARGE_CLASS, run, bytes);
@@ -418,7 +417,7 @@ void tinge_arena_unlock_span(tinge_span *span)
 
 void tinge_arenas_hold(int change)
 {
-    /* Pairs with the acquire in may_end(). */
+    /* Pairs with the acquire in tinge_arenas_are_held(). */
     atomic_fetch_add(&arenas.holds, change);
 
     /* Whoever did not see the hold has finished ending spans once its lock has been free. */
@@ -436,8 +435,9 @@ void tinge_arenas_lock(void)
 
 void tinge_arenas_unlock(bool in_child)
 {
+    /* Relaxed, both: a child has one thread. */
     if (in_child)
-        atomic_store(&arenas.holds, 0);
+        atomic_store_explicit(&arenas.holds, 0, memory_order_relaxed);
     for (unsigned i = 0; i < arenas.count; i++) {
         if (in_child)
             atomic_store_explicit(&tinge_arenas[i].waiters, 0, memory_order_relaxed);

@@ -98,7 +98,7 @@ TINGE_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attribu
 
 static int let_watcher_judge(int status)
 {
-    static _Atomic bool has_judged;
+    static _Atomic bool has_judged; /* it only picks one thread, and orders nothing */
 
     if (!tinge_policy.watcher || !tinge_collector_is_at_home() ||
         atomic_exchange(&has_judged, true))

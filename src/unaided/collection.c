@@ -10,6 +10,7 @@
 
 #include "collect/conservative.h"
 #include "collect/fixed_verify.h"
+#include "collect/mark_space.h"
 #include "os/clock.h"
 #include "os/memory.h"
 #include "os/settings.h"
@@ -330,6 +331,7 @@ void tinge_collection_run(tinge_collection *cycle)
     tinge_fixed_hold();
     unsigned uses = mark_and_judge(cycle);
     tinge_fixed_release();
+    tinge_mark_space_repay();
 
     tinge_trace_phase(TINGE_OLD, "sweep");
     tinge_sweep_begin(uses);

@@ -116,7 +116,7 @@ static quantity time_of(uint64_t time_ns)
 
 static void summarise(const tinge_stats *total)
 {
-    static _Atomic long summarised_process;
+    static _Atomic long summarised_process; /* it only picks one thread, and orders nothing */
     long process = tinge_config.summary ? TINGE_SYS(SYS_getpid, 0) : 0;
 
     if (!process || atomic_exchange(&summarised_process, process) == process)

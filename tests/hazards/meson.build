@@ -29,3 +29,8 @@ test('preloaded-numa', find_program('preloaded_numa_test.sh'),
   args: [two_nodes_lib,
     executable('migrant', 'migrant.c', c_args: '-fno-builtin', export_dynamic: true)],
   protocol: 'tap', suite: 'hazards', timeout: 300)
+
+test('preloaded-refusals',
+  executable('refuser', 'refuser.c', c_args: '-fno-builtin', dependencies: threads_dep),
+  args: malloc_lib, env: {'TINGE_LEAK_REPORTER': leak_report_exe.full_path()},
+  depends: leak_report_exe, protocol: 'tap', suite: 'hazards', timeout: 600)

@@ -88,6 +88,9 @@ Test(refusal, calls_that_serve_threads_and_the_log_can_be_spared)
 {
     expect_survival(SPARE(clone, EAGAIN));
     expect_survival(SPARE(prctl, EPERM));
+    expect_survival(SPARE(sched_setaffinity, EPERM));
+    expect_survival(SPARE(sched_yield, EPERM));
+    expect_survival(SPARE(membarrier, ENOSYS));
     expect_survival(SPARE(clock_nanosleep, EPERM));
     expect_survival(SPARE(write, ENOSPC));
 }
@@ -113,6 +116,44 @@ static void keep_small_without_threads(void *unused)
 Test(refusal, without_threads_cycles_still_run_before_the_heap_is_full)
 {
     cr_assert_eq(in_child(keep_small_without_threads, NULL), 0);
+}
+
+/* Each link leaves its leaves on the mark stacks, which come to 8 MB. */
+static void mark_a_comb_without_address_space(void *unused)
+{
+    enum { LINKS = 2000, SLOTS = 500 };
+
+    (void)unused;
+    setenv("TINGE_WORKERS", "1", 1);
+
+    tinge_thread *t = start(256 * MIB);
+    tinge_ref *comb = NULL, *link = NULL;
+    TINGE_FRAME(t, comb, link);
+
+    for (size_t i = 0; i < LINKS; i++, comb = link) {
+        MUST(link = tinge_alloc_slow(t, &tinge_refs_type, SLOTS + 1));
+        tinge_store_call(t, &link[SLOTS], comb);
+        for (size_t slot = 0; slot < SLOTS; slot++) {
+            cell *leaf = push(t, NULL);
+            tinge_store_call(t, &link[slot], leaf);
+        }
+    }
+    tinge_collect(t);
+    tinge_trim(t);
+    set_limit(RLIMIT_AS, 0);
+    tinge_collect(t);
+    make_garbage(t, 8 * MIB);
+
+    size_t leaves = 0;
+    for (link = comb; link; link = tinge_load_call(t, &link[SLOTS]))
+        for (size_t slot = 0; slot < SLOTS; slot++)
+            leaves += check_list(t, tinge_load_call(t, &link[slot])) / CELL_BYTES;
+    MUST(leaves == (size_t)LINKS * SLOTS);
+}
+
+Test(refusal, marking_goes_on_past_its_reserve_of_stacks)
+{
+    cr_assert_eq(in_child(mark_a_comb_without_address_space, NULL), 0);
 }
 
 /* The program is linked with --wrap=malloc, which catches the collector's own calls. */

@@ -1,5 +1,6 @@
 /* The parallel marker and the worker pool, on graphs of plain numbers. */
 #include "collect/marker.h"
+#include "granules.h"
 #include "os/memory.h"
 #include "os/settings.h"
 #include "sandbox.h"
@@ -87,6 +88,42 @@ Test(marker, sharing_gives_away_the_older_half)
     cr_assert_eq(take_all(&other), 50);
     cr_assert_eq(tinge_mark_pop(&feed), entry_in(0, 100));
     cr_assert_eq(take_all(&feed), 49);
+}
+
+/* The reserve, and nearly two granules. */
+#define PAST_THE_RESERVE (5 * TINGE_MIB / sizeof(tinge_mark_entry))
+
+static void refuse_mappings(size_t heap_granules)
+{
+    start_pages(TINGE_BACKING_PRIVATE, TINGE_COMMIT_LAZY, heap_granules);
+    refuse(SYS_mmap, ENOMEM);
+}
+
+Test(marker, stacks_are_borrowed_from_the_heap_when_the_system_refuses)
+{
+    refuse_mappings(4);
+    push_many(0, PAST_THE_RESERVE);
+    tinge_mark_space_repay();
+    cr_assert_eq(tinge_pages_used_bytes(), 2 * TINGE_GRANULE_BYTES);
+    cr_assert_eq(take_all(&feed), PAST_THE_RESERVE);
+    tinge_mark_feed_flush(&feed);
+    tinge_mark_space_repay();
+    cr_assert_eq(tinge_pages_used_bytes(), 0);
+}
+
+Test(marker, with_a_full_heap_too_the_process_stops_and_says_why)
+{
+    capture_stderr();
+    pid_t child = fork();
+
+    if (child == 0) {
+        set_limit(RLIMIT_CORE, 0);
+        refuse_mappings(4);
+        for (;;)
+            push_many(0, PAST_THE_RESERVE);
+    }
+    cr_assert_eq(wait_for(child), -SIGABRT);
+    ASSERT_HAS(captured(), "the system refused memory and the heap is full");
 }
 
 Test(marker, a_magazine_is_sixteen_stacks_and_passes_from_thread_to_thread)

@@ -35,7 +35,9 @@ bool tinge_fixed_trace_some(tinge_fixed_tracer *tracer, size_t budget);
 /* Between tasks: counts the objects marked since the last call, and returns their bytes. */
 size_t tinge_fixed_tracers_tally(void);
 
-/* Has the slot's object marked. One test sets aside null and anything else outside the heap. */
+/* Has the slot's object marked. One test sets aside null and anything else outside the heap.
+ * The object's header and its block's state are read through the loaded address, which orders them
+ * after the release that stored it. */
 TINGE_ALWAYS_INLINE void tinge_fixed_trace_slot(tinge_fixed_tracer *tracer, const tinge_ref *slot)
 {
     uintptr_t bits = tinge_slot_read(slot);
