@@ -1,0 +1,153 @@
+/* collecting.c: when collections run, and the figures that describe them. */
+#include "harness.h"
+
+static NOINLINE void drop_atomic(size_t bytes, size_t each)
+{
+    for (size_t done = 0; done < bytes; done += each)
+        CHECK(GC_malloc_atomic(each));
+}
+
+TEST(allocation_alone_starts_collections)
+{
+    herd *dropped = herd_make(probe_create);
+    GC_word before = GC_get_gc_no();
+
+    drop_atomic(256 * MIB, 1000);
+    drop_atomic(1024 * MIB, MIB);
+    CHECK(GC_get_gc_no() >= before + 2 && GC_get_heap_size() < 192 * MIB);
+    CHECK(herd_count_alive(dropped) <= HERD - MOST);
+}
+
+TEST(each_explicit_collection_is_counted)
+{
+    for (int i = 0; i < 5; i++) {
+        GC_word before = GC_get_gc_no();
+        GC_gcollect();
+        CHECK(GC_get_gc_no() == before + 1 && GC_gc_no == before + 1);
+    }
+}
+
+TEST(disabling_nests_and_stops_every_collection)
+{
+    GC_disable();
+    GC_disable();
+    GC_word before = GC_get_gc_no();
+    herd *dropped = herd_make(probe_create);
+    GC_enable();
+    drop_atomic(64 * MIB, 64 * KIB);
+    collect();
+    CHECK(GC_is_disabled() && GC_get_gc_no() == before && herd_count_alive(dropped) == HERD);
+    GC_enable();
+    CHECK(!GC_is_disabled());
+    CHECK_RECLAIMED(dropped);
+}
+
+static int never_stop(void)
+{
+    return 0;
+}
+
+TEST(trying_to_collect_says_whether_it_did)
+{
+    GC_word before = GC_get_gc_no();
+
+    CHECK(GC_try_to_collect(never_stop) == 1 && GC_get_gc_no() > before);
+    GC_disable();
+    CHECK(GC_try_to_collect(never_stop) == 0);
+}
+
+TEST(collecting_a_little_comes_to_an_end)
+{
+    void *locals[HERD];
+    herd *held = herd_in(locals);
+
+    for (int round = 0; round < 20; round++) {
+        churn(256 * KIB);
+        while (GC_collect_a_little())
+            continue;
+    }
+    CHECK_KEPT(held);
+    GC_reachable_here(locals);
+}
+
+TEST(the_incremental_mode_loses_nothing, .uninitialized = true)
+{
+    GC_set_warn_proc(GC_ignore_warn_proc);
+    GC_enable_incremental();
+    CHECK(GC_is_init_called());
+    void **slots = GC_malloc(HERD * sizeof(void *));
+    collect();
+    herd *held = herd_in(slots);
+    churn(4 * MIB);
+    CHECK_KEPT(held);
+    GC_reachable_here(slots);
+}
+
+TEST(the_byte_counts_follow_allocation)
+{
+    collect();
+    GC_disable();
+    size_t total = GC_get_total_bytes();
+    CHECK(GC_get_bytes_since_gc() < MIB);
+    drop_atomic(8 * MIB, 1000);
+    drop_atomic(8 * MIB, MIB);
+    CHECK(GC_get_total_bytes() - total > 15 * MIB && GC_get_total_bytes() - total < 20 * MIB);
+    CHECK(GC_get_bytes_since_gc() > 15 * MIB && GC_get_bytes_since_gc() < 20 * MIB);
+    CHECK(GC_get_heap_size() - GC_get_free_bytes() > 15 * MIB && GC_get_memory_use() > 15 * MIB);
+
+    GC_enable();
+    collect();
+    CHECK(GC_get_bytes_since_gc() < MIB && GC_get_total_bytes() - total > 15 * MIB);
+    CHECK(GC_get_free_bytes() <= GC_get_heap_size());
+    CHECK(GC_get_heap_size() - GC_get_free_bytes() < 8 * MIB);
+}
+
+TEST(the_three_ways_to_read_the_figures_agree)
+{
+    GC_word heap, free_bytes, unmapped, since, total;
+    struct GC_prof_stats_s stats;
+
+    collect();
+    GC_disable();
+    drop_atomic(4 * MIB, 1000);
+    GC_get_heap_usage_safe(NULL, NULL, NULL, NULL, NULL);
+    GC_get_heap_usage_safe(&heap, &free_bytes, &unmapped, &since, &total);
+    CHECK(heap - free_bytes == GC_get_heap_size() - GC_get_free_bytes() && heap >= 4 * MIB);
+    CHECK(since == GC_get_bytes_since_gc() && total == GC_get_total_bytes());
+    CHECK(GC_get_prof_stats(&stats, sizeof stats) == sizeof stats);
+    CHECK(stats.heapsize_full - stats.free_bytes_full == heap - free_bytes);
+    CHECK(stats.gc_no == GC_get_gc_no() && stats.bytes_allocd_since_gc == since);
+    CHECK(stats.allocd_bytes_before_gc == total - since);
+}
+
+TEST(a_struct_of_another_size_is_filled_as_far_as_it_goes)
+{
+    GC_word words[32];
+    size_t known = sizeof(struct GC_prof_stats_s);
+
+    fill(words, 0x11, sizeof words);
+    CHECK(GC_get_prof_stats((struct GC_prof_stats_s *)words, 16) == 16);
+    CHECK(is_filled(words + 2, 0x11, sizeof words - 16));
+    CHECK(GC_get_prof_stats((struct GC_prof_stats_s *)words, sizeof words) == known);
+    CHECK(is_filled((char *)words + known, 0xff, sizeof words - known));
+}
+
+TEST(an_expanded_heap_is_larger_and_free)
+{
+    size_t before = GC_get_heap_size();
+
+    CHECK(GC_expand_hp(64 * MIB));
+    CHECK(GC_get_heap_size() >= before + 60 * MIB && GC_get_free_bytes() >= 60 * MIB);
+}
+
+TEST(unmapping_shrinks_the_heap)
+{
+    GC_disable();
+    drop_atomic(128 * MIB, MIB);
+    GC_enable();
+    size_t before = GC_get_heap_size();
+    collect();
+    GC_gcollect_and_unmap();
+    GC_gcollect_and_unmap();
+    CHECK(before >= 128 * MIB && GC_get_heap_size() < before / 2);
+}

@@ -1,0 +1,2 @@
+/* plugin.c: a library whose variables hold pointers. */
+void *plugin_slots[1024];

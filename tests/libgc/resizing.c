@@ -1,0 +1,108 @@
+/* resizing.c: GC_realloc and GC_free. */
+#include "harness.h"
+
+TEST(realloc_keeps_the_contents_and_zeroes_the_rest)
+{
+    size_t bytes = 1;
+    char *object = GC_realloc(NULL, bytes);
+
+    CHECK(is_filled(object, 0, bytes));
+    for (size_t larger = 2; larger < 4 * MIB; bytes = larger, larger += larger / 3 + 1) {
+        fill(object, 0x5a, bytes);
+        object = GC_realloc(object, larger);
+        CHECK(is_filled(object, 0x5a, bytes) && is_filled(object + bytes, 0, larger - bytes));
+    }
+    fill(object, 0x5a, bytes);
+    for (; bytes > 0; bytes = bytes * 2 / 3) {
+        object = GC_realloc(object, bytes);
+        CHECK(is_filled(object, 0x5a, bytes));
+    }
+    CHECK(!GC_realloc(object, 0));
+}
+
+TEST(what_realloc_cut_off_comes_back_zeroed)
+{
+    for (size_t bytes = 64; bytes <= MIB; bytes *= 4) {
+        size_t kept = bytes * 7 / 8;
+        char *object = GC_malloc(bytes);
+        fill(object, 0x5a, bytes);
+        object = GC_realloc(GC_realloc(object, kept), bytes);
+        CHECK(is_filled(object, 0x5a, kept) && is_filled(object + kept, 0, bytes - kept));
+    }
+}
+
+TEST(realloc_keeps_an_object_scanned)
+{
+    void **slots = GC_realloc(GC_malloc(8), HERD * sizeof(void *));
+    herd *held = herd_in(slots);
+
+    slots = GC_realloc(slots, MIB);
+    CHECK_KEPT(held);
+    GC_reachable_here(slots);
+}
+
+TEST(realloc_keeps_an_object_atomic)
+{
+    void **slots = GC_realloc(GC_malloc_atomic(8), HERD * sizeof(void *));
+
+    CHECK_RECLAIMED(herd_in(slots));
+    GC_reachable_here(slots);
+}
+
+static probe *make_grown_uncollectable(size_t index)
+{
+    return probe_seal(GC_realloc(GC_malloc_uncollectable(8), 300), index);
+}
+
+TEST(realloc_keeps_an_object_uncollectable)
+{
+    CHECK_KEPT(herd_make(make_grown_uncollectable));
+}
+
+TEST(a_failed_realloc_leaves_the_object)
+{
+    probe *object = probe_create(7);
+    volatile size_t too_much = SIZE_MAX / 2;
+
+    GC_set_warn_proc(GC_ignore_warn_proc);
+    CHECK(!GC_realloc(object, too_much));
+    churn(MIB);
+    CHECK(probe_is_intact(object));
+}
+
+TEST(freed_memory_is_reused_without_a_collection)
+{
+    GC_disable();
+    GC_free(NULL);
+    for (int i = 0; i < 200000; i++)
+        GC_free(GC_malloc_atomic(1000));
+    for (int i = 0; i < 200; i++)
+        GC_free(GC_malloc_atomic(MIB));
+    CHECK(GC_get_heap_size() < 64 * MIB);
+}
+
+static void *free_all(void *objects)
+{
+    for (size_t i = 0; i < HERD; i++)
+        GC_free(((void **)objects)[i]);
+    return NULL;
+}
+
+/* The stale pointers mark the freed objects, which must not then be handed out twice. */
+TEST(objects_freed_by_another_thread_are_handed_out_once)
+{
+    void **stale = GC_malloc(HERD * sizeof(void *));
+    static probe *fresh[20000];
+
+    for (size_t i = 0; i < HERD; i++)
+        stale[i] = probe_create(i);
+    join_thread(start_thread(free_all, stale));
+    for (size_t i = 0; i < COUNT_OF(fresh); i++) {
+        if (i % 5000 == 0)
+            collect();
+        fresh[i] = probe_create(i);
+    }
+    for (size_t i = 0; i < COUNT_OF(fresh); i++)
+        CHECK(probe_is_intact(fresh[i]) && fresh[i]->index == i);
+    GC_reachable_here(stale);
+}
