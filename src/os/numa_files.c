@@ -86,7 +86,7 @@ static void add_node(unsigned number, void *context)
 
 static void add_cpu(unsigned cpu, void *node)
 {
-    node_of_cpu[cpu] = *(uint8_t *)node;
+    node_of_cpu[cpu] = (uint8_t) * (unsigned *)node;
 }
 
 void tinge_numa_init_from_files(const char *root)
@@ -95,7 +95,7 @@ void tinge_numa_init_from_files(const char *root)
 
     each_listed(root, "has_cpu", add_node, &nodes);
     if (nodes.count > 1 && nodes.count <= TINGE_MAX_NODES) {
-        for (uint8_t node = 0; node < nodes.count; node++) {
+        for (unsigned node = 0; node < nodes.count; node++) {
             char bytes[32];
             tinge_text name = tinge_text_in(bytes, sizeof bytes);
 
