@@ -56,3 +56,4 @@ tingegc_static_dep = declare_dependency(link_with: tingegc_lib.get_static_lib(),
 
 subdir('unaided')
 subdir('preload')
+subdir('libgc')

@@ -23,6 +23,7 @@
 struct tinge_scanner {
     _Alignas(TINGE_CACHE_LINE_BYTES) tinge_mark_feed feed;
     tinge_mark_totals totals;
+    bool takes_any_offset;
     _Atomic unsigned visits;
     uintptr_t copy[COPY_BYTES / WORD_BYTES];
 };
@@ -32,6 +33,7 @@ enum { GUARD_SET = 1, GUARD_HEEDED = 2 };
 
 tinge_kind_rule tinge_kind_rules[TINGE_BLOCK_KINDS];
 bool tinge_conservative_sees_packed;
+const uint8_t *tinge_conservative_offsets;
 void (*tinge_conservative_on_join)(uintptr_t frame);
 
 static tinge_marker marker;
@@ -149,11 +151,21 @@ TINGE_ALWAYS_INLINE void mark_address(tinge_scanner *scanner, uintptr_t address)
         return;
 
     tinge_fixed_block block = tinge_span_block_at(span, address);
-    if (tinge_block_mark(block)) {
+    if (tinge_block_is_marked(block))
+        return;
+
+    uintptr_t start = tinge_block_start(block);
+    if ((tinge_conservative_takes_offset(address - start) || scanner->takes_any_offset) &&
+        tinge_block_mark(block)) {
         scanner->totals.blocks++;
-        scanner->totals.last_block = tinge_block_start(block);
+        scanner->totals.last_block = start;
         push_block(scanner, block);
     }
+}
+
+void tinge_scan_any_offset(tinge_scanner *scanner, bool any)
+{
+    scanner->takes_any_offset = any;
 }
 
 void tinge_scan_word(tinge_scanner *scanner, uintptr_t word)
@@ -286,7 +298,7 @@ static void scan_marked_in_span(tinge_scanner *scanner, tinge_span *span, tinge_
         if (wanted && !rule->scan)
             scan_clipped(scanner, (tinge_address_range){ at, at + block_bytes }, clip);
         else if (wanted)
-            push_block(scanner, block);
+            rule->scan(scanner, block, clip);
         if (run_start < at)
             scan_clipped(scanner, (tinge_address_range){ run_start, at }, clip);
         run_start = at + block_bytes;
@@ -339,6 +351,7 @@ void tinge_conservative_begin(void)
     for (unsigned worker = 0; worker < scanner_count; worker++) {
         tinge_mark_feed_init(&scanners[worker].feed, &marker, worker);
         scanners[worker].totals = (tinge_mark_totals){ 0 };
+        scanners[worker].takes_any_offset = false;
     }
 }
 
@@ -490,7 +503,8 @@ TINGE_ALWAYS_INLINE void scan_entry(void *scanner, tinge_mark_entry entry)
     if (TINGE_LIKELY(bytes))
         scan_heap_range(scanner, (tinge_address_range){ start, start + bytes });
     else if (tinge_block_find(start, &block))
-        tinge_kind_rules[block.span->kind].scan(scanner, block);
+        tinge_kind_rules[block.span->kind].scan(scanner, block,
+                                                (tinge_address_range){ 0, UINTPTR_MAX });
 }
 
 static bool holds_entries(const tinge_mark_feed *feed)

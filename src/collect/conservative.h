@@ -18,8 +18,9 @@ typedef struct tinge_scanner tinge_scanner;
 typedef struct tinge_kind_rule {
     uint8_t condemned; /* these begin unmarked; the other blocks in use are roots */
     uint8_t scanned;   /* these may hold pointers */
-    /* Finds a block's pointers, on any worker and perhaps more than once. NULL takes every word. */
-    void (*scan)(tinge_scanner *scanner, tinge_fixed_block block);
+    /* Finds at least those of a block's pointers that lie in `part`, on any worker and perhaps more
+     * than once. The block may be freed meanwhile. NULL takes every word. */
+    void (*scan)(tinge_scanner *scanner, tinge_fixed_block block, tinge_address_range part);
 } tinge_kind_rule;
 
 /* Changed only between markings, or for a kind that has no block yet. */
@@ -28,6 +29,20 @@ extern tinge_kind_rule tinge_kind_rules[TINGE_BLOCK_KINDS];
 /* Whether a pointer in a block may lie at any multiple of 4 bytes, as in a packed struct. It may
  * change between markings. */
 extern bool tinge_conservative_sees_packed;
+
+/* NULL, or a byte for each offset below the limit. Then a word keeps a block only if it points at
+ * its start, or at an offset whose byte is set. Relaxed: it may allow more during a marking, for
+ * words that are written from then on. */
+#define TINGE_OFFSETS 4096
+extern __attribute__((visibility("hidden"))) const uint8_t *tinge_conservative_offsets;
+
+static inline bool tinge_conservative_takes_offset(size_t offset)
+{
+    const uint8_t *valid = __atomic_load_n(&tinge_conservative_offsets, __ATOMIC_RELAXED);
+
+    return !offset || !valid ||
+           (offset < TINGE_OFFSETS && __atomic_load_n(&valid[offset], __ATOMIC_RELAXED));
+}
 
 /* Call once, after tinge_fixed_init(). False if its tables cannot be mapped. */
 bool tinge_conservative_init(void);
@@ -53,6 +68,9 @@ void tinge_conservative_end(void);
 /* For scanning: each marks what it finds, and leaves those blocks for a drain to scan. */
 
 void tinge_scan_word(tinge_scanner *scanner, uintptr_t word);
+
+/* While set, this scanner takes a word at any offset, as a stack needs. */
+void tinge_scan_any_offset(tinge_scanner *scanner, bool any);
 
 /* Memory that is known to be readable. */
 void tinge_scan_words(tinge_scanner *scanner, const void *start, size_t bytes);

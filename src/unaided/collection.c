@@ -36,9 +36,19 @@ static _Atomic unsigned watch_epoch;
 /* Left under way by the parent of this process. */
 static bool sweep_is_unfinished;
 
+/* Relaxed: it only picks a count of workers. */
+static _Atomic int waiting_threads;
+
+void tinge_collection_hurry(int change)
+{
+    atomic_fetch_add_explicit(&waiting_threads, change, memory_order_relaxed);
+}
+
 /* Half are left to the program. Threads that run out of room call in the rest. */
 static unsigned concurrent_workers(const tinge_collection *cycle)
 {
+    if (atomic_load_explicit(&waiting_threads, memory_order_relaxed))
+        return cycle->workers;
     return (cycle->workers + 1) / 2;
 }
 
@@ -347,6 +357,7 @@ unsigned tinge_collection_watch_epoch(void)
 void tinge_collection_after_fork(void)
 {
     atomic_store(&watch_epoch, 0);
+    atomic_store(&waiting_threads, 0);
     tinge_pagemap_forget();
     tinge_conservative_after_fork();
     sweep_is_unfinished = tinge_sweep_after_fork();

@@ -76,6 +76,10 @@ struct tinge_collection {
 /* Fills in the second group of members. One thread at a time may call it. */
 void tinge_collection_run(tinge_collection *cycle);
 
+/* Adds 1 or -1 to the count of threads that are waiting for the cycle. While any is, each step
+ * takes every worker. */
+void tinge_collection_hurry(int change);
+
 /* A count that is odd while the program's mappings are being watched, which can split them. */
 unsigned tinge_collection_watch_epoch(void);
 

@@ -28,6 +28,7 @@
 #define MAX_HOSTS 4
 
 #define FIRST_LOOK_NS (300 * TINGE_US)
+#define LONGEST_LOOK_NS (20 * TINGE_MS)
 #define PATIENCE_NS TINGE_SECOND
 
 /* A handler of the program's may hold a thread in a busy region until another thread acts, as
@@ -51,6 +52,7 @@ static struct {
     slot *slots;     /* a hash table by thread id */
     uint32_t *taken; /* the indexes of this stop's slots */
     size_t taken_count;
+    tinge_thread_lister *list;
     uint32_t number;
     int error;
     uint64_t busy_patience_ns;
@@ -135,6 +137,8 @@ static tinge_stopped_thread describe_caller(uintptr_t frame)
     TINGE_SYS(SYS_sigaltstack, NULL, &alternate);
     self.alternate_stack = (uintptr_t)alternate.ss_sp;
     self.on_alternate_stack = (alternate.ss_flags & SS_ONSTACK) != 0;
+    if (self.on_alternate_stack)
+        self.alternate_end = self.alternate_stack + alternate.ss_size;
     return self;
 }
 
@@ -164,6 +168,7 @@ static void on_ticket(uint64_t ticket, const tinge_signal_place *place)
         tinge_stopped_thread self = describe_self(place->frame);
 
         self.stack_pointer = place->stack_pointer;
+        self.alternate_end = place->alternate_end;
         self.on_alternate_stack = place->on_alternate_stack;
         stand_still(ticket, self);
     }
@@ -282,8 +287,10 @@ static void await_answers(void)
             stop.error = ETIMEDOUT;
         else if (silent_ns > stop.busy_patience_ns && (stop.held_busy = find_held_busy()) != 0)
             stop.error = EDEADLK;
-        excuse_the_silent(!stop.error);
-        look_ns = tinge_min(2 * look_ns, 20 * TINGE_MS);
+        /* A listed thread is seldom gone, and asking would borrow a descriptor of the program's. */
+        if (stop.error || stop.list == tinge_tasks_each || look_ns == LONGEST_LOOK_NS)
+            excuse_the_silent(!stop.error);
+        look_ns = tinge_min(2 * look_ns, LONGEST_LOOK_NS);
     }
 }
 
@@ -292,7 +299,7 @@ static void stop_until_none_is_new(void)
 {
     for (uint64_t give_up_at = 0; !stop.error;) {
         size_t known = stop.taken_count;
-        int error = tinge_tasks_each(signal_thread, NULL);
+        int error = stop.list(signal_thread, NULL);
 
         if (error && error != EAGAIN)
             stop.error = error;
@@ -315,12 +322,13 @@ static bool map_slots(void)
     return stop.slots != NULL;
 }
 
-static int try_to_stop(uintptr_t own_frame, uint64_t busy_patience_ns)
+static int try_to_stop(tinge_thread_lister *list, uintptr_t own_frame, uint64_t busy_patience_ns)
 {
     uint64_t start_ns = tinge_now_ns();
 
     tinge_lock_acquire(&stop.lock);
     stop.number += stop.number == UINT32_MAX ? 2 : 1;
+    stop.list = list;
     stop.taken_count = 0;
     stop.busy_patience_ns = busy_patience_ns;
     stop.error = map_slots() ? 0 : ENOMEM;
@@ -339,17 +347,27 @@ static int try_to_stop(uintptr_t own_frame, uint64_t busy_patience_ns)
     return error;
 }
 
-int tinge_suspend_all(uintptr_t own_frame)
+static int stop_patiently(tinge_thread_lister *list, uintptr_t own_frame)
 {
     for (uint64_t patience_ns = FIRST_BUSY_PATIENCE_NS; patience_ns < PATIENCE_NS;
          patience_ns *= 2) {
-        int error = try_to_stop(own_frame, patience_ns);
+        int error = try_to_stop(list, own_frame, patience_ns);
 
         if (error != EDEADLK)
             return error;
         tinge_sleep_ns(patience_ns / 4);
     }
     return ETIMEDOUT;
+}
+
+int tinge_suspend_all(uintptr_t own_frame)
+{
+    return stop_patiently(tinge_tasks_each, own_frame);
+}
+
+int tinge_suspend_listed(tinge_thread_lister *list)
+{
+    return stop_patiently(list, 0);
 }
 
 void tinge_resume_all(void)
@@ -365,6 +383,19 @@ void tinge_suspend_each(tinge_stopped_fn *visit, void *context)
         slot *each = &stop.slots[stop.taken[i]];
         if (atomic_load(&each->state) == state_of(stop.number, STOPPED))
             visit(&each->thread, context);
+    }
+}
+
+const tinge_stopped_thread *tinge_suspend_find(pid_t id)
+{
+    for (size_t index = (size_t)id % SLOTS;; index = (index + 1) % SLOTS) {
+        slot *each = &stop.slots[index];
+        uint64_t state = atomic_load(&each->state);
+
+        if (state >> 32 != stop.number)
+            return NULL;
+        if (each->id == id)
+            return state == state_of(stop.number, STOPPED) ? &each->thread : NULL;
     }
 }
 

@@ -2,7 +2,7 @@
  *
  * The signal is the one that the C library keeps for changing every thread's user id. No program
  * can block it, wait for it or reset it through that library, and even the library's hidden threads
- * leave it open. Threads are found in /proc, so none has to register.
+ * leave it open. Threads can be found in /proc, so none has to register.
  *
  * SUSPEND-UNLOCKED  A thread is never stopped in a busy region, and takes the heap's locks only in
  *                   one. So the collector may take any lock of its own during a pause. */
@@ -10,6 +10,7 @@
 #define TINGE_UNAIDED_SUSPEND_H
 
 #include "os/pagemap.h"
+#include "os/tasks.h"
 #include "telemetry/check.h"
 
 #include <stdatomic.h>
@@ -58,6 +59,7 @@ typedef struct tinge_stopped_thread {
     uintptr_t stack_pointer; /* on another stack than `frame` if it has an alternate one */
     uintptr_t thread_pointer;
     uintptr_t alternate_stack; /* its start, unless it has none or `frame` lies there */
+    uintptr_t alternate_end;   /* its end if `frame` lies there; otherwise 0 */
     tinge_address_range stack; /* if known */
     bool on_alternate_stack;   /* was already running there */
 } tinge_stopped_thread;
@@ -66,11 +68,18 @@ typedef struct tinge_stopped_thread {
  * above which it has saved its registers. Returns 0, or an error number with nothing stopped:
  * ETIMEDOUT if some thread does not answer. One thread at a time may call it. */
 int tinge_suspend_all(uintptr_t own_frame);
+
+/* The same for only the threads that `list` visits, which it does as tinge_tasks_each() would. The
+ * caller is not among them. */
+typedef int tinge_thread_lister(tinge_task_id_fn *visit, void *context);
+int tinge_suspend_listed(tinge_thread_lister *list);
+
 void tinge_resume_all(void);
 
 /* While they are stopped. */
 typedef void tinge_stopped_fn(const tinge_stopped_thread *thread, void *context);
 void tinge_suspend_each(tinge_stopped_fn *visit, void *context);
+const tinge_stopped_thread *tinge_suspend_find(pid_t id); /* NULL if it is not among them */
 
 /* Has the calling thread, one of the collector's, left alone from now on. Nothing on its stack
  * below `frame` is a root. It may be called again, to no effect. */

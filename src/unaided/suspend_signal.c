@@ -125,6 +125,8 @@ static void on_signal(int number, siginfo_t *details, void *untyped_context)
         .on_alternate_stack =
             stack_pointer - (uintptr_t)context->uc_stack.ss_sp < context->uc_stack.ss_size,
     };
+    if (place.frame - (uintptr_t)context->uc_stack.ss_sp < context->uc_stack.ss_size)
+        place.alternate_end = (uintptr_t)context->uc_stack.ss_sp + context->uc_stack.ss_size;
     atomic_load (&receiver)((uintptr_t)details->si_value.sival_ptr, &place);
     hide_the_stop(context);
 }

@@ -17,6 +17,7 @@
 static const char *const installed_dirs[] = {
     [FILE_HELPER] = TINGE_HELPER_DIR,
     [FILE_LIBRARY] = TINGE_LIBRARY_DIR,
+    [FILE_LIBGC] = TINGE_LIBRARY_DIR "/tinge/libgc",
     [FILE_DATA] = TINGE_DATA_DIR,
 };
 

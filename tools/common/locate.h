@@ -6,6 +6,7 @@
 typedef enum file_role {
     FILE_HELPER,  /* a program in libexecdir/tinge */
     FILE_LIBRARY, /* in libdir */
+    FILE_LIBGC,   /* in libdir/tinge/libgc */
     FILE_DATA     /* in datadir/tinge */
 } file_role;
 

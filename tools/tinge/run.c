@@ -23,6 +23,7 @@ static const char *const reclaim_names[] = { "either", "freed", "unreachable", "
 
 /* A flag that was not given leaves its variable as it is. */
 typedef struct run_options {
+    bool libgc;
     int reclaim; /* -1 if not given */
     size_t max_heap_bytes, collect_every_bytes;
     const char *stats_path, *trace_path;
@@ -62,6 +63,9 @@ static void export_options(const command_line *line, const run_options *options)
     tinge_settings_default(&settings);
     if (!tinge_settings_resolve(&settings))
         exit(EXIT_USAGE);
+    if (options->libgc && (options->reclaim >= 0 || settings.leaks.on))
+        flags_fail(line,
+                   "--libgc leaves malloc alone, so it cannot go with --reclaim or leak reports");
     if (settings.leaks.on)
         leak_reports_prepare(&settings.leaks);
 }
@@ -94,6 +98,8 @@ int run_main(int argc, char **argv)
 {
     run_options options = { .reclaim = -1 };
     const flag flags[] = {
+        { "--libgc", NULL, "stand in for Boehm's libgc.so.1, and leave malloc alone",
+          .on = &options.libgc },
         { "--reclaim", "WHEN", "reuse a block once freed, unreachable, either (default) or both",
           .choice = &options.reclaim, .choices = reclaim_names },
         { "--max-heap", "SIZE", "the heap's limit, such as 512M or 50%",
@@ -119,6 +125,7 @@ int run_main(int argc, char **argv)
         .description =
             "Runs a dynamically linked program, and those that it starts, with Tinge as malloc.\n"
             "Blocks that it leaks are reclaimed, or reported with --leaks or any --leak- option.\n"
+            "With --libgc, Tinge is instead the collector of a program that uses Boehm's.\n"
             "The status is the program's own, or 23 if it succeeds but leaks are reported, 126\n"
             "if it cannot be run or preloaded, or 127 if it is not found.",
         .tables = { flags, leak_flags },
@@ -130,8 +137,11 @@ int run_main(int argc, char **argv)
     export_options(&line, &options);
 
     char *program = find_preloadable(argv[0]);
-    char *library =
-        locate_or_exit(FILE_LIBRARY, "src/preload", "libtingegc-malloc.so", EXIT_CANNOT_PRELOAD);
+    /* The loader takes a preloaded library for any that is needed under the same name. */
+    char *library = options.libgc
+                        ? locate_or_exit(FILE_LIBGC, "src/libgc", "libgc.so.1", EXIT_CANNOT_PRELOAD)
+                        : locate_or_exit(FILE_LIBRARY, "src/preload", "libtingegc-malloc.so",
+                                         EXIT_CANNOT_PRELOAD);
     preload_library(library);
     free(library);
     become(program, argv);

@@ -1,0 +1,35 @@
+libgc_sources = files(
+  'allocate.c',
+  'cycles.c',
+  'debug.c',
+  'descriptor.c',
+  'finalizers.c',
+  'kinds.c',
+  'links.c',
+  'lock.c',
+  'messages.c',
+  'objects.c',
+  'pause.c',
+  'roots.c',
+  'stacks.c',
+  'start.c',
+  'statistics.c',
+  'table.c',
+  'threads.c',
+  'tunables.c',
+  'unsupported.c',
+)
+
+# It has a folder of its own, where the loader never looks unasked. Lazy binding would take the
+# loader's lock in a pause. Variables are not bound here, since a program may have copied them.
+libgc_lib = shared_library('gc', unaided_sources, libgc_sources,
+  c_args: ['-fexceptions', '-fno-plt', '-fno-semantic-interposition'],
+  dependencies: core_dep,
+  gnu_symbol_visibility: 'hidden',
+  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'libgc.map',
+    '-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],
+  link_depends: 'libgc.map',
+  override_options: ['optimization=2'],
+  soversion: '1',
+  install: true,
+  install_dir: get_option('libdir') / 'tinge/libgc')
