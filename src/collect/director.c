@@ -336,6 +336,11 @@ double tinge_director_pace(const tinge_director *director, const tinge_heap_view
     return isinf(rate) ? 0 : rate;
 }
 
+size_t tinge_director_burst_bytes(const tinge_director *director, const tinge_heap_view *heap)
+{
+    return less(director->hard_bytes, heap->used_bytes) / 8;
+}
+
 bool tinge_director_is_idle(const tinge_director *director, const tinge_heap_view *heap)
 {
     return heap->now_ns - director->active_ns >= IDLE_NS;

@@ -102,6 +102,9 @@ unsigned tinge_director_workers(const tinge_director *director, tinge_generation
  * until the running cycles end. 0 means no limit. */
 double tinge_director_pace(const tinge_director *director, const tinge_heap_view *heap);
 
+/* How far the program may get ahead of that pace, after it has been behind it. */
+size_t tinge_director_burst_bytes(const tinge_director *director, const tinge_heap_view *heap);
+
 /* How much to have committed now, and how much not to give back. */
 size_t tinge_director_commit_ahead(const tinge_director *director, const tinge_heap_view *heap);
 size_t tinge_director_commit_keep(const tinge_director *director, const tinge_heap_view *heap);

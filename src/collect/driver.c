@@ -180,7 +180,8 @@ static void consult_and_unlock(void)
     size_t keep_bytes = tinge_director_commit_keep(&driver.director, &heap);
 
     atomic_store_explicit(&driver.young_due, wanted, memory_order_relaxed);
-    tinge_pacer_limit(driver.automatic ? tinge_director_pace(&driver.director, &heap) : 0);
+    tinge_pacer_limit(driver.automatic ? tinge_director_pace(&driver.director, &heap) : 0,
+                      tinge_director_burst_bytes(&driver.director, &heap));
     driver.started = true;
     tinge_lock_release(&driver.lock);
 
@@ -195,6 +196,11 @@ void tinge_driver_reconsider(void)
 {
     tinge_lock_acquire(&driver.lock);
     consult_and_unlock();
+}
+
+void tinge_driver_nudge(void)
+{
+    tinge_event_signal(&driver.wake);
 }
 
 tinge_ticket tinge_driver_ticket(void)
@@ -436,19 +442,29 @@ static void accept(const tinge_cycle_plan *plan, const tinge_heap_view *heap)
         driver.demanded[met] = NULL;
 }
 
-/* Runs a cycle, or tidies up once the program is quiet. False if there was nothing to do. */
+/* With the lock, while nobody is busy. A thread that stands in for the driver is spared chores. */
+static bool has_chore(void)
+{
+    return tinge_active_space->has_chore && tinge_thread_is_ours() &&
+           tinge_active_space->has_chore();
+}
+
+/* Runs a cycle, does a chore, or tidies up once the program is quiet. False if there was nothing to
+ * do. */
 static bool take_turn(bool quiet)
 {
     tinge_lock_acquire(&driver.lock);
     tinge_heap_view heap = view_heap();
     tinge_cycle_plan plan = choose(&heap, TINGE_CYCLE_LAST_RESORT);
-    bool resting = !plan.kind && quiet && !driver.rested;
-    bool busy = !driver.busy && !driver.suspenders && (plan.kind || resting);
+    bool may_work = !driver.busy && !driver.suspenders;
+    bool chore = may_work && !plan.kind && has_chore();
+    bool resting = !plan.kind && !chore && quiet && !driver.rested;
+    bool busy = may_work && (plan.kind || chore || resting);
 
     driver.busy |= busy;
     if (busy && resting)
         driver.rested = true;
-    else if (busy)
+    else if (busy && plan.kind)
         accept(&plan, &heap);
     consult_and_unlock();
     if (!busy)
@@ -457,6 +473,9 @@ static bool take_turn(bool quiet)
     driver.cpu_counted_ns = tinge_thread_cpu_ns();
     if (resting) {
         rest();
+    } else if (chore) {
+        tinge_active_space->do_chore();
+        work_done_ns();
     } else {
         tinge_workers_start();
         tinge_active_space->collect(&plan);

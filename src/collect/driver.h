@@ -26,6 +26,9 @@ void tinge_driver_allocating(tinge_mutator *mutator, size_t bytes);
 /* Has the director look at the heap now. */
 void tinge_driver_reconsider(void);
 
+/* The space has a chore now. It takes no lock, so a barrier may call it. */
+void tinge_driver_nudge(void);
+
 /* Names the cycles that begin after some moment. */
 typedef struct {
     uint64_t serial;

@@ -89,13 +89,33 @@ TINGE_ALWAYS_INLINE tinge_mark_entry tinge_mark_pop(tinge_mark_feed *feed)
     return 0;
 }
 
+/* Entries that a scan has just found. Its top stays in a register, which a feed's cannot. A scan
+ * may add TINGE_HAND_ENTRIES_PER_SCAN without asking. */
+#define TINGE_HAND_ENTRIES_PER_SCAN 1024
+#define TINGE_HAND_KEPT_ENTRIES 256
+#define TINGE_HAND_ENTRIES (TINGE_HAND_KEPT_ENTRIES + TINGE_HAND_ENTRIES_PER_SCAN)
+
+typedef struct tinge_mark_hand {
+    tinge_mark_entry *bottom;
+    tinge_mark_entry *top;
+} tinge_mark_hand;
+
+TINGE_ALWAYS_INLINE void tinge_mark_put_down(tinge_mark_feed *feed, tinge_mark_hand *hand)
+{
+    for (const tinge_mark_entry *entry = hand->bottom; entry < hand->top; entry++)
+        tinge_mark_push(feed, *entry);
+    hand->top = hand->bottom;
+}
+
 typedef void tinge_entry_fn(void *tracer, tinge_mark_entry entry);
 
 /* The marking loop, inlined so that `prefetch` and `scan` are too. Marking waits on memory, so each
  * entry is prefetched and then sits in a first-in first-out queue while earlier ones are scanned.
- * True if no entry is left; it stops early when interrupted or after about `budget` entries. */
-TINGE_ALWAYS_INLINE bool tinge_mark_drain(tinge_mark_feed *feed, tinge_entry_fn *prefetch,
-                                          tinge_entry_fn *scan, void *tracer, size_t budget)
+ * True if no entry is left; it stops early when interrupted or after about `budget` entries. The
+ * hand is empty at the return. */
+TINGE_ALWAYS_INLINE bool tinge_mark_drain_by_hand(tinge_mark_feed *feed, tinge_mark_hand *hand,
+                                                  tinge_entry_fn *prefetch, tinge_entry_fn *scan,
+                                                  void *tracer, size_t budget)
 {
     enum { CHECK_EVERY = 256 };
     tinge_mark_entry queue[TINGE_PREFETCH_DEPTH];
@@ -104,31 +124,52 @@ TINGE_ALWAYS_INLINE bool tinge_mark_drain(tinge_mark_feed *feed, tinge_entry_fn 
 
     for (;;) {
         while (in - out < TINGE_PREFETCH_DEPTH) {
-            tinge_mark_entry entry = tinge_mark_pop(feed);
-            /* A thin graph would ask the stripes in vain for every entry. */
-            if (!entry && (in == out || out % TINGE_PREFETCH_DEPTH == 0))
-                entry = tinge_mark_feed_underflow(feed);
-            if (!entry)
-                break;
+            tinge_mark_entry entry;
+
+            if (hand->top != hand->bottom) {
+                entry = *--hand->top;
+            } else {
+                entry = tinge_mark_pop(feed);
+                /* A thin graph would ask the stripes in vain for every entry. */
+                if (!entry && (in == out || out % TINGE_PREFETCH_DEPTH == 0))
+                    entry = tinge_mark_feed_underflow(feed);
+                if (!entry)
+                    break;
+            }
             prefetch(tracer, entry);
             queue[in++ % TINGE_PREFETCH_DEPTH] = entry;
         }
         if (in == out)
             return true;
         scan(tracer, queue[out++ % TINGE_PREFETCH_DEPTH]);
+        if (TINGE_UNLIKELY(hand->top - hand->bottom > TINGE_HAND_KEPT_ENTRIES))
+            tinge_mark_put_down(feed, hand);
 
         /* Relaxed: both are hints, and acting late on either is harmless. */
         if (TINGE_UNLIKELY(out % CHECK_EVERY == 0)) {
             if (out >= budget ||
                 atomic_load_explicit(&feed->marker->interrupted, memory_order_relaxed))
                 break;
-            if (atomic_load_explicit(&feed->marker->idle_workers, memory_order_relaxed))
+            if (atomic_load_explicit(&feed->marker->idle_workers, memory_order_relaxed)) {
+                tinge_mark_put_down(feed, hand);
                 tinge_mark_feed_share(feed);
+            }
         }
     }
+    tinge_mark_put_down(feed, hand);
     while (in != out)
         tinge_mark_push(feed, queue[out++ % TINGE_PREFETCH_DEPTH]);
     return false;
+}
+
+/* The same for a `scan` that pushes straight to the feed. */
+TINGE_ALWAYS_INLINE bool tinge_mark_drain(tinge_mark_feed *feed, tinge_entry_fn *prefetch,
+                                          tinge_entry_fn *scan, void *tracer, size_t budget)
+{
+    tinge_mark_entry none;
+    tinge_mark_hand empty = { &none, &none };
+
+    return tinge_mark_drain_by_hand(feed, &empty, prefetch, scan, tracer, budget);
 }
 
 #endif

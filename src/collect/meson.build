@@ -26,6 +26,7 @@ core_sources += files(
   'moving/mark.c',
   'moving/moving_space.c',
   'moving/relocate.c',
+  'moving/remap.c',
   'moving/select.c',
   'moving/targets.c',
   'moving/tenure.c',

@@ -47,6 +47,9 @@ typedef struct tinge_space {
     void (*collect)(const tinge_cycle_plan *plan);
     /* Gives back what the space keeps only for speed. */
     void (*rest)(void);
+    /* Work for the time between cycles, a millisecond or so at a call; both may be NULL. */
+    bool (*has_chore)(void);
+    void (*do_chore)(void);
     /* With the world stopped as well: visits every object that no cycle has found dead. */
     void (*each_object)(tinge_heap_object_fn *visit, void *argument);
     /* Likewise: the object that a slot's bits refer to now, changing nothing. */

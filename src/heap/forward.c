@@ -31,11 +31,24 @@ static size_t words_needed(const tinge_page *page)
     return tinge_min((top >> page->shift) / 64 + 1, tinge_map_words(page));
 }
 
-size_t tinge_forward_bytes(const tinge_page *page)
+bool tinge_forward_needs_width(void)
 {
-    return sizeof(tinge_forwarding) + words_needed(page) * sizeof(tinge_forward_word) +
-           atomic_load_explicit(&page->live_objects, memory_order_relaxed) *
-               sizeof(tinge_forward_entry);
+    return tinge_pages_high_water().bytes > TINGE_FORWARD_NARROW_BYTES / 2;
+}
+
+static size_t head_bytes(const tinge_page *page)
+{
+    return tinge_round_up(sizeof(tinge_forwarding) +
+                              (words_needed(page) + 1) / 2 * sizeof(tinge_forward_group),
+                          TINGE_WORD_BYTES);
+}
+
+size_t tinge_forward_bytes(const tinge_page *page, bool wide)
+{
+    size_t objects = atomic_load_explicit(&page->live_objects, memory_order_relaxed);
+
+    return head_bytes(page) +
+           tinge_round_up(objects * (wide ? sizeof(uint64_t) : sizeof(uint32_t)), TINGE_WORD_BYTES);
 }
 
 static bool replace_memory(arena *tables, size_t bytes)
@@ -76,30 +89,37 @@ static void install(const tinge_generation *generation, tinge_forwarding *table)
     tables->end_granule = tinge_max(tables->end_granule, end);
 }
 
-tinge_forwarding *tinge_forward_create(const tinge_generation *generation, tinge_page *page)
+tinge_forwarding *tinge_forward_create(const tinge_generation *generation, tinge_page *page,
+                                       bool wide)
 {
     arena *tables = &arenas[generation->id];
     tinge_forwarding *table = (tinge_forwarding *)(void *)(tables->memory + tables->used_bytes);
     size_t words = words_needed(page);
-    uint64_t rank = 0;
+    size_t bytes = tinge_forward_bytes(page, wide);
+    void *entries = (char *)table + head_bytes(page);
+    uint32_t objects = 0;
 
-    tables->used_bytes += tinge_forward_bytes(page);
+    tables->used_bytes += bytes;
     tables->touched_bytes = tinge_max(tables->touched_bytes, tables->used_bytes);
     *table = (tinge_forwarding){
         .start = page->start,
-        .entries = (tinge_forward_entry *)(void *)&table->words[words],
+        .entries = { entries },
         .page = page,
         .live_bytes = atomic_load_explicit(&page->live_bytes, memory_order_relaxed),
         .word_count = (uint32_t)words,
         .shift = page->shift,
+        .is_wide = wide,
     };
-    for (size_t i = 0; i < words; i++) {
-        table->words[i] = (tinge_forward_word){ page->starts[i], rank };
-        rank += (unsigned)__builtin_popcountll(page->starts[i]);
+    for (size_t i = 0; i < words; i += 2) {
+        uint64_t first = page->starts[i];
+        uint64_t second = i + 1 < words ? page->starts[i + 1] : 0;
+
+        table->groups[i / 2] = (tinge_forward_group){ { first, second }, objects };
+        objects += (uint32_t)(__builtin_popcountll(first) + __builtin_popcountll(second));
     }
-    TINGE_CHECK(rank == atomic_load_explicit(&page->live_objects, memory_order_relaxed),
+    TINGE_CHECK(objects == atomic_load_explicit(&page->live_objects, memory_order_relaxed),
                 "a page's live count differs from its marks");
-    memset((void *)table->entries, 0, rank * sizeof(tinge_forward_entry));
+    memset(entries, 0, bytes - head_bytes(page));
     install(generation, table);
     return table;
 }
@@ -130,9 +150,9 @@ bool tinge_forward_find_object(const tinge_forwarding *table, tinge_addr inside,
     if (word >= table->word_count)
         return false;
 
-    uint64_t bits = table->words[word].bits & (UINT64_MAX >> (63 - bit % 64));
+    uint64_t bits = tinge_forward_map_word(table, word) & (UINT64_MAX >> (63 - bit % 64));
     while (!bits && word > 0)
-        bits = table->words[--word].bits;
+        bits = tinge_forward_map_word(table, --word);
     if (!bits)
         return false;
     *object = tinge_bit_object(table->start, table->shift,

@@ -99,6 +99,8 @@ static void walk_buffer(const tinge_page *page, uint64_t units, unsigned unit,
         /* Relaxed: only a header's flags can be changing. */
         uintptr_t word = __atomic_load_n((uintptr_t *)at.at, __ATOMIC_RELAXED);
 
+        if (word == TINGE_END_OF_RUN)
+            return;
         at = tinge_addr_plus(at, TINGE_WORD_BYTES);
         if (word && !(word & 1)) {
             visit(at, context);

@@ -6,7 +6,7 @@
  *     [identity hash]    only once a hashed object has moved
  *
  * OBJ-WALK  A length word is odd, a header is even and not zero, and padding is zero. So a run of
- *           objects can be walked from its start. */
+ *           objects can be walked from its start, up to a word that is TINGE_END_OF_RUN. */
 #ifndef TINGE_HEAP_OBJECT_H
 #define TINGE_HEAP_OBJECT_H
 
@@ -21,6 +21,8 @@
 #define TINGE_HEADER_HASH_STORED ((uintptr_t)1 << 2)    /* ... and it has moved since */
 #define TINGE_HEADER_UNBUILT ((uintptr_t)1 << 56)       /* still being zeroed: it has no slots */
 #define TINGE_HEADER_EPHEMERON_KEY ((uintptr_t)1 << 57) /* marking it may bring values to life */
+
+#define TINGE_END_OF_RUN TINGE_HEADER_HASHED /* a header with no type */
 
 typedef struct tinge_shape {
     uintptr_t header;

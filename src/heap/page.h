@@ -53,6 +53,7 @@ typedef struct tinge_page {
     uint8_t kind;
     uint8_t age; /* young cycles survived */
     uint8_t node;
+    bool settled; /* the program makes no object on it; the cycle's to read and write */
     size_t bytes;
     uint64_t salt; /* keeps the hashes of objects that reuse an address apart */
 

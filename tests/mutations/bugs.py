@@ -164,6 +164,9 @@ BUGS = [
     Bug("mark-prefetch-queue-dropped", "src/collect/marker.h",
         "while (in != out)", "while (0)",
         "tests/unit/marker_test", "marker/an_interruption_loses_nothing"),
+    Bug("mark-hand-dropped", "src/collect/marker.h",
+        "} } tinge_mark_put_down(feed, hand); while", "} } while",
+        MOVING, "mark/each_reachable_object_is_counted_once"),
     Bug("mark-last-part-skipped", "src/collect/object_entry.h",
         "(part + 1) * part_bytes < shape.payload_bytes",
         "(part + 2) * part_bytes <= shape.payload_bytes",
@@ -171,8 +174,11 @@ BUGS = [
 
     # Relocation and pins.
     Bug("race-loser-keeps-its-copy", "src/heap/forward.h",
-        "return (tinge_addr){ winner };", "return copy;",
+        "return winner ? tinge_forward_decode(winner) : copy;", "return copy;",
         MOVING, "relocate/a_mutator_that_loses_the_race_takes_the_winners_copy_and_drops_its_own"),
+    Bug("remap-ignores-tables", "src/collect/moving/remap.c",
+        "if (!table) {", "if (1) {",
+        MOVING, "remap/stale_loads_bring_a_pass_that_heals_every_kind_of_object"),
     Bug("hash-left-behind", "src/collect/moving/relocate.c",
         "shape.header |= TINGE_HEADER_HASH_STORED;", "",
         MOVING, "in_place/hashes_and_alignment_survive_the_shortest_slides"),

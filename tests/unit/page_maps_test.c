@@ -51,7 +51,9 @@ static void fill_buffer(tinge_page *page, size_t units, uint64_t *seed)
     const tinge_type *types[] = { &pair_type, &wide_type, &longs_type };
     tinge_addr free;
     size_t bytes = tinge_page_bump(page, units * TINGE_UNIT_BYTES, units * TINGE_UNIT_BYTES, &free);
-    uintptr_t end = free.at + bytes - random_below(seed, 300);
+    uintptr_t limit = free.at + bytes;
+    uintptr_t end = limit - random_below(seed, 300);
+    uintptr_t used = free.at;
 
     tinge_starts_note_buffer(page, free);
     for (;;) {
@@ -61,11 +63,18 @@ static void fill_buffer(tinge_page *page, size_t units, uint64_t *seed)
 
         free = tinge_addr_plus(object, shape.payload_bytes);
         if (free.at > end)
-            return;
+            break;
         tinge_object_write_prefix(object, shape);
         for (uintptr_t at = object.at; at < free.at; at += 8)
             *(const tinge_type **)at = &pair_type;
         made.at[made.count++] = object;
+        used = free.at;
+    }
+    /* What was never zeroed lies behind a marker. */
+    if (units % 2 && used + 16 <= limit) {
+        for (uintptr_t at = used; at < limit; at += 8)
+            *(const tinge_type **)at = &pair_type;
+        *(uintptr_t *)used = TINGE_END_OF_RUN;
     }
 }
 
@@ -218,10 +227,12 @@ Test(live_map, the_end_of_a_medium_or_large_object_leads_to_its_start)
     }
 }
 
+static bool widely;
+
 static tinge_forwarding *table_for(tinge_page *page)
 {
-    cr_assert(tinge_forward_reserve(tinge_young, tinge_forward_bytes(page)));
-    return tinge_forward_create(tinge_young, page);
+    cr_assert(tinge_forward_reserve(tinge_young, tinge_forward_bytes(page, widely)));
+    return tinge_forward_create(tinge_young, page, widely);
 }
 
 static tinge_forwarding *table_of_thirds(void)
@@ -243,20 +254,52 @@ Test(forward, each_live_object_has_its_own_entry_even_once_the_page_is_gone)
 
         tinge_forward_find_object(table, tinge_addr_plus(made.at[i], 7), &object);
         wrong += object.at != made.at[i / 3 * 3].at ||
-                 tinge_forward_entry_of(table, object) != &table->entries[i / 3] ||
-                 table->entries[i / 3] != 0;
+                 tinge_forward_rank_of(table, object).index != i / 3 ||
+                 tinge_forward_read(table, (tinge_forward_rank){ i / 3 }).at != 0;
     }
     cr_assert_eq(wrong, 0);
     cr_assert_not(tinge_forward_find_object(table, table->start, &visited.at[0]));
 }
 
+static void check_that_the_first_copy_stays(void)
+{
+    tinge_forwarding *table = table_of_thirds();
+    tinge_forward_rank rank = tinge_forward_rank_of(table, made.at[3]);
+
+    cr_assert_eq(tinge_forward_publish(table, rank, made.at[1]).at, made.at[1].at);
+    cr_assert_eq(tinge_forward_publish(table, rank, made.at[2]).at, made.at[1].at);
+    cr_assert_eq(tinge_forward_read(table, rank).at, made.at[1].at);
+    cr_assert_not(tinge_forward_read(table, (tinge_forward_rank){ 0 }).at ||
+                  tinge_forward_read(table, (tinge_forward_rank){ 2 }).at);
+}
+
 Test(forward, the_first_copy_to_be_published_stays)
 {
-    tinge_forward_entry *entry = tinge_forward_entry_of(table_of_thirds(), made.at[0]);
+    check_that_the_first_copy_stays();
+}
 
-    cr_assert_eq(tinge_forward_publish(entry, (tinge_addr){ 80 }).at, 80);
-    cr_assert_eq(tinge_forward_publish(entry, (tinge_addr){ 160 }).at, 80);
-    cr_assert_eq(tinge_forward_read(entry).at, 80);
+Test(forward, the_first_copy_stays_in_a_wide_table_too)
+{
+    widely = true;
+    check_that_the_first_copy_stays();
+}
+
+Test(forward, only_a_wide_table_reaches_past_32_gib)
+{
+    tinge_forwarding *narrow = table_of_thirds();
+    tinge_addr far = tinge_addr_plus(narrow->start, 32 * TINGE_GIB);
+
+    tinge_heap.reserved_bytes = 64 * TINGE_GIB; /* nothing out there is touched */
+    cr_assert(
+        tinge_forward_reaches(narrow, tinge_offset_to_addr((tinge_offset){ 31 * TINGE_GIB })));
+    cr_assert_not(tinge_forward_reaches(narrow, far));
+
+    tinge_forward_retire(tinge_young);
+    widely = true;
+    tinge_forwarding *table = table_for(narrow->page);
+    cr_assert(tinge_forward_reaches(table, far));
+    tinge_forward_publish(table, (tinge_forward_rank){ 1 }, far);
+    cr_assert_eq(tinge_forward_read(table, (tinge_forward_rank){ 1 }).at, far.at);
 }
 
 Test(forward, a_table_covers_its_whole_page_in_its_own_generation_until_it_is_retired)
@@ -278,14 +321,14 @@ Test(forward, reused_memory_makes_an_empty_table_and_trimming_spares_one_in_use)
 {
     tinge_forwarding *table = table_of_thirds();
     tinge_page *page = table->page;
-    size_t last = page->live_objects - 1;
+    tinge_forward_rank last = { page->live_objects - 1 };
 
-    tinge_forward_publish(&table->entries[last], (tinge_addr){ 80 });
-    tinge_forward_create(tinge_young, page);
+    tinge_forward_publish(table, last, made.at[1]);
+    tinge_forward_create(tinge_young, page, widely);
     tinge_forward_retire(tinge_young);
     table = table_for(page);
-    cr_assert_eq(tinge_forward_publish(&table->entries[last], (tinge_addr){ 160 }).at, 160);
+    cr_assert_eq(tinge_forward_publish(table, last, made.at[2]).at, made.at[2].at);
 
     tinge_forward_trim(tinge_young);
-    cr_assert_eq(tinge_forward_read(&table->entries[last]).at, 160);
+    cr_assert_eq(tinge_forward_read(table, last).at, made.at[2].at);
 }

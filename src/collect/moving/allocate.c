@@ -1,6 +1,6 @@
 /* allocate.c: threads share one small and one medium page for each node. A small object comes from
- * the thread's buffer, which is cut from the small page and zeroed as it is taken, so that it is in
- * the cache when the program fills it. */
+ * the thread's buffer, which is cut from the small page. The buffer is zeroed a step at a time, and
+ * each step prefetches a later one, so the program's own work hides the wait for that memory. */
 #include "collect/moving/allocate.h"
 
 #include "collect/driver.h"
@@ -15,6 +15,8 @@
 
 /* A buffer is several times the object that needed it, so that the end left over stays small. */
 #define OBJECTS_PER_BUFFER 8
+
+#define BUFFER_STEP_BYTES (2 * TINGE_KIB)
 
 /* A medium object is zeroed this much at a time, with a poll in between. */
 #define ZEROING_STEP_BYTES (128 * TINGE_KIB)
@@ -97,6 +99,31 @@ static size_t cut(tinge_mutator *mutator, tinge_page_kind kind, size_t least, si
     }
 }
 
+/* Zeroes the buffer on from its present end, by at least `bytes`. It may grow up to `limit`. */
+static void extend_buffer(tinge_thread *t, size_t bytes, uintptr_t limit)
+{
+    uintptr_t from = t->buffer_end_;
+    uintptr_t end = tinge_round_up(from + bytes, BUFFER_STEP_BYTES);
+
+    memset((void *)from, 0, end - from);
+    if (end < limit)
+        *(uintptr_t *)end = TINGE_END_OF_RUN;
+    t->buffer_end_ = end;
+    for (size_t at = 0; at < BUFFER_STEP_BYTES; at += TINGE_CACHE_LINE_BYTES)
+        __builtin_prefetch((char *)end + TINGE_CACHE_LINE_BYTES + at, 1);
+}
+
+/* Only a buffer's last unit is ever left to zero. */
+static bool extend_to_fit(tinge_thread *t, size_t object_bytes)
+{
+    uintptr_t limit = tinge_round_up(t->buffer_end_, TINGE_UNIT_BYTES);
+
+    if (limit - t->buffer_top_ < object_bytes)
+        return false;
+    extend_buffer(t, t->buffer_top_ + object_bytes - t->buffer_end_, limit);
+    return true;
+}
+
 static bool refill_buffer(tinge_context *context, size_t object_bytes)
 {
     size_t least = tinge_round_up(object_bytes, TINGE_UNIT_BYTES);
@@ -108,11 +135,10 @@ static bool refill_buffer(tinge_context *context, size_t object_bytes)
     if (!bytes)
         return false;
 
-    void *buffer = tinge_moving_local_of(start);
+    tinge_thread *t = &context->handle;
     tinge_starts_note_buffer(tinge_page_of(start), start);
-    memset(buffer, 0, bytes);
-    context->handle.buffer_top_ = (uintptr_t)buffer;
-    context->handle.buffer_end_ = (uintptr_t)buffer + bytes;
+    t->buffer_top_ = t->buffer_end_ = (uintptr_t)tinge_moving_local_of(start);
+    extend_buffer(t, tinge_max(object_bytes, bytes - TINGE_UNIT_BYTES + 1), t->buffer_top_ + bytes);
     return true;
 }
 
@@ -128,7 +154,7 @@ static void *allocate_small(tinge_context *context, tinge_shape shape)
     tinge_thread *t = &context->handle;
     size_t bytes = tinge_page_footprint(TINGE_PAGE_SMALL, shape, shape.payload_bytes);
 
-    if (t->buffer_end_ - t->buffer_top_ < bytes) {
+    if (t->buffer_end_ - t->buffer_top_ < bytes && !extend_to_fit(t, bytes)) {
         void *in_gap = tinge_gaps_in_use() ? allocate_in_gap(context, shape) : NULL;
 
         if (in_gap)

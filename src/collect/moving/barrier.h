@@ -26,7 +26,7 @@ TINGE_ALWAYS_INLINE tinge_addr tinge_resolve_settled(tinge_colored ref)
     tinge_forwarding *table = tinge_forwarding_for(ref);
     tinge_addr addr = tinge_colored_strip(ref);
 
-    return table ? tinge_forward_read(tinge_forward_entry_of(table, addr)) : addr;
+    return table ? tinge_forward_read(table, tinge_forward_rank_of(table, addr)) : addr;
 }
 
 /* The same at any time: it moves the object if nobody has yet. It marks nothing. */

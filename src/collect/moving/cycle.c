@@ -13,6 +13,7 @@
 #include "collect/moving/evacuate.h"
 #include "collect/moving/flip.h"
 #include "collect/moving/mark.h"
+#include "collect/moving/remap.h"
 #include "collect/moving/verify.h"
 #include "collect/moving/weak.h"
 #include "heap/reserve.h"
@@ -139,6 +140,7 @@ static void collect_old(tinge_cycle_kind kind)
 {
     cycle old = { .generation = tinge_old, .kind = kind };
 
+    tinge_remap_cancel();
     tinge_live_maps_make_huge();
     tinge_verify_heap();
     if (tinge_is_generational()) {
@@ -148,6 +150,7 @@ static void collect_old(tinge_cycle_kind kind)
         begin_marking(&old, NULL);
     }
     finish(&old);
+    tinge_remap_offer(old.report.live_bytes);
 }
 
 void tinge_moving_collect(const tinge_cycle_plan *plan)

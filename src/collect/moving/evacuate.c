@@ -3,6 +3,7 @@
 #include "collect/driver.h"
 #include "collect/moving/relocate.h"
 #include "collect/moving/trace.h"
+#include "collect/pacer.h"
 #include "threads/workers.h"
 
 #define PREFETCH_BYTES (2 * TINGE_KIB)
@@ -15,6 +16,7 @@ typedef struct job {
 
 static size_t take_next(job *shared)
 {
+    tinge_pacer_make_way();
     return atomic_fetch_add_explicit(&shared->next, 1, memory_order_relaxed);
 }
 

@@ -35,6 +35,7 @@ void tinge_gaps_clear(void)
 
 void tinge_gaps_add(tinge_page *page)
 {
+    page->settled = false;
     gaps.pages[gaps.count++] = page;
 }
 

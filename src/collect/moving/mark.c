@@ -3,6 +3,7 @@
 #include "collect/driver.h"
 #include "collect/mark_end.h"
 #include "collect/moving/trace.h"
+#include "collect/pacer.h"
 #include "threads/root_set.h"
 #include "threads/safepoint.h"
 
@@ -44,6 +45,7 @@ static void drain(tinge_mark_feed *feed, void *argument)
 
     /* Relaxed: a late reading costs one more slice. */
     while (!atomic_load_explicit(&feed->marker->interrupted, memory_order_relaxed)) {
+        tinge_pacer_make_way();
         if (tinge_trace_some(job->tracer, SLICE_ENTRIES)) {
             if (job->tracer->worker != 0 || !tinge_mark_flush_proactively(job->marking))
                 return;

@@ -5,6 +5,7 @@
 #include "collect/moving/allocate.h"
 #include "collect/moving/cycle.h"
 #include "collect/moving/flip.h"
+#include "collect/moving/remap.h"
 #include "collect/moving/select.h"
 #include "collect/moving/trace.h"
 #include "collect/moving/verify.h"
@@ -54,7 +55,10 @@ void *tinge_moving_load_slow(tinge_context *context, const tinge_ref *slot, ting
     if (TINGE_UNLIKELY(tinge_config.verify))
         tinge_verify_slot(slot, "tinge_load");
     if (TINGE_LIKELY(seen.bits & tinge_mask.bad)) {
-        good = tinge_heal(tinge_agent_of(context->carrier), seen);
+        tinge_agent *agent = tinge_agent_of(context->carrier);
+
+        good = tinge_heal(agent, seen);
+        tinge_remap_note_load(agent, seen);
         /* A failure means that the slot was healed or overwritten, and either will do. */
         tinge_slot_heal(slot, &seen, good);
     }
@@ -170,7 +174,8 @@ static void usage(size_t *used_bytes, size_t *young_bytes)
     .store_slow = store_slow, .swapped = swapped, .root_dropped = root_dropped,                    \
     .local_of = tinge_moving_local_of, .pin = pin, .unpin = unpin, .hash = hash,                   \
     .check = tinge_verify_object, .collect = tinge_moving_collect, .rest = tinge_moving_rest,      \
-    .each_object = each_object, .peek = peek, .usage = usage, .weak = &tinge_moving_weak_space
+    .each_object = each_object, .peek = peek, .usage = usage, .has_chore = tinge_remap_is_due,     \
+    .do_chore = tinge_remap_some, .weak = &tinge_moving_weak_space
 
 const tinge_space tinge_colored_space = {
     MOVING_SPACE,           .name = "colored",        .threads.heal = tinge_colored_heal_locals,

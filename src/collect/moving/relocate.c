@@ -27,6 +27,7 @@
 #define FINISHED ((uint32_t)1 << 30)
 #define CHUNK_BYTES (32 * TINGE_KIB)
 #define PREFETCH_OBJECTS 8
+#define PREFETCH_COPY_BYTES 1024
 
 /* A page has been finished, or its last copier has left. */
 static tinge_event pages_changed;
@@ -122,7 +123,7 @@ TINGE_ALWAYS_INLINE tinge_colored heal_if_near(const mover *self, tinge_ref *slo
     tinge_addr from = tinge_colored_strip(ref);
 
     if ((ref.bits & self->stale_color) && from.at - self->table->start.at < self->page_bytes) {
-        tinge_addr to = tinge_forward_read(tinge_forward_entry_of(self->table, from));
+        tinge_addr to = tinge_forward_read(self->table, tinge_forward_rank_of(self->table, from));
 
         if (to.at) {
             ref = tinge_addr_color(to, self->good_color);
@@ -153,23 +154,37 @@ TINGE_ALWAYS_INLINE tinge_addr end_of(tinge_page_kind kind, tinge_addr object, s
     return (tinge_addr){ tinge_round_up(object.at + body_bytes, alignment) };
 }
 
+/* Room that the table cannot name is no room: the heap would have to grow by 16 GiB in one cycle.
+ */
+static bool refill(mover *self, size_t bytes)
+{
+    if (tinge_chunk_refill(&self->chunk, self->to, bytes, tinge_max(bytes, self->chunk_bytes)) &&
+        tinge_forward_reaches(self->table, self->chunk.end))
+        return true;
+    tinge_chunk_release(&self->chunk);
+    return false;
+}
+
 /* Returns the object's home, or 0 if there is no room for a copy. */
-TINGE_ALWAYS_INLINE tinge_addr copy_object(mover *self, tinge_addr from, tinge_forward_entry *entry)
+TINGE_ALWAYS_INLINE tinge_addr copy_object(mover *self, tinge_addr from, tinge_forward_rank rank)
 {
     tinge_shape shape = tinge_shape_of(from);
     size_t body_bytes = moved_body_bytes(shape);
     size_t bytes = tinge_page_footprint(self->to.kind, shape, body_bytes);
 
-    if (TINGE_UNLIKELY(self->chunk.end.at - self->chunk.free.at < bytes) &&
-        !tinge_chunk_refill(&self->chunk, self->to, bytes, tinge_max(bytes, self->chunk_bytes)))
+    if (TINGE_UNLIKELY(self->chunk.end.at - self->chunk.free.at < bytes) && !refill(self, bytes))
         return (tinge_addr){ 0 };
 
     tinge_addr copy = tinge_page_place(self->to.kind, self->chunk.free, shape);
+    /* Publishing waits for the copy's stores, so their lines are asked for well ahead. */
+    __builtin_prefetch((char *)tinge_addr_pointer(copy) + PREFETCH_COPY_BYTES, 1);
+    __builtin_prefetch(
+        (char *)tinge_addr_pointer(copy) + PREFETCH_COPY_BYTES + TINGE_CACHE_LINE_BYTES, 1);
     write_copy(self, copy, from, shape);
     tinge_object_visit(copy, shape, settle_slot, self);
     tinge_chaos_point();
 
-    tinge_addr home = tinge_forward_publish(entry, copy);
+    tinge_addr home = tinge_forward_publish(self->table, rank, copy);
     if (home.at == copy.at) {
         self->chunk.free = end_of(self->to.kind, copy, body_bytes);
         self->moved_bytes += bytes;
@@ -188,7 +203,7 @@ typedef struct cursor {
 
 TINGE_ALWAYS_INLINE cursor cursor_for(const tinge_forwarding *table)
 {
-    return (cursor){ table, 0, table->words[0].bits };
+    return (cursor){ table, 0, tinge_forward_map_word(table, 0) };
 }
 
 TINGE_ALWAYS_INLINE bool cursor_next(cursor *at, tinge_addr *object)
@@ -196,7 +211,7 @@ TINGE_ALWAYS_INLINE bool cursor_next(cursor *at, tinge_addr *object)
     while (!at->bits) {
         if (at->word + 1 == at->table->word_count)
             return false;
-        at->bits = at->table->words[++at->word].bits;
+        at->bits = tinge_forward_map_word(at->table, ++at->word);
     }
     *object = tinge_bit_object(at->table->start, at->table->shift,
                                at->word * 64 + (size_t)__builtin_ctzll(at->bits));
@@ -223,9 +238,9 @@ static bool copy_the_rest(mover *self)
 
     for (int i = 0; i < PREFETCH_OBJECTS; i++)
         prefetch_next(&ahead);
-    for (tinge_forward_entry *entry = self->table->entries; cursor_next(&at, &from); entry++) {
+    for (tinge_forward_rank rank = { 0 }; cursor_next(&at, &from); rank.index++) {
         prefetch_next(&ahead);
-        if (!tinge_forward_read(entry).at && !copy_object(self, from, entry).at)
+        if (!tinge_forward_read(self->table, rank).at && !copy_object(self, from, rank).at)
             return false;
     }
     return true;
@@ -264,8 +279,8 @@ static void compact_in_place(mover *self)
     tinge_addr from;
 
     renew_page(self);
-    for (tinge_forward_entry *entry = self->table->entries; cursor_next(&at, &from); entry++) {
-        if (tinge_forward_read(entry).at)
+    for (tinge_forward_rank rank = { 0 }; cursor_next(&at, &from); rank.index++) {
+        if (tinge_forward_read(self->table, rank).at)
             continue;
 
         tinge_shape shape = tinge_shape_of(from);
@@ -281,7 +296,7 @@ static void compact_in_place(mover *self)
         free = end_of(self->to.kind, to, body_bytes);
         tinge_object_visit(to, shape, settle_slot, self);
         tinge_starts_add(self->page, to);
-        tinge_forward_publish(entry, to);
+        tinge_forward_publish(self->table, rank, to);
     }
     /* Relaxed: the offer publishes them. */
     atomic_store_explicit(&self->page->top, free.at - self->page->start.at, memory_order_relaxed);
@@ -295,8 +310,8 @@ static void keep_page(tinge_forwarding *table)
     cursor at = cursor_for(table);
     tinge_addr object;
 
-    for (tinge_forward_entry *entry = table->entries; cursor_next(&at, &object); entry++)
-        tinge_forward_publish(entry, object);
+    for (tinge_forward_rank rank = { 0 }; cursor_next(&at, &object); rank.index++)
+        tinge_forward_publish(table, rank, object);
     close_page(table);
 }
 
@@ -344,15 +359,15 @@ void tinge_relocate_await(tinge_forwarding *table)
 
 /* Returns 0 if the page is closed, or there is no room for a copy. */
 static tinge_addr race_to_copy(tinge_agent *agent, tinge_forwarding *table, tinge_addr from,
-                               tinge_forward_entry *entry)
+                               tinge_forward_rank rank)
 {
     tinge_addr to = { 0 };
 
     if (!(atomic_fetch_add(&table->copiers, 1) & CLOSED)) {
         mover self = begin_moving(agent, table, 0);
 
-        to = is_held(self.page) ? tinge_forward_publish(entry, from)
-                                : copy_object(&self, from, entry);
+        to = is_held(self.page) ? tinge_forward_publish(table, rank, from)
+                                : copy_object(&self, from, rank);
         end_moving(&self);
     }
     if (atomic_fetch_sub(&table->copiers, 1) == CLOSED + 1)
@@ -361,11 +376,11 @@ static tinge_addr race_to_copy(tinge_agent *agent, tinge_forwarding *table, ting
 }
 
 tinge_addr tinge_relocate_unmoved(tinge_agent *agent, tinge_forwarding *table, tinge_addr from,
-                                  tinge_forward_entry *entry)
+                                  tinge_forward_rank rank)
 {
-    tinge_addr to = race_to_copy(agent, table, from, entry);
+    tinge_addr to = race_to_copy(agent, table, from, rank);
 
-    if (to.at || (to = tinge_forward_read(entry)).at)
+    if (to.at || (to = tinge_forward_read(table, rank)).at)
         return to;
 
     uint64_t start_ns = tinge_now_ns();
@@ -379,5 +394,5 @@ tinge_addr tinge_relocate_unmoved(tinge_agent *agent, tinge_forwarding *table, t
                   (double)(end_ns - start_ns) / (double)TINGE_MS,
                   tinge_pages_used_bytes() / TINGE_MIB);
     }
-    return tinge_forward_read(entry);
+    return tinge_forward_read(table, rank);
 }

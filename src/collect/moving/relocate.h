@@ -6,17 +6,17 @@
 #include "heap/forward.h"
 
 tinge_addr tinge_relocate_unmoved(tinge_agent *agent, tinge_forwarding *table, tinge_addr from,
-                                  tinge_forward_entry *entry);
+                                  tinge_forward_rank rank);
 
 /* Where the object that was at `from` is, after moving it if nobody has. It cannot fail, and waits
  * only for a thread that is compacting the object's page. */
 static inline tinge_addr tinge_relocate_object(tinge_agent *agent, tinge_forwarding *table,
                                                tinge_addr from)
 {
-    tinge_forward_entry *entry = tinge_forward_entry_of(table, from);
-    tinge_addr to = tinge_forward_read(entry);
+    tinge_forward_rank rank = tinge_forward_rank_of(table, from);
+    tinge_addr to = tinge_forward_read(table, rank);
 
-    return to.at ? to : tinge_relocate_unmoved(agent, table, from, entry);
+    return to.at ? to : tinge_relocate_unmoved(agent, table, from, rank);
 }
 
 /* Moves what is left on the table's page and frees it, unless another thread has taken that on. */

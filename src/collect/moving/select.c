@@ -18,6 +18,10 @@
  * this much, a few tenths of a second's work. */
 #define OLD_COPY_BUDGET_BYTES (256 * TINGE_MIB)
 
+/* Old tables are kept until the next old mark, beside live maps and cards that take 3.5% of the
+ * heap. An ordinary cycle goes past this only if it would otherwise leave most of the garbage. */
+#define HEAP_PER_TABLE_BYTE 64
+
 /* Each has room for every page of the heap. */
 static tinge_page **survivors;
 static tinge_forwarding **evacuated;
@@ -31,6 +35,8 @@ typedef struct policy {
     size_t budget_bytes;
     unsigned threshold;
     bool promote_all;
+    bool wide_tables;
+    size_t table_budget_bytes;
 } policy;
 
 bool tinge_select_init(void)
@@ -84,6 +90,7 @@ static size_t take_census(tinge_generation *generation, tinge_census *census,
         report->live_bytes += live_bytes(page);
         if (live_bytes(page)) {
             tinge_page_shrink(page);
+            page->settled = true;
             survivors[count++] = page;
         } else {
             freed_bytes += filled_bytes;
@@ -99,7 +106,14 @@ static size_t take_census(tinge_generation *generation, tinge_census *census,
 static policy choose_policy(tinge_generation *generation, tinge_cycle_kind kind, bool promote_all,
                             const tinge_census *census, size_t live)
 {
-    policy chosen = { generation, WORTHWHILE_GARBAGE, SIZE_MAX, 0, promote_all };
+    policy chosen = {
+        .generation = generation,
+        .least_garbage = WORTHWHILE_GARBAGE,
+        .budget_bytes = SIZE_MAX,
+        .promote_all = promote_all,
+        .wide_tables = tinge_forward_needs_width() || tinge_config.chaos_seed % 3 == 1,
+        .table_budget_bytes = SIZE_MAX,
+    };
 
     if (generation == tinge_young) {
         chosen.threshold = promote_all ? 0 : tinge_tenure_threshold(&tenure, census);
@@ -114,6 +128,8 @@ static policy choose_policy(tinge_generation *generation, tinge_cycle_kind kind,
         chosen.least_garbage = fmin(fmax(room / 2, LEAST_GARBAGE), WORTHWHILE_GARBAGE);
         if (tinge_is_generational())
             chosen.budget_bytes = OLD_COPY_BUDGET_BYTES;
+        if (!tinge_config.chaos_seed)
+            chosen.table_budget_bytes = tinge_pages_committed_bytes() / HEAP_PER_TABLE_BYTE;
     }
     if (tinge_config.chaos_seed)
         chosen.least_garbage = 0;
@@ -128,12 +144,29 @@ static bool is_pinned(tinge_page *page)
            atomic_load_explicit(&page->on_stack, memory_order_relaxed);
 }
 
+static bool is_worth_evacuating(const policy *rules, const tinge_page *page)
+{
+    return page->kind != TINGE_PAGE_LARGE && garbage_of(page) >= rules->least_garbage;
+}
+
+static size_t garbage_on_offer(const policy *rules, size_t count)
+{
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < count; i++)
+        if (is_worth_evacuating(rules, survivors[i]))
+            bytes += survivors[i]->bytes - live_bytes(survivors[i]);
+    return bytes;
+}
+
 /* Moves the pages to evacuate to the front of `survivors`, and returns how many there are. */
 static size_t pick_sparse(const policy *rules, size_t count)
 {
     size_t picked = 0;
     size_t copy_bytes = 0;
     size_t table_bytes = 0;
+    size_t freed_bytes = 0;
+    size_t enough_bytes = garbage_on_offer(rules, count) / 2;
 
     if (rules->generation == tinge_old)
         tinge_gaps_clear();
@@ -141,7 +174,9 @@ static size_t pick_sparse(const policy *rules, size_t count)
     for (size_t i = 0; i < count && copy_bytes < rules->budget_bytes; i++) {
         tinge_page *page = survivors[i];
 
-        if (page->kind == TINGE_PAGE_LARGE || garbage_of(page) < rules->least_garbage)
+        if (table_bytes >= rules->table_budget_bytes && freed_bytes >= enough_bytes)
+            break;
+        if (!is_worth_evacuating(rules, page))
             continue;
         if (is_pinned(page)) {
             if (rules->generation == tinge_old && page->kind == TINGE_PAGE_SMALL)
@@ -149,7 +184,8 @@ static size_t pick_sparse(const policy *rules, size_t count)
             continue;
         }
         copy_bytes += live_bytes(page);
-        table_bytes += tinge_forward_bytes(page);
+        freed_bytes += page->bytes - live_bytes(page);
+        table_bytes += tinge_forward_bytes(page, rules->wide_tables);
         survivors[i] = survivors[picked];
         survivors[picked++] = page;
     }
@@ -159,7 +195,7 @@ static size_t pick_sparse(const policy *rules, size_t count)
 static tinge_forwarding *plan_evacuation(const policy *rules, tinge_page *page,
                                          tinge_cycle_report *report)
 {
-    tinge_forwarding *table = tinge_forward_create(rules->generation, page);
+    tinge_forwarding *table = tinge_forward_create(rules->generation, page, rules->wide_tables);
     bool young = rules->generation == tinge_young;
 
     table->promotes = young && page->age >= rules->threshold;

@@ -37,9 +37,10 @@ static bool replace(tinge_destination to, const tinge_page *full, size_t object_
     tinge_lock_acquire(&replacing);
     bool replaced = atomic_load_explicit(target_for(to), memory_order_acquire) != full;
     if (!replaced && take_page(to, object_bytes, &extent)) {
-        atomic_store_explicit(target_for(to),
-                              tinge_page_create(extent, to.kind, generation, to.age),
-                              memory_order_release);
+        tinge_page *page = tinge_page_create(extent, to.kind, generation, to.age);
+
+        page->settled = true;
+        atomic_store_explicit(target_for(to), page, memory_order_release);
         replaced = true;
     }
     tinge_lock_release(&replacing);

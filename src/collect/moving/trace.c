@@ -62,10 +62,14 @@ void tinge_tracer_flush(tinge_tracer *tracer)
     tinge_agent_flush(&tracer->agent);
 }
 
+TINGE_ALWAYS_INLINE struct tinge_live_count *count_for(tinge_tracer *tracer, tinge_addr addr)
+{
+    return &tracer->counts[(addr.at >> TINGE_GRANULE_SHIFT) % TINGE_LIVE_CACHE_ENTRIES];
+}
+
 TINGE_ALWAYS_INLINE void count_live(tinge_tracer *tracer, tinge_page *page, tinge_shape shape)
 {
-    struct tinge_live_count *count =
-        &tracer->counts[(page->start.at >> TINGE_GRANULE_SHIFT) % TINGE_LIVE_CACHE_ENTRIES];
+    struct tinge_live_count *count = count_for(tracer, page->start);
     size_t body_bytes = tinge_shape_body_bytes(shape);
 
     if (TINGE_UNLIKELY(count->page != page)) {
@@ -96,34 +100,12 @@ static void scan_unusual(tinge_tracer *tracer, tinge_addr object, tinge_shape sh
                        object, shape, visit_slot);
 }
 
-TINGE_ALWAYS_INLINE void prefetch_entry(void *tracer, tinge_mark_entry entry)
+/* Any object that the caller has just marked. */
+static __attribute__((noinline)) void scan_any(tinge_tracer *tracer, tinge_page *page,
+                                               tinge_addr object)
 {
-    tinge_addr object = tinge_entry_object(entry);
-    const tinge_page *page = tinge_page_of(object);
-
-    (void)tracer;
-    __builtin_prefetch(tinge_header_of(object) - 1);
-    __builtin_prefetch(tinge_header_of(object) + 3);
-    __builtin_prefetch(&page->marks[tinge_map_bit(page, object) / 64], 1);
-}
-
-TINGE_ALWAYS_INLINE void scan_entry(void *argument, tinge_mark_entry entry)
-{
-    tinge_tracer *tracer = argument;
-    tinge_addr object = tinge_entry_object(entry);
-
-    if (TINGE_UNLIKELY(tinge_entry_part(entry))) {
-        scan_part(tracer, object, tinge_entry_part(entry));
-        return;
-    }
-
-    tinge_page *page = tinge_page_of(object);
-    size_t bit = tinge_map_bit(page, object);
-    if (tinge_page_is_new(page, tracer->generation) || tinge_map_test(page->marks, bit) ||
-        !tinge_map_set(page->marks, bit))
-        return;
-
     tinge_shape shape = tinge_shape_of(object);
+
     count_live(tracer, page, shape);
     if (TINGE_UNLIKELY(tinge_shape_is_unusual(shape)))
         scan_unusual(tracer, object, shape);
@@ -131,8 +113,173 @@ TINGE_ALWAYS_INLINE void scan_entry(void *argument, tinge_mark_entry entry)
         tinge_object_visit_range(object, shape, 0, UINTPTR_MAX, visit_slot, tracer);
 }
 
+static __attribute__((noinline)) void trace_any(tinge_tracer *tracer, const tinge_ref *slot)
+{
+    tinge_trace_slot(tracer, slot);
+}
+
+/* The rest is the marking loop's short way with the commonest objects and slots. It leaves all
+ * others to the two functions above. */
+
+#define SIMPLE_BYTES 512
+
+_Static_assert(SIMPLE_BYTES / TINGE_WORD_BYTES * TINGE_TYPE_MAX_FIELDS <=
+                   TINGE_HAND_ENTRIES_PER_SCAN,
+               "the hand has room for a simple object's slots, even if its fields overlap");
+
+/* Copies of what cannot change meanwhile (GEN-PAUSE), which the compiler would otherwise read again
+ * after every atomic. */
+typedef struct loop {
+    tinge_tracer *tracer;
+    tinge_generation_id id;
+    tinge_mark_hand hand;
+    uintptr_t base;
+    uintptr_t offset_mask;
+    uintptr_t follow;
+    uintptr_t good; /* with the base */
+    uintptr_t remapped;
+    uintptr_t colors;
+    uint32_t sequence;
+    _Atomic(tinge_page *) *pages;
+    tinge_forwarding **tables;
+} loop;
+
+/* As tinge_page_of(). */
+TINGE_ALWAYS_INLINE tinge_page *page_at(const loop *self, size_t offset)
+{
+    return atomic_load_explicit(&self->pages[offset >> TINGE_GRANULE_SHIFT], memory_order_relaxed);
+}
+
+TINGE_ALWAYS_INLINE size_t small_page_bit(size_t offset)
+{
+    return offset % TINGE_GRANULE_BYTES >> TINGE_SMALL_SHIFT;
+}
+
+/* Whether a pointer that is to be followed has its object's address, in the generation marked. */
+TINGE_ALWAYS_INLINE bool needs_only_color(const loop *self, tinge_colored ref)
+{
+    size_t offset = ref.bits & self->offset_mask;
+
+    if (self->id == TINGE_YOUNG && !(ref.bits & self->colors))
+        return false;
+    if (!(ref.bits & self->remapped) && self->tables[offset >> TINGE_GRANULE_SHIFT])
+        return false;
+    return self->id == TINGE_OLD ||
+           tinge_generation_at((tinge_addr){ self->base + offset }) == tinge_young;
+}
+
+TINGE_ALWAYS_INLINE void trace_simply(loop *self, const tinge_ref *slot)
+{
+    tinge_colored seen = { tinge_slot_read(slot) };
+    size_t offset = seen.bits & self->offset_mask;
+
+    if (!(seen.bits & self->follow) || (seen.bits & TINGE_IMMEDIATE_MASK))
+        return;
+    if (TINGE_LIKELY(needs_only_color(self, seen)) &&
+        tinge_slot_heal(slot, &seen, (tinge_colored){ self->good | offset }))
+        *self->hand.top++ = offset;
+    else
+        trace_any(self->tracer, slot);
+}
+
+/* A short object whose slots are all listed as fields, and whose header has nothing to add. */
+TINGE_ALWAYS_INLINE bool is_simple(uintptr_t header, const tinge_type *type)
+{
+    return !((header & ~(TINGE_HEADER_TYPE_MASK_ | TINGE_HEADER_HASHED)) | (uintptr_t)type->trace |
+             type->element_field_count | (type->flags & TINGE_TYPE_REFERENCE_) |
+             type->fixed_bytes / SIMPLE_BYTES);
+}
+
+/* Its prefix and payload, with no branch: types come in no order that could be predicted. */
+TINGE_ALWAYS_INLINE size_t simple_bytes(tinge_addr object, const tinge_type *type)
+{
+    size_t variable = type->element_bytes != 0;
+    /* Relaxed: if it is the header, its value is multiplied by 0. */
+    size_t length = __atomic_load_n(tinge_header_of(object) - variable, __ATOMIC_RELAXED) >> 1;
+    size_t bytes = type->fixed_bytes + length * type->element_bytes;
+
+    return tinge_round_up(bytes + !bytes, TINGE_WORD_BYTES) + (1 + variable) * TINGE_WORD_BYTES;
+}
+
+TINGE_ALWAYS_INLINE void scan_small(loop *self, tinge_page *page, tinge_addr object)
+{
+    /* Acquire as in tinge_shape_of(). */
+    uintptr_t header = __atomic_load_n(tinge_header_of(object), __ATOMIC_ACQUIRE);
+    const tinge_type *type = (const tinge_type *)(header & TINGE_HEADER_TYPE_MASK_);
+    struct tinge_live_count *count = count_for(self->tracer, object);
+
+    if (TINGE_UNLIKELY(!is_simple(header, type)) || TINGE_UNLIKELY(count->page != page)) {
+        scan_any(self->tracer, page, object);
+        return;
+    }
+    count->objects++;
+    count->bytes += simple_bytes(object, type);
+    for (const tinge_field *field = type->fields, *end = field + type->field_count; field < end;
+         field++) {
+        const tinge_ref *slot = (const tinge_ref *)(object.at + field->offset);
+        const tinge_ref *after = slot + field->count;
+
+        do {
+            trace_simply(self, slot);
+        } while (++slot < after);
+    }
+}
+
+TINGE_ALWAYS_INLINE void prefetch_entry(void *argument, tinge_mark_entry entry)
+{
+    const loop *self = argument;
+    size_t offset = entry & self->offset_mask;
+    const uintptr_t *header = tinge_header_of((tinge_addr){ self->base + offset });
+
+    __builtin_prefetch(header - 1);
+    __builtin_prefetch(header + 3);
+    __builtin_prefetch(&page_at(self, offset)->marks[small_page_bit(offset) / 64], 1);
+}
+
+TINGE_ALWAYS_INLINE void scan_entry(void *argument, tinge_mark_entry entry)
+{
+    loop *self = argument;
+    size_t offset = entry & self->offset_mask;
+    tinge_addr object = { self->base + offset };
+    tinge_page *page = page_at(self, offset);
+
+    if (TINGE_UNLIKELY(tinge_entry_part(entry))) {
+        scan_part(self->tracer, object, tinge_entry_part(entry));
+    } else if (page->born[self->id] == self->sequence) { /* PAGE-NEW */
+        return;
+    } else if (TINGE_UNLIKELY(page->kind != TINGE_PAGE_SMALL)) {
+        if (tinge_map_set(page->marks, tinge_map_bit(page, object)))
+            scan_any(self->tracer, page, object);
+    } else if (!tinge_map_test(page->marks, small_page_bit(offset)) &&
+               tinge_map_set(page->marks, small_page_bit(offset))) {
+        scan_small(self, page, object);
+    }
+}
+
+TINGE_ALWAYS_INLINE bool drain(tinge_tracer *tracer, tinge_generation_id id, size_t budget)
+{
+    const tinge_generation *generation = &tinge_generations[id];
+    loop self = {
+        .tracer = tracer,
+        .id = id,
+        .hand = { tracer->hand, tracer->hand },
+        .base = tinge_heap.base,
+        .offset_mask = tinge_heap.offset_mask,
+        .follow = tracer->follow,
+        .good = tinge_heap.base | generation->good | tracer->finalizable,
+        .remapped = generation->remapped,
+        .colors = generation->colors,
+        .sequence = generation->sequence,
+        .pages = tinge_pages.pages,
+        .tables = tinge_forwardings[id],
+    };
+
+    return tinge_mark_drain_by_hand(&tracer->agent.feeds[id], &self.hand, prefetch_entry,
+                                    scan_entry, &self, budget);
+}
+
 bool tinge_trace_some(tinge_tracer *tracer, size_t budget)
 {
-    return tinge_mark_drain(&tracer->agent.feeds[tracer->generation->id], prefetch_entry,
-                            scan_entry, tracer, budget);
+    return tracer->generation == tinge_old ? drain(tracer, TINGE_OLD, budget)
+                                           : drain(tracer, TINGE_YOUNG, budget);
 }

@@ -15,6 +15,8 @@ typedef struct tinge_tracer {
     uintptr_t follow;             /* the bad colors that this mark heals */
     uintptr_t finalizable;        /* TINGE_FINALIZABLE_BIT while marking for finalizers, or 0 */
 
+    tinge_mark_entry hand[TINGE_HAND_ENTRIES]; /* not on the stack, which may be a fiber's */
+
     /* Live counts are summed here, since every worker would contend for a page's own. */
     bool has_counts;
     struct tinge_live_count {

@@ -182,7 +182,7 @@ Test(report, the_listener_hears_each_delay_that_is_counted)
     tinge_on_delay(note_delay);
     start_heap();
     make_garbage(16 * TINGE_MIB);
-    tinge_pacer_limit(1e-6);
+    tinge_pacer_limit(1e-6, 0);
     tinge_pacer_wait(tinge_self, TINGE_MIB);
     tinge_collect(self);
 
@@ -209,7 +209,7 @@ Test(report, pacing_delays_a_thread_only_under_a_limit)
     tinge_pacer_wait(tinge_self, TINGE_MIB);
     cr_assert_eq(stats().paces, 0);
 
-    tinge_pacer_limit(1e-6);
+    tinge_pacer_limit(1e-6, 0);
     tinge_latch earlier = tinge_safepoints_disable(self);
     tinge_pacer_wait(tinge_self, TINGE_MIB);
     tinge_safepoints_restore(self, earlier);

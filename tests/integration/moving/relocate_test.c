@@ -49,7 +49,7 @@ static tinge_addr relocate_late(tinge_addr from)
     tinge_forwarding *table = tinge_forwarding_at(tinge_nursery(), from);
 
     return tinge_relocate_unmoved(tinge_agent_of(tinge_self), table, from,
-                                  tinge_forward_entry_of(table, from));
+                                  tinge_forward_rank_of(table, from));
 }
 
 Test(relocate, a_mutator_that_loses_the_race_takes_the_winners_copy_and_drops_its_own)

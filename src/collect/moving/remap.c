@@ -1,0 +1,147 @@
+/* remap.c: the pass follows the start maps, which the last old mark has just made. So a slot that
+ * has that mark's color was healed by it, and its target is in a table or has stayed (MAP-STARTS).
+ * No cycle runs meanwhile, so pages and colors hold still. */
+#include "collect/moving/remap.h"
+
+#include "collect/driver.h"
+#include "collect/moving/barrier.h"
+#include "os/settings.h"
+#include "telemetry/log.h"
+
+/* The pass is due once the barriers have met a stale pointer for each this much of live data. */
+#define LIVE_BYTES_PER_LOAD (8 * TINGE_KIB)
+#define LEAST_LOADS 4096
+
+#define BATCH_SLOTS 32
+#define PREFETCH_BYTES (2 * TINGE_KIB)
+
+static struct {
+    bool offered;
+    tinge_offset next;
+    tinge_offset end;
+    /* Relaxed: they only choose a moment. */
+    _Atomic size_t loads;
+    _Atomic size_t enough_loads;
+} pass;
+
+/* Slots whose tables are on their way into the cache. */
+typedef struct batch {
+    uintptr_t stale_color;
+    uintptr_t good_color;
+    size_t count;
+    struct stale_slot {
+        tinge_ref *slot;
+        tinge_colored seen;
+        tinge_forwarding *table;
+        tinge_forward_rank rank;
+    } slots[BATCH_SLOTS];
+} batch;
+
+void tinge_remap_report_loads(void)
+{
+    size_t before =
+        atomic_fetch_add_explicit(&pass.loads, TINGE_REMAP_LOADS_PER_REPORT, memory_order_relaxed);
+    size_t enough = atomic_load_explicit(&pass.enough_loads, memory_order_relaxed);
+
+    if (before < enough && before + TINGE_REMAP_LOADS_PER_REPORT >= enough)
+        tinge_driver_nudge();
+}
+
+void tinge_remap_cancel(void)
+{
+    pass.offered = false;
+    atomic_store_explicit(&pass.loads, 0, memory_order_relaxed);
+}
+
+void tinge_remap_offer(size_t live_bytes)
+{
+    pass.offered = true;
+    pass.next = (tinge_offset){ 0 };
+    pass.end = tinge_pages_high_water();
+    atomic_store_explicit(&pass.enough_loads,
+                          tinge_max(live_bytes / LIVE_BYTES_PER_LOAD, LEAST_LOADS),
+                          memory_order_relaxed);
+
+    /* Chaos leaves no time between cycles. */
+    while (tinge_config.chaos_seed && tinge_old->sequence % 3 == 0 && pass.offered)
+        tinge_remap_some();
+}
+
+bool tinge_remap_is_due(void)
+{
+    return pass.offered && atomic_load_explicit(&pass.loads, memory_order_relaxed) >=
+                               atomic_load_explicit(&pass.enough_loads, memory_order_relaxed);
+}
+
+/* A failure to heal means that the program has got to the slot first. */
+static void heal_batch(batch *self)
+{
+    for (struct stale_slot *it = self->slots; it < self->slots + self->count; it++) {
+        it->rank = tinge_forward_rank_of(it->table, tinge_colored_strip(it->seen));
+        tinge_forward_prefetch(it->table, it->rank);
+    }
+    for (struct stale_slot *it = self->slots; it < self->slots + self->count; it++)
+        tinge_slot_heal(
+            it->slot, &it->seen,
+            tinge_addr_color(tinge_forward_read(it->table, it->rank), self->good_color));
+    self->count = 0;
+}
+
+TINGE_ALWAYS_INLINE void visit_slot(tinge_ref *slot, void *argument)
+{
+    batch *self = argument;
+    tinge_colored seen = { tinge_slot_read(slot) };
+
+    if ((seen.bits & (tinge_heap.all_colors | TINGE_IMMEDIATE_MASK)) != self->stale_color)
+        return;
+
+    tinge_addr from = tinge_colored_strip(seen);
+    tinge_forwarding *table = tinge_forwarding_at(tinge_old, from);
+    if (!table) {
+        tinge_slot_heal(slot, &seen, tinge_addr_color(from, self->good_color));
+        return;
+    }
+    __builtin_prefetch(tinge_forward_group_of(table, from));
+    self->slots[self->count++] = (struct stale_slot){ .slot = slot, .seen = seen, .table = table };
+    if (self->count == BATCH_SLOTS)
+        heal_batch(self);
+}
+
+/* References are left to their own barriers. */
+static void remap_granule(const tinge_page *page, tinge_addr low)
+{
+    tinge_addr high = tinge_addr_plus(low, TINGE_GRANULE_BYTES);
+    size_t end = tinge_map_bit(page, (tinge_addr){ high.at - 1 }) + 1;
+    size_t bit = tinge_starts_before(page, low);
+    batch stale = { .stale_color = tinge_old->marked, .good_color = tinge_old->good };
+
+    if (bit == TINGE_NO_BIT)
+        bit = tinge_map_next(page->starts, tinge_map_bit(page, low), end);
+    for (; bit != TINGE_NO_BIT; bit = tinge_map_next(page->starts, bit + 1, end)) {
+        tinge_addr object = tinge_bit_object(page->start, page->shift, bit);
+        tinge_shape shape = tinge_shape_of(object);
+
+        __builtin_prefetch((char *)tinge_addr_pointer(object) + PREFETCH_BYTES);
+        if (TINGE_UNLIKELY(shape.type->flags & TINGE_TYPE_REFERENCE_))
+            continue;
+        tinge_object_visit_range(object, shape, low.at, high.at, visit_slot, &stale);
+        if (object.at >= low.at)
+            tinge_object_visit_traced(object, shape, visit_slot, &stale);
+    }
+    heal_batch(&stale);
+}
+
+void tinge_remap_some(void)
+{
+    while (pass.next.bytes < pass.end.bytes) {
+        tinge_addr low = tinge_offset_to_addr(pass.next);
+
+        pass.next.bytes += TINGE_GRANULE_BYTES;
+        if (tinge_generation_at(low) == tinge_old && tinge_page_of(low)->settled) {
+            remap_granule(tinge_page_of(low), low);
+            return;
+        }
+    }
+    pass.offered = false;
+    tinge_log("the old generation's slots have been remapped");
+}

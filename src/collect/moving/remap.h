@@ -1,0 +1,33 @@
+/* remap.h: healing the old generation's slots ahead of the program.
+ *
+ * An old relocation leaves every pointer to an old object stale, and each costs the barrier two
+ * cache misses. A pass over the heap does the same look-ups several times faster, behind
+ * prefetches, and on another processor. Nothing depends on it: it runs between cycles, only for a
+ * program that is seen to meet stale pointers, and the next old mark heals whatever is left. */
+#ifndef TINGE_COLLECT_MOVING_REMAP_H
+#define TINGE_COLLECT_MOVING_REMAP_H
+
+#include "collect/moving/agent.h"
+#include "heap/generation.h"
+
+#define TINGE_REMAP_LOADS_PER_REPORT 256
+
+void tinge_remap_report_loads(void);
+
+/* A thread's load barrier has met `seen`, which has a bad color. */
+static inline void tinge_remap_note_load(tinge_agent *agent, tinge_colored seen)
+{
+    if ((seen.bits & tinge_old->marked) && ++agent->stale_loads % TINGE_REMAP_LOADS_PER_REPORT == 0)
+        tinge_remap_report_loads();
+}
+
+/* The rest is the driver's. These come before and after an old cycle. */
+void tinge_remap_cancel(void);
+void tinge_remap_offer(size_t live_bytes);
+
+bool tinge_remap_is_due(void);
+
+/* Heals the slots of one granule. */
+void tinge_remap_some(void);
+
+#endif
