@@ -18,6 +18,7 @@ linked_modes = {'colored': [], 'plain': ['-DTINGE_MODE_PLAIN'], 'fixed': ['-DTIN
 subdir('common')
 subdir('bench')
 subdir('leaks')
+subdir('report')
 subdir('tinge')
 subdir('stress')
 

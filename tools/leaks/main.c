@@ -7,8 +7,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "common/array.h"
 #include "common/text.h"
-#include "leaks/array.h"
 #include "leaks/report.h"
 #include "telemetry/output.h"
 

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/array.h"
 #include "common/text.h"
-#include "leaks/array.h"
 
 #define FORMAT_VERSION "1"
 #define MOST_FILE_BYTES ((size_t)4 << 20)

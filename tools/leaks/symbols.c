@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/array.h"
 #include "common/text.h"
-#include "leaks/array.h"
 
 typedef struct module {
     char *path;

@@ -3,6 +3,7 @@
 #define TINGE_TOOLS_COMMANDS_H
 
 #include "bench/driver/command.h"
+#include "report/command.h"
 
 int doctor_main(int argc, char **argv);
 int run_main(int argc, char **argv);

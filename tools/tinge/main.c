@@ -16,6 +16,7 @@ typedef struct subcommand {
 static const subcommand subcommands[] = {
     { "run", run_main, "run a program with Tinge as its malloc" },
     { "bench", bench_main, "measure pauses, latency, throughput and footprint" },
+    { "report", report_main, "draw a benchmark's or a program's recorded run as a web page" },
     { "stress", stress_main, "check the collector against a model, under random load" },
     { "doctor", doctor_main, "say what this kernel offers, and what each absence costs" },
     { 0 },

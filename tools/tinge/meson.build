@@ -2,7 +2,7 @@ tinge_exe = executable('tinge',
   'doctor.c', 'leak_flags.c', 'main.c', 'output_path.c', 'preload.c', 'probes.c', 'program.c',
   'run.c', 'stress.c',
   c_args: tools_config,
-  link_with: [bench_driver_lib, suppressions_lib],
+  link_with: [bench_driver_lib, report_lib, suppressions_lib],
   dependencies: [tools_common_dep, core_dep],
   install: true)
 

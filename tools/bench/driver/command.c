@@ -270,9 +270,13 @@ int bench_main(int argc, char **argv)
         .tables = { own, shared.table },
         .print_more_help = print_choices,
     };
+
+    json_t *arguments = json_array();
+    for (int i = 1; i < argc; i++)
+        json_array_append_new(arguments, json_string(argv[i]));
     flags_parse(&r.line, argc, argv);
 
-    session s = { .runs = r.runs, .trace_directory = r.trace_directory };
+    session s = { .runs = r.runs, .arguments = arguments, .trace_directory = r.trace_directory };
     plan_session(&r, &s, argv);
     if (r.trace_directory && !r.dry_run)
         make_trace_directory(&r);

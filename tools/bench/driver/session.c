@@ -103,6 +103,7 @@ json_t *session_report(const session *s)
     json_t *report = document_create("tinge-bench", REPORT_VERSION);
 
     describe_machine(put_object(report, "machine"));
+    json_object_set(report, "arguments", s->arguments);
     put_flag(report, "asserts", IS_SLOW_BUILD);
     put_count(report, "runs", s->runs);
     if (s->noise.peer) {
@@ -132,5 +133,6 @@ void session_free(session *s)
         trial_free(&s->trials[i]);
     trial_free(&s->noise);
     json_decref(s->missing_peers);
+    json_decref(s->arguments);
     free(s->trials);
 }

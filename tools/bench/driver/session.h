@@ -11,6 +11,7 @@ typedef struct session {
     uint64_t runs;
     trial noise; /* its peer is NULL if the machine's noise is not measured */
     json_t *missing_peers;
+    json_t *arguments;           /* the command line, after "tinge bench" */
     const char *trace_directory; /* or NULL */
 } session;
 

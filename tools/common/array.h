@@ -1,6 +1,6 @@
 /* array.h: arrays that grow. Running out of memory ends the process. */
-#ifndef TINGE_TOOLS_LEAKS_ARRAY_H
-#define TINGE_TOOLS_LEAKS_ARRAY_H
+#ifndef TINGE_TOOLS_ARRAY_H
+#define TINGE_TOOLS_ARRAY_H
 
 #include <err.h>
 #include <stdlib.h>
@@ -12,6 +12,15 @@ static inline void *array_resize(void *items, size_t count, size_t item_bytes)
     if (!resized)
         errx(EXIT_FAILURE, "out of memory");
     return resized;
+}
+
+static inline void *array_zeroed(size_t count, size_t item_bytes)
+{
+    void *items = calloc(count ? count : 1, item_bytes);
+
+    if (!items)
+        errx(EXIT_FAILURE, "out of memory");
+    return items;
 }
 
 /* `items` starts as NULL. It is full whenever `count` is 0 or a power of two. */
