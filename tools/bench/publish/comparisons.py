@@ -1,0 +1,135 @@
+"""Reading the output of `tinge bench --json`, and wording its figures."""
+import json
+import math
+import shlex
+from dataclasses import dataclass
+from typing import Callable
+
+NEWEST_VERSION = 1
+TINGE = "tinge"
+MALLOCS = ("glibc", "mimalloc")
+PEER_NAMES = {
+    "tinge": "Tinge", "tinge-plain": "Tinge, plain", "tinge-fixed": "Tinge, fixed",
+    "tinge-1gen": "Tinge, one generation", "tinge-malloc": "Tinge, preloaded",
+    "boehm": "Boehm", "boehm-tuned": "Boehm, tuned", "glibc": "glibc malloc",
+    "zgc-17": "ZGC 17", "zgc-25": "ZGC 25", "g1": "G1", "go": "Go",
+}
+
+
+class BadInput(Exception):
+    pass
+
+
+def peer_name(peer):
+    return PEER_NAMES.get(peer, peer)
+
+
+def is_other_collector(peer):
+    return not peer.startswith(TINGE) and peer not in MALLOCS
+
+
+def rounded(value, digits=3):
+    """To that many significant digits, but never in tens or with an exponent."""
+    if value == 0:
+        return "0"
+    decimals = digits - 1 - math.floor(math.log10(float(f"{value:.{digits}g}")))
+    return f"{value:,.{max(decimals, 0)}f}"
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    path: str
+    unit: str = ""
+    divisor: float = 1
+    best: Callable = min
+
+    def of(self, result, statistic="median"):
+        """None if the peer failed, or does not report it."""
+        value = (result or {}).get(statistic)
+        for key in self.path.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    def number(self, value):
+        return f"{value:,.0f}" if self.divisor == 1 and not self.unit else rounded(value / self.divisor)
+
+    def with_unit(self, value):
+        return self.number(value) + ("" if self.unit in ("", "×") else " ") + self.unit
+
+    @property
+    def heading(self):
+        title = self.title if self.title.startswith("p9") else self.title[0].upper() + self.title[1:]
+        return title if self.unit in ("", "×") else f"{title}, {self.unit}"
+
+
+P99 = Figure("p99", "latency.p99_ns", "ms", 1e6)
+P999 = Figure("p99.9", "latency.p999_ns", "ms", 1e6)
+WORST_PUSH = Figure("worst push", "latency.max_ns", "ms", 1e6)
+WORST_STEP = Figure("worst step", "latency.max_ns", "ms", 1e6)
+WALL = Figure("wall time", "window.wall_ns", "s", 1e9)
+CPU = Figure("CPU", "window.cpu_ns", "s", 1e9)
+FLAT_OUT_CPU = Figure("CPU flat out", "flat_out.cpu_ns", "s", 1e9)
+THROUGHPUT = Figure("requests flat out", "flat_out.per_second", "k/s", 1e3, max)
+P99_PAUSE = Figure("p99 pause", "run.pauses.p99_ns", "ms", 1e6)
+LONGEST_PAUSE = Figure("longest pause", "run.pauses.max_ns", "ms", 1e6)
+WINDOW_PAUSE = Figure("longest pause in the window", "window.pauses.max_ns", "ms", 1e6)
+WAIT = Figure("longest wait for memory", "run.memory_wait_max_ns", "ms", 1e6)
+WINDOW_WAIT = Figure("longest wait for memory in the window", "window.memory_wait_max_ns", "ms", 1e6)
+CYCLES = Figure("cycles in the window", "window.cycles")
+MARK = Figure("time to mark", "window.mean_full_mark_ns", "ms", 1e6)
+FOOTPRINT = Figure("PSS over the data kept", "pss_over_kept", "×")
+
+
+@dataclass
+class Comparison:
+    """One workload's results in one file, and so side by side."""
+    workload: str
+    report: dict
+    results: list
+
+    @property
+    def sweep(self):
+        """The setting that it varies, or None."""
+        return (self.results[0].get("sweep") or "").partition("=")[0] or None
+
+    @property
+    def is_standard(self):
+        """With one thread, and at twice the live data."""
+        plan = self.results[0]["plan"]
+        return not self.sweep and plan.get("threads") == 1 and plan.get("heap_factor") == 2
+
+    @property
+    def peers(self):
+        return list(dict.fromkeys(result["peer"] for result in self.results))
+
+    @property
+    def command(self):
+        words = [word for word in self.report.get("arguments", [self.workload]) if word != "--json"]
+        return shlex.join(["tinge", "bench", *words])
+
+    def result(self, peer):
+        return next((result for result in self.results if result["peer"] == peer), None)
+
+    def median(self, peer, figure):
+        return figure.of(self.result(peer))
+
+
+def read_report(path):
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            report = json.load(file)
+    except (OSError, ValueError) as error:
+        raise BadInput(f"{path}: {error}") from error
+    if not isinstance(report, dict) or report.get("format") != "tinge-bench":
+        raise BadInput(f"{path} is not the output of `tinge bench --json`")
+    if report.get("version") != NEWEST_VERSION:
+        raise BadInput(f"{path} has version {report.get('version')}, not {NEWEST_VERSION}")
+    return report
+
+
+def comparisons_in(report):
+    by_workload = {}
+    for result in report["results"]:
+        by_workload.setdefault(result["workload"], []).append(result)
+    return [Comparison(name, report, results) for name, results in by_workload.items()]

@@ -1,0 +1,142 @@
+"""What Tinge sets out to show, and how a set of comparisons bears on it."""
+import re
+from dataclasses import dataclass
+
+import comparisons as c
+
+BEST = "the best other collector"
+TIGHT_HEAP_FACTOR = 1.25
+PAUSE_LIMIT_NS = 0.2e6
+STALL_NS = 1e6
+
+
+@dataclass(frozen=True)
+class Goal:
+    """`bound` is a ratio to `rival`, or with no rival is in the figure's own unit."""
+    workload: str
+    figure: c.Figure
+    bound: float
+    rival: str = None
+
+
+@dataclass
+class Verdict:
+    workload: str
+    goal: str
+    tinge: str = ""
+    rival: str = ""
+    ratio: str = ""
+    met: bool = None  # None if it was not measured
+
+
+GOALS = [
+    Goal("cache-hot", c.P99, 1 / 10, BEST),
+    Goal("cache-hot", c.WINDOW_WAIT, STALL_NS),
+    Goal("cache-big", c.P99, 1 / 10, BEST),
+    Goal("cache-big", c.WINDOW_WAIT, STALL_NS),
+    Goal("cache-light", c.P99, 1, "zgc-25"),
+    Goal("cache-light", c.P999, 1, "zgc-25"),
+    Goal("cache-light", c.THROUGHPUT, 1, BEST),
+    Goal("cache-mid", c.P99, 1, "zgc-25"),
+    Goal("cache-mid", c.P999, 1, "zgc-25"),
+    Goal("trees", c.WALL, 0.8, "boehm-tuned"),
+    Goal("trees", c.CPU, 1, "zgc-25"),
+    Goal("trees", c.WAIT, 1 / 20, "zgc-25"),
+    Goal("ring", c.WALL, 1, BEST),
+    Goal("ring", c.WORST_PUSH, 1, BEST),
+    Goal("old-tree", c.FLAT_OUT_CPU, 0.5, "boehm-tuned"),
+    Goal("old-tree", c.P999, 1 / 50, "boehm-tuned"),
+    Goal("frag", c.FOOTPRINT, 1.2),
+]
+WORKLOADS = list(dict.fromkeys(goal.workload for goal in GOALS))
+
+
+def ratio_text(ratio):
+    if ratio == float("inf"):
+        return "∞"
+    return f"1/{1 / ratio:,.0f}" if 0 < ratio <= 0.1 else c.rounded(ratio) + "×"
+
+
+def trimmed(text):
+    """Without the zeros that end a fraction."""
+    return re.sub(r"(\.\d*[1-9])0+\b|\.0+\b", r"\1", text)
+
+
+def wording(goal):
+    limit = "at least" if goal.figure.best is max else "at most"
+    if not goal.rival:
+        return f"{goal.figure.title} {limit} {trimmed(goal.figure.with_unit(goal.bound))}"
+    share = "" if goal.bound == 1 else (
+        f"{ratio_text(goal.bound)} of " if goal.bound <= 0.1 else f"{goal.bound}× ")
+    rival = "tuned Boehm" if goal.rival == "boehm-tuned" else c.peer_name(goal.rival)
+    return f"{goal.figure.title} {limit} {share}{rival}'s"
+
+
+def rival_in(comparison, goal):
+    peers = filter(c.is_other_collector, comparison.peers) if goal.rival == BEST else [goal.rival]
+    measured = [peer for peer in peers if comparison.median(peer, goal.figure) is not None]
+    return goal.figure.best(measured, key=lambda peer: comparison.median(peer, goal.figure),
+                            default=None)
+
+
+def outcome_in(comparison, goal):
+    """(what is held against the bound, the verdict), or None if the comparison cannot tell."""
+    figure, own = goal.figure, comparison.median(c.TINGE, goal.figure)
+    verdict = Verdict(goal.workload, wording(goal))
+    if own is None:
+        return None
+    verdict.tinge, measure = figure.with_unit(own), own
+    if goal.rival:
+        rival = rival_in(comparison, goal)
+        if not rival:
+            return None
+        other = comparison.median(rival, figure)
+        measure = own / other if other else float("inf") if own else 0
+        verdict.rival = f"{figure.with_unit(other)} ({c.peer_name(rival)})"
+        verdict.ratio = ratio_text(measure)
+    verdict.met = figure.best(measure, goal.bound) == measure
+    return measure, verdict
+
+
+def judge(goal, standard):
+    """Where several comparisons can tell, the one that is worst for Tinge counts."""
+    relevant = [each for each in standard if each.workload == goal.workload]
+    if any((each.result(c.TINGE) or {}).get("failure") for each in relevant):
+        return Verdict(goal.workload, wording(goal), "failed", met=False)
+    outcomes = filter(None, (outcome_in(each, goal) for each in relevant))
+    worst = min if goal.figure.best is max else max
+    return worst(outcomes, key=lambda outcome: outcome[0],
+                 default=(0, Verdict(goal.workload, wording(goal))))[1]
+
+
+def judge_pauses(standard):
+    pauses = {(each.median(c.TINGE, c.P99_PAUSE), each.workload) for each in standard
+              if each.median(c.TINGE, c.P99_PAUSE) is not None}
+    verdict = Verdict("all", wording(Goal("all", c.P99_PAUSE, PAUSE_LIMIT_NS)))
+    if pauses:
+        longest, workload = max(pauses)
+        count = len({name for _, name in pauses})
+        verdict.tinge = f"{c.P99_PAUSE.with_unit(longest)} ({workload}, the worst of {count})"
+        verdict.met = longest <= PAUSE_LIMIT_NS
+    return verdict
+
+
+def judge_tight_heap(comparisons):
+    tight = [result for each in comparisons for result in each.results
+             if result["peer"] == c.TINGE and result["plan"].get("heap_factor") == TIGHT_HEAP_FACTOR]
+    tried = {result["workload"] for result in tight}
+    failed = sorted({result["workload"] for result in tight if result.get("failure")})
+    untried = [name for name in WORKLOADS if name not in tried]
+    verdict = Verdict("all", f"finishes at {TIGHT_HEAP_FACTOR}× its live data")
+    if tried:
+        verdict.tinge = f"{len(tried) - len(failed)} of {len(tried)} finished"
+        verdict.tinge += "; failed: " + ", ".join(failed) if failed else ""
+        verdict.tinge += "; not run: " + ", ".join(untried) if untried else ""
+        verdict.met = False if failed else None if untried else True
+    return verdict
+
+
+def verdicts(comparisons):
+    standard = [each for each in comparisons if each.is_standard]
+    return [judge(goal, standard) for goal in GOALS] + [
+        judge_pauses(standard), judge_tight_heap(comparisons)]
