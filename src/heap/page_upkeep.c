@@ -4,6 +4,7 @@
 #include "heap/page_pool.h"
 #include "os/clock.h"
 #include "os/memory.h"
+#include "os/settings.h"
 
 /* The most granules looked at, or uncommitted, for one hold of the lock. */
 #define UNCOMMIT_BATCH 16
@@ -23,9 +24,9 @@ static unsigned neediest_node(void)
 
 bool tinge_pages_commit_ahead(size_t target_bytes)
 {
-    size_t target = tinge_min(granules_for(target_bytes), tinge_pool.limit);
-
     tinge_pool_lock_for_transit();
+
+    size_t target = tinge_min(granules_for(target_bytes), tinge_pool.limit);
     claim run = { .first = find(&tinge_pool.ledger.vacant, 1),
                   .count = 1,
                   .node = neediest_node() };
@@ -47,7 +48,9 @@ bool tinge_pages_commit_ahead(size_t target_bytes)
 
 bool tinge_pages_want_commit(size_t target_bytes)
 {
-    size_t target = tinge_min(granules_for(target_bytes), tinge_pool.limit);
+    /* The pool's own limit needs the lock, and differs only by what stands for no memory. */
+    size_t target =
+        tinge_min(granules_for(target_bytes), tinge_config.max_heap_bytes / TINGE_GRANULE_BYTES);
 
     return tinge_pool.policy == TINGE_COMMIT_EAGER && PEEK(committed) < target &&
            (PEEK(grown) || target * TINGE_GRANULE_BYTES > TINGE_SMALL_HEAP_BYTES);
