@@ -123,6 +123,9 @@ static int run_in_child(void)
     uint64_t mask = tinge_signals_block();
     long child = TINGE_SYS(SYS_clone, 0);
 
+    /* QEMU makes only children that signal their end. */
+    if (child == -EINVAL)
+        child = TINGE_SYS(SYS_clone, SIGCHLD);
     if (child == 0)
         TINGE_SYS(SYS_exit_group, act_as_go_between());
     tinge_signals_restore(mask);

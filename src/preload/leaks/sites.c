@@ -63,7 +63,9 @@ static void write_path(char path[PATH_MAX], const char *name)
     size_t length = 0;
 
     if (!*name) {
-        TINGE_SYS(SYS_readlinkat, AT_FDCWD, "/proc/thread-self/exe", path, PATH_MAX - 1);
+        /* QEMU emulates only the first, which is gone once the main thread has ended. */
+        if (TINGE_SYS(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, PATH_MAX - 1) < 0)
+            TINGE_SYS(SYS_readlinkat, AT_FDCWD, "/proc/thread-self/exe", path, PATH_MAX - 1);
         return;
     }
     if (*name != '/' && TINGE_SYS(SYS_getcwd, path, PATH_MAX - 1) > 0) {
