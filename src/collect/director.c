@@ -312,7 +312,7 @@ static double remaining_ns(const tinge_cycle_history *history, const tinge_heap_
     double elapsed_ns = history->running ? (double)(heap->now_ns - history->at_start.now_ns) : 0;
 
     return fmax(history->duration_ns.mean + history->duration_ns.spread - elapsed_ns,
-                elapsed_ns / 3 + (double)TINGE_MS);
+                elapsed_ns / 2 + (double)TINGE_MS);
 }
 
 double tinge_director_pace(const tinge_director *director, const tinge_heap_view *heap)

@@ -70,10 +70,10 @@ bool tinge_forward_reserve(const tinge_generation *generation, size_t bytes)
     TINGE_ASSERT(!tables->used_bytes, "the last cycle's tables were retired");
     if (bytes > tables->bytes && !replace_memory(tables, bytes))
         return false;
-    if (bytes > tables->touched_bytes && bytes >= TINGE_GRANULE_BYTES) {
-        tables->touched_bytes = tinge_round_up(bytes, TINGE_GRANULE_BYTES);
-        tinge_meta_make_huge(tables->memory, tables->touched_bytes);
-    }
+
+    size_t whole_bytes = bytes - bytes % TINGE_GRANULE_BYTES;
+    if (whole_bytes > tables->touched_bytes)
+        tinge_meta_make_huge(tables->memory, whole_bytes);
     return true;
 }
 

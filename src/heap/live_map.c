@@ -28,6 +28,7 @@ void tinge_live_maps_make_huge(void)
     static size_t committed_bytes;                       /* when it was last done */
     const size_t span_granules = (size_t)1 << MAP_SHIFT; /* what a huge page of map covers */
     size_t granules = tinge_pages_high_water().bytes >> TINGE_GRANULE_SHIFT;
+    size_t used_granules = tinge_pages_used_bytes() >> TINGE_GRANULE_SHIFT;
 
     if (committed_bytes == tinge_pages_committed_bytes())
         return;
@@ -35,12 +36,13 @@ void tinge_live_maps_make_huge(void)
 
     for (size_t first = 0; first < granules && first + span_granules <= tinge_granule_count();
          first += span_granules) {
-        size_t used = 0;
+        size_t unused = 0;
 
         for (size_t granule = first; granule < first + span_granules; granule++)
-            used += tinge_generation_at(tinge_offset_to_addr(
-                        (tinge_offset){ granule << TINGE_GRANULE_SHIFT })) != NULL;
-        for (int i = 0; used >= span_granules / 2 && i < 2; i++)
+            unused += tinge_generation_at(tinge_offset_to_addr(
+                          (tinge_offset){ granule << TINGE_GRANULE_SHIFT })) == NULL;
+        /* What a huge page adds for unused granules must be little beside the maps in use. */
+        for (int i = 0; unused <= tinge_min(span_granules / 2, used_granules / 8) && i < 2; i++)
             tinge_meta_make_huge(maps[i] + (first << TINGE_GRANULE_SHIFT >> MAP_SHIFT),
                                  TINGE_GRANULE_BYTES);
     }

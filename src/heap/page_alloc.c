@@ -4,6 +4,7 @@
 #include "heap/page_pool.h"
 #include "os/clock.h"
 #include "os/memory.h"
+#include "os/placement.h"
 #include "os/settings.h"
 #include "telemetry/counters.h"
 
@@ -107,6 +108,8 @@ static outcome take_once(tinge_page_request request, size_t at, tinge_extent *ex
     if (commits) {
         uint64_t start_ns = tinge_now_ns();
 
+        if (request.for_mutator)
+            tinge_placement_keep();
         result.kernel_refused = !tinge_pool_commit(&run);
         if (!result.waited_from_ns && (run.grown || run.victims))
             result.waited_from_ns = start_ns;

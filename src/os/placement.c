@@ -9,6 +9,7 @@
 #include <stdbool.h>
 
 #define RECENT_NS (2 * TINGE_MS)
+#define LONGEST_CALL_NS (10 * TINGE_MS)
 
 /* Relaxed: these are hints. */
 static struct {
@@ -36,6 +37,11 @@ static void stamp(uint64_t at_ns)
 void tinge_placement_note(void)
 {
     stamp(tinge_now_ns());
+}
+
+void tinge_placement_keep(void)
+{
+    stamp(tinge_now_ns() + LONGEST_CALL_NS);
 }
 
 void tinge_placement_vacate(void)

@@ -8,6 +8,9 @@
 /* For the program's threads, now and then: this processor is in use. */
 void tinge_placement_note(void);
 
+/* The same, before a system call that may take milliseconds. */
+void tinge_placement_keep(void);
+
 /* For one that is about to wait for the collector: it no longer is. */
 void tinge_placement_vacate(void);
 

@@ -2,9 +2,12 @@
  *
  *     scaling colored|plain|fixed MEGABYTES
  *
- * It is a measurement, not a test. The data is a binary tree of 32-byte nodes. */
+ * It is a measurement, not a test. The data is a binary tree of 32-byte nodes. The tables are
+ * measured on a compact heap, and then while twigs are replaced at random, which leaves garbage on
+ * every page and so calls for the most forwarding. */
 #include "os/clock.h"
 #include "os/memory.h"
+#include "os/mix.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -15,6 +18,8 @@
 
 #define CYCLES 5
 #define NODE_BYTES 32
+#define TWIG_NODES 128
+#define CHURN_SAMPLES 200
 
 typedef struct node {
     tinge_ref left, right;
@@ -67,6 +72,46 @@ static size_t resident_table_bytes(void)
     return bytes;
 }
 
+static double table_percent(void)
+{
+    tinge_stats stats;
+
+    tinge_stats_get(&stats, sizeof stats);
+    return 100 * (double)resident_table_bytes() / (double)stats.committed_bytes;
+}
+
+static void replace_twig(tinge_thread *t, node *parent, size_t size, uint64_t path)
+{
+    TINGE_FRAME(t, parent);
+
+    for (;; path >>= 1) {
+        size = path & 1 ? size / 2 : size - 1 - size / 2;
+        if (size <= TWIG_NODES)
+            break;
+        parent = tinge_load_call(t, path & 1 ? &parent->left : &parent->right);
+    }
+
+    node *twig = build(t, size);
+    tinge_store_call(t, path & 1 ? &parent->left : &parent->right, twig);
+}
+
+/* Replaces the tree about twice over, and returns the most that the tables took. */
+static double churn(tinge_thread *t, node *tree, size_t size)
+{
+    TINGE_FRAME(t, tree);
+    size_t twigs = 3 * size / TWIG_NODES;
+    double most = 0;
+
+    for (size_t i = 0; i < twigs; i++) {
+        replace_twig(t, tree, size, tinge_mix(i));
+        if (i % (twigs / CHURN_SAMPLES + 1) == 0) {
+            double percent = table_percent();
+            most = percent > most ? percent : most;
+        }
+    }
+    return most;
+}
+
 static int ascending(const void *a, const void *b)
 {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
@@ -95,22 +140,22 @@ int main(int argc, char **argv)
     tinge_thread *t = tinge_attach();
     node *tree = build(t, live_bytes / NODE_BYTES);
     TINGE_FRAME(t, tree);
-    double cycle_ms[CYCLES], pause_us[CYCLES], table_percent[CYCLES];
+    double cycle_ms[CYCLES], pause_us[CYCLES], compact_percent[CYCLES];
 
     tinge_collect(t);
     tinge_on_delay(note_pause);
     for (size_t i = 0; i < CYCLES; i++) {
         uint64_t start_ns = tinge_now_ns();
-        tinge_stats stats;
 
         longest_pause_ns = 0;
         tinge_collect(t);
         cycle_ms[i] = (double)(tinge_now_ns() - start_ns) / 1e6;
         pause_us[i] = (double)longest_pause_ns / 1e3;
-        tinge_stats_get(&stats, sizeof stats);
-        table_percent[i] = 100 * (double)resident_table_bytes() / (double)stats.committed_bytes;
+        compact_percent[i] = table_percent();
     }
-    printf("cycle %.0f ms, longest pause %.1f us, tables %.1f%% of the committed heap\n",
-           median(cycle_ms), median(pause_us), median(table_percent));
+    printf("cycle %.0f ms, longest pause %.1f us, tables %.1f%% of the committed heap, and at most "
+           "%.1f%% in churn\n",
+           median(cycle_ms), median(pause_us), median(compact_percent),
+           churn(t, tree, live_bytes / NODE_BYTES));
     return 0;
 }

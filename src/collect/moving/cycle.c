@@ -150,6 +150,10 @@ static void collect_old(tinge_cycle_kind kind)
         begin_marking(&old, NULL);
     }
     finish(&old);
+    /* Or one busy cycle's tables and stacks would be kept for as long as the program works. */
+    tinge_forward_trim(tinge_young);
+    tinge_forward_trim(tinge_old);
+    tinge_mark_space_trim();
     tinge_remap_offer(old.report.live_bytes);
 }
 
