@@ -106,10 +106,11 @@ static size_t line_at(const reader *r)
     return line;
 }
 
-/* Every step of the walk returns false once the text has ended too soon. */
+/* Every step of the walk returns false once the text has ended too soon. A write that was cut short
+ * can leave the rest of an earlier closing behind it. */
 static bool stop(reader *r, const char *fault)
 {
-    if (r->at < r->length)
+    if (r->at < r->length && !(r->in->timeline && r->options->partial))
         refuse(r, "it is not valid JSON: line %zu: %s", line_at(r), fault);
     r->in->truncated = true;
     return false;

@@ -1,0 +1,69 @@
+#!/bin/sh
+# publish_test.sh PUBLISH: the command that puts benchmarks' figures into the documentation.
+# shellcheck source=../tools/tap.sh
+. "$(dirname "$0")/../tools/tap.sh"
+command=$1
+bench=$(cd "$(dirname "$0")/fixtures" && pwd)/bench-1.json
+
+publish() {
+    python3 "$command" --root . "$@"
+}
+
+# comparison PEER=P99...: cache-hot, with those latencies in milliseconds.
+comparison() {
+    jq '.results[0] as $model | .arguments = ["cache-hot", "--json", "--compare"]
+        | .results = [$ARGS.positional[] | split("=") as [$peer, $ms] | $model
+            | .peer = $peer | .sweep = null | ($ms | tonumber * 1e6) as $ns
+            | .median.latency.p99_ns = $ns | .min.latency.p99_ns = $ns / 2
+            | .max.latency.p99_ns = $ns * 2]' "$bench" --args "$@"
+}
+
+a_goal_is_against_the_best_collector_in_the_same_file() {
+    comparison tinge=2 tinge-fixed=1 glibc=1 go=50 g1=100 >a.json
+    expect 0 publish a.json
+    has out "| 2.00 ms | 50.0 ms (Go) | 1/25 | yes |" "| Go | 50.0 (25.0–100) |" \
+        "\`tinge bench cache-hot --compare\`" "| frag | PSS over the data kept at most 1.2× |  |  |  | not measured |"
+    comparison tinge=4 zgc-25=20 >b.json
+    comparison boehm=1 >c.json
+    expect 0 publish b.json a.json c.json
+    has out "| 4.00 ms | 20.0 ms (ZGC 25) | 0.200× | **no** |"
+}
+
+a_failure_in_a_tight_heap_shows() {
+    jq '.results[0] |= (del(.median, .min, .max) | .failure = "no memory" | .plan.heap_factor = 1.25
+        | .sweep = "heap-factor=1.25")' "$bench" >a.json
+    expect 0 publish a.json
+    has out "0 of 1 finished; failed: cache-hot" "| Tinge | failed |"
+}
+
+only_what_is_between_markers_is_rewritten() {
+    mkdir docs
+    for name in chart headline cache-hot trees "other workloads"; do
+        printf 'Before.\n<!-- figures: %s -->\nold %s\n<!-- end of figures -->\nAfter.\n' "$name" "$name"
+    done >README.md
+    comparison tinge=2 go=50 >a.json
+    expect 0 publish --write a.json "$bench"
+    has err "no figures for 'trees'" "marker for 'goals'"
+    has README.md "(docs/latency.svg)" "| **2.00 ms** | 50.0 ms |" "old trees" "| 2× live | 4× live |"
+    [ "$(grep -c '^old' README.md) $(grep -c '^Before\|^After' README.md)" = "1 10" ] || fail "$(cat README.md)"
+    has docs/latency.svg ">Tinge</text>" ">Go</text>"
+    python3 -c 'import xml.dom.minidom as x; x.parse("docs/latency.svg")'
+
+    cp README.md first
+    expect 0 publish --write a.json "$bench"
+    cmp first README.md
+}
+
+a_mistake_changes_nothing() {
+    printf '<!-- figures: goals -->\nProse.\n<!-- figures: chart -->\n<!-- end of figures -->\n' >README.md
+    expect 1 publish --write "$bench"
+    has err "README.md has a marker with no"
+    has README.md Prose.
+    head -c 100 "$bench" >cut.json
+    expect 1 publish cut.json
+    has err cut.json
+    lacks err Traceback
+}
+
+run_cases a_goal_is_against_the_best_collector_in_the_same_file a_failure_in_a_tight_heap_shows \
+    only_what_is_between_markers_is_rewritten a_mistake_changes_nothing
