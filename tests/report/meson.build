@@ -5,7 +5,10 @@ foreach name : ['mmu', 'recorder']
     suite: 'report', timeout: 120)
 endforeach
 
-trace_subjects = [executable('subject-malloc', 'subject.c', c_args: ['-DUNLINKED', '-fno-builtin'])]
+trace_subjects = [
+  executable('subject-malloc', 'subject.c', c_args: ['-DUNLINKED', '-fno-builtin']),
+  executable('subject-libgc', 'subject.c', c_args: '-DON_LIBGC', link_with: libgc_lib),
+]
 foreach mode, mode_args : linked_modes
   trace_subjects += executable('subject-' + mode, 'subject.c', c_args: mode_args,
     dependencies: tingegc_dep)
@@ -13,7 +16,7 @@ endforeach
 
 test('trace', find_program('trace_test.sh'),
   args: [tinge_exe.full_path(), meson.current_build_dir(), tingegc_lib.get_shared_lib().full_path(),
-    malloc_lib.full_path()],
+    malloc_lib.full_path(), libgc_lib.full_path()],
   depends: [tinge_exe, trace_subjects, malloc_lib, bench_runners],
   protocol: 'tap', suite: 'report', timeout: 300)
 

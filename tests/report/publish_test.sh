@@ -3,10 +3,11 @@
 # shellcheck source=../tools/tap.sh
 . "$(dirname "$0")/../tools/tap.sh"
 command=$1
+python=$(python3 -c 'import sys; print(sys.executable)') # past any slow launcher
 bench=$(cd "$(dirname "$0")/fixtures" && pwd)/bench-1.json
 
 publish() {
-    python3 "$command" --root . "$@"
+    "$python" "$command" --root . "$@"
 }
 
 # comparison PEER=P99...: cache-hot, with those latencies in milliseconds.
@@ -47,7 +48,7 @@ only_what_is_between_markers_is_rewritten() {
     has README.md "(docs/latency.svg)" "| **2.00 ms** | 50.0 ms |" "old trees" "| 2× live | 4× live |"
     [ "$(grep -c '^old' README.md) $(grep -c '^Before\|^After' README.md)" = "1 10" ] || fail "$(cat README.md)"
     has docs/latency.svg ">Tinge</text>" ">Go</text>"
-    python3 -c 'import xml.dom.minidom as x; x.parse("docs/latency.svg")'
+    "$python" -c 'import xml.dom.minidom as x; x.parse("docs/latency.svg")'
 
     cp README.md first
     expect 0 publish --write a.json "$bench"

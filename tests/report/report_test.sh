@@ -79,15 +79,15 @@ the_page_needs_nothing_else() {
 names_stay_text() {
     name="</title><zap a='\"&lt;%s%n"
     spoil="walk(if type == \"object\" then with_entries(
-        if .key | IN(\"format\", \"ph\", \"cat\", \"name\") or (.value | type != \"string\") then .
+        if (.key | IN(\"format\", \"ph\", \"cat\", \"name\")) or (.value | type != \"string\") then .
         else .value = \$name end) else . end)"
     jq --arg name "$name" ".missing_peers = [{peer: \"\", advice: \"\"}] | .results[0].failure = \"\"
         | $spoil" "$bench" >'<zap>.json'
     jq --arg name "$name" "$spoil" "$stats" >s.json
     jq --arg name "$name" "$spoil | (.traceEvents[] | select(.ph == \"M\").args.name,
         select(.cat == \"phase\").name) = \$name" "$trace" >t.json
-    for file in '<zap>.json' s.json t.json; do
-        report "$file"
+    for input in '<zap>.json' s.json t.json; do
+        report "$input"
         lacks out "<zap"
         has out "&#60;/title&#62;&#60;zap a=&#39;&#34;&#38;lt;%s%n"
     done
@@ -95,10 +95,10 @@ names_stay_text() {
 
 odd_figures_draw_nothing_odd() {
     for value in 0 -1 1e18 1e300 '"text"' null; do
-        for file in "$bench" "$stats"; do
-            jq "(.. | numbers) = $value | .version = 1 | .cycles = 1" "$file" >odd.json
+        for input in "$bench" "$stats"; do
+            jq "(.. | numbers) = $value | .version = 1 | .cycles = 1" "$input" >odd.json
             report odd.json
-            ! grep -Eo '[^a-z](nan|inf)[^a-z]' out || fail "with $value in $file"
+            ! grep -Eo '[^a-z](nan|inf)[^a-z]' out || fail "with $value in $input"
         done
     done
     for value in 0 1e18; do
@@ -109,10 +109,10 @@ odd_figures_draw_nothing_odd() {
 }
 
 a_truncated_file_is_refused_wherever_it_ends() {
-    for file in "$bench" "$stats" "$trace"; do
-        size=$(wc -c <"$file")
+    for input in "$bench" "$stats" "$trace"; do
+        size=$(wc -c <"$input")
         for bytes in 1 5 $((size / 3)) $((size / 2)) $((size - 5)) $((size - 2)); do
-            head -c "$bytes" "$file" >cut.json
+            head -c "$bytes" "$input" >cut.json
             refused cut.json truncated
         done
     done
@@ -151,8 +151,8 @@ a_foreign_or_damaged_file_is_refused() {
 }
 
 a_newer_version_is_refused() {
-    for file in "$bench" "$stats" "$trace"; do
-        jq '.version = 2' "$file" >new.json
+    for input in "$bench" "$stats" "$trace"; do
+        jq '.version = 2' "$input" >new.json
         refused new.json "version 2" "newer"
     done
 }

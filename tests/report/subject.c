@@ -1,4 +1,4 @@
-/* subject.c: a program to trace, linked or not. Its arguments are steps:
+/* subject.c: a program to trace, in any way in. Its arguments are steps:
  *
  *     collect FILE   causes cycles until FILE, in which @ is the process id, shows an old one
  *     fork           takes the other steps in a child, and waits for it
@@ -26,6 +26,24 @@ static void cause_cycles(void)
 {
     for (int i = 0; i < 1000; i++)
         free(malloc(1000));
+}
+
+#elif defined(ON_LIBGC)
+
+void GC_init(void);
+void GC_gcollect(void);
+void *GC_malloc(size_t bytes);
+
+static void start(void)
+{
+    GC_init();
+}
+
+static void cause_cycles(void)
+{
+    for (int i = 0; i < 1000; i++)
+        GC_malloc(1000);
+    GC_gcollect();
 }
 
 #else

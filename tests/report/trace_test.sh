@@ -43,6 +43,7 @@ each_way_in_leaves_a_trace_that_the_report_draws() {
     check_way plain "$moving"
     check_way fixed '["mark", "mark roots", "references", "sweep"]'
     check_way malloc '["mark", "sweep"]'
+    check_way libgc '["mark", "sweep"]'
 }
 
 a_killed_program_leaves_a_trace_that_says_so() {
@@ -60,7 +61,7 @@ a_preloaded_program_may_leave_by_any_exit() {
 }
 
 a_forked_child_has_a_trace_of_its_own() {
-    for way in plain fixed malloc; do
+    for way in plain fixed malloc libgc; do
         expect 0 subject $way $way-%p.json fork collect $way-@.json
         child=$(cat out)
         set -- "$way"-*.json
