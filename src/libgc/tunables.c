@@ -9,6 +9,7 @@
 
 #include <stdlib.h>
 
+#define LARGEST_COUNT 1000000
 #define INTERFACE_VERSION (8 << 16 | 2 << 8 | 2)
 
 static void *give_nothing(size_t bytes)
@@ -197,15 +198,21 @@ static unsigned read_count(const char *name, unsigned most)
 
 void tinge_gc_read_environment(void)
 {
-    unsigned divisor = read_count("GC_FREE_SPACE_DIVISOR", 1000000);
+    unsigned divisor = read_count("GC_FREE_SPACE_DIVISOR", LARGEST_COUNT);
     unsigned markers =
         read_count(getenv("GC_MARKERS") ? "GC_MARKERS" : "GC_NPROCS", TINGE_MAX_WORKERS);
+    unsigned full_frequency = read_count("GC_FULL_FREQUENCY", LARGEST_COUNT);
+    unsigned pause_ms = read_count("GC_PAUSE_TIME_TARGET", LARGEST_COUNT);
     const char *unmaps = getenv("GC_FORCE_UNMAP_ON_GCOLLECT");
 
     read_size("GC_INITIAL_HEAP_SIZE", &tinge_gc_tuning.least_bytes);
     read_size("GC_MAXIMUM_HEAP_SIZE", &tinge_gc_tuning.limit_bytes);
     if (divisor)
         GC_free_space_divisor = divisor;
+    if (full_frequency)
+        GC_full_freq = (int)full_frequency;
+    if (pause_ms)
+        GC_time_limit = pause_ms;
     if (markers)
         tinge_gc_tuning.markers = markers;
     if (unmaps)

@@ -17,12 +17,14 @@ FORMAT_VERSION = 1
 
 
 class Bench:
+    files = {**{name: f"tools/bench/preload/{name}" for name in ("gap", "measure", "pair")},
+             "tinge.so": "src/preload/libtingegc-malloc.so"}
+
     def __init__(self, options, scratch):
         self.options = options
         self.scratch = scratch
         # The jobs split their prefix at blanks, which the build tree's path may have.
-        helpers = {name: f"tools/bench/preload/{name}" for name in ("gap", "measure", "pair")}
-        for name, path in {**helpers, "tinge.so": "src/preload/libtingegc-malloc.so"}.items():
+        for name, path in self.files.items():
             built = (options.build / path).resolve()
             if not built.exists():
                 sys.exit(f"{built} is missing: run `ninja -C {options.build} preload-bench`")

@@ -5,4 +5,7 @@ foreach name : ['gap', 'measure', 'pair']
     dependencies: threads_dep)
 endforeach
 
-alias_target('preload-bench', preload_bench_programs, malloc_lib)
+preload_bench_programs += shared_module('pauses', 'pauses.c',
+  dependencies: cc.find_library('dl', required: false))
+
+alias_target('preload-bench', preload_bench_programs, malloc_lib, libgc_lib)
