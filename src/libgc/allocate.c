@@ -94,16 +94,23 @@ static void *take_one(tinge_fixed_cache *cache, const request *wanted)
  * look for it, before this thread can be stopped. */
 static void *take_list(tinge_fixed_cache *cache, const request *wanted)
 {
+    size_t count = tinge_max(LIST_BYTES / wanted->bytes, 1);
+    bool is_plain = count > 1 && !tinge_gc_kind_needs_pause(wanted->kind);
+    unsigned size_class = is_plain ? tinge_size_class_of(wanted->bytes) : TINGE_LARGE_CLASS;
     void *first = NULL;
     void **link = &first;
-    size_t bytes = 0;
+    size_t taken = 0;
 
-    for (void *next; bytes < LIST_BYTES && (next = take_one(cache, wanted)); link = next) {
+    for (; taken < count; taken++) {
+        void *next = tinge_fixed_try_alloc(cache, size_class);
+
+        if (TINGE_UNLIKELY(!next) && !(next = take_one(cache, wanted)))
+            break;
         *link = next;
-        bytes += wanted->bytes;
+        link = next;
     }
     *link = NULL;
-    tinge_gc_own.allowance -= (ptrdiff_t)bytes;
+    tinge_gc_own.allowance -= (ptrdiff_t)(taken * wanted->bytes);
     *wanted->list = first;
     return first;
 }

@@ -21,7 +21,7 @@
 #include "threads/workers.h"
 #include "unaided/runner.h"
 #include "unaided/startup.h"
-#include "unaided/trigger.h"
+
 
 #include <errno.h>
 #include <string.h>
@@ -31,6 +31,12 @@
 
 /* A heap with no more than this in use is marked in about a millisecond. */
 #define SMALL_HEAP_BYTES (6 * TINGE_MIB)
+
+/* A cycle leaves room to allocate this share of the heap, and slows threads from half way. */
+#define PACED_ROOM_DIVISOR 3
+#define PACE_NS (200.0 * TINGE_US)
+#define LONGEST_PACE_NS (5 * TINGE_MS)
+#define STALL_AT_ROOMS 3
 
 #define UNCOMMIT_AFTER_NS (2 * TINGE_SECOND)
 #define A_LITTLE_NS TINGE_MS
@@ -94,6 +100,22 @@ static size_t trigger_bytes(void)
         limit = tinge_min(limit, soft);
     size_t room = limit > live ? (limit - live) / 4 * 3 : 0;
     return live + tinge_min(growth, tinge_max(room, live / 8));
+}
+
+/* The wait for a step grows steeply towards the end of the room, so it comes to hold any number of
+ * threads to the collector's speed. All that they allocate meanwhile outlives the cycle. */
+static uint64_t pace_ns(size_t used_bytes, size_t trigger)
+{
+    double room = (double)tinge_max(trigger / PACED_ROOM_DIVISOR, LEAST_GROWTH_BYTES);
+    double spent = (double)(used_bytes - trigger) / room;
+
+    if (spent >= STALL_AT_ROOMS)
+        return TINGE_FOREVER;
+    if (spent >= 1)
+        return LONGEST_PACE_NS;
+    if (spent <= 0.5)
+        return 0;
+    return tinge_min((uint64_t)(PACE_NS * (2 * spent - 1) / (1 - spent)), LONGEST_PACE_NS);
 }
 
 static void prepare(bool inspection)
@@ -311,10 +333,10 @@ static __attribute__((noinline)) bool keep_up(uintptr_t frame, size_t upcoming_b
     if (!is_under_way()) {
         begin(number, frame);
     } else if (!help_to_sweep()) {
-        uint64_t wait_ns = tinge_pace_ns(used, trigger, tinge_max(upcoming_bytes, STEP_BYTES));
+        uint64_t wait_ns = pace_ns(used + upcoming_bytes, trigger);
 
         if (wait_ns)
-            see_through(number, wait_ns, wait_ns == UINT64_MAX ? FOR_ROOM : FOR_PACE, frame);
+            see_through(number, wait_ns, wait_ns == TINGE_FOREVER ? FOR_ROOM : FOR_PACE, frame);
     }
     return true;
 }
