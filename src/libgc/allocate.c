@@ -115,13 +115,19 @@ static void *take_list(tinge_fixed_cache *cache, const request *wanted)
     return first;
 }
 
+static bool is_within_limit(size_t more_bytes)
+{
+    size_t limit_bytes = TINGE_GC_GET(tinge_gc_tuning.limit_bytes);
+
+    return !limit_bytes || tinge_fixed_used_bytes() + more_bytes <= limit_bytes;
+}
+
 static void *take(const request *wanted)
 {
     tinge_fixed_cache **cache = &tinge_gc_own.caches[wanted->kind];
-    size_t limit_bytes = TINGE_GC_GET(tinge_gc_tuning.limit_bytes);
     void *start = NULL;
 
-    if (limit_bytes && tinge_fixed_used_bytes() + wanted->bytes > limit_bytes)
+    if (!is_within_limit(wanted->bytes))
         return NULL;
 
     tinge_busy_begin();
@@ -221,6 +227,25 @@ void *tinge_gc_allocate_any(size_t bytes, tinge_block_kind kind)
     if (tinge_gc_kind_needs_pause(kind))
         return or_ask_program(allocate(bytes, TINGE_BLOCK_ALIGNMENT, kind, false), bytes);
     return tinge_gc_allocate(bytes, kind);
+}
+
+bool tinge_gc_grow(tinge_fixed_block block, size_t bytes)
+{
+    tinge_block_kind kind = block.span->kind;
+    size_t padded = add_bytes(bytes, TINGE_GC_GET(tinge_gc_padding_bytes));
+    size_t old_bytes = tinge_block_bytes(block);
+
+    if (block.span->size_class != TINGE_LARGE_CLASS || tinge_gc_is_uncollectable(kind) ||
+        padded <= tinge_max(old_bytes, TINGE_MAX_SMALL_BLOCK_BYTES) ||
+        padded >= tinge_config.max_heap_bytes || !is_within_limit(padded - old_bytes))
+        return false;
+
+    tinge_busy_begin();
+    bool has_grown = tinge_fixed_resize(block, padded, tinge_gc_kind_is_zeroed(kind));
+    tinge_busy_end();
+    if (has_grown)
+        tinge_gc_own.allowance -= (ptrdiff_t)(padded - old_bytes);
+    return has_grown;
 }
 
 TINGE_GC_EXPORT void *GC_memalign(size_t alignment, size_t bytes)

@@ -44,6 +44,9 @@ void *tinge_gc_allocate_uncollectable(size_t bytes, tinge_block_kind kind);
 /* For any kind that has no trailer. */
 void *tinge_gc_allocate_any(size_t bytes, tinge_block_kind kind);
 
+/* Makes a large, collectable object hold more, where it lies. False if it cannot. */
+bool tinge_gc_grow(tinge_fixed_block block, size_t bytes);
+
 /* Adds what the calling thread has allocated to the statistics. */
 void tinge_gc_settle(void);
 

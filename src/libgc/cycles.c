@@ -9,6 +9,7 @@
 #include "libgc/lock.h"
 #include "libgc/messages.h"
 #include "libgc/objects.h"
+#include "libgc/pacing.h"
 #include "libgc/pause.h"
 #include "libgc/statistics.h"
 #include "libgc/threads.h"
@@ -22,21 +23,13 @@
 #include "unaided/runner.h"
 #include "unaided/startup.h"
 
-
 #include <errno.h>
 #include <string.h>
 
 #define STEP_BYTES (128 * TINGE_KIB)
-#define LEAST_GROWTH_BYTES (4 * TINGE_MIB)
 
-/* A heap with no more than this in use is marked in about a millisecond. */
-#define SMALL_HEAP_BYTES (6 * TINGE_MIB)
-
-/* A cycle leaves room to allocate this share of the heap, and slows threads from half way. */
-#define PACED_ROOM_DIVISOR 3
-#define PACE_NS (200.0 * TINGE_US)
-#define LONGEST_PACE_NS (5 * TINGE_MS)
-#define STALL_AT_ROOMS 3
+/* No more than this, with the roots, is marked in one short pause. */
+#define SMALL_HEAP_BYTES (8 * TINGE_MIB)
 
 #define UNCOMMIT_AFTER_NS (2 * TINGE_SECOND)
 #define A_LITTLE_NS TINGE_MS
@@ -49,6 +42,7 @@
 
 /* A thread that is waiting for a disk takes no signal, which is not worth a warning. */
 #define QUIET_TIMEOUTS 2
+#define MOST_TRIES_TO_STOP 10
 
 /* As much as a cycle leaves written on the stack of a thread that runs it. */
 #define SCRUBBED_STACK_BYTES (12 * TINGE_KIB)
@@ -63,7 +57,7 @@ static struct {
     _Atomic size_t soft_limit_bytes; /* 0 until the cgroup has been read */
 
     /* Of the last cycle. */
-    _Atomic size_t live_bytes;
+    _Atomic size_t live_bytes, root_bytes;
     _Atomic int error;
     _Atomic int warned_error;
     _Atomic unsigned failures_in_a_row;
@@ -85,37 +79,8 @@ static bool may_collect(void)
 
 static size_t trigger_bytes(void)
 {
-    size_t live = atomic_load(&cycles.live_bytes);
-    size_t growth = 2 * live / tinge_max(TINGE_GC_GET(GC_free_space_divisor), 1);
-    size_t limit = TINGE_GC_GET(tinge_gc_tuning.limit_bytes);
-    size_t soft = atomic_load(&cycles.soft_limit_bytes);
-
-    growth = tinge_max(
-        growth, tinge_max(LEAST_GROWTH_BYTES, TINGE_GC_GET(tinge_gc_tuning.least_growth_bytes)));
-    growth = tinge_max(growth, tinge_max(TINGE_GC_GET(tinge_gc_tuning.least_bytes), live) - live);
-
-    /* Leave room to allocate during the cycle, but never collect for less than an eighth. */
-    limit = tinge_min(limit ? limit : SIZE_MAX, tinge_config.max_heap_bytes);
-    if (live < soft / 4 * 3)
-        limit = tinge_min(limit, soft);
-    size_t room = limit > live ? (limit - live) / 4 * 3 : 0;
-    return live + tinge_min(growth, tinge_max(room, live / 8));
-}
-
-/* The wait for a step grows steeply towards the end of the room, so it comes to hold any number of
- * threads to the collector's speed. All that they allocate meanwhile outlives the cycle. */
-static uint64_t pace_ns(size_t used_bytes, size_t trigger)
-{
-    double room = (double)tinge_max(trigger / PACED_ROOM_DIVISOR, LEAST_GROWTH_BYTES);
-    double spent = (double)(used_bytes - trigger) / room;
-
-    if (spent >= STALL_AT_ROOMS)
-        return TINGE_FOREVER;
-    if (spent >= 1)
-        return LONGEST_PACE_NS;
-    if (spent <= 0.5)
-        return 0;
-    return tinge_min((uint64_t)(PACE_NS * (2 * spent - 1) / (1 - spent)), LONGEST_PACE_NS);
+    return tinge_gc_trigger_bytes(atomic_load(&cycles.live_bytes), atomic_load(&cycles.root_bytes),
+                                  atomic_load(&cycles.soft_limit_bytes));
 }
 
 static void prepare(bool inspection)
@@ -140,6 +105,7 @@ static void ended(const tinge_collection *cycle)
     size_t reclaimed = tinge_min(cycle->swept.reclaimed_bytes, cycle->used_bytes);
 
     atomic_store(&cycles.live_bytes, cycle->used_bytes - reclaimed);
+    atomic_store(&cycles.root_bytes, cycle->root_bytes);
     atomic_store(&cycles.error, cycle->error);
     atomic_store(&cycles.failures_in_a_row,
                  cycle->error ? atomic_load(&cycles.failures_in_a_row) + 1 : 0);
@@ -172,8 +138,8 @@ static __attribute__((noinline)) void scrub_stack(void)
 /* Forced cycles are for testing, and take the way that has the most to test. */
 static void launch(uintptr_t frame)
 {
-    bool is_small =
-        !tinge_config.collect_every_bytes && tinge_fixed_used_bytes() <= SMALL_HEAP_BYTES;
+    bool is_small = !tinge_config.collect_every_bytes &&
+                    tinge_fixed_used_bytes() + atomic_load(&cycles.root_bytes) <= SMALL_HEAP_BYTES;
 
     cycles.current = (tinge_collection){ .hooks = &hooks };
     if (!is_small && !cycles.has_runner) {
@@ -333,7 +299,7 @@ static __attribute__((noinline)) bool keep_up(uintptr_t frame, size_t upcoming_b
     if (!is_under_way()) {
         begin(number, frame);
     } else if (!help_to_sweep()) {
-        uint64_t wait_ns = pace_ns(used + upcoming_bytes, trigger);
+        uint64_t wait_ns = tinge_gc_pace_ns(used + upcoming_bytes, trigger);
 
         if (wait_ns)
             see_through(number, wait_ns, wait_ns == TINGE_FOREVER ? FOR_ROOM : FOR_PACE, frame);
@@ -373,8 +339,13 @@ void tinge_gc_cycles_attend(void)
 /* One that is under way has marked what has died since, so the next is waited for. */
 static __attribute__((noinline)) bool collect(uintptr_t frame, size_t reason)
 {
-    bool finished =
-        see_through(atomic_load(&cycles.begun) + 1, TINGE_FOREVER, (wait_reason)reason, frame);
+    bool finished;
+    unsigned tries = 0;
+
+    do
+        finished =
+            see_through(atomic_load(&cycles.begun) + 1, TINGE_FOREVER, (wait_reason)reason, frame);
+    while (finished && atomic_load(&cycles.error) == ETIMEDOUT && ++tries < MOST_TRIES_TO_STOP);
 
     warn_of_failure();
     return finished && !atomic_load(&cycles.error);

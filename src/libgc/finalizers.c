@@ -159,11 +159,12 @@ static void queue_dead(tinge_scanner *scanner, void *context)
     tinge_fixed_block block;
 
     for (finalizer *each = NULL; (each = tinge_gc_table_next(&registered, each));) {
-        if (!tinge_block_find(each->object, &block))
-            unregister(each); /* it was freed by hand */
-        else if (tinge_block_is_marked(block) || (each->order == LAST) != job->takes_last)
+        bool was_freed = !tinge_block_find(each->object, &block);
+
+        if (!was_freed &&
+            (tinge_block_is_marked(block) || (each->order == LAST) != job->takes_last))
             continue;
-        else if (tinge_gc_array_add(&queue, each, sizeof *each))
+        if (was_freed || tinge_gc_array_add(&queue, each, sizeof *each))
             unregister(each);
         else
             tinge_scan_word(scanner, tinge_block_start(block));

@@ -137,6 +137,11 @@ void *GC_realloc(void *start, size_t bytes)
         return start;
     }
 
+    if (tinge_gc_grow(block, bytes)) {
+        tinge_keep_reachable(start);
+        return start;
+    }
+
     void *moved = tinge_gc_allocate_any(bytes, kind);
     if (moved) {
         memcpy(moved, start, tinge_min(bytes, old_bytes));

@@ -185,8 +185,9 @@ static void scan_pages(tinge_address_range pages, void *context)
         tinge_write_watch_disarm(pages); /* ROOTS-ARMED */
 }
 
-/* The page tables tell all about private memory. The heap's pages are armed by other passes. */
-static bool can_be_watched(root_scan *scan, tinge_address_range range)
+/* The page tables tell all about private memory. The heap's pages are armed by other passes. Whole
+ * mappings are to be watched, as watching a part would split one and make mremap fail. */
+static bool can_be_watched(root_scan *scan, tinge_address_range range, tinge_address_range *whole)
 {
     static tinge_mappings mappings;
 
@@ -195,18 +196,21 @@ static bool can_be_watched(root_scan *scan, tinge_address_range range)
     if (!scan->has_mappings && tinge_mappings_read(&mappings, TINGE_OWN_MAPPINGS) != 0)
         return false;
     scan->has_mappings = true;
+    *whole = range;
     while (range.start < range.end) {
         const tinge_mapping *mapping = tinge_mappings_find(&mappings, range.start);
 
         if (!mapping || mapping->shared)
             return false;
-        range.start = mapping->end;
+        whole->start = tinge_min(whole->start, mapping->start);
+        range.start = whole->end = mapping->end;
     }
     return true;
 }
 
 /* A query that fails may have armed some of the pages, which are then all scanned. */
-static void scan_while_running(root_scan *scan, tinge_address_range pages)
+static void scan_while_running(root_scan *scan, tinge_address_range pages,
+                               tinge_address_range whole)
 {
     tinge_written_query query = { pages, TINGE_PAGES_ANONYMOUS, .rearm = true };
 
@@ -214,7 +218,7 @@ static void scan_while_running(root_scan *scan, tinge_address_range pages)
         (scan->pass == TINGE_ROOTS_WRITTEN && tinge_pagemap_each_written(query, scan_pages, scan)))
         return;
 
-    int error = tinge_write_watch_add(pages);
+    int error = tinge_write_watch_add(whole);
     program_watches |= error == EBUSY;
     query.all = true;
     if (error || !tinge_pagemap_each_written(query, scan_pages, scan))
@@ -227,12 +231,13 @@ static void scan_big_range(root_scan *scan, tinge_address_range range)
     tinge_address_range pages = { tinge_round_up(range.start, page_bytes),
                                   range.end & ~(page_bytes - 1) };
     tinge_written_query query = { pages, TINGE_PAGES_ANONYMOUS, false, false };
+    tinge_address_range whole;
 
-    if (!can_be_watched(scan, range)) {
+    if (!can_be_watched(scan, range, &whole)) {
         if (!scan->is_running)
             scan_directly(scan, range.start, range.end);
     } else if (scan->is_running) {
-        scan_while_running(scan, pages);
+        scan_while_running(scan, pages, whole);
     } else {
         scan_directly(scan, range.start, pages.start);
         scan_directly(scan, pages.end, range.end);

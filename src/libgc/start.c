@@ -113,7 +113,8 @@ __attribute__((constructor)) static void begin_process(void)
     tinge_threads_let_process_end(NULL);
 }
 
-__attribute__((destructor)) static void end_process(void)
+/* Last of all, so that the statistics file and the summary agree. */
+__attribute__((destructor(101))) static void end_process(void)
 {
     if (!atomic_load(&is_started))
         return;

@@ -11,6 +11,7 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 /* The kernel maps nothing else this near below the first stack, whatever its limit is. */
 #define MAIN_STACK_GAP_BYTES (128 * TINGE_MIB)
@@ -23,11 +24,15 @@ TINGE_THREAD_LOCAL tinge_gc_thread *tinge_gc_self;
 static pthread_key_t exit_key;
 static bool has_stopped_any;
 
-/* A forked child's only thread has the process's id, on whichever stack it had. */
+/* Asking the C library about the first stack is slow, and needs /proc. A forked child's only thread
+ * has the process's id, on whichever stack it had. */
 static tinge_address_range find_own_stack(void)
 {
     uintptr_t top = (uintptr_t)__libc_stack_end;
-    tinge_address_range stack = { top - MAIN_STACK_GAP_BYTES, top };
+    struct rlimit limit = { 0 };
+
+    getrlimit(RLIMIT_STACK, &limit);
+    tinge_address_range stack = { top - tinge_min(limit.rlim_cur, MAIN_STACK_GAP_BYTES), top };
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
 
     if (TINGE_SYS(SYS_gettid, 0) == TINGE_SYS(SYS_getpid, 0) && here >= stack.start && here < top)
@@ -291,15 +296,6 @@ static void keep(void *value)
     tinge_gc_unlock();
 }
 
-/* With the lock. */
-static void end_claim(tinge_gc_thread *thread)
-{
-    if (thread->is_joinable) {
-        thread->is_joinable = false;
-        let_go(thread);
-    }
-}
-
 /* With the lock: the thread of that handle that has yet to be joined or detached, or NULL. */
 static tinge_gc_thread *find_joinable(pthread_t handle)
 {
@@ -319,8 +315,10 @@ static void name(tinge_gc_thread *thread, pthread_t handle)
     if (!thread->has_handle) {
         tinge_gc_thread *earlier = find_joinable(handle);
 
-        if (earlier)
-            end_claim(earlier);
+        if (earlier) {
+            earlier->is_joinable = false;
+            let_go(earlier);
+        }
         thread->handle = handle;
         thread->has_handle = true;
     }
@@ -381,8 +379,10 @@ static int release_joinable(tinge_gc_thread *thread, int error)
     if (!thread)
         return error;
     tinge_gc_lock();
-    if (!error)
-        end_claim(thread);
+    if (!error && thread->is_joinable) {
+        thread->is_joinable = false;
+        thread->holders--;
+    }
     tinge_gc_unlock();
     let_go(thread);
     return error;

@@ -1,5 +1,6 @@
 /* pauses.c: preloaded beside either libgc, it writes the longest time for which the world was
- * stopped, in milliseconds, to the file that PAUSES names. Both libraries report the same events. */
+ * stopped, in milliseconds, to the file that PAUSES names. Both libraries report the same events.
+ */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
