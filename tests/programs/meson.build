@@ -25,3 +25,10 @@ endforeach
 # The rest of the survey takes minutes, and is run by hand.
 test('survey', find_program('survey'), args: [malloc_lib, 'jq', 'perl'],
   protocol: 'tap', suite: 'programs', timeout: 600)
+
+# Boehm's clients, on the stand-in for libgc. The other ways and clients are run by hand.
+foreach name, jobs : {'w3m': ['w3m'], 'ecl': ['ecl'], 'guile': ['guile'],
+    'small clients': ['goo', 'mmv', 'poke']}
+  test(name, find_program('survey-clients'), args: ['--way', 'forced', tinge_exe] + jobs,
+    depends: libgc_lib, protocol: 'tap', suite: 'programs', timeout: 1800)
+endforeach
