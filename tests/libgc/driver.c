@@ -57,6 +57,7 @@ static _Noreturn void become_case(const trial *run, const char *stats_path, FILE
     static char settings[256];
 
     snprintf(settings, sizeof settings, "%s", run->of->settings ? run->of->settings : "");
+    unsetenv("LD_LIBRARY_PATH"); /* Meson puts the stand-in there */
     setenv("TINGE_STATS", stats_path, 1);
     setenv("TINGE_WRITE_TRACKING", run->tracking ? "on" : "off", 1);
     for (char *setting = strtok(settings, " "); setting; setting = strtok(NULL, " "))

@@ -3,6 +3,7 @@ if not boehm_headers_dep.found()
   subdir_done()
 endif
 
+libgc_test_deps = [boehm_headers_dep, threads_dep, cc.find_library('dl', required: false)]
 libgc_plugin = shared_module('libgc-plugin', 'plugin.c')
 
 libgc_topics = ['allocation', 'collecting', 'debugging', 'finalizer_order', 'finalizers', 'fork',
@@ -15,9 +16,23 @@ endforeach
 
 libgc_test = executable('libgc_test', libgc_test_sources,
   c_args: ['-Wno-deprecated-declarations', '-DPLUGIN="@0@"'.format(libgc_plugin.full_path())],
-  dependencies: [boehm_headers_dep, threads_dep, cc.find_library('dl', required: false)])
+  dependencies: libgc_test_deps)
 
-foreach way : ['boehm']
-  test('libgc-' + way, libgc_test, args: [way, tinge_exe], depends: libgc_plugin,
+foreach way : ['boehm', 'tracked', 'paused']
+  test('libgc-' + way, libgc_test, args: [way, tinge_exe], depends: [libgc_plugin, libgc_lib],
     protocol: 'tap', suite: 'libgc', timeout: 900)
 endforeach
+
+libgc_client = executable('libgc_client', 'client.c', dependencies: libgc_test_deps)
+
+test('libgc-library', find_program('library_test.sh'),
+  args: [tinge_exe.full_path(), libgc_lib.full_path(), libgc_test.full_path(),
+    libgc_client.full_path(), meson.global_build_root(),
+    get_option('prefix') / get_option('bindir'), get_option('prefix') / get_option('libdir')],
+  depends: [tinge_exe, libgc_lib, malloc_lib, libgc_test, libgc_client],
+  protocol: 'tap', suite: 'libgc', timeout: 300)
+
+test('libgc-guide', find_program('guide_test.sh'),
+  args: [meson.project_source_root() / 'docs/from-boehm.md', tinge_exe.full_path(),
+    meson.global_build_root()],
+  depends: [tinge_exe, libgc_lib, tingegc_lib], protocol: 'tap', suite: 'libgc', timeout: 300)

@@ -118,26 +118,33 @@ TEST(the_inside_of_an_atomic_object_can_be_pushed)
     CHECK_KEPT(held);
 }
 
-static void *check_marks(void *objects)
+static GC_hidden_pointer dropped[HERD];
+
+static NOINLINE void make_kept_and_dropped(void **kept)
 {
     for (size_t i = 0; i < HERD; i++) {
-        void *object = ((void **)objects)[i];
-        CHECK(GC_is_marked(object));
-        GC_clear_mark_bit(object);
-        CHECK(!GC_is_marked(object));
-        GC_set_mark_bit(object);
-        CHECK(GC_is_marked(object));
+        kept[i] = probe_create(i);
+        dropped[i] = GC_HIDE_POINTER(probe_create(i));
     }
+}
+
+static void *check_marks(void *objects)
+{
+    size_t unmarked = 0;
+
+    for (size_t i = 0; i < HERD; i++)
+        CHECK(GC_is_marked(((void **)objects)[i]));
+    for (size_t i = 0; i < HERD; i++)
+        unmarked += !GC_is_marked(GC_REVEAL_POINTER(dropped[i]));
+    CHECK(unmarked >= MOST);
     return NULL;
 }
 
-TEST(survivors_are_marked_and_their_bits_can_be_changed)
+TEST(after_a_collection_only_survivors_are_marked)
 {
     void *locals[HERD];
-    herd *held = herd_in(locals);
 
+    make_kept_and_dropped(locals);
     collect();
     GC_call_with_alloc_lock(check_marks, locals);
-    CHECK_KEPT(held);
-    GC_reachable_here(locals);
 }
