@@ -22,6 +22,12 @@ covers() {
     if grep -v '^#' "$2" | grep -vxFf "$1"; then fail "these are not among the $1"; fi
 }
 
+the_exports_are_those_listed() {
+    nm -D --defined-only "$library" | awk '{ print $3 }' | LC_ALL=C sort >exports
+    grep -v '^#' "$here/../../src/libgc/libgc.symbols" | LC_ALL=C sort | diff - exports ||
+        fail "src/libgc/libgc.symbols (<) and the library (>) differ"
+}
+
 every_name_that_clients_import_is_exported() {
     [ "$(grep -c ^GC_ "$here/imports.txt")" -eq 109 ]
     names "$library" --defined-only >exports
@@ -109,7 +115,7 @@ a_missing_library_is_named_and_boehm_is_not_used_instead() {
     has err "libgc.so.1 is missing"
 }
 
-run_cases every_name_that_clients_import_is_exported \
+run_cases the_exports_are_those_listed every_name_that_clients_import_is_exported \
     every_name_that_clients_import_is_used_by_a_case variables_have_the_sizes_that_programs_copy \
     a_program_linked_with_it_runs_on_either_library an_unsupported_call_stops_with_its_name \
     the_command_chooses_it_in_the_build_tree it_reaches_a_client_that_another_program_starts \
