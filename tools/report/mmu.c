@@ -35,7 +35,9 @@ static double delay_before(running_total *total, double moment)
 {
     for (; total->next < total->end && total->next->end <= moment; total->next++)
         total->passed_ns += total->next->end - total->next->start;
-    return total->passed_ns + (total->next < total->end ? fmax(moment - total->next->start, 0) : 0);
+    if (total->next < total->end && total->next->start < moment)
+        return total->passed_ns + (moment - total->next->start);
+    return total->passed_ns;
 }
 
 /* A window loses no delay by sliding left to the start of the one that it begins in, or right to
@@ -46,13 +48,13 @@ double minimum_utilisation(const interval *delays, size_t count, interval run, d
         return 1;
 
     running_total opening = { delays, delays + count, 0 }, closing = opening;
-    double worst_ns = 0;
+    double last_start = run.end - window_ns, worst_ns = 0;
 
-    for (size_t i = 0; i < count; i++) {
-        double start = fmin(delays[i].start, run.end - window_ns);
+    for (size_t i = 0; i < count && worst_ns < window_ns; i++) {
+        double start = delays[i].start < last_start ? delays[i].start : last_start;
+        double lost_ns = delay_before(&closing, start + window_ns) - delay_before(&opening, start);
 
-        worst_ns = fmax(worst_ns,
-                        delay_before(&closing, start + window_ns) - delay_before(&opening, start));
+        worst_ns = lost_ns > worst_ns ? lost_ns : worst_ns;
     }
     return fmax(1 - worst_ns / window_ns, 0);
 }

@@ -49,8 +49,10 @@ static void lower_curve(point *curve, size_t windows, const timeline *t, thread_
     for (size_t i = 0; i < own.count; i++)
         delays[count++] = own.spans[i].time;
     count = intervals_join(delays, count);
-    for (size_t i = 0; i < windows; i++)
-        curve[i].y = fmin(curve[i].y, minimum_utilisation(delays, count, t->run, curve[i].x));
+    for (size_t i = 0; i < windows; i++) {
+        if (curve[i].y > 0)
+            curve[i].y = fmin(curve[i].y, minimum_utilisation(delays, count, t->run, curve[i].x));
+    }
     free(delays);
 }
 

@@ -95,9 +95,10 @@ class Comparison:
 
     @property
     def is_standard(self):
-        """With one thread, and at twice the live data."""
+        """With one thread, at twice the live data, and not ended by the clock."""
         plan = self.results[0]["plan"]
-        return not self.sweep and plan.get("threads") == 1 and plan.get("heap_factor") == 2
+        return (not self.sweep and plan.get("threads") == 1 and plan.get("heap_factor") == 2
+                and (not plan.get("seconds") or plan.get("kind") == "frag"))
 
     @property
     def peers(self):
