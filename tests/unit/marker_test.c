@@ -96,7 +96,8 @@ Test(marker, sharing_gives_away_the_older_half)
 static void refuse_mappings(size_t heap_granules)
 {
     start_pages(TINGE_BACKING_PRIVATE, TINGE_COMMIT_LAZY, heap_granules);
-    refuse(SYS_mmap, ENOMEM);
+    /* By their flags, so that a sanitizer still gets its own. */
+    refuse_when(SYS_mmap, 6, BPF_JEQ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, ENOMEM);
 }
 
 Test(marker, stacks_are_borrowed_from_the_heap_when_the_system_refuses)
