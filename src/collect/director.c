@@ -8,9 +8,11 @@
 
 #define SAMPLE_NS (10 * TINGE_MS)
 #define SMOOTHING 0.3
+#define QUICK_SMOOTHING 0.5
 #define MARGIN 1.25 /* on every prediction that a deadline rests on */
 #define WARM_UP_CYCLES 3
 #define HIGH_USE 0.95
+#define FUTILE_PROMOTION 0.75
 #define PACED_SHARE 0.9 /* a program this near the pace is taken to be held back by it */
 
 /* The young generation starts small enough to stay in the last-level cache, and grows only while
@@ -160,7 +162,7 @@ void tinge_director_ended(tinge_director *director, tinge_generation_id generati
 
     estimate(&history->duration_ns, (double)duration_ns);
     estimate(&history->work_ns, (double)report->work_ns);
-    history->share += 0.5 * (share - history->share);
+    history->share += QUICK_SMOOTHING * (share - history->share);
     history->live_bytes = report->live_bytes;
     history->at_end = *heap;
     history->running = false;
@@ -169,7 +171,7 @@ void tinge_director_ended(tinge_director *director, tinge_generation_id generati
         double promotion =
             fmin(1, (double)report->promoted_bytes / ((double)director->eden_bytes + 1));
 
-        director->promotion += SMOOTHING * (promotion - director->promotion);
+        director->promotion += QUICK_SMOOTHING * (promotion - director->promotion);
         director->young_copied_bytes = report->copied_bytes;
         resize_young(director, heap);
     }
@@ -202,12 +204,18 @@ static const char *young_cause(const tinge_director *director, const tinge_heap_
 
     if (!director->generational || young->running)
         return NULL;
+    /* It would free next to nothing, and hold up the old cycle, which will free more. */
+    if (director->cycles[TINGE_OLD].running && director->promotion > FUTILE_PROMOTION)
+        return NULL;
     if (eden >= young_size_bytes(director, heap))
         return "young generation full";
-    if (eden < TINGE_GRANULE_BYTES / 2)
+    /* A cycle that needs much more room than it can free falls behind however early it starts, and
+     * an early one only finds more alive. */
+    if (eden < tinge_max(TINGE_GRANULE_BYTES / 2, less(limit, heap->used_bytes) / 3 * 2))
         return NULL;
-    /* Survivors need a page before the first is freed, and no more than a few after that. */
-    if (runway_bytes(director, TINGE_YOUNG, heap) +
+    /* The program needs a new page as the mark starts. Survivors need one before the first is
+     * freed, and no more than a few after that. */
+    if (runway_bytes(director, TINGE_YOUNG, heap) + (double)TINGE_GRANULE_BYTES +
             (double)tinge_min(director->young_copied_bytes, 2 * TINGE_GRANULE_BYTES) >=
         (double)less(limit, heap->used_bytes))
         return "allocation rate";

@@ -65,9 +65,11 @@ size_t tinge_driver_reserve_bytes(void)
 
 void tinge_driver_init(bool generational)
 {
-    tinge_director_init(
-        &driver.director, tinge_config.max_heap_bytes - tinge_driver_reserve_bytes(),
-        tinge_config.soft_max_heap_bytes, tinge_config.workers, generational, tinge_now_ns());
+    size_t whole_bytes = tinge_config.max_heap_bytes / TINGE_GRANULE_BYTES * TINGE_GRANULE_BYTES;
+
+    tinge_director_init(&driver.director, whole_bytes - tinge_driver_reserve_bytes(),
+                        tinge_config.soft_max_heap_bytes, tinge_config.workers, generational,
+                        tinge_now_ns());
     driver.automatic = true;
 }
 

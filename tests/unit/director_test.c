@@ -34,6 +34,7 @@ static struct cycle {
 /* What happened during the last run(). */
 static struct outcome {
     unsigned cycles[2];
+    unsigned young_during_old;
     unsigned most_workers, stalled_steps, paced_steps;
     size_t peak_bytes;
     uint64_t work_ns, allocated_bytes;
@@ -117,6 +118,7 @@ static void follow_the_director(void)
         return;
     if (plan.kind >= TINGE_CYCLE_OLD && !seen.cycles[TINGE_OLD])
         seen.first_old = plan;
+    seen.young_during_old += cycles[TINGE_OLD].running;
     if (director.generational || plan.kind == TINGE_CYCLE_YOUNG)
         begin(TINGE_YOUNG, plan.workers);
     if (plan.kind >= TINGE_CYCLE_OLD)
@@ -337,6 +339,18 @@ Test(director, short_lived_garbage_needs_only_young_cycles)
     cr_assert_eq(seen.cycles[TINGE_OLD] + seen.stalled_steps + seen.paced_steps, 0);
 }
 
+Test(director, young_cycles_interrupt_an_old_one_only_if_they_free_memory)
+{
+    for (int futile = 0; futile < 2; futile++) {
+        program.survival = futile ? 1 : 0.2;
+        start(GIB, GIB, true, 400 * MIB);
+        run_settled(20, 300);
+        cr_assert_gt(seen.cycles[TINGE_OLD], 1);
+        cr_assert_eq(seen.young_during_old == 0, futile);
+        cr_assert_eq(seen.stalled_steps, 0);
+    }
+}
+
 static uint64_t bytes_per_young_cycle(void)
 {
     return seen.allocated_bytes / tinge_max(seen.cycles[TINGE_YOUNG], 1);
@@ -365,6 +379,29 @@ Test(director, the_young_generation_fits_the_room_that_the_old_one_leaves)
     run_settled(10, 300);
     cr_assert_eq(seen.stalled_steps, 0);
     cr_assert_gt(seen.allocated_bytes, 10 * 250 * MIB);
+}
+
+static tinge_cycle_plan plan_with_eden(size_t bytes)
+{
+    tinge_heap_view view = heap;
+
+    view.used_bytes = old_bytes() + bytes;
+    view.young_bytes = bytes;
+    view.allocated_bytes = director.cycles[TINGE_YOUNG].at_start.allocated_bytes + bytes;
+    return tinge_director_decide(&director, &view);
+}
+
+Test(director, young_cycles_that_cannot_keep_up_are_not_started_ever_earlier)
+{
+    program.young_ns = 100e6;
+    start(400 * MIB, 400 * MIB, true, 200 * MIB);
+    run_settled(10, 8000);
+    cr_assert_gt(seen.paced_steps, 0);
+    while (cycles[TINGE_YOUNG].running || cycles[TINGE_OLD].running)
+        collect_for_a_step();
+
+    cr_assert_eq(plan_with_eden(10 * MIB).kind, TINGE_CYCLE_NONE);
+    cr_assert_eq(plan_with_eden(100 * MIB).kind, TINGE_CYCLE_YOUNG);
 }
 
 Test(director, external_memory_brings_an_old_cycle)

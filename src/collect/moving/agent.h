@@ -12,7 +12,7 @@ typedef struct tinge_agent {
     tinge_mark_feed feeds[2]; /* by generation */
     tinge_card_queue *cards;
     bool is_mutator;
-    unsigned stale_loads; /* see remap.h */
+    unsigned stale_cost; /* see remap.h */
 } tinge_agent;
 
 /* By generation. */

@@ -121,7 +121,7 @@ bool tinge_moving_attach(tinge_mutator *mutator)
         return false;
     tinge_agent_init(agent, 0);
     agent->is_mutator = true;
-    agent->stale_loads = 0;
+    agent->stale_cost = 0;
     mutator->space_data = agent;
 
     t->buffer_top_ = t->buffer_end_ = 0;

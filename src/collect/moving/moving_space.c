@@ -58,7 +58,7 @@ void *tinge_moving_load_slow(tinge_context *context, const tinge_ref *slot, ting
         tinge_agent *agent = tinge_agent_of(context->carrier);
 
         good = tinge_heal(agent, seen);
-        tinge_remap_note_load(agent, seen);
+        tinge_remap_note_load(agent, seen, good);
         /* A failure means that the slot was healed or overwritten, and either will do. */
         tinge_slot_heal(slot, &seen, good);
     }

@@ -8,9 +8,9 @@
 #include "os/settings.h"
 #include "telemetry/log.h"
 
-/* The pass is due once the barriers have met a stale pointer for each this much of live data. */
-#define LIVE_BYTES_PER_LOAD (8 * TINGE_KIB)
-#define LEAST_LOADS 4096
+/* The pass is due once stale pointers have cost the barriers 1 for each this much of live data. */
+#define LIVE_BYTES_PER_COST 512
+#define LEAST_COST (16 * TINGE_REMAP_REPORTED_COST)
 
 #define BATCH_SLOTS 32
 #define PREFETCH_BYTES (2 * TINGE_KIB)
@@ -20,8 +20,8 @@ static struct {
     tinge_offset next;
     tinge_offset end;
     /* Relaxed: they only choose a moment. */
-    _Atomic size_t loads;
-    _Atomic size_t enough_loads;
+    _Atomic size_t cost;
+    _Atomic size_t enough_cost;
 } pass;
 
 /* Slots whose tables are on their way into the cache. */
@@ -37,20 +37,20 @@ typedef struct batch {
     } slots[BATCH_SLOTS];
 } batch;
 
-void tinge_remap_report_loads(void)
+void tinge_remap_report_cost(void)
 {
     size_t before =
-        atomic_fetch_add_explicit(&pass.loads, TINGE_REMAP_LOADS_PER_REPORT, memory_order_relaxed);
-    size_t enough = atomic_load_explicit(&pass.enough_loads, memory_order_relaxed);
+        atomic_fetch_add_explicit(&pass.cost, TINGE_REMAP_REPORTED_COST, memory_order_relaxed);
+    size_t enough = atomic_load_explicit(&pass.enough_cost, memory_order_relaxed);
 
-    if (before < enough && before + TINGE_REMAP_LOADS_PER_REPORT >= enough)
+    if (before < enough && before + TINGE_REMAP_REPORTED_COST >= enough)
         tinge_driver_nudge();
 }
 
 void tinge_remap_cancel(void)
 {
     pass.offered = false;
-    atomic_store_explicit(&pass.loads, 0, memory_order_relaxed);
+    atomic_store_explicit(&pass.cost, 0, memory_order_relaxed);
 }
 
 void tinge_remap_offer(size_t live_bytes)
@@ -58,8 +58,8 @@ void tinge_remap_offer(size_t live_bytes)
     pass.offered = true;
     pass.next = (tinge_offset){ 0 };
     pass.end = tinge_pages_high_water();
-    atomic_store_explicit(&pass.enough_loads,
-                          tinge_max(live_bytes / LIVE_BYTES_PER_LOAD, LEAST_LOADS),
+    atomic_store_explicit(&pass.enough_cost,
+                          tinge_max(live_bytes / LIVE_BYTES_PER_COST, LEAST_COST),
                           memory_order_relaxed);
 
     /* Chaos leaves no time between cycles. */
@@ -69,8 +69,8 @@ void tinge_remap_offer(size_t live_bytes)
 
 bool tinge_remap_is_due(void)
 {
-    return pass.offered && atomic_load_explicit(&pass.loads, memory_order_relaxed) >=
-                               atomic_load_explicit(&pass.enough_loads, memory_order_relaxed);
+    return pass.offered && atomic_load_explicit(&pass.cost, memory_order_relaxed) >=
+                               atomic_load_explicit(&pass.enough_cost, memory_order_relaxed);
 }
 
 /* A failure to heal means that the program has got to the slot first. */

@@ -10,15 +10,23 @@
 #include "collect/moving/agent.h"
 #include "heap/generation.h"
 
-#define TINGE_REMAP_LOADS_PER_REPORT 256
+/* What a stale pointer costs the barrier: 1 if only its color is, and this if its object moved. */
+#define TINGE_REMAP_MOVED_COST 16
+#define TINGE_REMAP_REPORTED_COST 4096
 
-void tinge_remap_report_loads(void);
+void tinge_remap_report_cost(void);
 
-/* A thread's load barrier has met `seen`, which has a bad color. */
-static inline void tinge_remap_note_load(tinge_agent *agent, tinge_colored seen)
+/* A thread's load barrier has healed `seen` to `good`. */
+static inline void tinge_remap_note_load(tinge_agent *agent, tinge_colored seen, tinge_colored good)
 {
-    if ((seen.bits & tinge_old->marked) && ++agent->stale_loads % TINGE_REMAP_LOADS_PER_REPORT == 0)
-        tinge_remap_report_loads();
+    if (!(seen.bits & tinge_old->marked))
+        return;
+    agent->stale_cost +=
+        (seen.bits ^ good.bits) & tinge_heap.offset_mask ? TINGE_REMAP_MOVED_COST : 1;
+    if (agent->stale_cost >= TINGE_REMAP_REPORTED_COST) {
+        agent->stale_cost = 0;
+        tinge_remap_report_cost();
+    }
 }
 
 /* The rest is the driver's. These come before and after an old cycle. */
