@@ -121,7 +121,6 @@ static void drop_bad_views(const cycle *self)
 
 static void finish(cycle *self)
 {
-    finish_marking(self);
     tinge_trace_phase(self->generation->id, "select");
     relocate(self);
     drop_bad_views(self);
@@ -133,6 +132,7 @@ static void collect_young(tinge_cycle_kind kind, bool promote_all, const cycle *
     cycle young = { .generation = tinge_young, .kind = kind, .promote_all = promote_all };
 
     begin_marking(&young, also);
+    finish_marking(&young);
     finish(&young);
 }
 
@@ -149,11 +149,13 @@ static void collect_old(tinge_cycle_kind kind)
     } else {
         begin_marking(&old, NULL);
     }
-    finish(&old);
-    /* Or one busy cycle's tables and stacks would be kept for as long as the program works. */
+    finish_marking(&old);
+    /* Or one busy cycle's tables and stacks would be kept for as long as the program works, and
+     * stand beside the old tables that are about to be made. */
     tinge_forward_trim(tinge_young);
-    tinge_forward_trim(tinge_old);
     tinge_mark_space_trim();
+    finish(&old);
+    tinge_forward_trim(tinge_old);
     tinge_remap_offer(old.report.live_bytes);
 }
 
