@@ -158,11 +158,7 @@ static void begin(uint64_t number, uintptr_t frame)
 {
     tinge_gc_lock();
     if (!TINGE_GC_GET(GC_dont_gc) && !is_under_way() && atomic_load(&cycles.begun) + 1 == number) {
-        tinge_gc_notify_fn *on_start = TINGE_GC_GET(tinge_gc_tuning.on_start);
-
         tinge_gc_announce(TINGE_GC_CYCLE_BEGINS);
-        if (on_start)
-            on_start();
         tinge_gc_announce(TINGE_GC_MARK_BEGINS);
         atomic_store(&cycles.is_closed, false);
         atomic_store(&cycles.begun, number);

@@ -62,9 +62,14 @@ static void call_pusher(tinge_scanner *scanner)
     tinge_gc_scanner = NULL;
 }
 
+static bool has_pusher(void)
+{
+    return TINGE_GC_GET(GC_push_other_roots) != tinge_gc_push_no_roots;
+}
+
 static void push_other_roots(tinge_scanner *scanner)
 {
-    if (TINGE_GC_GET(GC_push_other_roots) == tinge_gc_push_no_roots)
+    if (!has_pusher())
         return;
     if (!tinge_thread_is_ours()) {
         call_pusher(scanner);
@@ -90,7 +95,18 @@ static int work_if_stopped(tinge_pause *pause)
 typedef struct hosting {
     tinge_pause *pause; /* another thread's may be gone once its work is over */
     bool is_own;
+    bool owes_a_push; /* PAUSE-ANNOUNCED */
 } hosting;
+
+static int stop_threads(const hosting *job)
+{
+    int error;
+
+    do
+        error = tinge_gc_threads_stop();
+    while (error == ETIMEDOUT && job->owes_a_push);
+    return error;
+}
 
 /* The loader holds its lock for this, so no library's data comes or goes. */
 static int host_with_list_held(struct dl_phdr_info *module, size_t size, void *context)
@@ -99,7 +115,7 @@ static int host_with_list_held(struct dl_phdr_info *module, size_t size, void *c
 
     (void)module;
     (void)size;
-    int error = tinge_gc_roots_survey() ? tinge_gc_threads_stop() : ENOMEM;
+    int error = tinge_gc_roots_survey() ? stop_threads(job) : ENOMEM;
     meeting.error = error;
     tinge_gc_announce(TINGE_GC_STOPPED);
 
@@ -122,12 +138,16 @@ static int host_with_list_held(struct dl_phdr_info *module, size_t size, void *c
 static void host(tinge_pause *pause, bool is_own)
 {
     uint64_t start_ns = tinge_now_ns();
-    uint64_t mask = tinge_signals_block();
+    tinge_gc_notify_fn *on_start = TINGE_GC_GET(tinge_gc_tuning.on_start);
 
+    if (on_start)
+        on_start();
+
+    uint64_t mask = tinge_signals_block();
     pause->start_ns = start_ns;
     meeting.has_closed = false;
     tinge_gc_announce(TINGE_GC_STOPPING);
-    dl_iterate_phdr(host_with_list_held, &(hosting){ pause, is_own });
+    dl_iterate_phdr(host_with_list_held, &(hosting){ pause, is_own, on_start && has_pusher() });
     tinge_count_delay(TINGE_DELAY_PAUSE, start_ns, tinge_now_ns());
     tinge_signals_restore(mask);
     tinge_gc_announce(TINGE_GC_RESUMED);
@@ -182,8 +202,8 @@ static void run_pass(tinge_scanner *scanner, void *context)
     job->totals.bytes = tinge_gc_roots_scan(scanner, job->pass);
     if (job->pass == TINGE_ROOTS_FIRST || job->pass == TINGE_ROOTS_WRITTEN)
         return;
+    push_other_roots(scanner); /* first, as it may say which stack each thread is on */
     job->totals.missed_pages = !tinge_gc_stacks_scan(scanner, meeting.host, meeting.host_frame);
-    push_other_roots(scanner);
     tinge_gc_finalizers_scan(scanner);
     tinge_gc_kinds_scan_marked(scanner);
 }

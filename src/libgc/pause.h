@@ -5,7 +5,12 @@
  *
  * Programs rely on that. One with a single thread may hide a pointer, switch stacks or leave its
  * structures in disorder between two allocations, and is never sent a signal. The host also runs
- * the program's callbacks, which may use its thread-local data and its descriptors. */
+ * the program's callbacks, which may use its thread-local data and its descriptors.
+ *
+ * PAUSE-ANNOUNCED  The host calls the start callback before every pause, since programs take it to
+ *                  mean that they will not run again until marking is over. They empty caches that
+ *                  are not roots in it, or take a lock that their root callback gives up. So a
+ *                  program with both callbacks waits for a stop however long that takes. */
 #ifndef TINGE_LIBGC_PAUSE_H
 #define TINGE_LIBGC_PAUSE_H
 

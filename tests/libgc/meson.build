@@ -7,8 +7,9 @@ libgc_test_deps = [boehm_headers_dep, threads_dep, cc.find_library('dl', require
 libgc_plugin = shared_module('libgc-plugin', 'plugin.c')
 
 libgc_topics = ['allocation', 'collecting', 'debugging', 'finalizer_order', 'finalizers', 'fork',
-  'free_lists', 'hooks', 'interior', 'kinds', 'links', 'pushing', 'race_lists', 'race_moves',
-  'race_revivals', 'race_visits', 'resizing', 'roots', 'settings', 'stacks', 'threads', 'typed']
+  'free_lists', 'hooks', 'interior', 'kinds', 'links', 'pushing', 'race_callbacks', 'race_forks',
+  'race_lists', 'race_moves', 'race_revivals', 'race_visits', 'resizing', 'roots', 'settings',
+  'stacks', 'threads', 'typed']
 libgc_test_sources = ['driver.c', 'harness.c', 'race.c']
 foreach topic : libgc_topics
   libgc_test_sources += topic + '.c'

@@ -137,6 +137,33 @@ TEST(objects_wait_in_uncollectable_objects_that_are_then_freed, .races = true)
     race_with(visit_an_uncollectable);
 }
 
+static atomic_size_t grown_in_place;
+
+static void visit_a_growing_object(void **slot)
+{
+    size_t words = 5 * KIB;
+    void **vector = GC_malloc(words * sizeof(void *));
+
+    move(&vector[words - 1], slot);
+    for (size_t more = KIB; more <= 16 * KIB; words += more, more *= 4) {
+        GC_hidden_pointer before = GC_HIDE_POINTER(vector);
+
+        vector = GC_realloc(vector, (words + more) * sizeof(void *));
+        CHECK(vector && is_filled(&vector[words], 0, more * sizeof(void *)));
+        grown_in_place += GC_HIDE_POINTER(vector) == before;
+        move(&vector[words + more - 1], &vector[words - 1]);
+        nap(NULL);
+    }
+    move(slot, &vector[words - 1]);
+    GC_free(vector);
+}
+
+TEST(objects_wait_in_what_was_added_to_an_object_in_place, .races = true, .tinge_only = true)
+{
+    race_with(visit_a_growing_object);
+    CHECK(grown_in_place > 0);
+}
+
 static void visit_a_library(void **slot)
 {
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
