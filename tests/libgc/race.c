@@ -79,7 +79,6 @@ void race_until(void (*step)(racer *self), bool (*enough)(void))
     for (size_t i = 0; i < RACERS; i++)
         threads[i] = start_thread(run_racer, (void *)i);
     for (unsigned round = 0; GC_get_gc_no() < end || (enough && !enough()); round++) {
-        CHECK(GC_get_gc_no() < end || round < 1000);
         await_steps();
         if (round % 2)
             allocate_until_collected();

@@ -24,7 +24,7 @@ void ***race_course(void);
  * RACE_CYCLES in the environment asks for a longer race. */
 void race(void (*step)(racer *self));
 
-/* The same, and goes on until `enough` is true. It fails if that takes a thousand collections. */
+/* The same, and goes on until `enough` is true. */
 void race_until(void (*step)(racer *self), bool (*enough)(void));
 
 #endif

@@ -43,8 +43,12 @@ static GC_word count_collections(GC_word divisor)
     GC_gcollect_and_unmap();
     GC_gcollect_and_unmap();
     GC_word before = GC_get_gc_no();
-    for (int i = 0; i < 1500; i++)
+    /* Each collection is seen through, so the count does not depend on how long one takes. */
+    for (int i = 0; i < 1500; i++) {
         CHECK(GC_malloc_atomic(60 * KIB));
+        while (GC_collect_a_little())
+            continue;
+    }
     return GC_get_gc_no() - before;
 }
 
