@@ -8,6 +8,7 @@
 
 #include <criterion/criterion.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -103,10 +104,13 @@ static inline size_t occurrences(const char *text, const char *part)
 
 #define ASSERT_HAS(text, part) cr_assert(strstr(text, part), "no \"%s\" in: %s", part, text)
 
+/* It appends, since the kernel does not lock the offset of such a file: two threads that wrote at
+ * once would write to the same place. */
 static inline void capture_stderr(void)
 {
     int file = memfd_create("stderr", 0);
 
+    cr_assert_eq(fcntl(file, F_SETFL, O_APPEND), 0);
     cr_assert_eq(dup2(file, STDERR_FILENO), STDERR_FILENO);
     close(file);
 }
