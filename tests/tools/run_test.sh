@@ -95,8 +95,14 @@ a_setuid_program_is_refused() {
     has err setuid
 }
 
+a_misspelt_setting_is_pointed_out_once() {
+    expect 0 env TINGE_MAXHEAP=1G "$tinge" run true
+    [ "$(grep -c 'did you mean TINGE_MAX_HEAP' err)" = 1 ] || fail "not one warning"
+}
+
 run_cases a_leaky_program_stays_small status_arguments_and_input_pass_through \
     the_program_is_the_process_and_gets_its_signals flags_become_variables \
     a_mistake_is_refused_before_the_program_starts an_earlier_preload_is_kept \
     what_cannot_be_run_gets_a_shells_status a_static_program_is_refused \
-    a_foreign_program_is_refused a_setuid_program_is_refused
+    a_foreign_program_is_refused a_setuid_program_is_refused \
+    a_misspelt_setting_is_pointed_out_once
