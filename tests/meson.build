@@ -9,7 +9,7 @@ endif
 
 # See runner/criterion/criterion.h. Other builds know the library, so that lint sees its source.
 runner_lib = static_library('test-runner', 'runner/runner.c', build_by_default: false)
-if get_option('b_sanitize') == 'thread'
+if get_option('b_sanitize') in ['thread', 'address,undefined']
   criterion_dep = declare_dependency(include_directories: 'runner', link_with: runner_lib)
 endif
 

@@ -3,17 +3,20 @@
 
 failures=0
 
-# step NAME COMMAND...: shows the command's output only if it fails.
+# step NAME COMMAND...: shows the command's output only if it fails. That goes to a file, since
+# a pipe would be waited for as long as any hung descendant had it open.
 step() {
     name=$1
     shift
     began=$(date +%s)
-    if output=$(timeout -k 5 "${STEP_TIMEOUT:-600}" "$@" 2>&1); then
+    output=$(mktemp)
+    if timeout -k 5 "${STEP_TIMEOUT:-600}" "$@" >"$output" 2>&1; then
         echo "ok: $name ($(($(date +%s) - began)) s)"
     else
-        printf 'FAILED: %s\n%s\n%s\n' "$name" "$*" "$output"
+        printf 'FAILED: %s\n%s\n%s\n' "$name" "$*" "$(cat "$output")"
         failures=$((failures + 1))
     fi
+    rm "$output"
 }
 
 # build DIRECTORY TARGET...: ends the script if it fails.

@@ -1,7 +1,8 @@
-/* criterion.h: the part of Criterion's interface that the tests use, for ThreadSanitizer builds.
+/* criterion.h: the part of Criterion's interface that the tests use, for sanitized builds.
  *
  * Criterion's own runner shares memory with each test at an address that ThreadSanitizer reserves,
- * and so cannot start under it. Here an expectation that fails ends its test, as an assertion does.
+ * and so cannot start under it. It also forks among threads, which no sanitizer's malloc is safe
+ * for. Here an expectation that fails ends its test, as an assertion does.
  */
 #ifndef TINGE_TESTS_RUNNER_CRITERION_H
 #define TINGE_TESTS_RUNNER_CRITERION_H
