@@ -45,15 +45,15 @@ class Bench:
         return done.stdout
 
     def job(self, name, allocator):
-        """The seconds and the peak RSS of the job's preloaded commands, summed and at most."""
+        """Of the job's preloaded commands: the total seconds, the largest peak RSS and the total CPU seconds."""
         log = self.scratch / "log"
         log.write_text("")
         prefix = [self.scratch / "measure", log, *(f"{k}={v}" for k, v in self.settings(allocator).items())]
         output = self.run([PROGRAMS / f"{name}.sh"], {"RUN": " ".join(map(str, prefix))})
         if output != (PROGRAMS / "expected" / f"{name}.txt").read_text():
             sys.exit(f"{name} gave the wrong output under {allocator}")
-        rows = [line.split() for line in log.read_text().splitlines()]
-        return sum(float(row[0]) for row in rows), max(int(row[1]) for row in rows) / 1024
+        seconds, peaks_kib, cpu_seconds = zip(*(map(float, line.split()) for line in log.read_text().splitlines()))
+        return sum(seconds), max(peaks_kib) / 1024, sum(cpu_seconds)
 
     def medians(self, sides, measure):
         """Every side runs once before any runs again, and each time a different one goes first."""

@@ -42,7 +42,7 @@ class LeakBench(Bench):
             except JobFailed as failure:
                 print(f"{name} does not run under LeakSanitizer: {failure}", file=sys.stderr)
                 continue
-            rows[name] = {side: seconds for side, (seconds, _) in found.items()}
+            rows[name] = {side: seconds for side, (seconds, *_) in found.items()}
             rows[name]["leaks / lsan"] = rows[name]["leaks"] / rows[name]["lsan"]
         if not rows:
             sys.exit("there is nothing to compare")

@@ -31,7 +31,7 @@ class Bench(compare.Bench):
         found = {name: self.medians(SIDES, lambda side, name=name: self.job(name, side))
                  for name in self.options.jobs}
         tables = {}
-        for column, title in enumerate(["seconds", "peak RSS, MiB"]):
+        for column, title in enumerate(["seconds", "peak RSS, MiB", "CPU seconds"]):
             rows = {name: {side: found[name][side][column] for side in SIDES} for name in found}
             rows["geometric mean"] = {
                 side: statistics.geometric_mean(row[side] for row in rows.values()) for side in SIDES}
@@ -50,11 +50,11 @@ class Bench(compare.Bench):
             log.write_text("")
             gap = self.run([self.scratch / "measure", log, "LD_PRELOAD=" + ":".join(libraries), *guile,
                             "(load-compiled (cadr (command-line)))", compiled], {"PAUSES": str(pauses)})
-            seconds, peak_kib = log.read_text().split()
-            return float(pauses.read_text()), float(gap), float(seconds), int(peak_kib) / 1024
+            seconds, peak_kib, cpu_seconds = map(float, log.read_text().split())
+            return float(pauses.read_text()), float(gap), seconds, peak_kib / 1024, cpu_seconds
 
         found = self.medians(SIDES, measure)
-        names = ["longest pause, ms", "longest gap, ms", "seconds", "peak RSS, MiB"]
+        names = ["longest pause, ms", "longest gap, ms", "seconds", "peak RSS, MiB", "CPU seconds"]
         return {"Guile with 500 MB live": {
             name: with_ratio({side: found[side][row] for side in SIDES}) for row, name in enumerate(names)}}
 

@@ -1,5 +1,6 @@
-/* measure.c: `measure LOG COMMAND...` runs the command, and adds a line to LOG with its seconds and
- * its peak RSS in KiB. It is small, since a child's peak starts from its parent's size. */
+/* measure.c: `measure LOG COMMAND...` runs the command, and adds a line to LOG with its seconds,
+ * its peak RSS in KiB and its CPU seconds. It is small, since a child's peak starts from its
+ * parent's size. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,11 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+static double seconds_of(struct timeval span)
+{
+    return (double)span.tv_sec + (double)span.tv_usec / 1e6;
+}
 
 int main(int argc, char **argv)
 {
@@ -34,8 +40,8 @@ int main(int argc, char **argv)
         return 1;
     clock_gettime(CLOCK_MONOTONIC, &end);
 
-    dprintf(open(argv[1], O_WRONLY | O_APPEND | O_CREAT, 0600), "%.6f %ld\n",
+    dprintf(open(argv[1], O_WRONLY | O_APPEND | O_CREAT, 0600), "%.6f %ld %.6f\n",
             (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec) / 1e9,
-            usage.ru_maxrss);
+            usage.ru_maxrss, seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime));
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
