@@ -56,10 +56,13 @@ the_exports_are_those_declared() {
     exported | diff declared - || fail "the headers (<) and the library (>) differ"
 }
 
+# The weak symbols of the unwinder and the probes have dots, so no C name can be the same.
 the_archive_defines_only_prefixed_names() {
     nm -g --defined-only "$root$libdir/libtingegc.a" | awk 'NF == 3 { print $3 }' >names
     has names tinge_init
-    if grep -v '^tinge_\|^DW\.ref\.' names; then fail "these could clash with a program's own"; fi
+    if grep -v '^tinge_\|^DW\.ref\.\|^_\.stapsdt\.base$' names; then
+        fail "these could clash with a program's own"
+    fi
 }
 
 use_command_under() {
