@@ -354,12 +354,12 @@ bool tinge_director_is_idle(const tinge_director *director, const tinge_heap_vie
     return heap->now_ns - director->active_ns >= IDLE_NS;
 }
 
-/* Enough for the next tenth of a second and for a cycle's copies, but never much beside what the
- * program has shown that it uses. */
+/* Enough for the next tenth of a second and for a young cycle, whose workers take both pages and
+ * the committer's processor. But never much beside what the program has shown that it uses. */
 size_t tinge_director_commit_ahead(const tinge_director *director, const tinge_heap_view *heap)
 {
-    double soon =
-        pessimistic(&director->rate) * (double)(100 * TINGE_MS) + 4 * (double)TINGE_GRANULE_BYTES;
+    double horizon_ns = 100 * (double)TINGE_MS + director->cycles[TINGE_YOUNG].duration_ns.mean;
+    double soon = pessimistic(&director->rate) * horizon_ns + 4 * (double)TINGE_GRANULE_BYTES;
 
     if (tinge_director_is_idle(director, heap) || heap->allocated_bytes < 2 * TINGE_GRANULE_BYTES)
         return 0;

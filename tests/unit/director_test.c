@@ -422,3 +422,12 @@ Test(director, memory_is_committed_ahead_of_a_busy_program_but_not_far)
     cr_assert(ahead_bytes > heap.used_bytes + 4 * MIB && ahead_bytes < 3 * heap.used_bytes);
     cr_assert_geq(tinge_director_commit_keep(&director, &heap), ahead_bytes);
 }
+
+Test(director, memory_is_committed_for_as_long_as_a_young_cycle_takes)
+{
+    program.young_ns = 1e9;
+    start(8 * GIB, 8 * GIB, true, 2 * GIB);
+    run_settled(10, 200);
+    cr_assert_gt(seen.cycles[TINGE_YOUNG], 0);
+    cr_assert_gt(tinge_director_commit_ahead(&director, &heap), heap.used_bytes + 150 * MIB);
+}
