@@ -200,6 +200,11 @@ static void *allocate_medium(tinge_context *context, tinge_shape shape, size_t b
 
     if (!cut(context->carrier, TINGE_PAGE_MEDIUM, bytes, bytes, &start))
         return NULL;
+    /* After a poll, a worker could call the trace function before the program has set its tag. */
+    if (shape.type->trace) {
+        memset(tinge_addr_pointer(start), 0, bytes);
+        return begin_block(start, shape);
+    }
     shape.header |= TINGE_HEADER_UNBUILT;
     return zero_with_polls(&context->handle, begin_block(start, shape), shape.payload_bytes);
 }

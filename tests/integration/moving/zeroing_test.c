@@ -64,3 +64,34 @@ Test(zeroing, an_object_that_moves_meanwhile_is_not_scanned_and_ends_up_clear, .
     run_cycle();
     assert_cell(tinge_load(self, &array[SLOTS - 1]), 1);
 }
+
+typedef struct tagged {
+    _Atomic long tag;
+    uintptr_t words[];
+} tagged;
+
+static _Atomic unsigned traces[2]; /* by the tag that they saw */
+
+static void trace_tagged(void *object, size_t length, tinge_visit_fn *visit, void *context)
+{
+    (void)length, (void)visit, (void)context;
+    traces[((tagged *)object)->tag]++;
+}
+
+Test(zeroing, no_cycle_gets_hold_of_a_traced_object_before_its_tag_is_set, .init = start_heap)
+{
+    static const tinge_type tagged_type = TINGE_TRACED_FLEX_TYPE(tagged, words, trace_tagged);
+
+    is_watching = true;
+    tagged *made = tinge_alloc_array(self, &tagged_type, SLOTS - 1);
+    is_watching = false;
+    TINGE_FRAME(self, made);
+
+    cr_assert_neq(first_place.at, 0, "no cycle was asked for during the zeroing");
+    cr_assert_eq(stats_of(tinge_nursery()->id).mark_ns, 0, "a mark began during the zeroing");
+    made->tag = 1;
+    cr_assert_eq(made->words[SLOTS - 2], 0);
+    run_cycle();
+    cr_assert_eq(traces[0], 0);
+    cr_assert_gt(traces[1], 0);
+}
