@@ -18,7 +18,8 @@ typedef void tinge_visit_fn(tinge_ref *slot, void *context);
  *
  * It runs on any thread, while the program runs and on copies of the object. It must not call
  * Tinge, wait, or follow a slot, and what it reads to find the slots (a tag, say) must be set
- * before the first safepoint after the allocation and then never change. */
+ * before the first safepoint after the allocation and then never change. For that reason such an
+ * object is zeroed with no poll, which at up to 4 MiB can delay a pause. */
 typedef void tinge_trace_fn(void *object, size_t length, tinge_visit_fn *visit, void *context);
 
 enum {
@@ -134,15 +135,26 @@ uintptr_t tinge_must_be_slots_(tinge_ref *);
 #define TINGE_ANY_(...)                                                                            \
     TINGE_PICK_(__VA_ARGS__, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0, _)
 #define TINGE_FIELDS_(...) TINGE_JOIN_(TINGE_FIELDS_, TINGE_ANY_(__VA_ARGS__))(__VA_ARGS__)
-/* An over-aligned struct gets a flag that the library refuses by name. */
-#define TINGE_TYPE_FLAGS_(T)                                                                       \
+/* Each is 0 unless a member is misaligned or has no slots. */
+#define TINGE_FLAW_(T, index, member) | offsetof(T, member) % 8 | !sizeof(((T *)0)->member)
+#define TINGE_FLAWS_0(...)
+#define TINGE_FLAWS_1(...) TINGE_EACH_(TINGE_FLAW_, __VA_ARGS__)
+#define TINGE_FLAWS_(...) (0 TINGE_JOIN_(TINGE_FLAWS_, TINGE_ANY_(__VA_ARGS__))(__VA_ARGS__))
+/* A flawed type is left unchecked, and an over-aligned one gets an unknown flag, so that the
+ * library refuses either by name. */
+#define TINGE_TYPE_FLAGS_(T, flaws)                                                                \
     (__alignof__(T) > 16    ? 0x80000000U                                                          \
+     : (flaws)              ? 0U                                                                   \
      : __alignof__(T) == 16 ? (uint32_t)(TINGE_TYPE_CHECKED | TINGE_TYPE_ALIGN_16)                 \
                             : (uint32_t)TINGE_TYPE_CHECKED)
 #define TINGE_TYPE_(T, fixed_bytes, element_bytes, trace, fixed, element)                          \
     {                                                                                              \
-        sizeof(tinge_type), TINGE_TYPE_FLAGS_(T), TINGE_NAME_(T), fixed_bytes, element_bytes,      \
-            trace, TINGE_COUNT_AFTER_ fixed, TINGE_COUNT_AFTER_ element, { TINGE_FIELDS_ fixed },  \
+        sizeof(tinge_type),                                                                        \
+            TINGE_TYPE_FLAGS_(T,                                                                   \
+                              TINGE_FLAWS_ fixed | TINGE_FLAWS_ element |                          \
+                                  TINGE_ANY_ element * (((fixed_bytes) | (element_bytes)) % 8)),   \
+            TINGE_NAME_(T), fixed_bytes, element_bytes, trace, TINGE_COUNT_AFTER_ fixed,           \
+            TINGE_COUNT_AFTER_ element, { TINGE_FIELDS_ fixed },                                   \
         {                                                                                          \
             TINGE_FIELDS_ element                                                                  \
         }                                                                                          \

@@ -76,7 +76,8 @@ void *tinge_alloc_slow(tinge_thread *t, const tinge_type *type, size_t length)
     int saved_errno = errno;
     void *object = NULL;
 
-    if (!type || !(type->flags & TINGE_TYPE_CHECKED) || tinge_config.verify)
+    if (!type || !(type->flags & TINGE_TYPE_CHECKED) || tinge_lies_in_heap(type) ||
+        tinge_config.verify)
         check_type(type);
     TINGE_CHECK(!length || type->element_bytes,
                 "tinge_alloc_array: the type %s has a fixed size, so the length must be 0",

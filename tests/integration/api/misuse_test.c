@@ -130,6 +130,30 @@ MISUSE(a_type_in_the_heap, "odd lies in the heap")
     tinge_alloc(t, type);
 }
 
+MISUSE(a_packed_struct_with_a_crooked_slot, "crooked is malformed: the slot at offset 4")
+{
+    typedef struct __attribute__((packed)) crooked {
+        int32_t number;
+        tinge_ref slot;
+    } crooked;
+    static const tinge_type crooked_type = TINGE_TYPE(crooked, slot);
+
+    new_cell(t, 0);
+    tinge_alloc(t, &crooked_type);
+}
+
+MISUSE(a_member_with_no_slots, "hollow is malformed: 0 slots at offset 8")
+{
+    typedef struct hollow {
+        tinge_ref first;
+        __extension__ tinge_ref rest[0];
+    } hollow;
+    static const tinge_type hollow_type = TINGE_TYPE(hollow, first, rest);
+
+    new_cell(t, 0);
+    tinge_alloc(t, &hollow_type);
+}
+
 MISUSE(a_type_aligned_over_16, "wide is malformed: it needs an alignment over 16")
 {
     typedef struct wide {
