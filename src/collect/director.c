@@ -13,6 +13,7 @@
 #define WARM_UP_CYCLES 3
 #define HIGH_USE 0.95
 #define FUTILE_PROMOTION 0.75
+#define MOST_BUDGETS_PUT_OFF 4
 #define PACED_SHARE 0.9 /* a program this near the pace is taken to be held back by it */
 
 /* The young generation starts small enough to stay in the last-level cache, and grows only while
@@ -204,8 +205,11 @@ static const char *young_cause(const tinge_director *director, const tinge_heap_
 
     if (!director->generational || young->running)
         return NULL;
-    /* It would free next to nothing, and hold up the old cycle, which will free more. */
-    if (director->cycles[TINGE_OLD].running && director->promotion > FUTILE_PROMOTION)
+    /* It would free next to nothing, and hold up the old cycle, which will free more. But only
+     * a young cycle shows that the program has changed its ways, so none is put off for long. */
+    if (director->cycles[TINGE_OLD].running && director->promotion > FUTILE_PROMOTION &&
+        eden < MOST_BUDGETS_PUT_OFF * director->young_budget_bytes &&
+        (heap->used_bytes < limit || limit == director->hard_bytes))
         return NULL;
     if (eden >= young_size_bytes(director, heap))
         return "young generation full";

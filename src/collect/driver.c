@@ -554,6 +554,7 @@ void tinge_driver_after_fork(bool in_child)
         driver.started = false;
         driver.awaiters = 0;
         driver.suspenders = 1;
+        tinge_pacer_after_fork();
     }
     tinge_lock_release(&driver.lock);
 }

@@ -37,10 +37,10 @@ static uint64_t push_clock(uint64_t now_ns, double worth_ns)
     uint64_t longest_ns =
         LONGEST_STEP_NS *
         tinge_max(atomic_load_explicit(&tinge_threads.count, memory_order_relaxed) / 4, 1);
-    uint64_t step_ns = worth_ns < (double)longest_ns ? (uint64_t)worth_ns : longest_ns;
+    uint64_t saved_ns = atomic_load_explicit(&credit_ns, memory_order_relaxed);
+    uint64_t step_ns = (uint64_t)fmin(worth_ns, (double)(saved_ns + longest_ns));
     uint64_t before_ns = atomic_load_explicit(&clock_ns, memory_order_relaxed);
-    uint64_t earliest_ns =
-        now_ns - tinge_min(atomic_load_explicit(&credit_ns, memory_order_relaxed), now_ns);
+    uint64_t earliest_ns = now_ns - tinge_min(saved_ns, now_ns);
     uint64_t after_ns;
 
     do {
@@ -76,4 +76,9 @@ void tinge_pacer_make_way(void)
 
     if (due_ns && tinge_now_ns() > due_ns + SHORTEST_STEP_NS)
         sched_yield();
+}
+
+void tinge_pacer_after_fork(void)
+{
+    atomic_store_explicit(&waking_ns, 0, memory_order_relaxed);
 }

@@ -16,4 +16,7 @@ void tinge_pacer_wait(tinge_mutator *mutator, size_t bytes);
  * woken by now. The kernel would let that one wait for milliseconds. */
 void tinge_pacer_make_way(void);
 
+/* In the child, which has none of the sleepers. */
+void tinge_pacer_after_fork(void);
+
 #endif

@@ -351,6 +351,20 @@ Test(director, young_cycles_interrupt_an_old_one_only_if_they_free_memory)
     }
 }
 
+Test(director, a_program_that_turns_to_garbage_during_an_old_cycle_gets_young_ones_again)
+{
+    program.survival = 1;
+    program.ns_per_byte = 20;
+    start(64 * GIB, 64 * GIB, true, GIB);
+    run(1, 20);
+    cr_assert(cycles[TINGE_OLD].running);
+
+    program.survival = 0;
+    run(3, 1000);
+    cr_assert(cycles[TINGE_OLD].running);
+    cr_assert_gt(seen.young_during_old, 10);
+}
+
 static uint64_t bytes_per_young_cycle(void)
 {
     return seen.allocated_bytes / tinge_max(seen.cycles[TINGE_YOUNG], 1);

@@ -107,7 +107,8 @@ TINGE_ALWAYS_INLINE void visit_slot(tinge_ref *slot, void *argument)
         heal_batch(self);
 }
 
-/* References are left to their own barriers. */
+/* References are left to their own barriers. So is what a large object's trace function would find,
+ * since that work cannot be divided. */
 static void remap_granule(const tinge_page *page, tinge_addr low)
 {
     tinge_addr high = tinge_addr_plus(low, TINGE_GRANULE_BYTES);
@@ -125,7 +126,7 @@ static void remap_granule(const tinge_page *page, tinge_addr low)
         if (TINGE_UNLIKELY(shape.type->flags & TINGE_TYPE_REFERENCE_))
             continue;
         tinge_object_visit_range(object, shape, low.at, high.at, visit_slot, &stale);
-        if (object.at >= low.at)
+        if (object.at >= low.at && page->kind != TINGE_PAGE_LARGE)
             tinge_object_visit_traced(object, shape, visit_slot, &stale);
     }
     heal_batch(&stale);
