@@ -150,7 +150,7 @@ static const value_kind a_process = { read_count, "a process id" };
 
 static const struct setting {
     const char *name;
-    const value_kind *kind; /* NULL for a name that is read elsewhere */
+    const value_kind *kind;
     size_t offset;
 } table[] = {
     { "TINGE_MAX_HEAP", &a_heap_size, MEMBER(max_heap_bytes) },
@@ -244,7 +244,7 @@ static bool read_environment(tinge_settings *settings)
         const struct setting *setting = &table[i];
         const char *text = secure_getenv(setting->name);
 
-        if (!setting->kind || !text || tinge_parse_is(text, "") ||
+        if (!text || tinge_parse_is(text, "") ||
             setting->kind->read(text, (char *)settings + setting->offset))
             continue;
         tinge_warn("%s=%.80s%s is not valid: expected %s", setting->name, text,
@@ -305,13 +305,20 @@ void tinge_settings_default(tinge_settings *settings)
     };
 }
 
-bool tinge_settings_read(tinge_settings *settings)
+bool tinge_settings_read_values(tinge_settings *settings)
 {
     tinge_log_bind_stderr();
-    warn_of_unknown_names();
 
     bool good = read_environment(settings);
     return check_options(settings) && good;
+}
+
+bool tinge_settings_read(tinge_settings *settings)
+{
+    bool good = tinge_settings_read_values(settings);
+
+    warn_of_unknown_names();
+    return good;
 }
 
 bool tinge_settings_resolve(tinge_settings *settings)

@@ -65,4 +65,7 @@ bool tinge_settings_resolve(tinge_settings *settings);
 bool tinge_settings_read(tinge_settings *settings);
 void tinge_settings_fill(tinge_settings *settings, const tinge_machine *machine);
 
+/* The first step without the warnings of unknown names, for a launcher whose program gives them. */
+bool tinge_settings_read_values(tinge_settings *settings);
+
 #endif

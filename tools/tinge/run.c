@@ -61,7 +61,7 @@ static void export_options(const command_line *line, const run_options *options)
 
     /* The inherited variables too are checked before the program starts. */
     tinge_settings_default(&settings);
-    if (!tinge_settings_resolve(&settings))
+    if (!tinge_settings_read_values(&settings))
         exit(EXIT_USAGE);
     if (options->libgc && (options->reclaim >= 0 || settings.leaks.on))
         flags_fail(line,
