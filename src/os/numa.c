@@ -3,7 +3,26 @@
 
 #include "telemetry/check.h"
 
+#include <errno.h>
+#include <sched.h>
+#include <stdint.h>
+
 static tinge_topology machine = { .node_count = 1 };
+static uint8_t node_of_cpu[TINGE_MAX_CPUS];
+
+void tinge_numa_assign_cpu(unsigned cpu, unsigned node)
+{
+    node_of_cpu[cpu] = (uint8_t)node;
+}
+
+unsigned tinge_numa_node_of_this_cpu(void)
+{
+    int saved_errno = errno;
+    int cpu = sched_getcpu();
+
+    errno = saved_errno;
+    return cpu >= 0 && cpu < TINGE_MAX_CPUS ? node_of_cpu[cpu] : 0;
+}
 
 void tinge_numa_install(tinge_topology topology)
 {

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #define TINGE_MAX_NODES 16
+#define TINGE_MAX_CPUS 4096
 
 /* Until this is called there is one node. It may call malloc. */
 void tinge_numa_init(void);
@@ -33,5 +34,10 @@ typedef struct tinge_topology {
 
 /* Call before the heap is set up. */
 void tinge_numa_install(tinge_topology topology);
+
+/* The `current_node` of a real machine, once each processor below TINGE_MAX_CPUS has been assigned.
+ * Any other is on node 0. */
+void tinge_numa_assign_cpu(unsigned cpu, unsigned node);
+unsigned tinge_numa_node_of_this_cpu(void);
 
 #endif

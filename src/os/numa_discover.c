@@ -6,25 +6,13 @@
 #include <limits.h>
 #include <numa.h>
 #include <numaif.h>
-#include <sched.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-#define MAX_CPUS 4096
 #define MAX_KERNEL_NODES 1024
 #define MASK_WORD_BITS (sizeof(unsigned long) * CHAR_BIT)
 
 static unsigned kernel_node[TINGE_MAX_NODES];
-static uint8_t node_of_cpu[MAX_CPUS];
-
-static unsigned current_node(void)
-{
-    int saved_errno = errno;
-    int cpu = sched_getcpu();
-
-    errno = saved_errno;
-    return cpu >= 0 && cpu < MAX_CPUS ? node_of_cpu[cpu] : 0;
-}
 
 /* Placement is only advice, so a refusal is ignored. */
 static void prefer(void *start, size_t bytes, unsigned node)
@@ -90,9 +78,9 @@ void tinge_numa_init(void)
     if (count > 1 && count <= TINGE_MAX_NODES) {
         int cpus = numa_num_configured_cpus();
 
-        for (int cpu = 0; cpu < cpus && cpu < MAX_CPUS; cpu++)
-            node_of_cpu[cpu] = nearest_node(cpu, count);
-        tinge_numa_install((tinge_topology){ count, current_node, prefer, forget });
+        for (int cpu = 0; cpu < cpus && cpu < TINGE_MAX_CPUS; cpu++)
+            tinge_numa_assign_cpu((unsigned)cpu, nearest_node(cpu, count));
+        tinge_numa_install((tinge_topology){ count, tinge_numa_node_of_this_cpu, prefer, forget });
     }
     errno = saved_errno;
 }

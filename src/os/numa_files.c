@@ -4,23 +4,6 @@
 #include "os/numa.h"
 #include "telemetry/output.h"
 
-#include <errno.h>
-#include <sched.h>
-#include <stdint.h>
-
-#define MAX_CPUS 4096
-
-static uint8_t node_of_cpu[MAX_CPUS];
-
-static unsigned current_node(void)
-{
-    int saved_errno = errno;
-    int cpu = sched_getcpu();
-
-    errno = saved_errno;
-    return cpu >= 0 && cpu < MAX_CPUS ? node_of_cpu[cpu] : 0;
-}
-
 static void prefer_nothing(void *start, size_t bytes, unsigned node)
 {
     (void)start, (void)bytes, (void)node;
@@ -36,19 +19,19 @@ static bool is_digit(char character)
     return character >= '0' && character <= '9';
 }
 
-/* Anything from MAX_CPUS up reads as that. */
+/* Anything from TINGE_MAX_CPUS up reads as that. */
 static unsigned read_number(const char **at)
 {
     unsigned number = 0;
 
     for (; is_digit(**at); ++*at)
-        number = number < MAX_CPUS ? number * 10 + (unsigned)(**at - '0') : number;
-    return number < MAX_CPUS ? number : MAX_CPUS;
+        number = number < TINGE_MAX_CPUS ? number * 10 + (unsigned)(**at - '0') : number;
+    return number < TINGE_MAX_CPUS ? number : TINGE_MAX_CPUS;
 }
 
 typedef void number_fn(unsigned number, void *context);
 
-/* Visits the numbers below MAX_CPUS in a file such as "0-3,8", as far as it is well formed. */
+/* Visits the numbers below TINGE_MAX_CPUS in a file such as "0-3,8", until it is malformed. */
 static void each_listed(const char *root, const char *name, number_fn *visit, void *context)
 {
     char bytes[256];
@@ -64,7 +47,7 @@ static void each_listed(const char *root, const char *name, number_fn *visit, vo
             at++;
             last = read_number(&at);
         }
-        for (; first <= last && first < MAX_CPUS; first++)
+        for (; first <= last && first < TINGE_MAX_CPUS; first++)
             visit(first, context);
     }
     tinge_lines_close(&lines);
@@ -86,7 +69,7 @@ static void add_node(unsigned number, void *context)
 
 static void add_cpu(unsigned cpu, void *node)
 {
-    node_of_cpu[cpu] = (uint8_t) * (unsigned *)node;
+    tinge_numa_assign_cpu(cpu, *(unsigned *)node);
 }
 
 void tinge_numa_init_from_files(const char *root)
@@ -102,7 +85,7 @@ void tinge_numa_init_from_files(const char *root)
             tinge_text_add(&name, "node%u/cpulist", nodes.numbers[node]);
             each_listed(root, bytes, add_cpu, &node);
         }
-        tinge_numa_install(
-            (tinge_topology){ nodes.count, current_node, prefer_nothing, forget_nothing });
+        tinge_numa_install((tinge_topology){ nodes.count, tinge_numa_node_of_this_cpu,
+                                             prefer_nothing, forget_nothing });
     }
 }
