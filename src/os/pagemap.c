@@ -15,21 +15,6 @@
 
 #define BATCH 128
 
-/* The kernel's interface, which older headers lack. */
-typedef struct scan_request {
-    uint64_t size, flags, start, end, walk_end, vector, vector_length, most_pages;
-    uint64_t inverted, all_of, any_of, reported;
-} scan_request;
-
-typedef struct scan_result {
-    uint64_t start, end, categories;
-} scan_result;
-
-#define SCAN_IOCTL _IOWR('f', 16, scan_request)
-
-enum { SCAN_REARMS = 1, SCAN_CHECKS_WATCH = 2 };
-enum { IS_WRITTEN = 2, IS_FILE = 4, IS_PRESENT = 8, IS_SWAPPED = 16, IS_ZERO_PAGE = 32 };
-
 #define ENTRY_PRESENT (UINT64_C(1) << 63)
 #define ENTRY_SWAPPED (UINT64_C(1) << 62)
 #define ENTRY_FILE (UINT64_C(1) << 61)
@@ -81,11 +66,12 @@ static bool order_earlier_stores(void)
 static bool scan(const visitor *to, tinge_page_backing backing, uint64_t flags, uint64_t all_of)
 {
     tinge_address_range pages = whole_pages(to->clip);
-    uint64_t none_of = IS_ZERO_PAGE | (backing == TINGE_PAGES_COPY_OF_FILE ? IS_FILE : 0);
-    scan_result results[BATCH];
+    uint64_t none_of =
+        TINGE_SCAN_ZERO_PAGE | (backing == TINGE_PAGES_COPY_OF_FILE ? TINGE_SCAN_FILE : 0);
+    tinge_scan_result results[BATCH];
 
     while (pages.start < pages.end) {
-        scan_request request = {
+        tinge_scan_request request = {
             .size = sizeof request,
             .flags = flags,
             .start = pages.start,
@@ -94,11 +80,11 @@ static bool scan(const visitor *to, tinge_page_backing backing, uint64_t flags, 
             .vector_length = BATCH,
             .inverted = none_of,
             .all_of = all_of | none_of,
-            .any_of = IS_PRESENT | IS_SWAPPED,
+            .any_of = TINGE_SCAN_PRESENT | TINGE_SCAN_SWAPPED,
         };
-        long count = TINGE_SYS(SYS_ioctl, kernel.pagemap, SCAN_IOCTL, &request);
+        long count = TINGE_SYS(SYS_ioctl, kernel.pagemap, TINGE_SCAN_IOCTL, &request);
 
-        if (count < 0 || (count && (flags & SCAN_REARMS) && !order_earlier_stores()))
+        if (count < 0 || (count && (flags & TINGE_SCAN_REARMS) && !order_earlier_stores()))
             return false;
         for (long i = 0; i < count; i++)
             report(to, results[i].start, results[i].end);
@@ -166,8 +152,8 @@ bool tinge_pagemap_each_written(tinge_written_query query, tinge_address_range_f
     visitor to = { query.range, visit, context };
 
     return kernel.can_scan &&
-           scan(&to, query.backing, SCAN_CHECKS_WATCH | (query.rearm ? SCAN_REARMS : 0),
-                query.all ? 0 : IS_WRITTEN);
+           scan(&to, query.backing, TINGE_SCAN_CHECKS_WATCH | (query.rearm ? TINGE_SCAN_REARMS : 0),
+                query.all ? 0 : TINGE_SCAN_WRITTEN);
 }
 
 static long copy(void *to, uintptr_t from, size_t bytes)

@@ -3,18 +3,12 @@
 #ifndef TINGE_OS_SYS_H
 #define TINGE_OS_SYS_H
 
+#include "os/kernel_abi.h"
+
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-
-/* Older headers lack these. */
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
-#ifndef MADV_COLLAPSE
-#define MADV_COLLAPSE 25
-#endif
 
 typedef struct tinge_sys_arguments {
     uintptr_t words[6];

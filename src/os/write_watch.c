@@ -6,19 +6,14 @@
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 
-/* Older headers lack these. */
-#define USER_MODE_ONLY 1
-#define FEATURE_WP_UNPOPULATED (UINT64_C(1) << 13)
-#define FEATURE_WP_ASYNC (UINT64_C(1) << 15)
-
 static long watch = -1;
 
 int tinge_write_watch_open(void)
 {
     struct uffdio_api api = { .api = UFFD_API,
-                              .features = FEATURE_WP_ASYNC | FEATURE_WP_UNPOPULATED };
+                              .features = TINGE_UFFD_WP_ASYNC | TINGE_UFFD_WP_UNPOPULATED };
 
-    watch = TINGE_SYS(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | USER_MODE_ONLY);
+    watch = TINGE_SYS(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | TINGE_UFFD_USER_MODE_ONLY);
     if (watch < 0)
         return (int)-watch;
 

@@ -13,30 +13,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "os/kernel_abi.h"
 #include "os/memory.h"
 
 #define GRANULE_BYTES (2 * TINGE_MIB)
 #define READ_WRITE (PROT_READ | PROT_WRITE)
-
-/* Newer than the headers of some systems that Tinge builds on. */
-enum {
-    ADVICE_POPULATE_WRITE = 23,
-    ADVICE_COLLAPSE = 25,
-    FAULTS_USER_MODE_ONLY = 1,
-    FAULTS_WP_UNPOPULATED = 1 << 13,
-    FAULTS_WP_ASYNC = 1 << 15,
-    FAULTS_MODE_WP = 2,
-    SCAN_REARM = 1,
-    SCAN_CHECK_TRACKING = 2,
-    SCAN_WRITTEN = 2
-};
-
-typedef struct scan_request {
-    uint64_t size, flags, start, end, walk_end, regions, region_count, max_pages;
-    uint64_t inverted, required, any_of, returned;
-} scan_request;
-
-#define SCAN_PAGES _IOWR('f', 16, scan_request)
 
 /* An aligned granule that starts its mapping, or NULL. */
 static char *map_granule(int sharing)
@@ -85,7 +66,7 @@ static const char *try_shared_huge_pages(void)
     if (!granule)
         return "mmap";
     granule[0] = 1;
-    return madvise(granule, GRANULE_BYTES, ADVICE_COLLAPSE) == 0 ? NULL : "MADV_COLLAPSE";
+    return madvise(granule, GRANULE_BYTES, MADV_COLLAPSE) == 0 ? NULL : "MADV_COLLAPSE";
 }
 
 static const char *try_private_huge_pages(void)
@@ -108,8 +89,7 @@ static const char *try_populate(void)
 
     if (!granule)
         return "mmap";
-    return madvise(granule, GRANULE_BYTES, ADVICE_POPULATE_WRITE) == 0 ? NULL
-                                                                       : "MADV_POPULATE_WRITE";
+    return madvise(granule, GRANULE_BYTES, MADV_POPULATE_WRITE) == 0 ? NULL : "MADV_POPULATE_WRITE";
 }
 
 static const char *try_giving_back(void)
@@ -127,28 +107,30 @@ static const char *try_giving_back(void)
 /* The number of runs of written pages since the last scan, or -1. */
 static int scan_written(int pagemap, const char *start)
 {
-    uint64_t regions[8][3];
-    scan_request request = { .size = sizeof(request),
-                             .flags = SCAN_REARM | SCAN_CHECK_TRACKING,
-                             .start = (uintptr_t)start,
-                             .end = (uintptr_t)start + GRANULE_BYTES,
-                             .regions = (uintptr_t)regions,
-                             .region_count = sizeof(regions) / sizeof(regions[0]),
-                             .required = SCAN_WRITTEN,
-                             .returned = SCAN_WRITTEN };
+    tinge_scan_result regions[8];
+    tinge_scan_request request = { .size = sizeof(request),
+                                   .flags = TINGE_SCAN_REARMS | TINGE_SCAN_CHECKS_WATCH,
+                                   .start = (uintptr_t)start,
+                                   .end = (uintptr_t)start + GRANULE_BYTES,
+                                   .vector = (uintptr_t)regions,
+                                   .vector_length = sizeof(regions) / sizeof(regions[0]),
+                                   .all_of = TINGE_SCAN_WRITTEN,
+                                   .reported = TINGE_SCAN_WRITTEN };
 
-    return ioctl(pagemap, SCAN_PAGES, &request);
+    return ioctl(pagemap, TINGE_SCAN_IOCTL, &request);
 }
 
 static const char *try_write_tracking(void)
 {
     char *granule = map_granule(MAP_PRIVATE);
-    struct uffdio_api api = { UFFD_API, FAULTS_WP_ASYNC | FAULTS_WP_UNPOPULATED, 0 };
-    struct uffdio_register range = { { (uintptr_t)granule, GRANULE_BYTES }, FAULTS_MODE_WP, 0 };
+    struct uffdio_api api = { UFFD_API, TINGE_UFFD_WP_ASYNC | TINGE_UFFD_WP_UNPOPULATED, 0 };
+    struct uffdio_register range = { { (uintptr_t)granule, GRANULE_BYTES },
+                                     UFFDIO_REGISTER_MODE_WP,
+                                     0 };
 
     if (!granule)
         return "mmap";
-    int faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC | FAULTS_USER_MODE_ONLY);
+    int faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC | TINGE_UFFD_USER_MODE_ONLY);
     if (faults < 0)
         return "userfaultfd";
     if (ioctl(faults, UFFDIO_API, &api) != 0 || ioctl(faults, UFFDIO_REGISTER, &range) != 0)
