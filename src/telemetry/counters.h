@@ -39,7 +39,7 @@ void tinge_counters_listen(tinge_delay_fn *listener);
 void tinge_counters_snapshot(tinge_counters *copy);
 
 /* Has the statistics written as JSON to `path` when the process exits; %p in it is the process id.
- * `way_in` is "colored", "plain", "fixed" or "malloc". */
+ * `way_in` is "colored", "plain", "fixed", "malloc" or "libgc". */
 void tinge_stats_file_arrange(const char *path, const char *way_in);
 
 /* Writes the arranged file now, if there is one, without calling malloc. */

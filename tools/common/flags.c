@@ -12,7 +12,7 @@
 #include "os/parse.h"
 
 #define TABLE_COUNT (sizeof(((command_line *)0)->tables) / sizeof(const flag *))
-#define HELP_COLUMN 26
+#define HELP_COLUMN 28
 
 static _Noreturn void point_to_help(const command_line *line)
 {
