@@ -97,17 +97,6 @@ void tinge_fixed_unmark(tinge_span *span, unsigned uses)
     }
 }
 
-static void mark_block(tinge_fixed_block block, void *unused)
-{
-    (void)unused;
-    tinge_block_set_marked(block, true);
-}
-
-void tinge_fixed_mark_all(void)
-{
-    tinge_fixed_each_block(tinge_fixed.base, tinge_fixed_end(), mark_block, NULL);
-}
-
 static bool is_available(const tinge_span *span, size_t index)
 {
     return span->available[index / 64] >> index % 64 & 1;

@@ -54,9 +54,6 @@ void tinge_fixed_each_block(uintptr_t start, uintptr_t end, tinge_block_fn *visi
  * so marking begins only afterwards, and must learn of writes to the blocks that stay marked. */
 void tinge_fixed_unmark(tinge_span *span, unsigned uses);
 
-/* Marks every block, which undoes a flip whose cycle is abandoned. */
-void tinge_fixed_mark_all(void);
-
 /* Ends empty spans, and gives the system the free pages of partly used spans and granules. Wholly
  * free granules are the page allocator's to uncommit. The space need not be held. */
 void tinge_fixed_trim(void);

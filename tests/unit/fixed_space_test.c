@@ -210,18 +210,6 @@ Test(fixed, a_cycle_may_concern_retired_blocks_alone)
     cr_assert(is_in_use(allocated) && !is_in_use(retired));
 }
 
-Test(fixed, an_abandoned_flip_loses_nothing)
-{
-    void *block = tinge_fixed_alloc(cache, 32, 16);
-
-    tinge_fixed_hold();
-    tinge_fixed_flip();
-    cr_assert_not(tinge_block_is_marked(block_of(block)));
-    tinge_fixed_mark_all();
-    tinge_fixed_release();
-    cr_assert_eq(sweep(TINGE_BLOCK_IN_USE).reclaimed_bytes, 0);
-}
-
 Test(fixed, a_hold_keeps_a_freed_span_for_reuse)
 {
     void *large = tinge_fixed_alloc(cache, TINGE_MIB, 16);
