@@ -113,6 +113,24 @@ def some_of(names):
     return parse
 
 
+def measure(parser, make_bench, format_name, version):
+    """Adds the common options, and runs and prints the parts that were asked for."""
+    parser.add_argument("--runs", type=int, default=5, choices=range(1, 100), metavar="1..99")
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args()
+
+    tables = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = make_bench(options, Path(scratch))
+        for part in options.parts:
+            for title, rows in getattr(bench, part)().items():
+                tables[title] = rows
+                if not options.json:
+                    print_table(title, rows)
+    if options.json:
+        print(json.dumps({"format": format_name, "version": version, "tables": tables}, indent=2))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build directory")
@@ -120,20 +138,7 @@ def main():
     parser.add_argument("--jobs", type=some_of(JOBS), default=JOBS)
     parser.add_argument("--allocators", type=some_of(POLICIES + ["mimalloc"]),
                         default=["either", "both", "unreachable"], help="to set beside glibc in the jobs")
-    parser.add_argument("--runs", type=int, default=5, choices=range(1, 100), metavar="1..99")
-    parser.add_argument("--json", action="store_true")
-    options = parser.parse_args()
-
-    tables = {}
-    with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(options, Path(scratch))
-        for part in options.parts:
-            for title, rows in getattr(bench, part)().items():
-                tables[title] = rows
-                if not options.json:
-                    print_table(title, rows)
-    if options.json:
-        print(json.dumps({"format": "tinge-preload-bench", "version": FORMAT_VERSION, "tables": tables}, indent=2))
+    measure(parser, Bench, "tinge-preload-bench", FORMAT_VERSION)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,8 @@
 #!/usr/bin/env python3
 """Measures Tinge's libgc.so.1 beside the system's. docs/libgc.md describes the method."""
 import argparse
-import json
 import statistics
 import sys
-import tempfile
 from pathlib import Path
 
 sys.dont_write_bytecode = True
@@ -64,20 +62,7 @@ def main():
     parser.add_argument("build", type=Path, help="the build directory")
     parser.add_argument("--parts", type=compare.some_of(PARTS), default=PARTS)
     parser.add_argument("--jobs", type=compare.some_of(JOBS), default=JOBS)
-    parser.add_argument("--runs", type=int, default=5, choices=range(1, 100), metavar="1..99")
-    parser.add_argument("--json", action="store_true")
-    options = parser.parse_args()
-
-    tables = {}
-    with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(options, Path(scratch))
-        for part in options.parts:
-            for title, rows in getattr(bench, part)().items():
-                tables[title] = rows
-                if not options.json:
-                    compare.print_table(title, rows)
-    if options.json:
-        print(json.dumps({"format": "tinge-libgc-bench", "version": FORMAT_VERSION, "tables": tables}, indent=2))
+    compare.measure(parser, Bench, "tinge-libgc-bench", FORMAT_VERSION)
 
 
 if __name__ == "__main__":
