@@ -247,15 +247,25 @@ Test(budget_rule, an_old_cycle_copies_256_mib_and_leaves_the_rest_to_the_next)
         tinge_store(self, &all[i], item);
     }
     tinge_collect(self);
-    for (long i = 0; i < COUNT; i += 3)
-        tinge_store(self, &all[i], NULL);
+    /* Three of each page's ten, by address: two workers have copied them in no fixed order. */
+    long kept = 0;
+    for (long i = 0; i < COUNT; i++) {
+        if ((uintptr_t)tinge_load(self, &all[i]) % TINGE_GRANULE_BYTES / EACH_BYTES % 3 == 1)
+            tinge_store(self, &all[i], NULL);
+        else
+            kept++;
+    }
 
     uint64_t copied_bytes = bytes_copied_by_an_old_cycle();
     cr_assert_geq(copied_bytes, budget_bytes);
     cr_assert_lt(copied_bytes, budget_bytes + TINGE_GRANULE_BYTES);
     cr_assert_gt(bytes_copied_by_an_old_cycle(), TINGE_GRANULE_BYTES, "no sparse page was left");
-    for (long i = 1; i < COUNT; i += 3)
-        cr_assert_eq(*(long *)tinge_load(self, &all[i]), i);
+    for (long i = 0; i < COUNT; i++) {
+        const long *item = tinge_load(self, &all[i]);
+
+        kept -= item && *item == i;
+    }
+    cr_assert_eq(kept, 0);
 }
 
 Test(rule, a_freed_page_leaves_no_dirty_card_and_its_queue_entry_does_no_harm)
