@@ -19,6 +19,11 @@ static inline uintptr_t tinge_context_stack(const ucontext_t *context)
     return context->uc_mcontext.sp;
 }
 
+static inline uintptr_t tinge_context_instruction(const ucontext_t *context)
+{
+    return context->uc_mcontext.pc;
+}
+
 /* Whether a system call has just returned. The page before the program counter's may be absent. */
 static inline bool tinge_context_left_call(const ucontext_t *context)
 {

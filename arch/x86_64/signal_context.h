@@ -21,6 +21,11 @@ static inline uintptr_t tinge_context_stack(const ucontext_t *context)
     return (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
 }
 
+static inline uintptr_t tinge_context_instruction(const ucontext_t *context)
+{
+    return (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
+}
+
 /* Whether a system call has just returned. The instruction leaves its own end in rcx. */
 static inline bool tinge_context_left_call(const ucontext_t *context)
 {

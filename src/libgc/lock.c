@@ -26,6 +26,15 @@ bool tinge_gc_is_locked(void)
     return depth || tinge_thread_is_ours();
 }
 
+/* A pause that has waited for the lock would stop this thread just as it lets go. But a program may
+ * finish its change in the next few instructions: Guile moves a thread's stack under the lock, and
+ * then stores the new stack pointer, which its mark procedure follows. */
+static __attribute__((noinline)) void unlock_with_grace(const void *caller)
+{
+    tinge_grace_begin((uintptr_t)__builtin_return_address(0), (uintptr_t)caller);
+    tinge_gc_unlock();
+}
+
 TINGE_GC_EXPORT void GC_alloc_lock(void)
 {
     tinge_gc_lock();
@@ -34,13 +43,15 @@ TINGE_GC_EXPORT void GC_alloc_lock(void)
 TINGE_GC_EXPORT void GC_alloc_unlock(void)
 {
     TINGE_CHECK(depth, "GC_alloc_unlock was called by a thread that does not hold the lock");
-    tinge_gc_unlock();
+    unlock_with_grace(__builtin_return_address(0));
+    tinge_grace_exit();
 }
 
 TINGE_GC_EXPORT void *GC_call_with_alloc_lock(tinge_gc_call_fn *call, void *argument)
 {
     tinge_gc_lock();
     void *result = call(argument);
-    tinge_gc_unlock();
+    unlock_with_grace(__builtin_return_address(0));
+    tinge_grace_exit();
     return result;
 }

@@ -2,8 +2,9 @@
  *
  * Each thread has a slot, whose state carries the stop's number, so that a signal which arrives
  * after its stop was given up does nothing. Whoever takes a slot out of SIGNALLED settles it and
- * counts it off. Every atomic here is sequentially consistent: a thread's writes reach the
- * collector through `awaited`, and the collector's reach the thread through `released`. */
+ * counts it off, except that a DECLINED one is the collector's to put back. Every atomic here is
+ * sequentially consistent: a thread's writes reach the collector through `awaited`, and the
+ * collector's reach the thread through `released`. */
 #include "unaided/suspend.h"
 
 #include "arch.h"
@@ -36,7 +37,9 @@
  * tries again with twice the time, and with that thread first. */
 #define FIRST_BUSY_PATIENCE_NS (4 * TINGE_MS)
 
-typedef enum phase { SIGNALLED, ARRIVING, STOPPED, EXCUSED } phase;
+#define GRACE_CODE_BYTES ((uintptr_t)512)
+
+typedef enum phase { SIGNALLED, DECLINED, ARRIVING, STOPPED, EXCUSED } phase;
 
 typedef struct slot {
     _Atomic uint64_t state;      /* the stop's number above the phase */
@@ -157,6 +160,19 @@ static void stand_still(uint64_t ticket, tinge_stopped_thread self)
         tinge_futex_wait(&stop.released, released, TINGE_FOREVER);
 }
 
+static bool is_near(uintptr_t instruction, uintptr_t code)
+{
+    return instruction - code + GRACE_CODE_BYTES < 2 * GRACE_CODE_BYTES;
+}
+
+static bool is_in_grace(uintptr_t instruction)
+{
+    tinge_grace grace = tinge_suspend_self.grace;
+
+    return grace.declines_left && (grace.is_inside || is_near(instruction, grace.exit) ||
+                                   is_near(instruction, grace.caller));
+}
+
 static void on_ticket(uint64_t ticket, const tinge_signal_place *place)
 {
     if (tinge_thread_is_ours()) {
@@ -164,6 +180,11 @@ static void on_ticket(uint64_t ticket, const tinge_signal_place *place)
     } else if (tinge_suspend_self.busy) {
         tinge_suspend_self.put_off = ticket;
         atomic_store(&stop.slots[(uint32_t)ticket % SLOTS].put_off_in, (uint32_t)(ticket >> 32));
+    } else if (is_in_grace(place->instruction)) {
+        /* The collector is not woken: it would take this processor, and find the thread here. */
+        if (take_from_signalled(&stop.slots[(uint32_t)ticket % SLOTS], (uint32_t)(ticket >> 32),
+                                DECLINED))
+            tinge_suspend_self.grace.declines_left--;
     } else {
         tinge_stopped_thread self = describe_self(place->frame);
 
@@ -228,6 +249,17 @@ static slot *take_slot(pid_t id, phase in)
     return &stop.slots[index];
 }
 
+static void send_ticket(slot *to)
+{
+    int error = tinge_suspend_signal_send(
+        to->id, (uint64_t)stop.number << 32 | (uint64_t)(to - stop.slots), on_ticket);
+
+    if (error)
+        excuse(to, stop.number);
+    if (error && error != ESRCH)
+        stop.error = error;
+}
+
 static void signal_thread(pid_t id, void *unused)
 {
     slot *fresh = is_exempt(id) || is_host(id) ? NULL : take_slot(id, SIGNALLED);
@@ -236,13 +268,19 @@ static void signal_thread(pid_t id, void *unused)
     if (!fresh)
         return;
     atomic_fetch_add(&stop.awaited, 1);
+    send_ticket(fresh);
+}
 
-    int error = tinge_suspend_signal_send(
-        id, (uint64_t)stop.number << 32 | (uint64_t)(fresh - stop.slots), on_ticket);
-    if (error)
-        excuse(fresh, stop.number);
-    if (error && error != ESRCH)
-        stop.error = error;
+static void ask_again_who_declined(void)
+{
+    for (size_t i = 0; i < stop.taken_count; i++) {
+        slot *each = &stop.slots[stop.taken[i]];
+
+        if (atomic_load(&each->state) == state_of(stop.number, DECLINED)) {
+            atomic_store(&each->state, state_of(stop.number, SIGNALLED));
+            send_ticket(each);
+        }
+    }
 }
 
 static void excuse_the_silent(bool inert_only)
@@ -282,6 +320,7 @@ static void await_answers(void)
             silent_ns = 0;
             continue;
         }
+        ask_again_who_declined();
         silent_ns += look_ns;
         if (silent_ns > PATIENCE_NS)
             stop.error = ETIMEDOUT;

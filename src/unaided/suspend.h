@@ -27,11 +27,20 @@ typedef enum tinge_interrupter {
     TINGE_INTERRUPTED_BY_PROGRAM
 } tinge_interrupter;
 
+/* A thread's way out of a call, on which it would rather not be stopped. */
+typedef struct tinge_grace {
+    unsigned declines_left;
+    bool is_inside;   /* the call has yet to reach `exit` */
+    uintptr_t exit;   /* code at the call's end */
+    uintptr_t caller; /* code that it returns to */
+} tinge_grace;
+
 /* Shared by a thread and its own signal handler, and by nobody else. */
 typedef struct tinge_suspend_state {
     volatile unsigned busy;
     volatile uint64_t put_off; /* the ticket of a stop that came while busy, or 0 */
     volatile tinge_interrupter interrupter;
+    volatile tinge_grace grace;
     tinge_address_range stack; /* empty unless the thread has filled it in */
 } tinge_suspend_state;
 
@@ -52,6 +61,26 @@ TINGE_ALWAYS_INLINE void tinge_busy_end(void)
     atomic_signal_fence(memory_order_seq_cst);
     if (--tinge_suspend_self.busy == 0 && TINGE_UNLIKELY(tinge_suspend_self.put_off))
         tinge_suspend_catch_up();
+}
+
+/* From the first of these, through the second, and until the thread has left the code around `exit`
+ * and `caller`, it declines a stop and is asked again a little later. It does so only a few times,
+ * since it may be in a loop there. */
+#define TINGE_GRACE_DECLINES 3
+
+TINGE_ALWAYS_INLINE void tinge_grace_begin(uintptr_t exit, uintptr_t caller)
+{
+    tinge_suspend_self.grace.exit = exit;
+    tinge_suspend_self.grace.caller = caller;
+    tinge_suspend_self.grace.is_inside = true;
+    tinge_suspend_self.grace.declines_left = TINGE_GRACE_DECLINES;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+TINGE_ALWAYS_INLINE void tinge_grace_exit(void)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    tinge_suspend_self.grace.is_inside = false;
 }
 
 typedef struct tinge_stopped_thread {

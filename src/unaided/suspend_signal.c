@@ -122,6 +122,7 @@ static void on_signal(int number, siginfo_t *details, void *untyped_context)
     tinge_signal_place place = {
         .frame = (uintptr_t)__builtin_frame_address(0),
         .stack_pointer = stack_pointer,
+        .instruction = tinge_context_instruction(context),
         .on_alternate_stack =
             stack_pointer - (uintptr_t)context->uc_stack.ss_sp < context->uc_stack.ss_size,
     };

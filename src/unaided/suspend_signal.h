@@ -10,6 +10,7 @@
 typedef struct tinge_signal_place {
     uintptr_t frame; /* the handler's, below the saved registers */
     uintptr_t stack_pointer;
+    uintptr_t instruction;
     uintptr_t alternate_end; /* if `frame` lies on an alternate stack; otherwise 0 */
     bool on_alternate_stack;
 } tinge_signal_place;

@@ -1,6 +1,7 @@
 /* race_callbacks.c: clients count on running nothing between the start callback and the marking. */
 #include "race.h"
 
+#include <sched.h>
 #include <sys/syscall.h>
 
 #define COLLECTIONS 10
@@ -109,4 +110,48 @@ TEST(a_cache_that_the_start_callback_empties_never_dangles, .races = true)
         *slots[i] = probe_create(i);
     GC_set_start_callback(empty_cache);
     allocate_through_collections(evict_one_to_the_cache);
+}
+
+/* What Guile does as it moves a thread's stack: the change ends just after the lock is let go. */
+static volatile bool is_half_changed[RACERS];
+static size_t looks;
+
+static void *begin_change(void *number)
+{
+    is_half_changed[(size_t)number] = true;
+    usleep(20); /* so that a pause waits for the lock */
+    return NULL;
+}
+
+static void change_around_the_lock(racer *self)
+{
+    size_t number = self->number;
+
+    GC_call_with_alloc_lock(begin_change, (void *)number);
+    is_half_changed[number] = false;
+    usleep(20);
+}
+
+static void look_at_the_changes(void)
+{
+    for (size_t i = 0; i < RACERS; i++)
+        CHECK(!is_half_changed[i]);
+    looks++;
+    if (push_earlier)
+        push_earlier();
+}
+
+/* On one processor, the thread that waited for the lock tends to run as soon as it is woken. */
+TEST(a_thread_is_not_stopped_on_its_way_out_of_the_lock, .races = true, .tinge_only = true)
+{
+    cpu_set_t one;
+
+    CPU_ZERO(&one);
+    CPU_SET((size_t)sched_getcpu(), &one);
+    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+    push_earlier = GC_get_push_other_roots();
+    GC_set_push_other_roots(look_at_the_changes);
+    race_course();
+    race(change_around_the_lock);
+    CHECK(looks >= COLLECTIONS);
 }
