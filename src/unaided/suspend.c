@@ -37,7 +37,9 @@
  * tries again with twice the time, and with that thread first. */
 #define FIRST_BUSY_PATIENCE_NS (4 * TINGE_MS)
 
-#define GRACE_CODE_BYTES ((uintptr_t)512)
+/* Either way. In Debian 12's Guile, the store that must be reached is 308 bytes before the call's
+ * end. */
+#define GRACE_CODE_BYTES ((uintptr_t)1024)
 
 typedef enum phase { SIGNALLED, DECLINED, ARRIVING, STOPPED, EXCUSED } phase;
 
@@ -271,16 +273,21 @@ static void signal_thread(pid_t id, void *unused)
     send_ticket(fresh);
 }
 
-static void ask_again_who_declined(void)
+/* False if nobody did. */
+static bool ask_again_who_declined(void)
 {
+    bool any = false;
+
     for (size_t i = 0; i < stop.taken_count; i++) {
         slot *each = &stop.slots[stop.taken[i]];
 
         if (atomic_load(&each->state) == state_of(stop.number, DECLINED)) {
             atomic_store(&each->state, state_of(stop.number, SIGNALLED));
             send_ticket(each);
+            any = true;
         }
     }
+    return any;
 }
 
 static void excuse_the_silent(bool inert_only)
@@ -316,11 +323,10 @@ static void await_answers(void)
 
     for (uint32_t awaited; (awaited = atomic_load(&stop.awaited)) != 0;) {
         tinge_futex_wait(&stop.awaited, awaited, look_ns);
-        if (atomic_load(&stop.awaited) != awaited) {
+        if (atomic_load(&stop.awaited) != awaited || ask_again_who_declined()) {
             silent_ns = 0;
             continue;
         }
-        ask_again_who_declined();
         silent_ns += look_ns;
         if (silent_ns > PATIENCE_NS)
             stop.error = ETIMEDOUT;

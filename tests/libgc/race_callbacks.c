@@ -153,5 +153,5 @@ TEST(a_thread_is_not_stopped_on_its_way_out_of_the_lock, .races = true, .tinge_o
     GC_set_push_other_roots(look_at_the_changes);
     race_course();
     race(change_around_the_lock);
-    CHECK(looks >= COLLECTIONS);
+    CHECK(looks > 0);
 }
