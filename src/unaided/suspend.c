@@ -107,6 +107,21 @@ static uint64_t state_of(uint32_t number, phase in)
     return (uint64_t)number << 32 | in;
 }
 
+static uint64_t ticket_for(const slot *holder)
+{
+    return (uint64_t)stop.number << 32 | (uint64_t)(holder - stop.slots);
+}
+
+static slot *slot_in(uint64_t ticket)
+{
+    return &stop.slots[(uint32_t)ticket % SLOTS];
+}
+
+static uint32_t number_in(uint64_t ticket)
+{
+    return (uint32_t)(ticket >> 32);
+}
+
 static bool take_from_signalled(slot *taken, uint32_t number, phase to)
 {
     uint64_t expected = state_of(number, SIGNALLED);
@@ -149,8 +164,8 @@ static tinge_stopped_thread describe_caller(uintptr_t frame)
 
 static void stand_still(uint64_t ticket, tinge_stopped_thread self)
 {
-    slot *own = &stop.slots[(uint32_t)ticket % SLOTS];
-    uint32_t number = (uint32_t)(ticket >> 32);
+    slot *own = slot_in(ticket);
+    uint32_t number = number_in(ticket);
 
     if (!take_from_signalled(own, number, ARRIVING))
         return;
@@ -178,14 +193,13 @@ static bool is_in_grace(uintptr_t instruction)
 static void on_ticket(uint64_t ticket, const tinge_signal_place *place)
 {
     if (tinge_thread_is_ours()) {
-        excuse(&stop.slots[(uint32_t)ticket % SLOTS], (uint32_t)(ticket >> 32));
+        excuse(slot_in(ticket), number_in(ticket));
     } else if (tinge_suspend_self.busy) {
         tinge_suspend_self.put_off = ticket;
-        atomic_store(&stop.slots[(uint32_t)ticket % SLOTS].put_off_in, (uint32_t)(ticket >> 32));
+        atomic_store(&slot_in(ticket)->put_off_in, number_in(ticket));
     } else if (is_in_grace(place->instruction)) {
         /* The collector is not woken: it would take this processor, and find the thread here. */
-        if (take_from_signalled(&stop.slots[(uint32_t)ticket % SLOTS], (uint32_t)(ticket >> 32),
-                                DECLINED))
+        if (take_from_signalled(slot_in(ticket), number_in(ticket), DECLINED))
             tinge_suspend_self.grace.declines_left--;
     } else {
         tinge_stopped_thread self = describe_self(place->frame);
@@ -253,8 +267,7 @@ static slot *take_slot(pid_t id, phase in)
 
 static void send_ticket(slot *to)
 {
-    int error = tinge_suspend_signal_send(
-        to->id, (uint64_t)stop.number << 32 | (uint64_t)(to - stop.slots), on_ticket);
+    int error = tinge_suspend_signal_send(to->id, ticket_for(to), on_ticket);
 
     if (error)
         excuse(to, stop.number);
