@@ -23,6 +23,7 @@
 typedef struct scan {
     size_t heap_bytes; /* the part of the heap that has ever been used */
     size_t words;      /* of cards, to walk; 0 to follow the queues */
+    bool begins_old_mark;
     _Atomic size_t next_word;
 } scan;
 
@@ -35,6 +36,7 @@ typedef struct run {
 
 typedef struct scanner {
     tinge_tracer *tracer;
+    bool begins_old_mark;
     run waiting[PREFETCH_RUNS]; /* prefetched, and scanned when the next takes their place */
     size_t run_count;
     size_t cards_scanned;
@@ -43,6 +45,17 @@ typedef struct scanner {
     uint64_t since_ns;
 } scanner;
 
+/* A slot whose target has been promoted takes the color that it would have had if it were healed
+ * before the old mark began. That mark has scanned nothing yet (CYC-JOINT), so it will follow the
+ * slot if the holder lives. The good color would need an entry now for every such slot. */
+TINGE_ALWAYS_INLINE bool leave_to_old_mark(const tinge_ref *slot, tinge_colored seen)
+{
+    tinge_addr object = tinge_resolve_settled(seen);
+
+    return tinge_generation_at(object) == tinge_old &&
+           tinge_slot_heal(slot, &seen, tinge_addr_color(object, tinge_old->remapped));
+}
+
 /* Old-colored slots are left alone: a dead object's may be stale beyond repair. */
 TINGE_ALWAYS_INLINE void visit_slot(tinge_ref *slot, void *argument)
 {
@@ -50,6 +63,8 @@ TINGE_ALWAYS_INLINE void visit_slot(tinge_ref *slot, void *argument)
     uintptr_t bits = tinge_slot_read(slot);
 
     if (!(bits & tinge_young->colors) || (bits & TINGE_IMMEDIATE_MASK))
+        return;
+    if (self->begins_old_mark && leave_to_old_mark(slot, (tinge_colored){ bits }))
         return;
     if (tinge_trace_slot(self->tracer, slot).bits & tinge_young->colors)
         self->cards_redirtied += tinge_card_dirty(&self->tracer->cards, (uintptr_t)slot);
@@ -154,7 +169,9 @@ static void walk_table(scanner *self, scan *job)
 static void scan_task(unsigned worker, void *argument)
 {
     scan *job = argument;
-    scanner self = { .tracer = tinge_tracer_for(worker, tinge_young), .since_ns = tinge_now_ns() };
+    scanner self = { .tracer = tinge_tracer_for(worker, tinge_young),
+                     .begins_old_mark = job->begins_old_mark,
+                     .since_ns = tinge_now_ns() };
 
     walk_table(&self, job);
     for (tinge_card_buffer *buffer; (buffer = tinge_cards_take_buffer(tinge_card.shadow));
@@ -172,11 +189,11 @@ static void scan_task(unsigned worker, void *argument)
     tinge_tracer_flush(self.tracer);
 }
 
-void tinge_scan_cards(unsigned workers)
+void tinge_scan_cards(unsigned workers, bool begins_old_mark)
 {
     size_t entries = atomic_exchange(&tinge_card.shadow->queued, 0);
     bool entries_lost = atomic_exchange(&tinge_card.shadow->entries_lost, false);
-    scan job = { .heap_bytes = tinge_pages_high_water().bytes };
+    scan job = { .heap_bytes = tinge_pages_high_water().bytes, .begins_old_mark = begins_old_mark };
     size_t words =
         tinge_min(job.heap_bytes / WORD_HEAP_BYTES, (tinge_card.mask + 1) / TINGE_CARDS_PER_WORD);
 

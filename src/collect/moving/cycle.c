@@ -56,7 +56,7 @@ static void begin_marking(const cycle *self, const cycle *also)
     tinge_flip_settled();
     if (self->generation == tinge_young) {
         tinge_trace_phase(TINGE_YOUNG, "scan cards");
-        tinge_scan_cards(tinge_driver_workers(TINGE_YOUNG));
+        tinge_scan_cards(tinge_driver_workers(TINGE_YOUNG), also != NULL);
     }
     tinge_count(&stats_of(self)->mark_ns, tinge_now_ns() - start_ns);
 }

@@ -54,7 +54,10 @@ TINGE_ALWAYS_INLINE tinge_colored tinge_trace_slot(tinge_tracer *tracer, const t
             tinge_addr_color(object, generation->good | (own ? tracer->finalizable : 0));
 
         if (tinge_slot_heal(slot, &seen, healed)) {
-            if (own || generation->phase == TINGE_PHASE_MARK)
+            /* Entries for the other generation wait until this cycle is over, so none is made for
+             * an object that was promoted during its mark (PAGE-NEW). */
+            if (own || (generation->phase == TINGE_PHASE_MARK &&
+                        !tinge_page_is_new(tinge_page_of(object), generation)))
                 tinge_mark_push(&tracer->agent.feeds[generation->id],
                                 tinge_addr_to_offset(object).bytes);
             return healed;

@@ -1,5 +1,6 @@
 /* The rules that keep two generations right. tests/mutations/ breaks each one in turn, and checks
  * that its test here then fails. */
+#include "collect/moving/trace.h"
 #include "fixture.h"
 
 TestSuite(rule, .init = start_heap);
@@ -203,6 +204,52 @@ Test(rule, old_tables_last_until_the_young_objects_slots_are_healed)
     cr_assert_neq(peek(&peek_cell(0)->next).at, first.at);
 
     run_old_cycle();
+    assert_list(get(0), 2);
+}
+
+/* Promotion costs the old mark no entries. */
+
+/* Promotes the pair under root 0, and returns its slot: young-colored between two old objects. */
+static const tinge_ref *promote_pair(void)
+{
+    promote(&roots[0]);
+    const tinge_ref *slot = &peek_cell(0)->next;
+
+    cr_assert(is_young_colored(slot) && tinge_generation_at(peek(slot)) == tinge_old);
+    return slot;
+}
+
+Test(rule, the_old_mark_follows_the_slots_of_what_was_promoted_just_before_it)
+{
+    put(0, make_forward_pair());
+    const tinge_ref *slot = promote_pair();
+
+    tinge_hold_run_to(self, TINGE_OLD, TINGE_HOLD_MARK_STARTED);
+    cr_assert(is_stale(slot) && !is_young_colored(slot));
+    tinge_hold_finish(self, TINGE_OLD);
+    assert_list(get(0), 2);
+}
+
+Test(rule, what_died_as_it_was_promoted_goes_in_the_next_old_cycle)
+{
+    put(0, make_forward_pair());
+    promote_pair();
+    put(0, NULL);
+
+    run_old_cycle();
+    cr_assert_eq(stats_of(TINGE_OLD).live_bytes, 0);
+}
+
+Test(rule, what_is_promoted_during_an_old_mark_gives_it_no_work)
+{
+    tinge_hold_run_to(self, TINGE_OLD, TINGE_HOLD_MARK_DRAINED);
+    put(0, make_forward_pair());
+    const tinge_ref *slot = promote_pair();
+
+    run_cycle();
+    cr_assert(!is_stale(slot) && !is_young_colored(slot));
+    cr_assert_not(tinge_marker_has_work(&tinge_markers[TINGE_OLD]));
+    tinge_hold_finish(self, TINGE_OLD);
     assert_list(get(0), 2);
 }
 
