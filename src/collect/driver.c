@@ -20,11 +20,15 @@
 #define TICK_NS TINGE_SECOND
 #define FORCED_YOUNG_PER_OLD 4
 
+/* A program that allocates this much during an idle cycle is idle no longer. */
+#define AWAKE_BYTES (2 * TINGE_MIB)
+
 const tinge_space *tinge_active_space;
 tinge_event tinge_driver_progress;
 
 typedef struct running_cycle {
     tinge_cycle_plan plan;
+    bool is_asked_for; /* by a demand or a wish; kept only for an old cycle */
     uint64_t serial;
     uint64_t work_before_ns;
 } running_cycle;
@@ -388,6 +392,18 @@ unsigned tinge_driver_workers(tinge_generation_id generation)
                    : workers;
 }
 
+bool tinge_driver_wants_full_compaction(void)
+{
+    tinge_lock_acquire(&driver.lock);
+    const running_cycle *cycle = &driver.running[TINGE_OLD];
+    uint64_t since_bytes = tinge_count_read(&tinge_counts.total.allocated_bytes) -
+                           driver.director.cycles[TINGE_OLD].at_start.allocated_bytes;
+    bool wanted =
+        cycle->plan.kind >= TINGE_CYCLE_FULL && (cycle->is_asked_for || since_bytes < AWAKE_BYTES);
+    tinge_lock_release(&driver.lock);
+    return wanted;
+}
+
 bool tinge_driver_young_is_due(void)
 {
     return atomic_load_explicit(&driver.young_due, memory_order_relaxed) &&
@@ -437,7 +453,11 @@ static void accept(const tinge_cycle_plan *plan, const tinge_heap_view *heap)
     if (plan->kind == TINGE_CYCLE_YOUNG)
         return;
 
-    driver.running[TINGE_OLD] = (running_cycle){ .plan = *plan, .serial = ++driver.serial };
+    driver.running[TINGE_OLD] = (running_cycle){
+        .plan = *plan,
+        .is_asked_for = driver.wished == plan->kind || driver.demanded[plan->kind],
+        .serial = ++driver.serial,
+    };
     driver.running[TINGE_YOUNG].plan.workers =
         (unsigned)tinge_max(plan->workers, fewest_workers(TINGE_CYCLE_YOUNG, heap));
     for (tinge_cycle_kind met = TINGE_CYCLE_YOUNG; met <= plan->kind; met++)

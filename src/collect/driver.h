@@ -77,6 +77,10 @@ void tinge_driver_ended(tinge_generation_id generation, tinge_cycle_report *repo
 /* How many workers the next task of the generation's cycle should have. */
 unsigned tinge_driver_workers(tinge_generation_id generation);
 
+/* Whether the running old cycle is to compact nearly everything. An idle cycle is not once the
+ * program is back at work, which would get no young cycle until all the copying was done. */
+bool tinge_driver_wants_full_compaction(void);
+
 /* Whether old marking should make way for a young cycle. Any worker may ask. */
 bool tinge_driver_young_is_due(void);
 

@@ -119,7 +119,7 @@ static policy choose_policy(tinge_generation *generation, tinge_cycle_kind kind,
         chosen.threshold = promote_all ? 0 : tinge_tenure_threshold(&tenure, census);
         tinge_count_set(&tinge_counts.generations[TINGE_YOUNG].tenuring_threshold,
                         chosen.threshold);
-    } else if (kind >= TINGE_CYCLE_FULL) {
+    } else if (tinge_driver_wants_full_compaction()) {
         chosen.least_garbage = kind == TINGE_CYCLE_FULL ? LEAST_GARBAGE : LEAST_GARBAGE / 4;
     } else {
         /* Garbage left on dense pages may take up to about half of the room that there is. */

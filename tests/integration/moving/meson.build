@@ -2,7 +2,7 @@
 # name: [sources, the values of TINGE_GENERATIONAL to run it with]
 moving_programs = {
   'moving': [['barrier', 'heap', 'mark', 'pin', 'relocate', 'remap', 'safepoint', 'verify'], ['1', '0']],
-  'generations': [['ageing', 'card', 'rule'], ['1']],
+  'generations': [['ageing', 'card', 'idle', 'rule'], ['1']],
   'zeroing': [['zeroing'], ['1', '0']],
 }
 
