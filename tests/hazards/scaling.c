@@ -9,6 +9,7 @@
 #include "os/memory.h"
 #include "os/mix.h"
 
+#include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,7 +64,8 @@ static size_t resident_table_bytes(void)
 
         size_t pages = (end - at) / page_bytes;
         unsigned char *resident = calloc(pages, 1);
-        if (!resident || mincore((void *)at, end - at, resident) != 0)
+        /* A cycle may have unmapped it meanwhile. */
+        if (!resident || (mincore((void *)at, end - at, resident) != 0 && errno != ENOMEM))
             abort();
         for (size_t i = 0; i < pages; i++)
             bytes += (resident[i] & 1) * page_bytes;
