@@ -36,8 +36,8 @@ void tinge_store_call(tinge_thread *t, tinge_ref *slot, void *object)
     tinge_active_space->store(context, slot, object);
 }
 
-/* Swaps the slot from `current`, which was just loaded from it. That load healed the slot, so a
- * failure means that another thread has written to it. */
+/* Swaps the slot from `current`, which was just loaded from it. It fails if another thread has
+ * written to the slot, if only to change its color, so the callers load again. */
 static bool swap(tinge_context *context, tinge_ref *slot, const void *current, const void *desired)
 {
     uintptr_t before = tinge_active_space->encode(context, current);

@@ -28,9 +28,12 @@ tinge_event tinge_driver_progress;
 
 typedef struct running_cycle {
     tinge_cycle_plan plan;
-    bool is_asked_for; /* by a demand or a wish; kept only for an old cycle */
     uint64_t serial;
     uint64_t work_before_ns;
+
+    /* Kept only for an old cycle. */
+    bool is_asked_for; /* by a demand or a wish */
+    uint64_t allocated_before_bytes;
 } running_cycle;
 
 /* `lock` guards all but the atomics and the event. Nobody waits for anything while holding it. */
@@ -396,8 +399,8 @@ bool tinge_driver_wants_full_compaction(void)
 {
     tinge_lock_acquire(&driver.lock);
     const running_cycle *cycle = &driver.running[TINGE_OLD];
-    uint64_t since_bytes = tinge_count_read(&tinge_counts.total.allocated_bytes) -
-                           driver.director.cycles[TINGE_OLD].at_start.allocated_bytes;
+    uint64_t since_bytes =
+        tinge_count_read(&tinge_counts.total.allocated_bytes) - cycle->allocated_before_bytes;
     bool wanted =
         cycle->plan.kind >= TINGE_CYCLE_FULL && (cycle->is_asked_for || since_bytes < AWAKE_BYTES);
     tinge_lock_release(&driver.lock);
@@ -455,8 +458,9 @@ static void accept(const tinge_cycle_plan *plan, const tinge_heap_view *heap)
 
     driver.running[TINGE_OLD] = (running_cycle){
         .plan = *plan,
-        .is_asked_for = driver.wished == plan->kind || driver.demanded[plan->kind],
         .serial = ++driver.serial,
+        .is_asked_for = driver.wished == plan->kind || driver.demanded[plan->kind],
+        .allocated_before_bytes = heap->allocated_bytes,
     };
     driver.running[TINGE_YOUNG].plan.workers =
         (unsigned)tinge_max(plan->workers, fewest_workers(TINGE_CYCLE_YOUNG, heap));

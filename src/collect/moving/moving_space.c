@@ -59,7 +59,7 @@ void *tinge_moving_load_slow(tinge_context *context, const tinge_ref *slot, ting
 
         good = tinge_heal(agent, seen);
         tinge_remap_note_load(agent, seen, good);
-        /* A failure means that the slot was healed or overwritten, and either will do. */
+        /* A failure means that the slot was recolored or overwritten, and either will do. */
         tinge_slot_heal(slot, &seen, good);
     }
     return (void *)(good.bits & context->handle.address_mask_);

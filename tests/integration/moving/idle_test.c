@@ -27,7 +27,8 @@ static long make_dense_garbage(void)
 static void hold_an_idle_cycle(void)
 {
     tinge_hold_run_to(self, TINGE_OLD, TINGE_HOLD_RELOCATED);
-    /* The first wait lets the director see the last of the allocation. */
+    /* However long that took, the director sees the program at work now, and then idle. */
+    make_garbage(512 * TINGE_KIB);
     tinge_sleep_ns(20 * TINGE_MS);
     tinge_driver_reconsider();
     tinge_sleep_ns(LONGER_THAN_IDLE_NS);
