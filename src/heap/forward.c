@@ -124,6 +124,11 @@ tinge_forwarding *tinge_forward_create(const tinge_generation *generation, tinge
     return table;
 }
 
+size_t tinge_forward_used_bytes(const tinge_generation *generation)
+{
+    return arenas[generation->id].used_bytes;
+}
+
 void tinge_forward_retire(const tinge_generation *generation)
 {
     arena *tables = &arenas[generation->id];

@@ -70,6 +70,9 @@ bool tinge_forward_reserve(const tinge_generation *generation, size_t bytes);
 tinge_forwarding *tinge_forward_create(const tinge_generation *generation, tinge_page *page,
                                        bool wide);
 
+/* The memory that the generation's current tables take. */
+size_t tinge_forward_used_bytes(const tinge_generation *generation);
+
 void tinge_forward_retire(const tinge_generation *generation);
 
 /* Gives back the memory that the generation's current tables do not use. */

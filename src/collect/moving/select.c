@@ -22,6 +22,10 @@
  * heap. An ordinary cycle goes past this only if it would otherwise leave most of the garbage. */
 #define HEAP_PER_TABLE_BYTE 64
 
+/* Likewise for young and old tables together, but a small heap's young cycles are not held back. */
+#define HEAP_PER_BYTE_OF_ALL_TABLES 50
+#define LEAST_YOUNG_TABLE_BYTES (8 * TINGE_MIB)
+
 /* Each has room for every page of the heap. */
 static tinge_page **survivors;
 static tinge_forwarding **evacuated;
@@ -103,6 +107,14 @@ static size_t take_census(tinge_generation *generation, tinge_census *census,
     return count;
 }
 
+static size_t young_table_budget_bytes(void)
+{
+    size_t all_bytes = tinge_pages_committed_bytes() / HEAP_PER_BYTE_OF_ALL_TABLES;
+    size_t old_bytes = tinge_forward_used_bytes(tinge_old);
+
+    return tinge_max(all_bytes, old_bytes + LEAST_YOUNG_TABLE_BYTES) - old_bytes;
+}
+
 static policy choose_policy(tinge_generation *generation, tinge_cycle_kind kind, bool promote_all,
                             const tinge_census *census, size_t live)
 {
@@ -119,6 +131,8 @@ static policy choose_policy(tinge_generation *generation, tinge_cycle_kind kind,
         chosen.threshold = promote_all ? 0 : tinge_tenure_threshold(&tenure, census);
         tinge_count_set(&tinge_counts.generations[TINGE_YOUNG].tenuring_threshold,
                         chosen.threshold);
+        if (!promote_all)
+            chosen.table_budget_bytes = young_table_budget_bytes();
     } else if (tinge_driver_wants_full_compaction()) {
         chosen.least_garbage = kind == TINGE_CYCLE_FULL ? LEAST_GARBAGE : LEAST_GARBAGE / 4;
     } else {
@@ -128,11 +142,12 @@ static policy choose_policy(tinge_generation *generation, tinge_cycle_kind kind,
         chosen.least_garbage = fmin(fmax(room / 2, LEAST_GARBAGE), WORTHWHILE_GARBAGE);
         if (tinge_is_generational())
             chosen.budget_bytes = OLD_COPY_BUDGET_BYTES;
-        if (!tinge_config.chaos_seed)
-            chosen.table_budget_bytes = tinge_pages_committed_bytes() / HEAP_PER_TABLE_BYTE;
+        chosen.table_budget_bytes = tinge_pages_committed_bytes() / HEAP_PER_TABLE_BYTE;
     }
-    if (tinge_config.chaos_seed)
+    if (tinge_config.chaos_seed) {
         chosen.least_garbage = 0;
+        chosen.table_budget_bytes = SIZE_MAX;
+    }
     return chosen;
 }
 
@@ -210,7 +225,7 @@ static tinge_forwarding *plan_evacuation(const policy *rules, tinge_page *page,
 static bool age_in_place(const policy *rules, tinge_page *page, tinge_cycle_report *report)
 {
     tinge_generation_stats *stats = &tinge_counts.generations[TINGE_YOUNG];
-    /* A sparse page stays only because it is pinned, and would take an old cycle to get back. */
+    /* A sparse page stays for a pin or a budget, and would take an old cycle to get back. */
     bool sparse = page->kind != TINGE_PAGE_LARGE && garbage_of(page) >= WORTHWHILE_GARBAGE;
 
     if (!rules->promote_all && (sparse || page->age < rules->threshold)) {

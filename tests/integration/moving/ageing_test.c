@@ -58,6 +58,26 @@ Test(ageing, a_dense_page_among_garbage_ages_where_it_is)
     cr_assert_eq(peek(&roots[0]).at, first.at);
 }
 
+Test(young_budget, pages_past_the_tables_budget_stay_young_for_the_next_cycle)
+{
+    const long count = 2500000;
+    const size_t budget_bytes = 8 * TINGE_MIB;
+
+    set("TINGE_MAX_HEAP", "256M");
+    start_heap();
+    put(0, make_list(count, TINGE_WORD_BYTES));
+
+    run_cycle();
+    uint64_t copied_bytes = stats().relocated_bytes;
+    cr_assert_geq(tinge_forward_used_bytes(tinge_young), budget_bytes);
+    cr_assert_lt(tinge_forward_used_bytes(tinge_young), budget_bytes + TINGE_GRANULE_BYTES / 8);
+    cr_assert_eq(stats_of(TINGE_YOUNG).promoted_in_place_bytes, 0);
+
+    run_cycle();
+    cr_assert_gt(stats().relocated_bytes - copied_bytes, count * CELL_BYTES / 4);
+    assert_list(get(0), count);
+}
+
 Test(ageing, a_large_object_can_die_young)
 {
     tinge_alloc_bytes(self, LARGE_BYTES);
