@@ -173,7 +173,12 @@ Test(rule, a_card_scan_leaves_old_colored_slots_alone)
     tinge_store(self, &dead->other, make(1));
     put(0, NULL);
 
-    run_old_cycle();
+    /* The card is scanned as the old mark begins, and again inside it. */
+    tinge_hold_run_to(self, TINGE_OLD, TINGE_HOLD_MARK_STARTED);
+    uint64_t scanned = stats_of(TINGE_OLD).cards_scanned;
+    run_cycle();
+    cr_assert_gt(stats_of(TINGE_OLD).cards_scanned, scanned);
+    tinge_hold_finish(self, TINGE_OLD);
     cr_assert_eq(stats_of(TINGE_OLD).live_bytes, 0, "a dead object's card kept an old one alive");
 }
 
