@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -31,14 +32,14 @@ static uint64_t now_us(void)
     return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
 
-/* An odd number that stands for the file behind descriptor 2, or NO_FILE. */
-static uint64_t stderr_identity(void)
+/* An odd number that stands for the file behind a descriptor, or NO_FILE. */
+static uint64_t identity_of(int descriptor)
 {
     int saved_errno = errno;
     struct stat status;
     uint64_t identity = NO_FILE;
 
-    if (fstat(STDERR_FILENO, &status) == 0)
+    if (fstat(descriptor, &status) == 0)
         identity = (status.st_dev * UINT64_C(0x9e3779b97f4a7c15) + status.st_ino) << 1 | 1;
     errno = saved_errno;
     return identity;
@@ -46,29 +47,50 @@ static uint64_t stderr_identity(void)
 
 __attribute__((constructor(101))) static void notice_missing_stderr(void)
 {
-    atomic_store_explicit(&started_without_stderr, stderr_identity() == NO_FILE,
+    atomic_store_explicit(&started_without_stderr, identity_of(STDERR_FILENO) == NO_FILE,
                           memory_order_relaxed);
-}
-
-static bool stderr_is_unchanged(void)
-{
-    uint64_t bound = atomic_load_explicit(&bound_file, memory_order_relaxed);
-
-    return bound == ANY_FILE || bound == stderr_identity();
 }
 
 void tinge_log_bind_stderr(void)
 {
-    atomic_store_explicit(&bound_file, stderr_identity(), memory_order_relaxed);
+    atomic_store_explicit(&bound_file, identity_of(STDERR_FILENO), memory_order_relaxed);
+}
+
+static void close_copy(int copy)
+{
+    int saved_errno = errno;
+
+    if (copy >= 0)
+        syscall(SYS_close, copy);
+    errno = saved_errno;
 }
 
 void tinge_log_enable(bool enabled)
 {
+    /* Grow the table of descriptors now: among threads, that takes the kernel milliseconds. */
+    if (enabled)
+        close_copy(tinge_copy_descriptor_aside(STDERR_FILENO));
     atomic_store_explicit(&enabled_at_us, enabled ? now_us() : 0, memory_order_relaxed);
 }
 
-__attribute__((format(printf, 2, 0))) static void write_line(const char *label, const char *format,
-                                                             va_list arguments)
+/* The program may replace descriptor 2 between a check and a write, so both go through a copy, if
+ * there is a number to spare. It is checked before that too, since closing a copy of one of the
+ * program's files would drop the program's record locks on it. */
+static void write_if_stderr_is(uint64_t file, const char *bytes, size_t length)
+{
+    if (file == NO_FILE || identity_of(STDERR_FILENO) != file)
+        return;
+
+    int copy = tinge_copy_descriptor_aside(STDERR_FILENO);
+    int descriptor = copy >= 0 ? copy : STDERR_FILENO;
+
+    if (identity_of(descriptor) == file)
+        tinge_write_all(descriptor, bytes, length);
+    close_copy(copy);
+}
+
+__attribute__((format(printf, 3, 0))) static void write_line(uint64_t file, const char *label,
+                                                             const char *format, va_list arguments)
 {
     if (atomic_load_explicit(&started_without_stderr, memory_order_relaxed))
         return;
@@ -82,14 +104,17 @@ __attribute__((format(printf, 2, 0))) static void write_line(const char *label, 
     if (line.cut)
         memset(bytes + line.length - 3, '.', 3);
     bytes[line.length] = '\n';
-    tinge_write_all(STDERR_FILENO, bytes, line.length + 1);
+    if (file == ANY_FILE)
+        tinge_write_all(STDERR_FILENO, bytes, line.length + 1);
+    else
+        write_if_stderr_is(file, bytes, line.length + 1);
     errno = saved_errno;
 }
 
 void tinge_log(const char *format, ...)
 {
     uint64_t since_us = atomic_load_explicit(&enabled_at_us, memory_order_relaxed);
-    if (!since_us || !stderr_is_unchanged())
+    if (!since_us)
         return;
 
     uint64_t elapsed_us = now_us() - since_us;
@@ -100,7 +125,7 @@ void tinge_log(const char *format, ...)
     tinge_text_add(&label, "[%" PRIu64 ".%06" PRIu64 "] ", elapsed_us / 1000000,
                    elapsed_us % 1000000);
     va_start(arguments, format);
-    write_line(bytes, format, arguments);
+    write_line(atomic_load_explicit(&bound_file, memory_order_relaxed), bytes, format, arguments);
     va_end(arguments);
 }
 
@@ -108,10 +133,8 @@ void tinge_warn(const char *format, ...)
 {
     va_list arguments;
 
-    if (!stderr_is_unchanged())
-        return;
     va_start(arguments, format);
-    write_line("", format, arguments);
+    write_line(atomic_load_explicit(&bound_file, memory_order_relaxed), "", format, arguments);
     va_end(arguments);
 }
 
@@ -121,7 +144,7 @@ void tinge_fatal(const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    write_line("fatal: ", format, arguments);
+    write_line(ANY_FILE, "fatal: ", format, arguments);
     va_end(arguments);
     abort();
 }

@@ -1,6 +1,7 @@
 #include "telemetry/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -8,6 +9,9 @@
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+/* Out of the way of the numbers that programs choose, and under the usual limit of 1024. */
+#define HIGH_DESCRIPTOR 900
 
 /* A signal set as the kernel takes it. */
 typedef uint64_t signal_bits;
@@ -71,6 +75,17 @@ int tinge_write_all(int descriptor, const void *bytes, size_t length)
         syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
     errno = saved_errno;
     return error;
+}
+
+int tinge_copy_descriptor_aside(int descriptor)
+{
+    int saved_errno = errno;
+    long copy = -1;
+
+    for (int least = HIGH_DESCRIPTOR; copy < 0 && least > STDERR_FILENO; least /= 2)
+        copy = syscall(SYS_fcntl, descriptor, F_DUPFD_CLOEXEC, least);
+    errno = saved_errno;
+    return (int)copy;
 }
 
 const char *tinge_error_text(int error)

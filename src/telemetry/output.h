@@ -32,6 +32,9 @@ __attribute__((format(printf, 2, 0))) void tinge_text_add_list(tinge_text *text,
  * size limit raises no signal. */
 int tinge_write_all(int descriptor, const void *bytes, size_t length);
 
+/* A copy of `descriptor`, under a number that programs seldom reach, or -1. Keeps errno. */
+int tinge_copy_descriptor_aside(int descriptor);
+
 /* As strerror, which may allocate to translate. */
 const char *tinge_error_text(int error);
 

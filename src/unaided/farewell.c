@@ -8,15 +8,12 @@
 #include "telemetry/trace.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Out of the way of the numbers that programs choose, and under the usual limit of 1024. */
-#define HIGH_DESCRIPTOR 900
 #define LINE_BYTES 1024
 
 static struct {
@@ -38,8 +35,8 @@ void tinge_farewell_prepare(void)
     start.has_stderr = true;
     start.device = status.st_dev;
     start.inode = status.st_ino;
-    for (int least = HIGH_DESCRIPTOR; start.copy < 0 && least > STDERR_FILENO; least /= 2)
-        start.copy = (int)TINGE_SYS(SYS_fcntl, STDERR_FILENO, F_DUPFD_CLOEXEC, least);
+    if (start.copy < 0)
+        start.copy = tinge_copy_descriptor_aside(STDERR_FILENO);
 }
 
 /* The program may have closed it, and got the number back for its own data. */

@@ -4,8 +4,11 @@
 #include "telemetry/log.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 TestSuite(log, .init = capture_stderr);
@@ -43,6 +46,67 @@ Test(log, leaves_alone_a_file_that_took_the_descriptor)
     tinge_log("second");
     tinge_warn("third");
     cr_assert_str_empty(captured());
+}
+
+static _Atomic unsigned warnings_tried;
+static _Atomic bool enough_warnings;
+
+static void *keep_warning(void *unused)
+{
+    for (; !enough_warnings; warnings_tried++)
+        tinge_warn("late");
+    return unused;
+}
+
+static void give_stderr_for_a_while(int descriptor)
+{
+    cr_assert_eq(dup2(descriptor, STDERR_FILENO), STDERR_FILENO);
+    for (unsigned before = warnings_tried; warnings_tried < before + 2;)
+        usleep(50);
+}
+
+Test(log, leaves_alone_a_file_that_takes_the_descriptor_during_a_line)
+{
+    int first = dup(STDERR_FILENO), own = memfd_create("own", 0);
+    pthread_t warner;
+
+    tinge_log_bind_stderr();
+    cr_assert_eq(pthread_create(&warner, NULL, keep_warning, NULL), 0);
+    for (int i = 0; i < 200; i++) {
+        give_stderr_for_a_while(first);
+        give_stderr_for_a_while(own);
+    }
+    enough_warnings = true;
+    pthread_join(warner, NULL);
+
+    cr_assert_gt(lseek(first, 0, SEEK_END), 0);
+    cr_assert_eq(lseek(own, 0, SEEK_END), 0, "a line went into the program's file");
+}
+
+static size_t open_descriptors(void)
+{
+    size_t count = 0;
+
+    for (int descriptor = 0; descriptor < 1024; descriptor++)
+        count += fcntl(descriptor, F_GETFD) >= 0;
+    return count;
+}
+
+Test(log, leaves_no_descriptor_open_and_needs_none_to_spare)
+{
+    tinge_log_bind_stderr();
+    size_t open_before = open_descriptors();
+    tinge_log_enable(true);
+    tinge_log("first");
+    cr_assert_eq(open_descriptors(), open_before);
+
+    struct rlimit usual;
+    cr_assert_eq(getrlimit(RLIMIT_NOFILE, &usual), 0);
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 3, usual.rlim_max }), 0);
+    tinge_log("second");
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &usual), 0);
+    ASSERT_HAS(captured(), "first");
+    ASSERT_HAS(captured(), "second");
 }
 
 Test(log, survives_a_broken_pipe_and_keeps_errno)
