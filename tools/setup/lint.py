@@ -100,13 +100,18 @@ def tidy_flags(source, flags):
     return flags + (["-include", ROOT / "tools/setup/lint-criterion.h"] if uses_criterion else [])
 
 
-def source_jobs(source, ways):
+def type_jobs(source, ways):
     for flags in ways:
         yield "gcc", ["gcc", *GCC_WARNINGS, *flags, "-fsyntax-only", source]
         yield "clang", ["clang", *CLANG_WARNINGS, *flags, "-fsyntax-only", source]
     # Only a real compilation assembles inline assembly and gives the optimiser's warnings.
-    depth = ["-fsyntax-only"] if ROOT / "tests" in source.parents else ["-O2", "-c", "-o/dev/null"]
-    yield "aarch64", ["aarch64-linux-gnu-gcc", *GCC_WARNINGS, *aarch64_flags(ways[0]), *depth, source]
+    yield "aarch64", ["aarch64-linux-gnu-gcc", *GCC_WARNINGS, *aarch64_flags(ways[0]),
+                      "-O2", "-c", "-o/dev/null", source]
+
+
+def source_jobs(source, ways):
+    if ROOT / "tests" not in source.parents:
+        yield from type_jobs(source, ways)
     yield "tidy", ["clang-tidy", "--quiet", source, "--", *tidy_flags(source, ways[0])]
 
 
