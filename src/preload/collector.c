@@ -160,8 +160,9 @@ static void report_failure(int error)
         return;
     }
     if (!may_pass) {
-        atomic_store(&collector.disabled, true);
+        /* Say why first: a thread that sees the flag may get no memory, and exit at once. */
         collector.client->disabled(explain(error));
+        atomic_store(&collector.disabled, true);
     } else if (error != collector.warned_error) {
         tinge_warn("a cycle was given up, and nothing reclaimed: %s", explain(error));
     }
