@@ -11,6 +11,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/single_threaded.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -51,11 +52,6 @@ __attribute__((constructor(101))) static void notice_missing_stderr(void)
                           memory_order_relaxed);
 }
 
-void tinge_log_bind_stderr(void)
-{
-    atomic_store_explicit(&bound_file, identity_of(STDERR_FILENO), memory_order_relaxed);
-}
-
 static void close_copy(int copy)
 {
     int saved_errno = errno;
@@ -65,11 +61,23 @@ static void close_copy(int copy)
     errno = saved_errno;
 }
 
+/* The first copy grows the table of descriptors, which among threads takes milliseconds. */
+static void make_room_for_copies(void)
+{
+    close_copy(tinge_copy_descriptor_aside(STDERR_FILENO));
+}
+
+void tinge_log_bind_stderr(void)
+{
+    atomic_store_explicit(&bound_file, identity_of(STDERR_FILENO), memory_order_relaxed);
+    if (__libc_single_threaded)
+        make_room_for_copies();
+}
+
 void tinge_log_enable(bool enabled)
 {
-    /* Grow the table of descriptors now: among threads, that takes the kernel milliseconds. */
     if (enabled)
-        close_copy(tinge_copy_descriptor_aside(STDERR_FILENO));
+        make_room_for_copies();
     atomic_store_explicit(&enabled_at_us, enabled ? now_us() : 0, memory_order_relaxed);
 }
 
