@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-TINY_HEAP = {"TINGE_MAX_HEAP": "12M", "TINGE_VERIFY": "1", "TINGE_COLLECT_EVERY": "2M"}
+TINY_HEAP = {"TINGE_MAX_HEAP": "12M", "TINGE_VERIFY": "1", "TINGE_COLLECT_EVERY": "4M"}
 
 
 def expect(condition, message):
