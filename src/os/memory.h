@@ -22,7 +22,7 @@ static inline size_t tinge_min(size_t a, size_t b)
 
 static inline size_t tinge_max(size_t a, size_t b)
 {
-    return a > b ? a : b;
+    return a < b ? b : a;
 }
 
 size_t tinge_kernel_page_bytes(void);
