@@ -7,6 +7,7 @@
 #include "telemetry/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -52,19 +53,21 @@ __attribute__((constructor(101))) static void notice_missing_stderr(void)
                           memory_order_relaxed);
 }
 
-static void close_copy(int copy)
-{
-    int saved_errno = errno;
-
-    if (copy >= 0)
-        syscall(SYS_close, copy);
-    errno = saved_errno;
-}
-
-/* The first copy grows the table of descriptors, which among threads takes milliseconds. */
+/* The first copy grows the table of descriptors, which among threads takes milliseconds. It is not
+ * one of stderr, since closing that would drop the program's record locks on the file. */
 static void make_room_for_copies(void)
 {
-    close_copy(tinge_copy_descriptor_aside(STDERR_FILENO));
+    int saved_errno = errno;
+    int root = (int)syscall(SYS_openat, AT_FDCWD, "/", O_PATH | O_CLOEXEC);
+
+    if (root >= 0) {
+        int copy = tinge_copy_descriptor_aside(root);
+
+        if (copy >= 0)
+            syscall(SYS_close, copy);
+        syscall(SYS_close, root);
+    }
+    errno = saved_errno;
 }
 
 void tinge_log_bind_stderr(void)
@@ -91,10 +94,13 @@ static void write_if_stderr_is(uint64_t file, const char *bytes, size_t length)
 
     int copy = tinge_copy_descriptor_aside(STDERR_FILENO);
     int descriptor = copy >= 0 ? copy : STDERR_FILENO;
+    uint64_t copied = identity_of(descriptor);
 
-    if (identity_of(descriptor) == file)
+    if (copied == file)
         tinge_write_all(descriptor, bytes, length);
-    close_copy(copy);
+    /* A write may block for long, and the program may have taken the number meanwhile. */
+    if (copy >= 0 && identity_of(copy) == copied)
+        syscall(SYS_close, copy);
 }
 
 __attribute__((format(printf, 3, 0))) static void write_line(uint64_t file, const char *label,
