@@ -3,6 +3,7 @@
 #include "os/sys.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <time.h>
 
 static uint64_t read_clock(clockid_t clock)
@@ -23,6 +24,18 @@ uint64_t tinge_thread_cpu_ns(void)
     return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
+/* For a sandbox that refuses the call for sleeping. None can refuse this one and allow threads. */
+static void wait_on_futex_until(const struct timespec *end)
+{
+    uint32_t never_woken = 0;
+    long result;
+
+    do {
+        result = TINGE_SYS(SYS_futex, &never_woken, FUTEX_WAIT_BITSET_PRIVATE, 0, end, 0,
+                           FUTEX_BITSET_MATCH_ANY);
+    } while (result == 0 || result == -EINTR);
+}
+
 void tinge_sleep_ns(uint64_t duration_ns)
 {
     uint64_t end_ns;
@@ -31,6 +44,11 @@ void tinge_sleep_ns(uint64_t duration_ns)
         end_ns = UINT64_MAX;
 
     struct timespec end = { (time_t)(end_ns / TINGE_SECOND), (long)(end_ns % TINGE_SECOND) };
-    while (TINGE_SYS(SYS_clock_nanosleep, CLOCK_MONOTONIC, TIMER_ABSTIME, &end) == -EINTR)
-        continue;
+    long result;
+
+    do {
+        result = TINGE_SYS(SYS_clock_nanosleep, CLOCK_MONOTONIC, TIMER_ABSTIME, &end);
+    } while (result == -EINTR);
+    if (result != 0)
+        wait_on_futex_until(&end);
 }

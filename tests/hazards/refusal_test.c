@@ -1,5 +1,6 @@
 /* refusal_test.c: each system call of the linked modes is made to fail, under a whole program. The
  * collector must do without it, or say so through tinge_init() or ENOMEM. */
+#include "os/clock.h"
 #include "program.h"
 
 #include <stdatomic.h>
@@ -197,4 +198,20 @@ Test(refusal, without_malloc_attaching_fails_and_no_store_is_lost)
     cr_assert(malloc_failures > 1 || mode() == TINGE_FIXED, "no card buffer was refused");
     for (size_t i = 0; i < SLOTS; i += STRIDE)
         MUST(check_list(t, tinge_load_call(t, &old[i])) == 3 * CELL_BYTES);
+}
+
+static void sleep_refused(void *unused)
+{
+    (void)unused;
+    refuse(SYS_clock_nanosleep, EPERM);
+
+    uint64_t start_ns = tinge_now_ns();
+    tinge_sleep_ns(20 * TINGE_MS);
+    _exit(tinge_now_ns() - start_ns < 20 * TINGE_MS);
+}
+
+/* Callers count their sleeps to tell when to give up. */
+Test(refusal, a_sleep_lasts_without_the_call_for_it)
+{
+    cr_assert_eq(in_child(sleep_refused, NULL), 0, "it came back early");
 }
