@@ -102,10 +102,9 @@ BUGS = [
     Bug("rule6-idle-cycle-ignores-waking", "src/collect/driver.c",
         "since_bytes < AWAKE_BYTES", "since_bytes < UINT64_MAX",
         GENERATIONS, "idle/it_leaves_them_once_the_program_is_back_at_work"),
-    Bug("rule7-no-healing-cycle", "src/collect/moving/cycle.c",
-        "collect_young(plan->kind, true, NULL); collect_young(plan->kind, false, NULL);",
-        "collect_young(plan->kind, true, NULL);",
-        GENERATIONS, "rule/collect_frees_a_dead_ring_through_both_generations"),
+    Bug("rule3-dead-holder-marks-promoted", "src/collect/moving/card_scan.c",
+        "self->begins_old_mark && leave_to_old_mark", "false && leave_to_old_mark",
+        GENERATIONS, "rule/what_died_as_it_was_promoted_goes_in_the_next_old_cycle"),
     Bug("starts-cleared-for-a-mark", "src/collect/moving/card_scan.c",
         "tinge_addr object = tinge_bit_object(page->start, page->shift, bit);",
         "tinge_addr object = tinge_bit_object(page->start, page->shift, bit);"

@@ -166,7 +166,8 @@ void tinge_moving_collect(const tinge_cycle_plan *plan)
         return;
     }
     /* A young mark takes every dirty card for a root, even a dead object's. So an exact answer
-     * needs everything in the old generation, and then no young color left on any card. */
+     * needs everything in the old generation. The second cycle heals the young colors that are
+     * left on cards, before there is an old mark for their targets to enter. */
     if (plan->kind >= TINGE_CYCLE_FULL && tinge_is_generational()) {
         collect_young(plan->kind, true, NULL);
         collect_young(plan->kind, false, NULL);
