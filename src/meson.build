@@ -8,6 +8,7 @@ core_deps = [threads_dep, math_dep, dependency('liburcu-cds'), dependency('libur
 
 core_sources = []
 api_sources = []
+subdir('base')
 subdir('telemetry')
 subdir('os')
 subdir('heap')

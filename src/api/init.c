@@ -4,6 +4,7 @@
 #include "collect/driver.h"
 #include "heap/generation.h"
 #include "os/numa.h"
+#include "os/scheduling.h"
 #include "os/thread.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
@@ -153,6 +154,7 @@ static bool configure(const tinge_options *options, tinge_mode mode)
                    "-DTINGE_MODE_PLAIN or -DTINGE_MODE_FIXED");
         return false;
     }
+    tinge_scheduling_note();
     return tinge_settings_resolve(&tinge_config);
 }
 

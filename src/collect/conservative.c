@@ -5,8 +5,8 @@
  *             sides are sequentially consistent, so one of them sees the other. */
 #include "collect/conservative.h"
 
+#include "base/clock.h"
 #include "collect/marker.h"
-#include "os/clock.h"
 #include "os/memory.h"
 #include "os/settings.h"
 #include "threads/workers.h"

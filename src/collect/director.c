@@ -1,8 +1,8 @@
 #include "collect/director.h"
 
+#include "base/clock.h"
 #include "collect/heap_size.h"
 #include "heap/address.h"
-#include "os/clock.h"
 
 #include <math.h>
 

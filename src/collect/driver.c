@@ -1,11 +1,11 @@
 #include "collect/driver.h"
 
+#include "base/clock.h"
 #include "collect/mark_space.h"
 #include "collect/pacer.h"
 #include "collect/space.h"
 #include "heap/committer.h"
 #include "heap/page_alloc.h"
-#include "os/clock.h"
 #include "os/placement.h"
 #include "os/settings.h"
 #include "os/thread.h"

@@ -1,8 +1,8 @@
 #include "collect/hold.h"
 
+#include "base/clock.h"
 #include "collect/driver.h"
 #include "os/chaos.h"
-#include "os/clock.h"
 #include "threads/safepoint.h"
 
 /* Sequentially consistent throughout; one test thread drives each generation. */

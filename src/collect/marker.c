@@ -1,6 +1,6 @@
 #include "collect/marker.h"
 
-#include "os/clock.h"
+#include "base/clock.h"
 #include "os/sanitizer.h"
 
 #include <string.h>

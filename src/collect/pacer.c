@@ -3,7 +3,7 @@
  * step either way does no harm. */
 #include "collect/pacer.h"
 
-#include "os/clock.h"
+#include "base/clock.h"
 #include "os/memory.h"
 #include "telemetry/counters.h"
 #include "threads/safepoint.h"

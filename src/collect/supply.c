@@ -1,8 +1,8 @@
 #include "collect/supply.h"
 
+#include "base/clock.h"
 #include "collect/driver.h"
 #include "collect/references/finalizers.h"
-#include "os/clock.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
 #include "threads/safepoint.h"

@@ -1,8 +1,8 @@
 #include "heap/commit.h"
 
+#include "base/sys.h"
 #include "heap/views.h"
 #include "os/memory.h"
-#include "os/sys.h"
 
 #include <errno.h>
 #include <linux/futex.h>

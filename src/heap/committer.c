@@ -4,8 +4,8 @@
  * aim that needs work at once is followed by a signal, which publishes it. */
 #include "heap/committer.h"
 
+#include "base/clock.h"
 #include "heap/page_alloc.h"
-#include "os/clock.h"
 #include "os/futex.h"
 #include "os/memory.h"
 #include "os/placement.h"

@@ -1,10 +1,10 @@
 #include "heap/fixed_arena.h"
 
+#include "base/sys.h"
 #include "heap/fixed_records.h"
 #include "os/memory.h"
 #include "os/numa.h"
 #include "os/settings.h"
-#include "os/sys.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* page_alloc.c: taking granules and giving them back. page_pool.h has the invariants. */
 #include "heap/page_alloc.h"
 
+#include "base/clock.h"
 #include "heap/page_pool.h"
-#include "os/clock.h"
 #include "os/memory.h"
 #include "os/placement.h"
 #include "os/settings.h"

@@ -1,8 +1,8 @@
 /* page_upkeep.c: the part of page_alloc.h that no allocation waits for: committing ahead,
  * collapsing and uncommitting. page_pool.h has the invariants. */
+#include "base/clock.h"
 #include "heap/commit.h"
 #include "heap/page_pool.h"
-#include "os/clock.h"
 #include "os/memory.h"
 #include "os/settings.h"
 

@@ -5,11 +5,11 @@
  * neighbours. Everything is held by inaccessible mappings before any of it is replaced. */
 #include "heap/reserve.h"
 
+#include "base/sys.h"
 #include "heap/views.h"
 #include "os/machine.h"
 #include "os/memory.h"
 #include "os/settings.h"
-#include "os/sys.h"
 #include "telemetry/log.h"
 #include "telemetry/output.h"
 

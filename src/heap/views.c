@@ -1,9 +1,9 @@
 #include "heap/views.h"
 
+#include "base/sys.h"
 #include "heap/reserve.h"
 #include "os/futex.h"
 #include "os/memory.h"
-#include "os/sys.h"
 
 #include <errno.h>
 #include <sys/resource.h>

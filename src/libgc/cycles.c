@@ -2,6 +2,7 @@
  * atomic here is sequentially consistent, and none is on a fast path. */
 #include "libgc/cycles.h"
 
+#include "base/clock.h"
 #include "collect/mark_space.h"
 #include "heap/page_alloc.h"
 #include "libgc/allocate.h"
@@ -14,7 +15,6 @@
 #include "libgc/statistics.h"
 #include "libgc/threads.h"
 #include "libgc/tunables.h"
-#include "os/clock.h"
 #include "os/settings.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"

@@ -1,7 +1,7 @@
 #include "libgc/pacing.h"
 
+#include "base/clock.h"
 #include "libgc/tunables.h"
-#include "os/clock.h"
 #include "os/memory.h"
 #include "os/settings.h"
 

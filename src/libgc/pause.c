@@ -2,6 +2,7 @@
  * the cycle's thread take turns, until that has done its work. */
 #include "libgc/pause.h"
 
+#include "base/clock.h"
 #include "libgc/finalizers.h"
 #include "libgc/kinds.h"
 #include "libgc/links.h"
@@ -9,7 +10,6 @@
 #include "libgc/stacks.h"
 #include "libgc/statistics.h"
 #include "libgc/tunables.h"
-#include "os/clock.h"
 #include "os/thread.h"
 #include "telemetry/counters.h"
 

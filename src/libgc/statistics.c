@@ -1,11 +1,11 @@
 #include "libgc/statistics.h"
 
+#include "base/clock.h"
 #include "heap/page_alloc.h"
 #include "libgc/allocate.h"
 #include "libgc/lock.h"
 #include "libgc/start.h"
 #include "libgc/tunables.h"
-#include "os/clock.h"
 #include "os/settings.h"
 #include "telemetry/counters.h"
 

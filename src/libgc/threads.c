@@ -1,9 +1,9 @@
 #include "libgc/threads.h"
 
+#include "base/sys.h"
 #include "libgc/allocate.h"
 #include "libgc/lock.h"
 #include "libgc/start.h"
-#include "os/sys.h"
 #include "os/thread.h"
 
 #include <dlfcn.h>
@@ -35,7 +35,7 @@ static tinge_address_range find_own_stack(void)
     tinge_address_range stack = { top - tinge_min(limit.rlim_cur, MAIN_STACK_GAP_BYTES), top };
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
 
-    if (TINGE_SYS(SYS_gettid, 0) == TINGE_SYS(SYS_getpid, 0) && here >= stack.start && here < top)
+    if (tinge_thread_id() == tinge_process_id() && here >= stack.start && here < top)
         return stack;
     return tinge_thread_stack(&stack.start, &stack.end) ? stack : (tinge_address_range){ 0, 0 };
 }
@@ -72,7 +72,7 @@ static void enter(tinge_gc_thread *self)
 
     pthread_setspecific(exit_key, self);
     tinge_gc_lock();
-    self->id = (pid_t)TINGE_SYS(SYS_gettid, 0);
+    self->id = tinge_thread_id();
     self->stack = stack;
     self->own_bottom = (char *)stack.end;
     tinge_gc_self = self;
@@ -176,7 +176,7 @@ void tinge_gc_threads_after_fork(void)
 {
     CDS_INIT_LIST_HEAD(&tinge_gc_threads);
     if (tinge_gc_self) {
-        tinge_gc_self->id = (pid_t)TINGE_SYS(SYS_gettid, 0);
+        tinge_gc_self->id = tinge_thread_id();
         cds_list_add(&tinge_gc_self->node, &tinge_gc_threads);
     }
 }

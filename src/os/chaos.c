@@ -1,6 +1,6 @@
 #include "os/chaos.h"
 
-#include "os/clock.h"
+#include "base/clock.h"
 #include "os/mix.h"
 
 #include <sched.h>

@@ -1,8 +1,8 @@
 #include "os/futex.h"
 
 #include "arch.h"
-#include "os/clock.h"
-#include "os/sys.h"
+#include "base/clock.h"
+#include "base/sys.h"
 
 #include <limits.h>
 #include <linux/futex.h>

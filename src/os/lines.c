@@ -1,6 +1,6 @@
 #include "os/lines.h"
 
-#include "os/sys.h"
+#include "base/sys.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,16 +1,15 @@
 #include "os/machine.h"
 
+#include "base/sys.h"
 #include "os/cgroup.h"
 #include "os/lines.h"
 #include "os/memory.h"
 #include "os/parse.h"
-#include "os/sys.h"
+#include "os/scheduling.h"
 
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
-
-#define MAX_CPUS 8192
 
 /* For a sandbox that will not say. */
 #define ASSUMED_RAM_BYTES TINGE_GIB
@@ -24,20 +23,9 @@ static size_t ram_bytes(void)
     return info.totalram * info.mem_unit;
 }
 
-static size_t affinity_cpus(void)
-{
-    uint64_t mask[MAX_CPUS / 64] = { 0 };
-    size_t count = 0;
-
-    TINGE_SYS(SYS_sched_getaffinity, 0, sizeof mask, mask);
-    for (size_t i = 0; i < MAX_CPUS / 64; i++)
-        count += (size_t)__builtin_popcountll(mask[i]);
-    return tinge_max(count, 1);
-}
-
 tinge_machine tinge_machine_glance(void)
 {
-    return (tinge_machine){ ram_bytes(), (unsigned)affinity_cpus() };
+    return (tinge_machine){ ram_bytes(), tinge_scheduling_cpus() };
 }
 
 tinge_machine tinge_machine_read(const char *root)
@@ -45,7 +33,7 @@ tinge_machine tinge_machine_read(const char *root)
     tinge_cgroup_limits limits = tinge_cgroup_read(root);
 
     return (tinge_machine){ tinge_min(ram_bytes(), limits.memory_bytes),
-                            (unsigned)tinge_min(affinity_cpus(), limits.cpus) };
+                            (unsigned)tinge_min(tinge_scheduling_cpus(), limits.cpus) };
 }
 
 static size_t mapped_bytes(void)

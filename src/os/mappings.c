@@ -1,7 +1,7 @@
 #include "os/mappings.h"
 
+#include "base/sys.h"
 #include "os/memory.h"
-#include "os/sys.h"
 
 #include <errno.h>
 #include <fcntl.h>

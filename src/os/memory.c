@@ -6,7 +6,7 @@
  * An entry is one word, so a thread stopped at any instruction leaves the register whole. */
 #include "os/memory.h"
 
-#include "os/sys.h"
+#include "base/sys.h"
 #include "telemetry/check.h"
 
 #include <stdatomic.h>

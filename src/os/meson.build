@@ -1,7 +1,6 @@
 core_sources += files(
   'cgroup.c',
   'chaos.c',
-  'clock.c',
   'futex.c',
   'lines.c',
   'machine.c',
@@ -13,8 +12,8 @@ core_sources += files(
   'pagemap.c',
   'parse.c',
   'placement.c',
+  'scheduling.c',
   'settings.c',
-  'sys.c',
   'tasks.c',
   'thread.c',
   'write_watch.c',

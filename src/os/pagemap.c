@@ -3,8 +3,8 @@
  * has only the last, which cannot tell a page in swap from an absent one. */
 #include "os/pagemap.h"
 
+#include "base/sys.h"
 #include "os/memory.h"
-#include "os/sys.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -209,7 +209,7 @@ int tinge_pagemap_open(void)
     kernel.has_swap = system.totalswap != 0;
     kernel.page_bytes = tinge_kernel_page_bytes();
     kernel.pages_are_emulated = one_page_is_several((uintptr_t)&word);
-    kernel.thread_id = TINGE_SYS(SYS_gettid, 0);
+    kernel.thread_id = tinge_thread_id();
     kernel.pagemap = open_own("/proc/thread-self/pagemap");
     kernel.memory = open_own("/proc/thread-self/mem");
     kernel.can_copy = copy(&word, sample, sizeof word) == sizeof word;

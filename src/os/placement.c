@@ -1,8 +1,8 @@
 #include "os/placement.h"
 
 #include "arch.h"
-#include "os/clock.h"
-#include "os/sys.h"
+#include "base/clock.h"
+#include "base/sys.h"
 
 #include <sched.h>
 #include <stdatomic.h>

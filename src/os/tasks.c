@@ -1,8 +1,8 @@
 #include "os/tasks.h"
 
+#include "base/sys.h"
 #include "os/lines.h"
 #include "os/parse.h"
-#include "os/sys.h"
 #include "telemetry/output.h"
 
 #include <dirent.h>
@@ -25,7 +25,7 @@
 static int list_tasks(long directory, tinge_task_id_fn *visit, void *context)
 {
     _Alignas(struct dirent64) char entries[2048];
-    uint64_t own_id = (uint64_t)TINGE_SYS(SYS_gettid, 0);
+    uint64_t own_id = (uint64_t)tinge_thread_id();
     bool saw_self = false;
     size_t count = 0;
     struct stat status;
@@ -63,7 +63,7 @@ static bool proc_is_ours(void)
     uint64_t id;
 
     return TINGE_SYS(SYS_readlinkat, AT_FDCWD, "/proc/self", name, sizeof name - 1) > 0 &&
-           tinge_parse_count(name, &id) && id == (uint64_t)TINGE_SYS(SYS_getpid, 0);
+           tinge_parse_count(name, &id) && id == (uint64_t)tinge_process_id();
 }
 
 int tinge_tasks_each(tinge_task_id_fn *visit, void *context)
@@ -95,7 +95,7 @@ bool tinge_task_is_inert(pid_t id)
     tinge_text path = tinge_text_in(path_bytes, sizeof path_bytes);
     tinge_lines lines;
 
-    if (TINGE_SYS(SYS_tgkill, TINGE_SYS(SYS_getpid, 0), id, 0) == -ESRCH)
+    if (TINGE_SYS(SYS_tgkill, tinge_process_id(), id, 0) == -ESRCH)
         return true;
     tinge_text_add(&path, "/proc/self/task/%d/stat", (int)id);
     tinge_lines_open(&lines, path.bytes);

@@ -1,7 +1,8 @@
 #include "os/thread.h"
 
+#include "base/sys.h"
 #include "os/memory.h"
-#include "os/sys.h"
+#include "os/scheduling.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -21,6 +22,7 @@
 typedef struct launch {
     _Atomic bool taken;
     char name[NAME_BYTES];
+    tinge_priority priority;
     void (*run)(void *);
     void *argument;
 } launch;
@@ -79,6 +81,7 @@ static void *thread_main(void *argument)
     void *run_argument = mine->argument;
 
     TINGE_SYS(SYS_prctl, PR_SET_NAME, mine->name);
+    tinge_scheduling_adopt(&mine->priority);
     return_launch(mine);
     run(run_argument);
     return NULL;
@@ -130,13 +133,15 @@ static void uncount_thread(void)
 
 bool tinge_thread_spawn(const char *name, void (*run)(void *), void *argument)
 {
-    launch *plan = claim_launch();
+    tinge_priority priority;
+    launch *plan = tinge_scheduling_choose(&priority) ? claim_launch() : NULL;
     if (!plan)
         return false;
 
     size_t length = strnlen(name, NAME_BYTES - 1);
     memcpy(plan->name, name, length);
     plan->name[length] = '\0';
+    plan->priority = priority;
     plan->run = run;
     plan->argument = argument;
 

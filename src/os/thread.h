@@ -5,7 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Starts a detached thread with a small stack and every signal blocked. It may call malloc. */
+/* Starts a detached thread with a small stack, every signal blocked, and the processors and
+ * priority of the process (scheduling.h). After a refusal, another caller may succeed. It may call
+ * malloc. */
 bool tinge_thread_spawn(const char *name, void (*run)(void *), void *argument);
 
 /* Makes the threads that are spawned from now on not keep the process alive once all of the

@@ -1,6 +1,6 @@
 #include "os/write_watch.h"
 
-#include "os/sys.h"
+#include "base/sys.h"
 
 #include <fcntl.h>
 #include <linux/userfaultfd.h>

@@ -1,8 +1,8 @@
 /* address_space.c: the wrappers of calls that change what memory means. */
 #include "preload/next.h"
 
+#include "base/clock.h"
 #include "collect/conservative.h"
-#include "os/clock.h"
 #include "os/memory.h"
 #include "preload/program_roots.h"
 #include "unaided/collection.h"

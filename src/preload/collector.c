@@ -4,13 +4,13 @@
  * that has. Every atomic here is sequentially consistent, and none is on a fast path. */
 #include "preload/collector.h"
 
+#include "base/clock.h"
+#include "base/sys.h"
 #include "collect/conservative.h"
 #include "collect/mark_space.h"
 #include "heap/page_alloc.h"
-#include "os/clock.h"
 #include "os/memory.h"
 #include "os/settings.h"
-#include "os/sys.h"
 #include "os/thread.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
@@ -87,7 +87,7 @@ bool tinge_collector_is_calling(void)
 
 bool tinge_collector_is_at_home(void)
 {
-    return TINGE_SYS(SYS_getpid, 0) == process.id;
+    return tinge_process_id() == process.id;
 }
 
 static bool is_needed(void)
@@ -112,7 +112,7 @@ void tinge_collector_set_need(tinge_collector_need need)
 
 static void begin_process(void)
 {
-    process = (struct process){ .id = TINGE_SYS(SYS_getpid, 0), .start_ns = tinge_now_ns() };
+    process = (struct process){ .id = tinge_process_id(), .start_ns = tinge_now_ns() };
     collector.last_end_ns = process.start_ns;
 }
 

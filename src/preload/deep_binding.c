@@ -5,8 +5,8 @@
  * C library's own table of symbols is changed to give our functions. */
 #include "preload/next.h"
 
+#include "base/sys.h"
 #include "os/memory.h"
-#include "os/sys.h"
 #include "telemetry/log.h"
 
 #include <dlfcn.h>

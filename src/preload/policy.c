@@ -1,9 +1,9 @@
 #include "preload/policy.h"
 
+#include "base/sys.h"
 #include "collect/conservative.h"
 #include "os/memory.h"
 #include "os/settings.h"
-#include "os/sys.h"
 #include "preload/collector.h"
 #include "preload/program_roots.h"
 #include "telemetry/counters.h"

@@ -1,8 +1,8 @@
 #include "preload/process.h"
 
+#include "base/sys.h"
 #include "os/memory.h"
 #include "os/settings.h"
-#include "os/sys.h"
 #include "os/thread.h"
 #include "preload/allocator.h"
 #include "preload/collector.h"

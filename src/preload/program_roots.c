@@ -1,7 +1,7 @@
 #include "preload/program_roots.h"
 
+#include "base/clock.h"
 #include "collect/conservative.h"
-#include "os/clock.h"
 #include "os/mappings.h"
 #include "os/memory.h"
 #include "os/settings.h"

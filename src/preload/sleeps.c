@@ -4,7 +4,7 @@
 
 #include "preload/retry.h"
 
-#include "os/clock.h"
+#include "base/clock.h"
 
 #include <aio.h>
 #include <poll.h>

@@ -6,8 +6,8 @@
 
 #include "preload/retry.h"
 
-#include "os/clock.h"
-#include "os/sys.h"
+#include "base/clock.h"
+#include "base/sys.h"
 
 #include <poll.h>
 #include <sys/socket.h>

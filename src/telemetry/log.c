@@ -3,6 +3,8 @@
  * The state is written at start-up. Its accesses are relaxed: at worst a line is dropped. */
 #include "telemetry/log.h"
 
+#include "base/clock.h"
+#include "base/sys.h"
 #include "telemetry/check.h"
 #include "telemetry/output.h"
 
@@ -14,8 +16,6 @@
 #include <string.h>
 #include <sys/single_threaded.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #define LINE_BYTES 1024
@@ -28,23 +28,17 @@ static _Atomic bool started_without_stderr;
 
 static uint64_t now_us(void)
 {
-    struct timespec now = { 0 };
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+    return tinge_now_ns() / TINGE_US;
 }
 
 /* An odd number that stands for the file behind a descriptor, or NO_FILE. */
 static uint64_t identity_of(int descriptor)
 {
-    int saved_errno = errno;
-    struct stat status;
-    uint64_t identity = NO_FILE;
+    struct stat status = { 0 };
 
-    if (fstat(descriptor, &status) == 0)
-        identity = (status.st_dev * UINT64_C(0x9e3779b97f4a7c15) + status.st_ino) << 1 | 1;
-    errno = saved_errno;
-    return identity;
+    if (TINGE_SYS(SYS_fstat, descriptor, &status) != 0)
+        return NO_FILE;
+    return (status.st_dev * UINT64_C(0x9e3779b97f4a7c15) + status.st_ino) << 1 | 1;
 }
 
 __attribute__((constructor(101))) static void notice_missing_stderr(void)
@@ -57,17 +51,15 @@ __attribute__((constructor(101))) static void notice_missing_stderr(void)
  * one of stderr, since closing that would drop the program's record locks on the file. */
 static void make_room_for_copies(void)
 {
-    int saved_errno = errno;
-    int root = (int)syscall(SYS_openat, AT_FDCWD, "/", O_PATH | O_CLOEXEC);
+    int root = (int)TINGE_SYS(SYS_openat, AT_FDCWD, "/", O_PATH | O_CLOEXEC);
 
     if (root >= 0) {
         int copy = tinge_copy_descriptor_aside(root);
 
         if (copy >= 0)
-            syscall(SYS_close, copy);
-        syscall(SYS_close, root);
+            TINGE_SYS(SYS_close, copy);
+        TINGE_SYS(SYS_close, root);
     }
-    errno = saved_errno;
 }
 
 void tinge_log_bind_stderr(void)
@@ -100,7 +92,7 @@ static void write_if_stderr_is(uint64_t file, const char *bytes, size_t length)
         tinge_write_all(descriptor, bytes, length);
     /* A write may block for long, and the program may have taken the number meanwhile. */
     if (copy >= 0 && identity_of(copy) == copied)
-        syscall(SYS_close, copy);
+        TINGE_SYS(SYS_close, copy);
 }
 
 __attribute__((format(printf, 3, 0))) static void write_line(uint64_t file, const char *label,

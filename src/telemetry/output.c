@@ -1,12 +1,13 @@
 #include "telemetry/output.h"
 
+#include "base/sys.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -44,12 +45,12 @@ void tinge_text_add(tinge_text *text, const char *format, ...)
 static int write_through(int descriptor, const char *bytes, size_t length)
 {
     while (length) {
-        long written = syscall(SYS_write, descriptor, bytes, length);
+        long written = TINGE_SYS(SYS_write, descriptor, bytes, length);
 
-        if (written < 0 && errno == EINTR)
+        if (written == -EINTR)
             continue;
         if (written <= 0)
-            return written ? errno : EIO;
+            return written ? (int)-written : EIO;
         bytes += written;
         length -= (size_t)written;
     }
@@ -58,34 +59,30 @@ static int write_through(int descriptor, const char *bytes, size_t length)
 
 int tinge_write_all(int descriptor, const void *bytes, size_t length)
 {
-    int saved_errno = errno;
     signal_bits deadly = SIGNAL_BIT(SIGPIPE) | SIGNAL_BIT(SIGXFSZ), mask = 0, pending = 0;
-    bool masked = syscall(SYS_rt_sigprocmask, SIG_BLOCK, &deadly, &mask, sizeof mask) == 0;
+    bool masked = TINGE_SYS(SYS_rt_sigprocmask, SIG_BLOCK, &deadly, &mask, sizeof mask) == 0;
 
     if (mask & deadly)
-        syscall(SYS_rt_sigpending, &pending, sizeof pending);
+        TINGE_SYS(SYS_rt_sigpending, &pending, sizeof pending);
 
     int error = write_through(descriptor, bytes, length);
 
     /* Take back the signal that the write raised, but never one that the program had coming. */
     signal_bits raised = deadly & ~pending & SIGNAL_BIT(error == EPIPE ? SIGPIPE : SIGXFSZ);
     if (raised && (error == EPIPE || error == EFBIG))
-        syscall(SYS_rt_sigtimedwait, &raised, NULL, &(struct timespec){ 0 }, sizeof raised);
+        TINGE_SYS(SYS_rt_sigtimedwait, &raised, NULL, &(struct timespec){ 0 }, sizeof raised);
     if (masked)
-        syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
-    errno = saved_errno;
+        TINGE_SYS(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
     return error;
 }
 
 int tinge_copy_descriptor_aside(int descriptor)
 {
-    int saved_errno = errno;
     long copy = -1;
 
     for (int least = HIGH_DESCRIPTOR; copy < 0 && least > STDERR_FILENO; least /= 2)
-        copy = syscall(SYS_fcntl, descriptor, F_DUPFD_CLOEXEC, least);
-    errno = saved_errno;
-    return (int)copy;
+        copy = TINGE_SYS(SYS_fcntl, descriptor, F_DUPFD_CLOEXEC, least);
+    return copy < 0 ? -1 : (int)copy;
 }
 
 const char *tinge_error_text(int error)

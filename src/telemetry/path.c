@@ -1,22 +1,19 @@
 #include "telemetry/path.h"
 
-#include <errno.h>
+#include "base/sys.h"
+
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 bool tinge_path_set(tinge_path *path, const char *given)
 {
-    int saved_errno = errno;
     tinge_text full = tinge_text_in(path->pattern, sizeof path->pattern);
 
-    if (*given != '/' && syscall(SYS_getcwd, full.bytes, full.capacity) > 0) {
+    if (*given != '/' && TINGE_SYS(SYS_getcwd, full.bytes, full.capacity) > 0) {
         full.length = strlen(full.bytes);
         tinge_text_add(&full, "/");
     }
     path->directory_length = full.length;
     tinge_text_add(&full, "%s", given);
-    errno = saved_errno;
     return !full.cut;
 }
 
@@ -27,7 +24,7 @@ bool tinge_path_expand(const tinge_path *path, tinge_text *text)
     tinge_text_add(text, "%.*s", (int)path->directory_length, path->pattern);
     for (const char *at = path->pattern + path->directory_length; *at; at++) {
         if (at[0] == '%' && at[1] == 'p') {
-            tinge_text_add(text, "%d", (int)getpid());
+            tinge_text_add(text, "%d", (int)tinge_process_id());
             names_process = true;
             at++;
             continue;

@@ -1,6 +1,8 @@
 /* stats_file.c: the JSON file that TINGE_STATS names. docs/statistics.md describes the format.
  *
  * No descriptor is kept: the file is opened, written and closed at exit. */
+#include "base/clock.h"
+#include "base/sys.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
 #include "telemetry/output.h"
@@ -13,8 +15,6 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #define FORMAT_VERSION 1
@@ -152,9 +152,9 @@ static void compose(tinge_text *json, const char *way_in, const tinge_counters *
 static void await_turn(int file)
 {
     for (unsigned waited_ms = 0; waited_ms < MAX_TURN_WAIT_MS; waited_ms++) {
-        if (syscall(SYS_flock, file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+        if (TINGE_SYS(SYS_flock, file, LOCK_EX | LOCK_NB) != -EWOULDBLOCK)
             return;
-        syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = 1000000 }, NULL);
+        tinge_sleep_ns(TINGE_MS);
     }
 }
 
@@ -168,18 +168,18 @@ static int replace_file(const char *path, const tinge_text *json)
         return tinge_write_all(STDERR_FILENO, json->bytes, json->length);
 
     /* O_NONBLOCK, so that a named pipe with no reader does not hang the exit. */
-    int file = (int)syscall(SYS_openat, AT_FDCWD, path,
-                            O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
+    int file = (int)TINGE_SYS(SYS_openat, AT_FDCWD, path,
+                              O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
     if (file < 0)
-        return errno;
+        return -file;
 
     await_turn(file);
-    syscall(SYS_ftruncate, file, 0L); /* fails, harmlessly, on a device or a pipe */
+    TINGE_SYS(SYS_ftruncate, file, 0L); /* fails, harmlessly, on a device or a pipe */
     int error = tinge_write_all(file, json->bytes, json->length);
-    syscall(SYS_flock, file, LOCK_UN);
-    if (syscall(SYS_close, file) != 0 && !error)
-        error = errno;
-    return error;
+    TINGE_SYS(SYS_flock, file, LOCK_UN);
+
+    int closing_error = (int)-TINGE_SYS(SYS_close, file);
+    return error ? error : closing_error;
 }
 
 void tinge_stats_file_arrange(const char *path, const char *way_in)

@@ -1,6 +1,8 @@
 /* trace.c: turning what the collector does into events. */
 #include "telemetry/trace.h"
 
+#include "base/clock.h"
+#include "base/sys.h"
 #include "telemetry/counters.h"
 #include "telemetry/probe.h"
 #include "telemetry/trace_format.h"
@@ -8,7 +10,6 @@
 
 #include <errno.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define SAMPLE_EVERY_NS UINT64_C(4000000)
@@ -40,7 +41,7 @@ void tinge_trace_heap(size_t used_bytes)
     if (!tinge_trace_is_on())
         return;
 
-    uint64_t now_ns = tinge_trace_now_ns();
+    uint64_t now_ns = tinge_now_ns();
     if (now_ns >= atomic_load_explicit(&sampled_ns, memory_order_relaxed) + SAMPLE_EVERY_NS)
         sample_heap(now_ns, used_bytes);
 }
@@ -70,7 +71,7 @@ void tinge_trace_cycle_began(tinge_generation_id generation, const char *cause, 
     if (!tinge_trace_is_on())
         return;
 
-    uint64_t now_ns = tinge_trace_now_ns();
+    uint64_t now_ns = tinge_now_ns();
     sample_heap(now_ns, used_bytes);
     begun[generation].cycle =
         begin(TINGE_TRACE_CYCLE, generation,
@@ -84,7 +85,7 @@ void tinge_trace_phase(tinge_generation_id generation, const char *phase)
     if (!tinge_trace_is_on())
         return;
 
-    uint64_t now_ns = tinge_trace_now_ns();
+    uint64_t now_ns = tinge_now_ns();
     end(&begun[generation].phase, now_ns);
     begun[generation].phase = begin(TINGE_TRACE_PHASE, generation, phase, now_ns);
 }
@@ -95,11 +96,11 @@ void tinge_trace_cycle_ended(tinge_generation_id generation, size_t used_bytes)
     if (!tinge_trace_is_on())
         return;
 
-    uint64_t now_ns = tinge_trace_now_ns();
+    uint64_t now_ns = tinge_now_ns();
     end(&begun[generation].phase, now_ns);
     begun[generation].cycle.cycle.live_bytes =
         tinge_count_read(&tinge_counts.generations[generation].live_bytes);
-    end(&begun[generation].cycle, tinge_trace_now_ns());
+    end(&begun[generation].cycle, tinge_now_ns());
     sample_heap(now_ns, used_bytes);
 }
 
@@ -109,13 +110,10 @@ static uint32_t own_track(void)
     if (thread_track)
         return thread_track;
 
-    int saved_errno = errno;
-    tinge_trace_event naming = { .kind = TINGE_TRACE_THREAD,
-                                 .track = (uint32_t)syscall(SYS_gettid) };
+    tinge_trace_event naming = { .kind = TINGE_TRACE_THREAD, .track = (uint32_t)tinge_thread_id() };
 
-    syscall(SYS_prctl, PR_GET_NAME, naming.thread_name);
+    TINGE_SYS(SYS_prctl, PR_GET_NAME, naming.thread_name);
     tinge_trace_ring_add(tinge_trace_events, &naming);
-    errno = saved_errno;
     return thread_track = naming.track;
 }
 

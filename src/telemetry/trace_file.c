@@ -1,12 +1,12 @@
-/* trace_file.c: system calls are made directly, since the preloaded library replaces several. */
 #include "telemetry/trace_file.h"
+
+#include "base/sys.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define NOT_REGULAR ESPIPE
@@ -16,36 +16,38 @@
 /* O_NONBLOCK, so that a named pipe is refused and not waited for. */
 static int open_file(const tinge_trace_file *file, int flags)
 {
-    return (int)syscall(SYS_openat, AT_FDCWD, file->path, flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK,
-                        0666);
+    return (int)TINGE_SYS(SYS_openat, AT_FDCWD, file->path,
+                          flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
 }
 
 static bool is_behind(const tinge_trace_file *file, int descriptor)
 {
     struct stat status;
 
-    return fstat(descriptor, &status) == 0 && status.st_dev == file->device &&
+    return TINGE_SYS(SYS_fstat, descriptor, &status) == 0 && status.st_dev == file->device &&
            status.st_ino == file->inode;
 }
 
 /* Where the file system has no locks or no mappings, the file is used without. */
 static int lock_for_life(int descriptor)
 {
-    if (syscall(SYS_flock, descriptor, LOCK_EX | LOCK_NB) != 0)
-        return errno == EWOULDBLOCK ? errno : 0;
+    long result = TINGE_SYS(SYS_flock, descriptor, LOCK_EX | LOCK_NB);
+    if (result != 0)
+        return result == -EWOULDBLOCK ? EWOULDBLOCK : 0;
 
-    long mapping = syscall(SYS_mmap, NULL, 1L, PROT_NONE, MAP_SHARED, descriptor, 0L);
-    if (mapping != -1)
-        syscall(SYS_madvise, mapping, 1L, MADV_DONTFORK);
+    long mapping = TINGE_SYS(SYS_mmap, NULL, 1L, PROT_NONE, MAP_SHARED, descriptor, 0L);
+    if (mapping >= 0)
+        TINGE_SYS(SYS_madvise, mapping, 1L, MADV_DONTFORK);
     return 0;
 }
 
 static int take_over(tinge_trace_file *file, int descriptor)
 {
-    struct stat status;
+    struct stat status = { 0 };
+    int error = (int)-TINGE_SYS(SYS_fstat, descriptor, &status);
 
-    if (fstat(descriptor, &status) != 0)
-        return errno;
+    if (error)
+        return error;
     if (!S_ISREG(status.st_mode))
         return NOT_REGULAR;
     file->device = status.st_dev;
@@ -56,26 +58,26 @@ static int take_over(tinge_trace_file *file, int descriptor)
             return IS_OUTPUT;
     }
 
-    int error = lock_for_life(descriptor);
-    return error || syscall(SYS_ftruncate, descriptor, 0L) == 0 ? error : errno;
+    error = lock_for_life(descriptor);
+    return error ? error : (int)-TINGE_SYS(SYS_ftruncate, descriptor, 0);
 }
 
 int tinge_trace_file_claim(tinge_trace_file *file)
 {
     int descriptor = open_file(file, O_RDWR | O_CREAT);
     if (descriptor < 0)
-        return errno;
+        return -descriptor;
 
     int error = take_over(file, descriptor);
-    syscall(SYS_close, descriptor);
+    TINGE_SYS(SYS_close, descriptor);
     return error;
 }
 
 static int write_at(int descriptor, off_t offset, const char *bytes, size_t length)
 {
-    if (syscall(SYS_lseek, descriptor, offset, SEEK_SET) < 0)
-        return errno;
-    return tinge_write_all(descriptor, bytes, length);
+    long result = TINGE_SYS(SYS_lseek, descriptor, offset, SEEK_SET);
+
+    return result < 0 ? (int)-result : tinge_write_all(descriptor, bytes, length);
 }
 
 static int add_through(tinge_trace_file *file, int descriptor, const tinge_text *json,
@@ -88,7 +90,7 @@ static int add_through(tinge_trace_file *file, int descriptor, const tinge_text 
         file->closing_at += (off_t)closing_at;
     else if (file->closing_at > 0 &&
              write_at(descriptor, file->closing_at, json->bytes + closing_at, closing_bytes) == 0)
-        syscall(SYS_ftruncate, descriptor, file->closing_at + (off_t)closing_bytes);
+        TINGE_SYS(SYS_ftruncate, descriptor, file->closing_at + (off_t)closing_bytes);
     return error;
 }
 
@@ -96,11 +98,11 @@ int tinge_trace_file_add(tinge_trace_file *file, const tinge_text *json, size_t 
 {
     int descriptor = open_file(file, O_WRONLY);
     if (descriptor < 0)
-        return errno;
+        return -descriptor;
 
     int error =
         is_behind(file, descriptor) ? add_through(file, descriptor, json, closing_at) : REPLACED;
-    syscall(SYS_close, descriptor);
+    TINGE_SYS(SYS_close, descriptor);
     return error;
 }
 

@@ -4,6 +4,8 @@
  * only once it has run a cycle, so that a script's many short commands leave no litter. */
 #include "telemetry/trace_writer.h"
 
+#include "base/clock.h"
+#include "base/sys.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
 #include "telemetry/path.h"
@@ -13,8 +15,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define FLUSH_EVERY_NS UINT64_C(100000000)
 #define MANY_EVENTS (TINGE_TRACE_RING_EVENTS / 8)
@@ -58,18 +58,18 @@ static void unlock(void)
 /* A child of vfork, or of a fork that left the heap behind, sees its parent's trace. */
 static bool is_at_home(void)
 {
-    return getpid() == writer->header.process;
+    return tinge_process_id() == writer->header.process;
 }
 
 static void begin_process(bool is_second)
 {
     tinge_text path = tinge_text_in(writer->file.path, sizeof writer->file.path);
 
-    writer->header.process = getpid();
+    writer->header.process = tinge_process_id();
     writer->needs_cycle = !tinge_path_expand(&writer->path, &path) && is_second;
     if (writer->needs_cycle)
         tinge_text_add(&path, ".%d", writer->header.process);
-    writer->header.start_ns = tinge_trace_now_ns();
+    writer->header.start_ns = tinge_now_ns();
     atomic_store_explicit(&writer->flushed_ns, writer->header.start_ns, memory_order_relaxed);
     writer->claimed = writer->finished = false;
     writer->cycles_before = tinge_count_read(&tinge_counts.total.cycles);
@@ -106,8 +106,7 @@ static int write_composed(bool complete)
 {
     size_t closing_at = writer->json.length;
 
-    tinge_trace_format_closing(&writer->json, tinge_trace_now_ns(), writer->drops_written,
-                               complete);
+    tinge_trace_format_closing(&writer->json, tinge_now_ns(), writer->drops_written, complete);
 
     int error = tinge_trace_file_add(&writer->file, &writer->json, closing_at);
     writer->json.length = error ? closing_at : 0;
@@ -122,7 +121,7 @@ static void note_drops(void)
     if (dropped == writer->drops_written ||
         writer->json.length >= TEXT_BYTES - TINGE_TRACE_FRAME_BYTES)
         return;
-    tinge_trace_format_drop(&writer->json, writer->header.process, tinge_trace_now_ns(),
+    tinge_trace_format_drop(&writer->json, writer->header.process, tinge_now_ns(),
                             dropped - writer->drops_written);
     writer->drops_written = dropped;
 }
@@ -216,7 +215,7 @@ void tinge_trace_flush(void)
     if (!tinge_trace_is_on())
         return;
 
-    uint64_t now_ns = tinge_trace_now_ns();
+    uint64_t now_ns = tinge_now_ns();
     bool is_due = now_ns >= atomic_load_explicit(&writer->flushed_ns, memory_order_relaxed) +
                                 FLUSH_EVERY_NS ||
                   tinge_trace_ring_waiting(&writer->ring) >= MANY_EVENTS;
@@ -238,7 +237,7 @@ static bool await_lock(void)
     for (unsigned waited_ms = 0; waited_ms < MOST_EXIT_WAIT_MS; waited_ms++) {
         if (try_lock())
             return true;
-        syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = 1000000 }, NULL);
+        tinge_sleep_ns(TINGE_MS);
     }
     return false;
 }

@@ -6,8 +6,8 @@
  * or unblocking acquires it. The latch is only a prompt to look at the status. */
 #include "threads/safepoint.h"
 
+#include "base/clock.h"
 #include "os/chaos.h"
-#include "os/clock.h"
 #include "os/placement.h"
 #include "os/thread.h"
 #include "telemetry/counters.h"

@@ -1,6 +1,6 @@
 #include "threads/workers.h"
 
-#include "os/clock.h"
+#include "base/clock.h"
 #include "os/futex.h"
 #include "os/placement.h"
 #include "os/settings.h"

@@ -8,10 +8,10 @@
  *               written page, has been scanned, and nothing is left to scan. */
 #include "unaided/collection.h"
 
+#include "base/clock.h"
 #include "collect/conservative.h"
 #include "collect/fixed_verify.h"
 #include "collect/mark_space.h"
-#include "os/clock.h"
 #include "os/memory.h"
 #include "os/settings.h"
 #include "os/write_watch.h"

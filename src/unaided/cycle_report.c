@@ -1,6 +1,6 @@
 #include "unaided/cycle_report.h"
 
-#include "os/clock.h"
+#include "base/clock.h"
 #include "os/memory.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"

@@ -1,8 +1,8 @@
 #include "unaided/farewell.h"
 
+#include "base/sys.h"
 #include "os/memory.h"
 #include "os/settings.h"
-#include "os/sys.h"
 #include "telemetry/counters.h"
 #include "telemetry/output.h"
 #include "telemetry/trace.h"
@@ -74,7 +74,7 @@ void tinge_farewell_say(const char *format, ...)
     int descriptor = tinge_farewell_descriptor();
     va_list arguments;
 
-    tinge_text_add(&line, "tinge: %s[%ld]: ", start.program, TINGE_SYS(SYS_getpid, 0));
+    tinge_text_add(&line, "tinge: %s[%d]: ", start.program, tinge_process_id());
     va_start(arguments, format);
     tinge_text_add_list(&line, format, arguments);
     va_end(arguments);
@@ -114,7 +114,7 @@ static quantity time_of(uint64_t time_ns)
 static void summarise(const tinge_stats *total)
 {
     static _Atomic long summarised_process; /* it only picks one thread, and orders nothing */
-    long process = tinge_config.summary ? TINGE_SYS(SYS_getpid, 0) : 0;
+    long process = tinge_config.summary ? tinge_process_id() : 0;
 
     if (!process || atomic_exchange(&summarised_process, process) == process)
         return;

@@ -1,8 +1,8 @@
 #include "unaided/runner.h"
 
 #include "arch.h"
+#include "base/clock.h"
 #include "heap/fixed_space.h"
-#include "os/clock.h"
 #include "os/futex.h"
 #include "os/settings.h"
 #include "os/tasks.h"

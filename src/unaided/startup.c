@@ -5,6 +5,7 @@
 #include "heap/reserve.h"
 #include "os/memory.h"
 #include "os/numa.h"
+#include "os/scheduling.h"
 #include "os/settings.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
@@ -17,8 +18,9 @@ static tinge_settings asked; /* before the defaults were filled in */
 
 bool tinge_startup_configure(void)
 {
-    tinge_machine machine = tinge_machine_glance();
+    tinge_scheduling_note();
 
+    tinge_machine machine = tinge_machine_glance();
     tinge_settings_default(&asked);
     if (!tinge_settings_read(&asked))
         return false;

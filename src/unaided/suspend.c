@@ -8,11 +8,11 @@
 #include "unaided/suspend.h"
 
 #include "arch.h"
-#include "os/clock.h"
+#include "base/clock.h"
+#include "base/sys.h"
 #include "os/futex.h"
 #include "os/memory.h"
 #include "os/settings.h"
-#include "os/sys.h"
 #include "os/tasks.h"
 #include "os/thread.h"
 #include "telemetry/counters.h"
@@ -84,7 +84,7 @@ static struct {
 static void note_host(pid_t id, void *unused)
 {
     (void)unused;
-    if (id != TINGE_SYS(SYS_gettid, 0) && hosts.count < MAX_HOSTS)
+    if (id != tinge_thread_id() && hosts.count < MAX_HOSTS)
         hosts.ids[hosts.count++] = id;
 }
 
@@ -391,7 +391,7 @@ static int try_to_stop(tinge_thread_lister *list, uintptr_t own_frame, uint64_t 
     stop.busy_patience_ns = busy_patience_ns;
     stop.error = map_slots() ? 0 : ENOMEM;
     if (!stop.error && own_frame)
-        take_slot((pid_t)TINGE_SYS(SYS_gettid, 0), STOPPED)->thread = describe_caller(own_frame);
+        take_slot(tinge_thread_id(), STOPPED)->thread = describe_caller(own_frame);
     if (!stop.error && busy_patience_ns > FIRST_BUSY_PATIENCE_NS && stop.held_busy) {
         signal_thread(stop.held_busy, NULL);
         await_answers();
@@ -468,7 +468,7 @@ void tinge_suspend_exempt(uintptr_t frame)
     size_t index = atomic_fetch_add(&exempt.count, 1);
     TINGE_CHECK(index < MAX_EXEMPT, "the collector has more than %d threads", MAX_EXEMPT);
     atomic_store(&exempt.threads[index].frame, frame);
-    atomic_store(&exempt.threads[index].id, (pid_t)TINGE_SYS(SYS_gettid, 0));
+    atomic_store(&exempt.threads[index].id, tinge_thread_id());
 }
 
 void tinge_suspend_each_exempt(void (*visit)(uintptr_t frame, void *context), void *context)

@@ -1,6 +1,6 @@
 #include "unaided/suspend_signal.h"
 
-#include "os/sys.h"
+#include "base/sys.h"
 #include "signal_context.h"
 #include "unaided/suspend.h"
 
@@ -160,6 +160,6 @@ int tinge_suspend_signal_send(pid_t thread, uint64_t ticket, tinge_ticket_fn *re
         return error;
     details.si_timerid = OUR_TIMER_ID;
     details.si_value.sival_ptr = (void *)ticket;
-    return (int)-TINGE_SYS(SYS_rt_tgsigqueueinfo, TINGE_SYS(SYS_getpid, 0), thread,
-                           TINGE_SUSPEND_SIGNAL, &details);
+    return (int)-TINGE_SYS(SYS_rt_tgsigqueueinfo, tinge_process_id(), thread, TINGE_SUSPEND_SIGNAL,
+                           &details);
 }

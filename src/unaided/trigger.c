@@ -1,7 +1,7 @@
 #include "unaided/trigger.h"
 
+#include "base/clock.h"
 #include "collect/heap_size.h"
-#include "os/clock.h"
 
 #define LEAST_LOOSE_TRIGGER_BYTES (32 * TINGE_MIB)
 #define LEAST_GROWTH_BYTES (8 * TINGE_MIB)

@@ -1,6 +1,6 @@
+#include "base/sys.h"
 #include "fuzz.h"
 #include "os/memory.h"
-#include "os/sys.h"
 
 #include <errno.h>
 #include <stdio.h>

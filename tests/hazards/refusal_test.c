@@ -1,6 +1,6 @@
 /* refusal_test.c: each system call of the linked modes is made to fail, under a whole program. The
  * collector must do without it, or say so through tinge_init() or ENOMEM. */
-#include "os/clock.h"
+#include "base/clock.h"
 #include "program.h"
 
 #include <stdatomic.h>

@@ -5,7 +5,7 @@
  * It is a measurement, not a test. The data is a binary tree of 32-byte nodes. The tables are
  * measured on a compact heap, and then while twigs are replaced at random, which leaves garbage on
  * every page and so calls for the most forwarding. */
-#include "os/clock.h"
+#include "base/clock.h"
 #include "os/memory.h"
 #include "os/mix.h"
 

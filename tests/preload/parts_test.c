@@ -1,9 +1,9 @@
 /* The parts of the preloaded collector that need no preloaded process. */
+#include "base/clock.h"
 #include "collect/conservative.h"
 #include "collect/fixed_verify.h"
 #include "heap/page_alloc.h"
 #include "heap/reserve.h"
-#include "os/clock.h"
 #include "os/mappings.h"
 #include "os/memory.h"
 #include "os/settings.h"

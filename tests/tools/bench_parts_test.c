@@ -4,13 +4,13 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "bench/driver/trial.h"
 #include "bench/model.h"
 #include "bench/runner/delays.h"
 #include "bench/runner/footprint.h"
 #include "bench/runner/histogram.h"
 #include "common/units.h"
-#include "os/clock.h"
 
 #define MIB (1024.0 * 1024)
 

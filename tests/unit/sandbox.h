@@ -3,8 +3,8 @@
 #ifndef TINGE_TESTS_SANDBOX_H
 #define TINGE_TESTS_SANDBOX_H
 
-#include "os/clock.h"
-#include "os/sys.h"
+#include "base/clock.h"
+#include "base/sys.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

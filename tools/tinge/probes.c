@@ -13,7 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "os/kernel_abi.h"
+#include "base/kernel_abi.h"
 #include "os/memory.h"
 
 #define GRANULE_BYTES (2 * TINGE_MIB)

@@ -1,6 +1,7 @@
 /* cycle.c: the order of the phases. The heap's one generation counts as the old one. */
 #include "collect/fixed/cycle.h"
 
+#include "base/clock.h"
 #include "collect/driver.h"
 #include "collect/fixed/checks.h"
 #include "collect/fixed/mark.h"
@@ -11,7 +12,6 @@
 #include "collect/sweep.h"
 #include "heap/fixed_space.h"
 #include "os/chaos.h"
-#include "os/clock.h"
 #include "telemetry/counters.h"
 #include "telemetry/trace.h"
 #include "threads/workers.h"

@@ -5,8 +5,8 @@
  * their start maps hold still. */
 #include "collect/moving/card_scan.h"
 
+#include "base/clock.h"
 #include "collect/moving/trace.h"
-#include "os/clock.h"
 #include "telemetry/counters.h"
 #include "threads/workers.h"
 

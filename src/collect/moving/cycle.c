@@ -7,6 +7,7 @@
  *            relocation: a card scan needs old objects to hold still. */
 #include "collect/moving/cycle.h"
 
+#include "base/clock.h"
 #include "collect/driver.h"
 #include "collect/hold.h"
 #include "collect/moving/card_scan.h"
@@ -17,7 +18,6 @@
 #include "collect/moving/verify.h"
 #include "collect/moving/weak.h"
 #include "heap/reserve.h"
-#include "os/clock.h"
 #include "telemetry/counters.h"
 #include "telemetry/trace.h"
 #include "threads/safepoint.h"

@@ -14,10 +14,10 @@
  * claimant. */
 #include "collect/moving/relocate.h"
 
+#include "base/clock.h"
 #include "collect/driver.h"
 #include "collect/moving/targets.h"
 #include "os/chaos.h"
-#include "os/clock.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
 

@@ -2,8 +2,8 @@
  * number have finished once all have been taken and none of them is still running. */
 #include "collect/references/finalizers.h"
 
+#include "base/clock.h"
 #include "collect/references/queue.h"
-#include "os/clock.h"
 #include "os/settings.h"
 #include "telemetry/counters.h"
 #include "threads/root_set.h"

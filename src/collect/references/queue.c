@@ -1,6 +1,6 @@
 #include "collect/references/queue.h"
 
-#include "os/clock.h"
+#include "base/clock.h"
 #include "threads/safepoint.h"
 
 tinge_event tinge_queues_changed;

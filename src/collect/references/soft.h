@@ -3,8 +3,8 @@
 #ifndef TINGE_COLLECT_REFERENCES_SOFT_H
 #define TINGE_COLLECT_REFERENCES_SOFT_H
 
+#include "base/clock.h"
 #include "collect/references/reference.h"
-#include "os/clock.h"
 
 /* A tick of the soft clock is about 17 ms. Ages are right up to a year, and then wrap to young. */
 #define TINGE_SOFT_TICK_SHIFT 24

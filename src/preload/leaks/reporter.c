@@ -3,9 +3,9 @@
  */
 #include "preload/leaks/reporter.h"
 
+#include "base/sys.h"
 #include "os/memory.h"
 #include "os/settings.h"
-#include "os/sys.h"
 #include "preload/leaks/census.h"
 #include "preload/leaks/sites.h"
 #include "telemetry/output.h"
@@ -142,7 +142,7 @@ tinge_leak_verdict tinge_reporter_run(bool is_at_exit, bool even_if_empty)
         return TINGE_LEAKS_NONE;
     tinge_text_add(&program, "%s", tinge_farewell_program());
     header->version = TINGE_FINDINGS_VERSION;
-    header->process = (uint32_t)TINGE_SYS(SYS_getpid, 0);
+    header->process = (uint32_t)tinge_process_id();
     header->is_at_exit = is_at_exit;
     header->wants_json = tinge_config.leaks.json;
     header->wants_empty_report = even_if_empty;

@@ -1,8 +1,8 @@
 #include "preload/leaks/sites.h"
 
+#include "base/sys.h"
 #include "os/memory.h"
 #include "os/mix.h"
-#include "os/sys.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

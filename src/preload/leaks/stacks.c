@@ -11,10 +11,10 @@
  * the word that ruled out the last. */
 #include "preload/leaks/stacks.h"
 
+#include "base/sys.h"
 #include "call_frame.h"
 #include "os/memory.h"
 #include "os/mix.h"
-#include "os/sys.h"
 #include "preload/leaks/sites.h"
 #include "unaided/suspend.h"
 
@@ -124,7 +124,7 @@ static bool read_through_kernel(uintptr_t slot, uintptr_t *word)
 {
     struct iovec to = { word, sizeof *word }, from = { (void *)slot, sizeof *word };
 
-    return TINGE_SYS(SYS_process_vm_readv, TINGE_SYS(SYS_gettid, 0), &to, 1, &from, 1) > 0;
+    return TINGE_SYS(SYS_process_vm_readv, tinge_thread_id(), &to, 1, &from, 1) > 0;
 }
 
 /* 0 if it cannot be read: tables may be wrong, most of all at the end of a coroutine's stack. */

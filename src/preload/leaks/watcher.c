@@ -1,7 +1,7 @@
 /* watcher.c: when leaks are looked for (at exit, on a signal, on a call), and what follows. */
+#include "base/sys.h"
 #include "os/futex.h"
 #include "os/settings.h"
-#include "os/sys.h"
 #include "preload/allocator.h"
 #include "preload/collector.h"
 #include "preload/leak_watch.h"
@@ -118,7 +118,7 @@ const tinge_leak_watcher *tinge_leak_watcher_choose(void)
     if (!settings->on)
         return NULL;
     is_first_process =
-        !settings->first_process || settings->first_process == (uint64_t)TINGE_SYS(SYS_getpid, 0);
+        !settings->first_process || settings->first_process == (uint64_t)tinge_process_id();
     is_watching = is_first_process || settings->children;
     if (!is_watching)
         return NULL;

@@ -1,6 +1,6 @@
 /* finalizer_test.c: when finalizers run, where, and what they may do. */
+#include "base/clock.h"
 #include "fixture.h"
-#include "os/clock.h"
 
 #include <errno.h>
 #include <semaphore.h>

@@ -14,9 +14,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "common/progress.h"
 #include "common/text.h"
-#include "os/clock.h"
 
 /* Seldom, so that the driver takes next to nothing from what it measures. */
 #define PROGRESS_INTERVAL_MS 1000

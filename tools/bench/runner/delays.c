@@ -7,8 +7,8 @@
 
 #include <stdatomic.h>
 
+#include "base/clock.h"
 #include "bench/runner/histogram.h"
-#include "os/clock.h"
 
 static const char *const names[DELAY_KIND_COUNT] = { "pauses", "heals", "paces", "stalls",
                                                      "commit_waits" };

@@ -5,9 +5,9 @@
 #ifndef TINGE_BENCH_MUTATOR_H
 #define TINGE_BENCH_MUTATOR_H
 
+#include "base/clock.h"
 #include "bench/runner/histogram.h"
 #include "bench/runner/runtime.h"
-#include "os/clock.h"
 
 /* Aligned so that no two threads share a cache line. */
 typedef struct __attribute__((aligned(128))) mutator {

@@ -1,8 +1,8 @@
 /* runtime_boehm.c: starting Boehm's collector for a benchmark, and timing its collections. */
 #include "bench/runner/runtime.h"
 
+#include "base/clock.h"
 #include "bench/runner/delays.h"
-#include "os/clock.h"
 
 #define BLOCK_BYTES 4096
 

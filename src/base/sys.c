@@ -1,8 +1,9 @@
-#include "os/sys.h"
+#include "base/sys.h"
+
+#include "system_call.h"
 
 #include <errno.h>
 #include <tingegc/base.h>
-#include <unistd.h>
 
 /* ThreadSanitizer must see mappings come and go, or it takes a reused address for a race. */
 #ifdef TINGE_THREAD_SANITIZER_
@@ -11,14 +12,7 @@
 
 long tinge_sys_call(long number, tinge_sys_arguments arguments)
 {
-    int saved_errno = errno;
-    const uintptr_t *word = arguments.words;
-    long result = syscall(number, word[0], word[1], word[2], word[3], word[4], word[5]);
-
-    if (result == -1)
-        result = -errno;
-    errno = saved_errno;
-    return result;
+    return tinge_system_call(number, arguments.words);
 }
 
 #ifdef MAP_THROUGH_LIBC

@@ -1,7 +1,7 @@
 /* kernel_abi.h: the parts of the kernel's interface that are newer than the headers of some systems
  * that Tinge builds on. */
-#ifndef TINGE_OS_KERNEL_ABI_H
-#define TINGE_OS_KERNEL_ABI_H
+#ifndef TINGE_BASE_KERNEL_ABI_H
+#define TINGE_BASE_KERNEL_ABI_H
 
 #include <stdint.h>
 #include <sys/ioctl.h>

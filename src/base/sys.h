@@ -1,14 +1,15 @@
 /* sys.h: system calls made directly, so that none is a cancellation point, reaches a function that
- * the preloaded library replaces, or changes errno. Failure is a negative error number. */
-#ifndef TINGE_OS_SYS_H
-#define TINGE_OS_SYS_H
+ * some preloaded library replaces, or touches errno. Failure is a negative error number. */
+#ifndef TINGE_BASE_SYS_H
+#define TINGE_BASE_SYS_H
 
-#include "os/kernel_abi.h"
+#include "base/kernel_abi.h"
 
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/types.h>
 
 typedef struct tinge_sys_arguments {
     uintptr_t words[6];
@@ -22,6 +23,16 @@ long tinge_sys_call(long number, tinge_sys_arguments arguments);
     tinge_sys_call(number,                                                                         \
                    (tinge_sys_arguments){ { (uintptr_t)(a), (uintptr_t)(b), (uintptr_t)(c),        \
                                             (uintptr_t)(d), (uintptr_t)(e), (uintptr_t)(f) } })
+
+static inline pid_t tinge_process_id(void)
+{
+    return (pid_t)TINGE_SYS(SYS_getpid, 0);
+}
+
+static inline pid_t tinge_thread_id(void)
+{
+    return (pid_t)TINGE_SYS(SYS_gettid, 0);
+}
 
 /* Returns the address. */
 long tinge_sys_map(uintptr_t at, size_t bytes, int protection, int flags, int descriptor);

@@ -1,17 +1,40 @@
-#include "os/clock.h"
+#include "base/clock.h"
 
-#include "os/sys.h"
+#include "base/symbols.h"
+#include "base/sys.h"
+#include "system_call.h"
 
 #include <errno.h>
 #include <linux/futex.h>
+#include <stdatomic.h>
 #include <time.h>
+
+typedef int clock_fn(clockid_t clock, struct timespec *now);
+
+static int ask_the_kernel(clockid_t clock, struct timespec *now)
+{
+    return (int)TINGE_SYS(SYS_clock_gettime, clock, now);
+}
 
 static uint64_t read_clock(clockid_t clock)
 {
+    static clock_fn *_Atomic known; /* relaxed: every look-up gives the same address */
+    clock_fn *reader = atomic_load_explicit(&known, memory_order_relaxed);
     struct timespec now = { 0 };
 
-    clock_gettime(clock, &now);
+    if (!reader) {
+        uintptr_t in_vdso = tinge_vdso_function(TINGE_VDSO_CLOCK);
+
+        reader = in_vdso ? (clock_fn *)in_vdso : ask_the_kernel;
+        atomic_store_explicit(&known, reader, memory_order_relaxed);
+    }
+    reader(clock, &now);
     return (uint64_t)now.tv_sec * TINGE_SECOND + (uint64_t)now.tv_nsec;
+}
+
+uint64_t tinge_last_tick_ns(void)
+{
+    return read_clock(CLOCK_MONOTONIC_COARSE);
 }
 
 uint64_t tinge_now_ns(void)

@@ -1,0 +1,5 @@
+core_sources += files(
+  'clock.c',
+  'symbols.c',
+  'sys.c',
+)
