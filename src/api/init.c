@@ -206,6 +206,13 @@ int tinge_init(const tinge_options *options)
     return error ? -1 : 0;
 }
 
+/* A destructor, because it then runs after the program's exit handlers. */
+__attribute__((destructor(101))) static void account_at_exit(void)
+{
+    tinge_stats_file_write();
+    tinge_trace_finish();
+}
+
 static void collect(tinge_mutator *mutator, tinge_cycle_kind kind)
 {
     tinge_block(mutator);

@@ -6,12 +6,20 @@
 #include <stdint.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
 #endif
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25
+#endif
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
+#ifndef MADV_GUARD_INSTALL
+#define MADV_GUARD_INSTALL 102
+#define MADV_GUARD_REMOVE 103
 #endif
 
 #define TINGE_UFFD_USER_MODE_ONLY 1
@@ -38,7 +46,8 @@ enum {
     TINGE_SCAN_FILE = 4,
     TINGE_SCAN_PRESENT = 8,
     TINGE_SCAN_SWAPPED = 16,
-    TINGE_SCAN_ZERO_PAGE = 32
+    TINGE_SCAN_ZERO_PAGE = 32,
+    TINGE_SCAN_GUARD = 256
 };
 
 #endif

@@ -5,9 +5,11 @@
 
 #include "base/kernel_abi.h"
 
+#include <fcntl.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/types.h>
 
@@ -32,6 +34,12 @@ static inline pid_t tinge_process_id(void)
 static inline pid_t tinge_thread_id(void)
 {
     return (pid_t)TINGE_SYS(SYS_gettid, 0);
+}
+
+/* As fstat, by the call that every C library makes, and so every system call filter allows. */
+static inline long tinge_sys_status(long descriptor, struct stat *status)
+{
+    return TINGE_SYS(SYS_newfstatat, descriptor, "", status, AT_EMPTY_PATH);
 }
 
 /* Returns the address. */

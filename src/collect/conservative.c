@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "collect/marker.h"
+#include "heap/tables.h"
 #include "os/memory.h"
 #include "os/settings.h"
 #include "threads/workers.h"
@@ -19,6 +20,13 @@
 #define HEAP_PART_BYTES (4 * TINGE_GRANULE_BYTES)
 #define ENTRIES_A_VISIT 2048
 #define COPY_BYTES (32 * TINGE_KIB)
+
+/* For telling a tagged pointer from a random word. */
+#define SHALLOW_BYTES (4 * TINGE_KIB)
+#define NAN_SHIFT 52
+#define NAN_BITS 0x7ffU
+#define NOISE_REACH 16
+#define NOISY_FROM 8
 
 struct tinge_scanner {
     _Alignas(TINGE_CACHE_LINE_BYTES) tinge_mark_feed feed;
@@ -45,13 +53,10 @@ static _Atomic bool any_guard;
 
 bool tinge_conservative_init(void)
 {
-    size_t scanner_bytes = tinge_config.workers * sizeof(tinge_scanner);
-
     scanner_count = tinge_config.workers;
-    scanners = tinge_meta_map(scanner_bytes + (tinge_fixed.bytes >> TINGE_SLICE_SHIFT));
-    if (scanners)
-        guards = (_Atomic uint8_t *)((char *)scanners + scanner_bytes);
-    return scanners != NULL;
+    scanners = tinge_meta_map(scanner_count * sizeof(tinge_scanner));
+    guards = tinge_heap_table(TINGE_GRANULE_SLICES, false);
+    return scanners && guards;
 }
 
 static size_t slice_of(uintptr_t address)
@@ -71,6 +76,9 @@ static unsigned add_to_guards(tinge_address_range pages, uint8_t bits)
 
 void tinge_conservative_guard(tinge_address_range pages)
 {
+    pages = tinge_fixed_clip(pages);
+    if (pages.start >= pages.end)
+        return;
     atomic_store(&any_guard, true);
     if (add_to_guards(pages, GUARD_SET) & GUARD_HEEDED)
         return;
@@ -173,46 +181,87 @@ void tinge_scan_word(tinge_scanner *scanner, uintptr_t word)
     mark_address(scanner, word & ADDRESS_MASK);
 }
 
-/* The loads race with the program by design, and are relaxed: any value seen is a fair guess. */
-TINGE_ALWAYS_INLINE void scan_words(tinge_scanner *scanner, const uintptr_t *word, size_t count)
-{
-    uintptr_t base = tinge_fixed.base;
-    size_t bytes = tinge_fixed.bytes;
+typedef struct word_run {
+    const uintptr_t *first, *end;
+} word_run;
 
-    for (const uintptr_t *end = word + count; word < end; word++) {
-        uintptr_t address = __atomic_load_n(word, __ATOMIC_RELAXED) & ADDRESS_MASK;
-        if (address - base < bytes)
-            mark_address(scanner, address);
-    }
+/* The loads race with the program by design, and are relaxed: any value seen is a fair guess. */
+TINGE_ALWAYS_INLINE uintptr_t read_word(const uintptr_t *word)
+{
+    return __atomic_load_n(word, __ATOMIC_RELAXED);
 }
 
-/* The same, and each word's upper half joined to the next one's lower half. */
-TINGE_ALWAYS_INLINE void scan_packed_words(tinge_scanner *scanner, const uintptr_t *word,
-                                           size_t count)
+static bool is_nan(uintptr_t value)
+{
+    return (value >> NAN_SHIFT & NAN_BITS) == NAN_BITS;
+}
+
+/* Whether a word lies among random ones: many of its neighbours have high bits, no two alike, and
+ * none of them is another tagged pointer. */
+static bool is_amid_noise(const uintptr_t *word, word_run run)
+{
+    const uintptr_t *first = word - tinge_min((size_t)(word - run.first), NOISE_REACH);
+    const uintptr_t *end = word + tinge_min((size_t)(run.end - word), NOISE_REACH + 1);
+    uint64_t high_bytes_seen = 0;
+
+    for (const uintptr_t *other = first; other < end; other++) {
+        uintptr_t value = read_word(other);
+
+        if (other == word || value <= ADDRESS_MASK)
+            continue;
+        if (tinge_span_at(value & ADDRESS_MASK))
+            return false;
+        high_bytes_seen |= UINT64_C(1) << (value >> COUNT_SHIFT ^ value >> 56) % 64;
+    }
+    return __builtin_popcountll(high_bytes_seen) >= NOISY_FROM;
+}
+
+/* With its high bits ignored, one random word in a million points into a block of 256 MiB. So a
+ * tagged word that points deep into a large block is weighed first. */
+static __attribute__((noinline)) void mark_tagged(tinge_scanner *scanner, uintptr_t value,
+                                                  const uintptr_t *word, word_run run)
+{
+    uintptr_t address = value & ADDRESS_MASK;
+    const tinge_span *span = tinge_span_at(address);
+
+    if (span && (span->size_class != TINGE_LARGE_CLASS || address - span->start < SHALLOW_BYTES ||
+                 is_nan(value) || !is_amid_noise(word, run)))
+        mark_address(scanner, address);
+}
+
+/* With `packed`, also each word's upper half joined to the next one's lower half. */
+TINGE_ALWAYS_INLINE void scan_run(tinge_scanner *scanner, word_run run, bool packed)
 {
     uintptr_t base = tinge_fixed.base;
     size_t bytes = tinge_fixed.bytes;
     uintptr_t last = 0;
 
-    for (size_t i = 0; i < count; i++) {
-        uintptr_t value = __atomic_load_n(&word[i], __ATOMIC_RELAXED);
+    for (const uintptr_t *word = run.first; word < run.end; word++) {
+        uintptr_t value = read_word(word);
         uintptr_t joined = last >> 32 | value << 32;
 
-        if ((value & ADDRESS_MASK) - base < bytes)
-            mark_address(scanner, value & ADDRESS_MASK);
-        if (TINGE_UNLIKELY(joined - base < bytes) && i > 0)
+        if ((value & ADDRESS_MASK) - base < bytes) {
+            if (TINGE_LIKELY(value <= ADDRESS_MASK))
+                mark_address(scanner, value);
+            else
+                mark_tagged(scanner, value, word, run);
+        }
+        if (packed && TINGE_UNLIKELY(joined - base < bytes) && word > run.first)
             tinge_scan_word(scanner, joined);
         last = value;
     }
 }
 
+TINGE_ALWAYS_INLINE word_run words_in(uintptr_t start, uintptr_t end)
+{
+    return (word_run){ (const uintptr_t *)start, (const uintptr_t *)(end & ~(WORD_BYTES - 1)) };
+}
+
 void tinge_scan_words(tinge_scanner *scanner, const void *start, size_t bytes)
 {
     uintptr_t first = tinge_round_up((uintptr_t)start, WORD_BYTES);
-    uintptr_t end = (uintptr_t)start + bytes;
 
-    if (first < end)
-        scan_words(scanner, (const uintptr_t *)first, (end - first) / WORD_BYTES);
+    scan_run(scanner, words_in(first, (uintptr_t)start + bytes), false);
 }
 
 bool tinge_scan_foreign(tinge_scanner *scanner, tinge_address_range range)
@@ -226,7 +275,7 @@ bool tinge_scan_foreign(tinge_scanner *scanner, tinge_address_range range)
         tinge_scan_words(scanner, scanner->copy, got);
         at += got;
         if (got < wanted) {
-            read_all = false;
+            read_all &= tinge_pagemap_is_hole(at);
             at = tinge_round_up(at + 1, tinge_kernel_page_bytes());
         }
     }
@@ -264,10 +313,9 @@ TINGE_ALWAYS_INLINE void scan_heap_range(tinge_scanner *scanner, tinge_address_r
     if (TINGE_UNLIKELY(atomic_load(&any_guard)) && is_guarded(range))
         tinge_pagemap_each_populated(range, TINGE_PAGES_ANONYMOUS, scan_guarded, scanner);
     else if (tinge_conservative_sees_packed)
-        scan_packed_words(scanner, (const uintptr_t *)range.start,
-                          (range.end - range.start) / WORD_BYTES);
+        scan_run(scanner, words_in(range.start, range.end), true);
     else
-        scan_words(scanner, (const uintptr_t *)range.start, (range.end - range.start) / WORD_BYTES);
+        scan_run(scanner, words_in(range.start, range.end), false);
 }
 
 static void scan_clipped(tinge_scanner *scanner, tinge_address_range range,
@@ -430,7 +478,9 @@ void tinge_conservative_scan_heap(unsigned workers, tinge_scan_part_fn *scan, vo
 
 static bool has_roots(const tinge_span *span)
 {
-    return tinge_kind_rules[span->kind].condemned != TINGE_BLOCK_IN_USE;
+    const tinge_kind_rule *rule = &tinge_kind_rules[span->kind];
+
+    return rule->condemned != TINGE_BLOCK_IN_USE || rule->is_root;
 }
 
 static void condemn_span(tinge_span *span, void *unused)
@@ -439,8 +489,8 @@ static void condemn_span(tinge_span *span, void *unused)
 
     (void)unused;
     /* A root may be unmarked from a marking under other rules. */
-    for (tinge_fixed_block block = { span, 0 }; has_roots(span) && block.index < span->block_count;
-         block.index++)
+    for (tinge_fixed_block block = { span, 0 };
+         condemned != TINGE_BLOCK_IN_USE && block.index < span->block_count; block.index++)
         if (!tinge_block_is_marked(block))
             tinge_block_set_marked(block, true);
     tinge_fixed_unmark(span, condemned);
@@ -480,8 +530,36 @@ static void scan_spans(tinge_scanner *scanner, tinge_address_range part, void *e
                           *(const bool *)every_kind ? scan_whole_span : scan_root_span, scanner);
 }
 
+static void mark_roots_in_span(tinge_span *span, void *unused)
+{
+    bool (*is_root)(tinge_fixed_block block) = tinge_kind_rules[span->kind].is_root;
+
+    (void)unused;
+    for (tinge_fixed_block block = { span, 0 }; is_root && block.index < span->block_count;
+         block.index++)
+        if (tinge_block_use_of(block) == TINGE_BLOCK_ALLOCATED && is_root(block))
+            tinge_block_mark(block);
+}
+
+static void mark_roots_in_part(tinge_scanner *scanner, tinge_address_range part, void *unused)
+{
+    (void)scanner;
+    tinge_fixed_each_span(part.start, part.end, mark_roots_in_span, unused);
+}
+
+static bool any_rule_picks_roots(void)
+{
+    for (size_t kind = 0; kind < TINGE_BLOCK_KINDS; kind++)
+        if (tinge_kind_rules[kind].is_root)
+            return true;
+    return false;
+}
+
+/* Roots are all marked before any is scanned, or most would pass through the mark stacks. */
 void tinge_conservative_scan_blocks(unsigned workers, bool every_kind)
 {
+    if (!every_kind && any_rule_picks_roots())
+        tinge_conservative_scan_heap(workers, mark_roots_in_part, NULL);
     tinge_conservative_scan_heap(workers, scan_spans, &every_kind);
 }
 

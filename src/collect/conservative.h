@@ -1,6 +1,7 @@
 /* conservative.h: marking the fixed space from words that may or may not be pointers.
  *
- * A word keeps a block alive if its low 48 bits point at or into it. Blocks are read while the
+ * A word keeps a block alive if its low 48 bits point at or into it, unless it points deep into a
+ * large block and is to all appearances random data. Blocks are read while the
  * program writes to them, so a client that marks concurrently must scan again what was written.
  *
  * One thread at a time drives a marking, with the space held, and with pagemap.h open whenever it
@@ -14,13 +15,16 @@
 /* One worker's part in a marking. */
 typedef struct tinge_scanner tinge_scanner;
 
-/* How a kind of block is treated. Each member but the last is a set of uses. */
+/* How a kind of block is treated. The first two members are sets of uses. */
 typedef struct tinge_kind_rule {
     uint8_t condemned; /* these begin unmarked; the other blocks in use are roots */
     uint8_t scanned;   /* these may hold pointers */
     /* Finds at least those of a block's pointers that lie in `part`, on any worker and perhaps more
      * than once. The block may be freed meanwhile. NULL takes every word. */
     void (*scan)(tinge_scanner *scanner, tinge_fixed_block block, tinge_address_range part);
+    /* Whether an allocated block is a root, though it is condemned. It is asked on any worker, once
+     * every thread has been stopped since the condemning. May be NULL. */
+    bool (*is_root)(tinge_fixed_block block);
 } tinge_kind_rule;
 
 /* Changed only between markings, or for a kind that has no block yet. */
@@ -47,8 +51,8 @@ static inline bool tinge_conservative_takes_offset(size_t offset)
 /* Call once, after tinge_fixed_init(). False if its tables cannot be mapped. */
 bool tinge_conservative_init(void);
 
-/* Says that heap pages may become unreadable, so that they are read with care from now on. It
- * returns once no worker is reading them directly. Any thread may call it. */
+/* Says that the heap's pages in a range may become unreadable, so that they are read with care from
+ * now on. It returns once no worker is reading them directly. Any thread may call it. */
 void tinge_conservative_guard(tinge_address_range pages);
 
 void tinge_conservative_begin(void);
@@ -75,7 +79,7 @@ void tinge_scan_any_offset(tinge_scanner *scanner, bool any);
 /* Memory that is known to be readable. */
 void tinge_scan_words(tinge_scanner *scanner, const void *start, size_t bytes);
 
-/* Memory that may fault. False if some page of it could not be read. */
+/* Memory that may fault. False if some page that may hold data could not be read. */
 bool tinge_scan_foreign(tinge_scanner *scanner, tinge_address_range range);
 
 /* Reads it the same way, and takes an address at any byte, as machine code holds them. */

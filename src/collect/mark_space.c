@@ -75,7 +75,8 @@ static region *region_with_room(void)
         return space.borrowed;
 
     /* A tight limit on address space may still have room for less. */
-    for (size_t bytes = GROWTH_BYTES; bytes > MAGAZINE_BYTES; bytes /= 2)
+    size_t wanted = space.newest ? tinge_min(2 * space.newest->bytes, GROWTH_BYTES) : RESERVE_BYTES;
+    for (size_t bytes = wanted; bytes > MAGAZINE_BYTES; bytes /= 2)
         if (add_region(bytes))
             return space.newest;
     if (borrow_granule())

@@ -2,6 +2,7 @@
 
 #include "base/sys.h"
 #include "heap/fixed_records.h"
+#include "heap/tables.h"
 #include "os/memory.h"
 #include "os/numa.h"
 #include "os/settings.h"
@@ -32,12 +33,11 @@ static struct {
 
 bool tinge_arenas_init(bool tagged)
 {
-    size_t slices = tinge_heap.reserved_bytes >> TINGE_SLICE_SHIFT;
-    tinge_span **spans = tinge_meta_map(slices * (sizeof(tinge_span *) + 1));
+    tinge_span **spans = tinge_heap_table(TINGE_GRANULE_SLICES * sizeof(tinge_span *), true);
 
-    if (!spans)
+    arenas.owners = tinge_heap_table(TINGE_GRANULE_SLICES, false);
+    if (!spans || !arenas.owners)
         return false;
-    arenas.owners = (uint8_t *)&spans[slices];
     arenas.per_node = (unsigned)tinge_min(4 * tinge_max(tinge_config.workers, 1),
                                           TINGE_ARENAS / tinge_numa_node_count());
     arenas.count = arenas.per_node * tinge_numa_node_count();

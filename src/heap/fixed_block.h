@@ -43,6 +43,9 @@ typedef union tinge_block_state {
 /* Of `both`, whose lower bits are the use. */
 #define TINGE_BLOCK_MARK_BIT 4U
 
+/* The bits above are flags for the client, which a change of use clears. */
+#define TINGE_BLOCK_FIRST_FLAG 8U
+
 #define TINGE_RECIPROCAL_SHIFT 40
 
 typedef struct tinge_span {
@@ -145,6 +148,23 @@ TINGE_ALWAYS_INLINE void tinge_block_set_use(tinge_fixed_block block, tinge_bloc
     tinge_block_state seen = tinge_block_read(block);
     while (!tinge_block_exchange(block, &seen, (seen.both & TINGE_BLOCK_MARK_BIT) | use))
         continue;
+}
+
+/* Sets or clears a flag of an allocated block. Sequentially consistent. */
+static inline void tinge_block_set_flag(tinge_fixed_block block, unsigned flag, bool on)
+{
+    tinge_block_state seen = tinge_block_read(block);
+
+    while (seen.use == TINGE_BLOCK_ALLOCATED && ((seen.both & flag) != 0) != on &&
+           !__atomic_compare_exchange_n(&block.span->states[block.index].both, &seen.both,
+                                        (uint8_t)(seen.both ^ flag), true, __ATOMIC_SEQ_CST,
+                                        __ATOMIC_RELAXED))
+        continue;
+}
+
+static inline bool tinge_block_has_flag(tinge_fixed_block block, unsigned flag)
+{
+    return (tinge_block_read(block).both & flag) != 0;
 }
 
 /* Finds the block in use that `address` points at or into. */

@@ -14,6 +14,7 @@
 #define TINGE_HEAP_FIXED_SPACE_H
 
 #include "heap/fixed_cache.h"
+#include "os/memory.h"
 
 /* Call once, after tinge_reserve_heap() with private backing and tinge_pages_init(). With `tagged`
  * each block has a tag. False if the space's tables cannot be mapped. */
@@ -28,6 +29,13 @@ size_t tinge_fixed_span_bytes(void);
 
 /* No span lies at or above this address. It only grows. */
 uintptr_t tinge_fixed_end(void);
+
+/* The part of a range in which spans may lie. If there is none, it does not end after it starts. */
+static inline tinge_address_range tinge_fixed_clip(tinge_address_range range)
+{
+    return (tinge_address_range){ tinge_max(range.start, tinge_fixed.base),
+                                  tinge_min(range.end, tinge_fixed_end()) };
+}
 
 /* Begin and end FIXED-HELD. Holds nest. Holding takes the arenas' locks, so it comes before a
  * pause that stops threads by force. Spans that empty meanwhile end in the next sweep or trim. */

@@ -17,5 +17,6 @@ core_sources += files(
   'reserve.c',
   'size_class.c',
   'slices.c',
+  'tables.c',
   'views.c',
 )

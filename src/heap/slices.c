@@ -6,6 +6,7 @@
 #include "heap/slices.h"
 
 #include "heap/page_alloc.h"
+#include "heap/tables.h"
 #include "os/futex.h"
 #include "os/memory.h"
 #include "os/numa.h"
@@ -33,7 +34,7 @@ static _Atomic size_t taken_bytes, hole_bytes;
 
 bool tinge_slices_init(void)
 {
-    slices.granules = tinge_meta_map((tinge_granule_count() + 1) * sizeof(granule));
+    slices.granules = tinge_heap_table(sizeof(granule), true);
     return slices.granules != NULL;
 }
 

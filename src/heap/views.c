@@ -2,6 +2,7 @@
 
 #include "base/sys.h"
 #include "heap/reserve.h"
+#include "heap/tables.h"
 #include "os/futex.h"
 #include "os/memory.h"
 
@@ -124,8 +125,10 @@ void tinge_views_drop(uintptr_t colors, bool neutral)
 
 static bool open_range(size_t from, size_t to)
 {
-    int error = tinge_sys_protect(tinge_heap.base + from, to - from, READ_WRITE);
+    if (!tinge_heap_tables_open(to))
+        return false;
 
+    int error = tinge_sys_protect(tinge_heap.base + from, to - from, READ_WRITE);
     FOR_EACH_VIEW(view, &tinge_heap, ~opening.forbidden_colors) {
         if (!error)
             error = tinge_sys_protect(view + from, to - from, READ_WRITE);

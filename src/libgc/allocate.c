@@ -16,9 +16,6 @@
 /* How much a list of objects holds, unless one object is more. */
 #define LIST_BYTES (4 * TINGE_KIB)
 
-/* Other threads may take what a cycle frees, so cycles go on while they free enough. */
-#define MOST_CYCLES_FOR_ROOM 16
-
 TINGE_THREAD_LOCAL tinge_gc_allocator tinge_gc_own;
 
 /* The allowance stays, or a program that keeps asking for statistics would never be paced. */
@@ -64,7 +61,7 @@ static void do_duties(size_t upcoming_bytes)
     if (TINGE_UNLIKELY(!tinge_gc_self))
         tinge_gc_thread_ensure();
     if (tinge_gc_own.allowance < 0) {
-        renew_allowance(tinge_gc_cycles_step_bytes());
+        renew_allowance(tinge_scheduler_step_bytes());
         tinge_gc_cycles_keep_up(upcoming_bytes < tinge_config.max_heap_bytes ? upcoming_bytes : 0);
     }
     if (TINGE_UNLIKELY(tinge_gc_pause_is_wanted()))
@@ -141,21 +138,19 @@ static void *take(const request *wanted)
 
 static void *take_from_full_heap(const request *wanted)
 {
-    tinge_gc_word retries = TINGE_GC_GET(GC_max_retries);
+    tinge_room_search search = { .bytes = wanted->bytes };
+    void *start = NULL;
 
-    for (unsigned cycles = 0; cycles < MOST_CYCLES_FOR_ROOM; cycles++) {
-        uint64_t reclaimed = tinge_count_read(&tinge_counts.total.reclaimed_bytes);
-
-        flush_caches(false);
-        bool collected = tinge_gc_cycles_make_room();
+    flush_caches(false);
+    while (!start && tinge_gc_cycles_make_room(&search)) {
         bool finalized = tinge_gc_finalizers_are_ready() && tinge_gc_finalizers_attend();
-        void *start = take(wanted);
 
-        reclaimed = tinge_count_read(&tinge_counts.total.reclaimed_bytes) - reclaimed;
-        if (start || !collected || (reclaimed < wanted->bytes && !finalized && cycles >= retries))
-            return start;
+        if (finalized || search.rounds <= TINGE_GC_GET(GC_max_retries))
+            search.is_exhausted = false;
+        flush_caches(false);
+        start = take(wanted);
     }
-    return NULL;
+    return start;
 }
 
 /* NULL if there is no room, which has been warned of. */

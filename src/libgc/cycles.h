@@ -1,4 +1,4 @@
-/* cycles.h: when cycles begin, and waiting for them.
+/* cycles.h: the scheduler's cycles, on the terms of Boehm's interface.
  *
  * Only a thread of the program begins one, in a call that may collect. A small heap is collected
  * there and then, in one pause; otherwise the cycle runs on the collector's own thread.
@@ -8,11 +8,9 @@
 #ifndef TINGE_LIBGC_CYCLES_H
 #define TINGE_LIBGC_CYCLES_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "unaided/scheduler.h"
 
-/* How much a thread may allocate between two calls of the next. */
-size_t tinge_gc_cycles_step_bytes(void);
+void tinge_gc_cycles_start(void);
 
 /* Before an allocation: begins a cycle if one is due, and slows the caller if it is falling behind.
  */
@@ -21,9 +19,7 @@ void tinge_gc_cycles_keep_up(size_t upcoming_bytes);
 /* Hosts the pause that is wanted. */
 void tinge_gc_cycles_attend(void);
 
-/* For a thread that the heap has refused: frees what can be. False if no cycle could be run. */
-bool tinge_gc_cycles_make_room(void);
-
-void tinge_gc_cycles_after_fork(void);
+/* As tinge_scheduler_make_room(). */
+bool tinge_gc_cycles_make_room(tinge_room_search *search);
 
 #endif

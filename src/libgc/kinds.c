@@ -220,8 +220,10 @@ void tinge_gc_kinds_start(void)
     tinge_kind_rules[TINGE_GC_ATOMIC] = (tinge_kind_rule){ .condemned = all };
     tinge_kind_rules[TINGE_GC_NORMAL] = (tinge_kind_rule){ .condemned = all, .scanned = all };
     tinge_kind_rules[TINGE_GC_UNCOLLECTABLE] = (tinge_kind_rule){ .scanned = all };
-    tinge_kind_rules[TINGE_GC_TYPED] = (tinge_kind_rule){ all, all, scan_typed };
-    tinge_kind_rules[TINGE_GC_TYPED_ARRAY] = (tinge_kind_rule){ all, all, scan_typed_array };
+    tinge_kind_rules[TINGE_GC_TYPED] =
+        (tinge_kind_rule){ .condemned = all, .scanned = all, .scan = scan_typed };
+    tinge_kind_rules[TINGE_GC_TYPED_ARRAY] =
+        (tinge_kind_rule){ .condemned = all, .scanned = all, .scan = scan_typed_array };
     noted_granules = tinge_meta_map(tinge_fixed.bytes >> TINGE_GRANULE_SHIFT);
     TINGE_CHECK(noted_granules, "the system refused memory for the heap's tables");
     heed_interior_pointers();
@@ -246,7 +248,7 @@ bool tinge_gc_kind_needs_pause(tinge_block_kind number)
 
 static tinge_kind_rule rule_for(kind own)
 {
-    tinge_kind_rule rule = { TINGE_BLOCK_IN_USE, TINGE_BLOCK_IN_USE, NULL };
+    tinge_kind_rule rule = { .condemned = TINGE_BLOCK_IN_USE, .scanned = TINGE_BLOCK_IN_USE };
 
     if (own.needs_pause)
         rule.scan = scan_if_paused;

@@ -9,7 +9,6 @@ libgc_sources = files(
   'lock.c',
   'messages.c',
   'objects.c',
-  'pacing.c',
   'pause.c',
   'roots.c',
   'stacks.c',

@@ -12,13 +12,13 @@
 #include "libgc/tunables.h"
 #include "os/thread.h"
 #include "telemetry/counters.h"
+#include "unaided/scheduler.h"
 
 #include <errno.h>
 #include <link.h>
 
 typedef enum turn { OVER, CYCLE_WORKS, HOST_PUSHES } turn;
 
-tinge_event tinge_gc_news;
 tinge_pause *_Atomic tinge_gc_wanted_pause;
 
 static struct meeting {
@@ -182,7 +182,7 @@ static int hold_still(tinge_pause *pause)
         return meeting.error;
     }
     atomic_store(&tinge_gc_wanted_pause, pause);
-    tinge_event_signal(&tinge_gc_news);
+    tinge_event_signal(&tinge_scheduler_news);
     await_turn(true);
 
     int error = work_if_stopped(pause);
@@ -233,6 +233,5 @@ void tinge_gc_pause_close(const tinge_collection *cycle)
 void tinge_gc_pause_after_fork(void)
 {
     meeting = (struct meeting){ 0 };
-    tinge_gc_news = (tinge_event){ 0 };
     atomic_store(&tinge_gc_wanted_pause, NULL);
 }

@@ -15,17 +15,15 @@
 #define TINGE_LIBGC_PAUSE_H
 
 #include "libgc/interface.h"
-#include "os/futex.h"
 #include "unaided/collection.h"
+
+#include <stdatomic.h>
 
 extern const tinge_program_access tinge_gc_program;
 
-/* Signalled when a pause is wanted, and by whoever has other news for the threads that wait. */
-extern tinge_event tinge_gc_news;
-
 extern TINGE_GC_HIDDEN tinge_pause *_Atomic tinge_gc_wanted_pause;
 
-/* Relaxed: a hint, which the host checks. One that waits has read tinge_gc_news before. */
+/* Relaxed: a hint, which the host checks. One that waits has read tinge_scheduler_news before. */
 static inline bool tinge_gc_pause_is_wanted(void)
 {
     return atomic_load_explicit(&tinge_gc_wanted_pause, memory_order_relaxed) != NULL;

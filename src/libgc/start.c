@@ -5,6 +5,7 @@
 #include "libgc/cycles.h"
 #include "libgc/kinds.h"
 #include "libgc/lock.h"
+#include "libgc/pause.h"
 #include "libgc/threads.h"
 #include "libgc/tunables.h"
 #include "os/memory.h"
@@ -13,6 +14,7 @@
 #include "telemetry/counters.h"
 #include "telemetry/trace.h"
 #include "unaided/farewell.h"
+#include "unaided/keeper.h"
 #include "unaided/startup.h"
 
 #include <errno.h>
@@ -36,12 +38,13 @@ static void start(void)
     GC_greatest_plausible_heap_addr = (void *)(tinge_fixed.base + tinge_fixed.bytes);
     GC_parallel = (int)tinge_config.workers - 1;
     GC_gc_no = 1; /* programs expect an empty cycle to have been counted */
+    tinge_gc_cycles_start();
     tinge_gc_kinds_start();
     tinge_gc_threads_start();
     tinge_stats_file_arrange(tinge_config.stats_path, "libgc");
     tinge_trace_start(tinge_config.trace_path, "libgc", tinge_meta_map);
     if (tinge_config.summary)
-        tinge_farewell_prepare();
+        tinge_farewell_prepare(false);
 }
 
 void tinge_gc_start(void)
@@ -98,7 +101,8 @@ static void after_fork_in_child(void)
         tinge_suspend_before_fork();
         tinge_suspend_after_fork(true);
         tinge_gc_threads_after_fork();
-        tinge_gc_cycles_after_fork();
+        tinge_gc_pause_after_fork();
+        tinge_scheduler_after_fork();
         tinge_startup_restart_statistics();
         tinge_farewell_after_fork();
     }
@@ -110,7 +114,8 @@ static void after_fork_in_child(void)
 __attribute__((constructor)) static void begin_process(void)
 {
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-    tinge_threads_let_process_end(NULL);
+    tinge_threads_let_process_end(tinge_keeper_end_process);
+    tinge_suspend_prepare();
 }
 
 /* Last of all, so that the statistics file and the summary agree. */

@@ -5,18 +5,13 @@
 #include "libgc/lock.h"
 #include "libgc/start.h"
 #include "os/thread.h"
+#include "unaided/own_stack.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
-
-/* The kernel maps nothing else this near below the first stack, whatever its limit is. */
-#define MAIN_STACK_GAP_BYTES (128 * TINGE_MIB)
-
-extern void *__libc_stack_end;
 
 CDS_LIST_HEAD(tinge_gc_threads);
 TINGE_THREAD_LOCAL tinge_gc_thread *tinge_gc_self;
@@ -24,20 +19,10 @@ TINGE_THREAD_LOCAL tinge_gc_thread *tinge_gc_self;
 static pthread_key_t exit_key;
 static bool has_stopped_any;
 
-/* Asking the C library about the first stack is slow, and needs /proc. A forked child's only thread
- * has the process's id, on whichever stack it had. */
 static tinge_address_range find_own_stack(void)
 {
-    uintptr_t top = (uintptr_t)__libc_stack_end;
-    struct rlimit limit = { 0 };
-
-    getrlimit(RLIMIT_STACK, &limit);
-    tinge_address_range stack = { top - tinge_min(limit.rlim_cur, MAIN_STACK_GAP_BYTES), top };
-    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-
-    if (tinge_thread_id() == tinge_process_id() && here >= stack.start && here < top)
-        return stack;
-    return tinge_thread_stack(&stack.start, &stack.end) ? stack : (tinge_address_range){ 0, 0 };
+    tinge_own_stack_note();
+    return tinge_suspend_self.stack;
 }
 
 /* Each of the thread, its creator and its joiner holds the record for as long as it needs to. */

@@ -9,6 +9,7 @@
 void tinge_lines_open(tinge_lines *lines, const char *path)
 {
     lines->descriptor = (int)TINGE_SYS(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    lines->has_failed = lines->descriptor < 0;
     lines->start = lines->end = 0;
     memset(lines->bytes, 0, sizeof lines->bytes);
 }
@@ -33,6 +34,7 @@ static bool refill(tinge_lines *lines)
                         sizeof lines->bytes - lines->end);
     if (got > 0)
         lines->end += (size_t)got;
+    lines->has_failed |= got < 0;
     return got > 0;
 }
 
@@ -59,4 +61,15 @@ char *tinge_lines_next(tinge_lines *lines)
             lines->bytes[lines->end++] = '\n';
         }
     }
+}
+
+uintptr_t tinge_take_hex(const char **text)
+{
+    uintptr_t value = 0;
+
+    for (; (**text >= '0' && **text <= '9') || (**text >= 'a' && **text <= 'f'); ++*text)
+        value = value * 16 + (uintptr_t)(**text <= '9' ? **text - '0' : **text - 'a' + 10);
+    if (**text)
+        ++*text;
+    return value;
 }

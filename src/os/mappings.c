@@ -1,7 +1,7 @@
 #include "os/mappings.h"
 
 #include "base/sys.h"
-#include "os/memory.h"
+#include "os/lines.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,17 +16,6 @@
 static bool begins(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-static uintptr_t take_hex(const char **text)
-{
-    uintptr_t value = 0;
-
-    for (; (**text >= '0' && **text <= '9') || (**text >= 'a' && **text <= 'f'); ++*text)
-        value = value * 16 + (uintptr_t)(**text <= '9' ? **text - '0' : **text - 'a' + 10);
-    if (**text)
-        ++*text;
-    return value;
 }
 
 static const char *skip_field(const char *text)
@@ -68,20 +57,30 @@ static bool grow(tinge_mappings *list)
 }
 
 /* start-end rwxp offset device inode name */
+static bool parse_line(const char *line, tinge_mapping *mapping)
+{
+    uintptr_t start = tinge_take_hex(&line), end = tinge_take_hex(&line);
+
+    if (end <= start || strcspn(line, " ") != 4)
+        return false;
+    *mapping = (tinge_mapping){
+        .start = start,
+        .end = end,
+        .source = source_named(skip_field(skip_field(skip_field(skip_field(line))))),
+        .readable = line[0] == 'r',
+        .writable = line[1] == 'w',
+        .executable = line[2] == 'x',
+        .shared = line[3] == 's',
+    };
+    return true;
+}
+
 static int add_line(tinge_mappings *list, const char *line)
 {
     tinge_mapping mapping;
 
-    mapping.start = take_hex(&line);
-    mapping.end = take_hex(&line);
-    if (mapping.end <= mapping.start || strcspn(line, " ") != 4)
+    if (!parse_line(line, &mapping))
         return EINVAL;
-    mapping.readable = line[0] == 'r';
-    mapping.writable = line[1] == 'w';
-    mapping.executable = line[2] == 'x';
-    mapping.shared = line[3] == 's';
-    mapping.source = source_named(skip_field(skip_field(skip_field(skip_field(line)))));
-
     /* A mapping that grew between two reads is listed again. */
     if (list->count)
         mapping.start = tinge_max(mapping.start, list->items[list->count - 1].end);
@@ -136,6 +135,25 @@ int tinge_mappings_read(tinge_mappings *list, const char *path)
     int error = read_lines(list, file);
     TINGE_SYS(SYS_close, file);
     return error;
+}
+
+/* Each mapping's line is followed by lines such as "Swap:    8 kB", which begin with a capital. */
+bool tinge_mappings_each_swapped(const char *details_path, tinge_address_range_fn *visit,
+                                 void *context)
+{
+    tinge_mapping mapping = { 0 };
+    tinge_lines lines;
+
+    tinge_lines_open(&lines, details_path);
+    for (const char *line; (line = tinge_lines_next(&lines));) {
+        if (parse_line(line, &mapping) || !begins(line, "Swap:"))
+            continue;
+        if (mapping.shared && mapping.source == TINGE_MAPPED_ANONYMOUS && *skip_field(line) != '0')
+            visit((tinge_address_range){ mapping.start, mapping.end }, context);
+        mapping.shared = false;
+    }
+    tinge_lines_close(&lines);
+    return !lines.has_failed;
 }
 
 const tinge_mapping *tinge_mappings_find(const tinge_mappings *list, uintptr_t address)

@@ -2,9 +2,7 @@
 #ifndef TINGE_OS_MAPPINGS_H
 #define TINGE_OS_MAPPINGS_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "os/memory.h"
 
 typedef enum tinge_mapping_source {
     TINGE_MAPPED_ANONYMOUS, /* shared ones include System V segments and memfds */
@@ -32,6 +30,12 @@ typedef struct tinge_mappings {
 
 /* Returns 0 or an error number. The list is exact only if no other thread is changing mappings. */
 int tinge_mappings_read(tinge_mappings *list, const char *path);
+
+#define TINGE_OWN_MAPPING_DETAILS "/proc/thread-self/smaps"
+
+/* Visits the shared anonymous mappings that have pages in swap. False if it cannot tell. */
+bool tinge_mappings_each_swapped(const char *details_path, tinge_address_range_fn *visit,
+                                 void *context);
 
 /* The mapping around `address`, or NULL. */
 const tinge_mapping *tinge_mappings_find(const tinge_mappings *list, uintptr_t address);

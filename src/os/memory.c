@@ -18,8 +18,11 @@
 #define LENGTH_BITS 28
 #define MAX_MAPPING_BYTES (((size_t)1 << (LENGTH_BITS + UNIT_SHIFT)) - TINGE_MIB)
 
-/* More than the kernel allows a process by default. */
+#define READ_WRITE (PROT_READ | PROT_WRITE)
 #define HUGE_PAGE_BYTES (2 * TINGE_MIB)
+#define OPEN_STEP_BYTES (64 * TINGE_KIB)
+
+/* More than the kernel allows a process by default. */
 #define MAX_ENTRIES ((size_t)1 << 16)
 
 typedef _Atomic uint64_t entry;
@@ -49,10 +52,10 @@ size_t tinge_kernel_page_bytes(void)
     return getauxval(AT_PAGESZ);
 }
 
-static uintptr_t map_sparse(size_t bytes)
+static uintptr_t map_sparse(size_t bytes, int protection)
 {
-    long start = tinge_sys_map(0, bytes, PROT_READ | PROT_WRITE,
-                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    long start =
+        tinge_sys_map(0, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
     if (start < 0)
         return 0;
 
@@ -85,7 +88,7 @@ static entry *open_register(void)
     if (table)
         return table;
 
-    entry *fresh = (entry *)map_sparse(bytes);
+    entry *fresh = (entry *)map_sparse(bytes, READ_WRITE);
     if (!fresh)
         return NULL;
     if (!atomic_compare_exchange_strong(&entries, &table, fresh)) {
@@ -104,19 +107,47 @@ static size_t whole_pages(size_t bytes)
     return tinge_round_up(tinge_max(bytes, 1), tinge_kernel_page_bytes());
 }
 
-void *tinge_meta_map(size_t bytes)
+static void *map_registered(size_t bytes, int protection)
 {
     entry *table = open_register();
     if (!table || bytes > MAX_MAPPING_BYTES)
         return NULL;
 
     bytes = whole_pages(bytes);
-    uintptr_t start = map_sparse(bytes);
+    uintptr_t start = map_sparse(bytes, protection);
     if (start && !enter(table, pack(start, bytes))) {
         tinge_sys_unmap(start, bytes);
         return NULL;
     }
     return (void *)start;
+}
+
+void *tinge_meta_map(size_t bytes)
+{
+    return map_registered(bytes, READ_WRITE);
+}
+
+bool tinge_meta_reserve(tinge_growing_table *table, size_t bytes, bool readable)
+{
+    *table = (tinge_growing_table){ map_registered(bytes, readable ? PROT_READ : PROT_NONE),
+                                    whole_pages(bytes), 0 };
+    return table->start != NULL;
+}
+
+/* Threads that race open some pages twice, which does no harm. */
+bool tinge_meta_open(tinge_growing_table *table, size_t bytes)
+{
+    size_t open = atomic_load(&table->open_bytes);
+    size_t wanted = tinge_min(tinge_round_up(bytes, OPEN_STEP_BYTES), table->bytes);
+
+    if (bytes <= open)
+        return true;
+    if (bytes > table->bytes ||
+        tinge_sys_protect((uintptr_t)table->start + open, wanted - open, READ_WRITE) != 0)
+        return false;
+    while (open < wanted && !atomic_compare_exchange_weak(&table->open_bytes, &open, wanted))
+        continue;
+    return true;
 }
 
 void tinge_meta_unmap(void *start, size_t bytes)
@@ -149,7 +180,7 @@ static bool discarding_zeroes(void)
         return answer == YES;
 
     size_t page_bytes = tinge_kernel_page_bytes();
-    volatile char *page = (volatile char *)map_sparse(page_bytes);
+    volatile char *page = (volatile char *)map_sparse(page_bytes, READ_WRITE);
     if (!page)
         return false;
     *page = 1;

@@ -10,6 +10,12 @@
 #define TINGE_MIB ((size_t)1 << 20)
 #define TINGE_GIB ((size_t)1 << 30)
 
+typedef struct tinge_address_range {
+    uintptr_t start, end;
+} tinge_address_range;
+
+typedef void tinge_address_range_fn(tinge_address_range range, void *context);
+
 static inline size_t tinge_round_up(size_t value, size_t power_of_two)
 {
     return (value + power_of_two - 1) & ~(power_of_two - 1);
@@ -27,8 +33,22 @@ static inline size_t tinge_max(size_t a, size_t b)
 
 size_t tinge_kernel_page_bytes(void);
 
-/* Zeroed memory that costs nothing until it is touched, or NULL. It is left out of core dumps. */
+/* Zeroed memory, resident only where it is touched, or NULL. It is left out of core dumps. */
 void *tinge_meta_map(size_t bytes);
+
+/* A table of such memory that has its address space at once, but is opened only as far as it is
+ * needed. mlockall and strict overcommit would otherwise commit all of it. */
+typedef struct tinge_growing_table {
+    char *start;
+    size_t bytes;
+    _Atomic size_t open_bytes;
+} tinge_growing_table;
+
+/* With `readable`, the part that is not open reads as zero. */
+bool tinge_meta_reserve(tinge_growing_table *table, size_t bytes, bool readable);
+
+/* Makes at least its first `bytes` writable. It takes no lock. */
+bool tinge_meta_open(tinge_growing_table *table, size_t bytes);
 
 /* Takes a whole mapping, as it was asked for. NULL is ignored. */
 void tinge_meta_unmap(void *start, size_t bytes);

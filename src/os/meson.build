@@ -2,6 +2,7 @@ core_sources += files(
   'cgroup.c',
   'chaos.c',
   'futex.c',
+  'kernel_words.c',
   'lines.c',
   'machine.c',
   'mappings.c',

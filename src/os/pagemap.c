@@ -18,17 +18,22 @@
 #define ENTRY_PRESENT (UINT64_C(1) << 63)
 #define ENTRY_SWAPPED (UINT64_C(1) << 62)
 #define ENTRY_FILE (UINT64_C(1) << 61)
+#define ENTRY_GUARD (UINT64_C(1) << 58)
 
 static struct {
     long pagemap; /* negative when there is none, as is the next */
     long memory;
     long thread_id;
     bool can_scan;
-    bool can_copy; /* with process_vm_readv */
+    uint64_t guard_category; /* 0 if the kernel does not tell guard regions from swapped pages */
+    bool can_copy;           /* with process_vm_readv */
     bool has_swap;
     bool pages_are_emulated;
     size_t page_bytes;
 } kernel = { .pagemap = -1, .memory = -1 };
+
+/* Sequentially consistent: it is set before the call that it warns of. */
+static _Atomic bool must_spare_faults;
 
 typedef struct visitor {
     tinge_address_range clip;
@@ -66,8 +71,8 @@ static bool order_earlier_stores(void)
 static bool scan(const visitor *to, tinge_page_backing backing, uint64_t flags, uint64_t all_of)
 {
     tinge_address_range pages = whole_pages(to->clip);
-    uint64_t none_of =
-        TINGE_SCAN_ZERO_PAGE | (backing == TINGE_PAGES_COPY_OF_FILE ? TINGE_SCAN_FILE : 0);
+    uint64_t none_of = TINGE_SCAN_ZERO_PAGE | kernel.guard_category |
+                       (backing == TINGE_PAGES_COPY_OF_FILE ? TINGE_SCAN_FILE : 0);
     tinge_scan_result results[BATCH];
 
     while (pages.start < pages.end) {
@@ -102,7 +107,8 @@ static bool read_entries(uintptr_t start, size_t count, unsigned char *populated
                   start / kernel.page_bytes * sizeof *entries) != (long)bytes)
         return false;
     for (size_t i = 0; i < count; i++)
-        populated[i] = (entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED)) && !(entries[i] & ENTRY_FILE);
+        populated[i] = (entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED)) &&
+                       !(entries[i] & (ENTRY_FILE | ENTRY_GUARD));
     return true;
 }
 
@@ -113,7 +119,7 @@ static bool ask(uintptr_t start, size_t count, tinge_page_backing backing, unsig
         return false;
     if (kernel.pagemap >= 0 && backing != TINGE_PAGES_SHARED)
         return read_entries(start, count, populated);
-    return !kernel.has_swap &&
+    return (!kernel.has_swap || backing == TINGE_PAGES_SHARED) &&
            TINGE_SYS(SYS_mincore, start, count * kernel.page_bytes, populated) == 0;
 }
 
@@ -166,15 +172,39 @@ static long copy(void *to, uintptr_t from, size_t bytes)
 
 size_t tinge_peek(void *to, uintptr_t from, size_t bytes)
 {
-    long copied = kernel.can_copy ? copy(to, from, bytes) : 0;
+    /* The memory file is slower, but reads through protections, and waits for no fault handler. */
+    bool may_copy = kernel.can_copy && (kernel.memory < 0 || !must_spare_faults);
+    long copied = may_copy ? copy(to, from, bytes) : 0;
     size_t got = copied > 0 ? (size_t)copied : 0;
 
-    /* The memory file is slower, but reads through protections. */
     if (got < bytes && kernel.memory >= 0) {
         copied = TINGE_SYS(SYS_pread64, kernel.memory, (char *)to + got, bytes - got, from + got);
         got += copied > 0 ? (size_t)copied : 0;
     }
     return got;
+}
+
+bool tinge_pagemap_is_hole(uintptr_t address)
+{
+    uintptr_t page = address & ~(kernel.page_bytes - 1);
+    unsigned char answers[BATCH] = { 1 };
+
+    return TINGE_SYS(SYS_mincore, page, kernel.page_bytes, answers) == -ENOMEM ||
+           (!kernel.pages_are_emulated && !(answers[0] & 1) &&
+            (!kernel.has_swap || (read_entries(page, 1, answers) && !answers[0])));
+}
+
+void tinge_pagemap_spare_faults(void)
+{
+    must_spare_faults = true;
+}
+
+bool tinge_swap_is_in_use(void)
+{
+    struct sysinfo system = { .totalswap = 1 };
+
+    TINGE_SYS(SYS_sysinfo, &system);
+    return system.freeswap != system.totalswap;
 }
 
 static void ignore(tinge_address_range range, void *context)
@@ -204,6 +234,7 @@ int tinge_pagemap_open(void)
     struct sysinfo system = { .totalswap = 1 };
     uintptr_t word = 0;
     uintptr_t sample = (uintptr_t)&kernel;
+    visitor trial = { { sample, sample + 1 }, ignore, NULL };
 
     TINGE_SYS(SYS_sysinfo, &system);
     kernel.has_swap = system.totalswap != 0;
@@ -213,8 +244,12 @@ int tinge_pagemap_open(void)
     kernel.pagemap = open_own("/proc/thread-self/pagemap");
     kernel.memory = open_own("/proc/thread-self/mem");
     kernel.can_copy = copy(&word, sample, sizeof word) == sizeof word;
-    kernel.can_scan =
-        scan(&(visitor){ { sample, sample + 1 }, ignore, NULL }, TINGE_PAGES_ANONYMOUS, 0, 0);
+    kernel.guard_category = TINGE_SCAN_GUARD;
+    kernel.can_scan = scan(&trial, TINGE_PAGES_ANONYMOUS, 0, 0);
+    if (!kernel.can_scan) {
+        kernel.guard_category = 0;
+        kernel.can_scan = scan(&trial, TINGE_PAGES_ANONYMOUS, 0, 0);
+    }
 
     int error = 0;
     if (kernel.pagemap < 0 && kernel.has_swap)

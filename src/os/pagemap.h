@@ -6,15 +6,7 @@
 #ifndef TINGE_OS_PAGEMAP_H
 #define TINGE_OS_PAGEMAP_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-typedef struct tinge_address_range {
-    uintptr_t start, end;
-} tinge_address_range;
-
-typedef void tinge_address_range_fn(tinge_address_range range, void *context);
+#include "os/memory.h"
 
 /* Finds the best means that the kernel and the process's privileges allow. Returns 0, or an error
  * number if there is none. */
@@ -31,7 +23,7 @@ typedef enum tinge_page_backing {
 } tinge_page_backing;
 
 /* Visits the pages that may hold something that the process wrote. Where the kernel will not say,
- * that is all of them. */
+ * that is all of them. Of shared pages it may leave out those that are in swap. */
 void tinge_pagemap_each_populated(tinge_address_range range, tinge_page_backing backing,
                                   tinge_address_range_fn *visit, void *context);
 
@@ -50,5 +42,15 @@ bool tinge_pagemap_each_written(tinge_written_query query, tinge_address_range_f
 /* Copies from memory that may be unmapped, protected or past the end of its file. It cannot fault,
  * and changes no protection. Returns how many bytes it got before a page that cannot be read. */
 size_t tinge_peek(void *to, uintptr_t from, size_t bytes);
+
+/* Whether a page that could not be read is known to hold nothing: it is unmapped, or a guard. */
+bool tinge_pagemap_is_hole(uintptr_t address);
+
+/* Says that the program handles some of its own page faults, which no read may then cause. Any
+ * thread may call it at any time. */
+void tinge_pagemap_spare_faults(void);
+
+/* Whether any of the machine's memory is in swap. */
+bool tinge_swap_is_in_use(void);
 
 #endif

@@ -99,7 +99,7 @@ static bool read_reclaim(const char *text, void *member)
         [TINGE_RECLAIM_BOTH] = "both",
     };
 
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+    for (size_t i = TINGE_RECLAIM_FREED; i < sizeof words / sizeof *words; i++) {
         if (tinge_parse_is(text, words[i])) {
             *(tinge_reclaim *)member = (tinge_reclaim)i;
             return true;
@@ -164,6 +164,7 @@ static const struct setting {
     { "TINGE_VERIFY", &a_switch, MEMBER(verify) },
     { "TINGE_CHAOS", &a_seed, MEMBER(chaos_seed) },
     { "TINGE_RECLAIM", &a_reclaim_rule, MEMBER(reclaim) },
+    { "TINGE_COLLECT_ONLY", &a_path, MEMBER(collect_only_path) },
     { "TINGE_WRITE_TRACKING", &a_switch, MEMBER(write_tracking) },
     { "TINGE_SUMMARY", &a_switch, MEMBER(summary) },
     { "TINGE_LEAKS", &a_switch, MEMBER(leaks.on) },
@@ -273,6 +274,18 @@ static bool check_options(const tinge_settings *settings)
     return good;
 }
 
+static bool settle_reclaim(tinge_settings *settings)
+{
+    if (settings->reclaim == TINGE_RECLAIM_UNCHOSEN)
+        settings->reclaim =
+            settings->collect_only_path ? TINGE_RECLAIM_EITHER : TINGE_RECLAIM_FREED;
+    if (!settings->collect_only_path || tinge_reclaims_unfreed(settings->reclaim))
+        return true;
+    tinge_warn("TINGE_COLLECT_ONLY cannot go with TINGE_RECLAIM=%s, which reclaims no leak",
+               settings->reclaim == TINGE_RECLAIM_BOTH ? "both" : "freed");
+    return false;
+}
+
 static size_t default_heap_size(size_t bytes)
 {
     bytes &= ~(2 * TINGE_MIB - 1);
@@ -299,7 +312,6 @@ void tinge_settings_default(tinge_settings *settings)
 {
     *settings = (tinge_settings){
         .generational = true,
-        .reclaim = TINGE_RECLAIM_EITHER,
         .write_tracking = true,
         .leaks = { .children = true, .status = DEFAULT_LEAK_STATUS },
     };
@@ -310,6 +322,7 @@ bool tinge_settings_read_values(tinge_settings *settings)
     tinge_log_bind_stderr();
 
     bool good = read_environment(settings);
+    good &= settle_reclaim(settings);
     return check_options(settings) && good;
 }
 

@@ -14,11 +14,17 @@
 #define TINGE_MAX_WORKERS 64
 
 typedef enum tinge_reclaim {
-    TINGE_RECLAIM_EITHER,
+    TINGE_RECLAIM_UNCHOSEN, /* only until the settings have been read */
     TINGE_RECLAIM_FREED,
+    TINGE_RECLAIM_EITHER,
     TINGE_RECLAIM_UNREACHABLE,
     TINGE_RECLAIM_BOTH
 } tinge_reclaim;
+
+static inline bool tinge_reclaims_unfreed(tinge_reclaim rule)
+{
+    return rule == TINGE_RECLAIM_EITHER || rule == TINGE_RECLAIM_UNREACHABLE;
+}
 
 typedef struct tinge_leak_settings {
     bool on;                       /* TINGE_LEAKS */
@@ -33,20 +39,21 @@ typedef struct tinge_leak_settings {
 } tinge_leak_settings;
 
 typedef struct tinge_settings {
-    size_t max_heap_bytes;      /* TINGE_MAX_HEAP */
-    size_t soft_max_heap_bytes; /* TINGE_SOFT_MAX_HEAP */
-    bool max_heap_is_default;   /* nobody chose it, so a smaller reservation may lower it */
-    size_t collect_every_bytes; /* TINGE_COLLECT_EVERY; 0 is off */
-    const char *stats_path;     /* TINGE_STATS; NULL is off */
-    const char *trace_path;     /* TINGE_TRACE; NULL is off */
-    unsigned workers;           /* TINGE_WORKERS */
-    bool generational;          /* TINGE_GENERATIONAL */
-    bool log;                   /* TINGE_LOG */
-    bool verify;                /* TINGE_VERIFY */
-    uint64_t chaos_seed;        /* TINGE_CHAOS; 0 is off */
-    tinge_reclaim reclaim;      /* TINGE_RECLAIM */
-    bool write_tracking;        /* TINGE_WRITE_TRACKING */
-    bool summary;               /* TINGE_SUMMARY */
+    size_t max_heap_bytes;         /* TINGE_MAX_HEAP */
+    size_t soft_max_heap_bytes;    /* TINGE_SOFT_MAX_HEAP */
+    bool max_heap_is_default;      /* nobody chose it, so a smaller reservation may lower it */
+    size_t collect_every_bytes;    /* TINGE_COLLECT_EVERY; 0 is off */
+    const char *stats_path;        /* TINGE_STATS; NULL is off */
+    const char *trace_path;        /* TINGE_TRACE; NULL is off */
+    unsigned workers;              /* TINGE_WORKERS */
+    bool generational;             /* TINGE_GENERATIONAL */
+    bool log;                      /* TINGE_LOG */
+    bool verify;                   /* TINGE_VERIFY */
+    uint64_t chaos_seed;           /* TINGE_CHAOS; 0 is off */
+    tinge_reclaim reclaim;         /* TINGE_RECLAIM */
+    const char *collect_only_path; /* TINGE_COLLECT_ONLY; NULL is every block */
+    bool write_tracking;           /* TINGE_WRITE_TRACKING */
+    bool summary;                  /* TINGE_SUMMARY */
     tinge_leak_settings leaks;
     bool finalizer_thread; /* an option only */
 } tinge_settings;

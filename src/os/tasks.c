@@ -12,13 +12,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Older headers lack these, and no header has the flags of a task. */
-#ifndef SYS_close_range
-#define SYS_close_range 436
-#endif
+/* Older headers lack some of these, and no header has the flags of a task. */
 #define CLOSE_RANGE_UNSHARES 2
 #define TASK_IS_EXITING 0x4
 #define TASK_IS_IO_WORKER 0x10
+#define TASK_IS_USER_WORKER 0x4000 /* of vhost or KVM */
+
+#define RING_IS_REGISTERED 16
+#define REGISTERED_RINGS 16
 
 #define FIELDS_FROM_NAME_TO_FLAGS 7
 
@@ -48,7 +49,7 @@ static int list_tasks(long directory, tinge_task_id_fn *visit, void *context)
         return (int)-got;
 
     /* A listing skips live threads when others end. The link count is that of the threads. */
-    long result = TINGE_SYS(SYS_fstat, directory, &status);
+    long result = tinge_sys_status(directory, &status);
     if (result < 0)
         return (int)-result;
     if (status.st_nlink != count + 2)
@@ -101,7 +102,22 @@ bool tinge_task_is_inert(pid_t id)
     tinge_lines_open(&lines, path.bytes);
     uint64_t flags = flags_in(tinge_lines_next(&lines));
     tinge_lines_close(&lines);
-    return flags & (TASK_IS_EXITING | TASK_IS_IO_WORKER);
+    return flags & (TASK_IS_EXITING | TASK_IS_IO_WORKER | TASK_IS_USER_WORKER);
+}
+
+/* Submitting nothing to a ring by its registered number fails with EINVAL in a thread that has
+ * never used one, and with EBADF if that number is vacant. */
+tinge_ring_use tinge_task_ring_use(void)
+{
+    for (int number = 0; number < REGISTERED_RINGS; number++) {
+        long result = TINGE_SYS(SYS_io_uring_enter, number, 0, 0, RING_IS_REGISTERED);
+
+        if (result >= 0 || result == -EBADFD)
+            return TINGE_RINGS_REGISTERED;
+        if (result != -EBADF)
+            return number ? TINGE_RINGS_USED : TINGE_RINGS_NEVER_USED;
+    }
+    return TINGE_RINGS_USED;
 }
 
 bool tinge_task_own_descriptors(bool keep_stderr)

@@ -14,6 +14,15 @@ int tinge_tasks_each(tinge_task_id_fn *visit, void *context);
 /* Whether a thread will never again run the program's code: it has ended, or is the kernel's. */
 bool tinge_task_is_inert(pid_t id);
 
+typedef enum tinge_ring_use {
+    TINGE_RINGS_NEVER_USED,
+    TINGE_RINGS_USED,      /* any that it still has is among its descriptors */
+    TINGE_RINGS_REGISTERED /* it has one, which needs neither a descriptor nor a mapping */
+} tinge_ring_use;
+
+/* What use the calling thread has made of io_uring. */
+tinge_ring_use tinge_task_ring_use(void);
+
 /* Gives the calling thread, and those that it then starts, descriptors of their own, which the
  * program can neither see nor close. None of the program's stays open there but, if asked, stderr.
  * On failure nothing has changed. */

@@ -3,9 +3,12 @@
 #include "heap/page_alloc.h"
 #include "os/memory.h"
 #include "os/settings.h"
-#include "preload/collector.h"
+#include "preload/advice.h"
+#include "preload/cycles.h"
+#include "preload/fork.h"
+#include "preload/lent.h"
 #include "preload/misuse.h"
-#include "preload/process.h"
+#include "preload/origins/labels.h"
 #include "telemetry/counters.h"
 
 #include <errno.h>
@@ -18,8 +21,6 @@
 /* A block this big is moved a part at a time, so that it is never resident twice. */
 #define HUGE_BLOCK_BYTES (32 * TINGE_MIB)
 #define MOVE_STEP_BYTES (256 * TINGE_KIB)
-
-#define SCRUBBED_STACK_BYTES (8 * TINGE_KIB)
 
 static tinge_fixed_cache no_cache;
 
@@ -45,6 +46,12 @@ void tinge_allocator_settle(void)
     tinge_malloc_self.unreported_bytes = 0;
 }
 
+void tinge_allocator_keep_new(int change)
+{
+    tinge_malloc_self.keeps_new += change;
+    close_allowance();
+}
+
 static void drop_cache(void)
 {
     tinge_fixed_cache *cache = tinge_malloc_self.cache;
@@ -63,7 +70,7 @@ static void end_thread(void *unused)
     close_allowance();
     /* Busy, so that an ending thread only counts, and starts no cycle. */
     tinge_busy_begin();
-    tinge_collector_report(tinge_malloc_self.unreported_bytes);
+    tinge_cycles_report(tinge_malloc_self.unreported_bytes);
     tinge_busy_end();
     tinge_malloc_self.unreported_bytes = 0;
     drop_cache();
@@ -85,7 +92,7 @@ void tinge_allocator_start(void)
     }
     tinge_lock_release(&start_lock);
     if (is_first)
-        tinge_process_hook_fork();
+        tinge_fork_hook();
     errno = saved_errno;
 }
 
@@ -109,17 +116,17 @@ static bool ensure_cache(void)
 static void report_allocation(void)
 {
     tinge_malloc_thread *self = &tinge_malloc_self;
-    size_t step = tinge_collector_report_step();
+    size_t step = tinge_scheduler_step_bytes();
 
     close_allowance();
     /* A thread's first allocation reports, since many short threads may never fill a step. */
     if (self->unreported_bytes >= step || self->cache == &no_cache) {
         size_t bytes = self->unreported_bytes;
         self->unreported_bytes = 0;
-        tinge_collector_report(bytes);
+        tinge_cycles_report(bytes);
         close_allowance();
     }
-    if (!tinge_policy.observes && !self->has_ended)
+    if (!tinge_policy.observes && !self->has_ended && self->keeps_new <= 0)
         self->granted = self->allowance = (ptrdiff_t)step;
 }
 
@@ -140,21 +147,17 @@ static void *take_block(size_t padded, size_t alignment, bool zeroed)
     return start;
 }
 
-/* Other threads may take what a cycle frees, so cycles go on while they free enough. */
 static void *take_block_from_full_heap(size_t padded, size_t alignment, bool zeroed)
 {
-    enum { MOST_CYCLES = 16 };
+    tinge_room_search search = { .bytes = padded };
     void *start = NULL;
-    bool is_hopeful = true;
 
-    for (unsigned cycles = 0; !start && is_hopeful && cycles < MOST_CYCLES; cycles++) {
-        uint64_t reclaimed = tinge_count_read(&tinge_counts.total.reclaimed_bytes);
-
+    while (!start) {
         tinge_busy_begin();
         tinge_fixed_cache_flush(tinge_malloc_self.cache);
         tinge_busy_end();
-        is_hopeful = tinge_collector_make_room() &&
-                     tinge_count_read(&tinge_counts.total.reclaimed_bytes) - reclaimed >= padded;
+        if (!tinge_cycles_make_room(&search))
+            break;
         start = take_block(padded, alignment, zeroed);
     }
     return start;
@@ -167,12 +170,19 @@ static void *refuse(void)
     return NULL;
 }
 
-static void *announce(void *start, size_t bytes)
+/* LABEL-HELD  The thread holds a new block's address until its label is right. So a cycle that
+ * reads the label of the block's last life finds the block through the thread's stack. */
+static void *announce(void *start, size_t bytes, tinge_allocator caller)
 {
     tinge_fixed_block block;
 
-    if (TINGE_UNLIKELY(tinge_policy.watcher) && tinge_find_allocated(start, &block))
-        tinge_policy.watcher->allocated(block, bytes);
+    if (TINGE_UNLIKELY(tinge_malloc_self.keeps_new > 0))
+        tinge_lend_for_good(start);
+    if (TINGE_UNLIKELY(tinge_policy.labels) && tinge_find_allocated(start, &block)) {
+        tinge_label(block, tinge_stack_here(caller), bytes);
+        if (tinge_policy.watcher)
+            tinge_policy.watcher->allocated();
+    }
     return start;
 }
 
@@ -201,11 +211,12 @@ static void *allocate(size_t bytes, size_t alignment, bool zeroed, size_t uncoun
     return start ? start : refuse();
 }
 
-void *tinge_allocate_slowly(size_t bytes, size_t alignment, bool zeroed)
+void *tinge_allocate_slowly(size_t bytes, size_t alignment, tinge_allocator caller)
 {
     bool was_tried = bytes < TINGE_MAX_SMALL_BLOCK_BYTES && alignment <= TINGE_BLOCK_ALIGNMENT;
+    void *start = allocate(bytes, alignment, caller == TINGE_BY_CALLOC, was_tried ? 0 : bytes);
 
-    return announce(allocate(bytes, alignment, zeroed, was_tried ? 0 : bytes), bytes);
+    return announce(start, bytes, caller);
 }
 
 static void give_back_surplus(void)
@@ -223,6 +234,15 @@ void tinge_deallocate_slowly(void *start)
     if (!tinge_find_allocated(start, &block)) {
         tinge_allocator_start();
         tinge_misuse_report("free", start);
+        return;
+    }
+    if (tinge_block_has_flag(block, TINGE_BLOCK_ADVISED))
+        tinge_advice_undo(block);
+    /* For the C library's thread that waits for message queues (lending.c). */
+    if (tinge_block_has_flag(block, TINGE_BLOCK_KEPT))
+        tinge_signal_unblock(TINGE_SUSPEND_SIGNAL);
+    if (tinge_policy_retires()) {
+        tinge_retire(block, start);
         return;
     }
 
@@ -278,26 +298,24 @@ static void move_huge(char *to, char *from, size_t bytes)
 
 /* A block that has to move in order to grow gets room to spare, or growing it by small steps would
  * take quadratic time. */
-static void *move_large(void *start, size_t kept_bytes, size_t bytes)
+static void *allocate_successor(size_t kept_bytes, size_t bytes, tinge_allocator caller)
 {
     bool is_huge = kept_bytes >= HUGE_BLOCK_BYTES;
     size_t ample = kept_bytes + kept_bytes / 4;
-    void *moved = NULL;
+    void *start = NULL;
 
+    if (kept_bytes < TINGE_MAX_SMALL_BLOCK_BYTES)
+        return tinge_allocate(bytes, caller);
     if (kept_bytes < bytes && bytes < ample) {
         count_bytes(bytes);
-        moved = take_block(ample, TINGE_BLOCK_ALIGNMENT, is_huge);
+        start = take_block(ample, TINGE_BLOCK_ALIGNMENT, is_huge);
     }
-    if (!moved)
-        moved = allocate(bytes, TINGE_BLOCK_ALIGNMENT, is_huge, bytes);
-    if (moved && is_huge)
-        move_huge(moved, start, kept_bytes);
-    else if (moved)
-        memcpy(moved, start, kept_bytes);
-    return announce(moved, bytes);
+    if (!start)
+        start = allocate(bytes, TINGE_BLOCK_ALIGNMENT, is_huge, bytes);
+    return announce(start, bytes, caller);
 }
 
-static void *reallocate_stranger(void *start, size_t bytes)
+static void *reallocate_stranger(void *start, size_t bytes, tinge_allocator caller)
 {
     tinge_allocator_start();
 
@@ -306,35 +324,64 @@ static void *reallocate_stranger(void *start, size_t bytes)
         tinge_misuse_report("realloc", start);
         return refuse();
     }
-    void *moved = tinge_allocate(bytes);
+    void *moved = tinge_allocate(bytes, caller);
     return moved ? memcpy(moved, start, tinge_min(old_bytes, bytes)) : NULL;
 }
 
-void *tinge_reallocate(void *start, size_t bytes)
+/* A cycle that is under way may have read the old label. It would take a block that is no longer
+ * one of those chosen for collection, if the program hid its address. */
+static bool may_relabel(tinge_fixed_block block, tinge_allocator caller)
+{
+    return !tinge_config.collect_only_path ||
+           !tinge_stack_matches(tinge_label_stack(block), TINGE_RULES_COLLECT_ONLY) ||
+           tinge_stack_matches(tinge_stack_here(caller), TINGE_RULES_COLLECT_ONLY);
+}
+
+static bool resize(tinge_fixed_block block, size_t bytes)
+{
+    size_t usable = tinge_block_bytes(block) - TINGE_END_PADDING_BYTES;
+
+    return (bytes <= usable && bytes + TINGE_BLOCK_ALIGNMENT > usable / 2) ||
+           resize_in_place(block, bytes);
+}
+
+/* Pointers in the tail that is dropped would hide leaks. */
+static bool resize_labelled(tinge_fixed_block block, size_t bytes, tinge_allocator caller)
+{
+    size_t old_bytes = tinge_label_requested_bytes(block);
+
+    if (!may_relabel(block, caller) || !resize(block, bytes))
+        return false;
+    old_bytes = tinge_min(old_bytes, tinge_block_bytes(block));
+    if (bytes < old_bytes)
+        tinge_slices_discard(tinge_block_start(block) + bytes, old_bytes - bytes);
+    return true;
+}
+
+void *tinge_reallocate(void *start, size_t bytes, tinge_allocator caller)
 {
     tinge_fixed_block block;
 
     if (TINGE_UNLIKELY(!tinge_find_allocated(start, &block)))
-        return reallocate_stranger(start, bytes);
+        return reallocate_stranger(start, bytes, caller);
 
-    size_t usable = tinge_block_bytes(block) - TINGE_END_PADDING_BYTES;
-    if (bytes <= usable && bytes + TINGE_BLOCK_ALIGNMENT > usable / 2)
-        return announce(start, bytes);
-    if (resize_in_place(block, bytes))
-        return announce(start, bytes);
+    /* Advice would stay on the pages that a shrinking block gives up. */
+    bool is_advised = tinge_block_has_flag(block, TINGE_BLOCK_ADVISED);
+    if (!is_advised &&
+        (tinge_policy.labels ? resize_labelled(block, bytes, caller) : resize(block, bytes)))
+        return announce(start, bytes, caller);
 
-    size_t kept_bytes = tinge_min(usable, bytes);
-    void *moved;
-    if (kept_bytes >= TINGE_MAX_SMALL_BLOCK_BYTES) {
-        moved = move_large(start, kept_bytes, bytes);
-    } else {
-        moved = tinge_allocate(bytes);
-        if (moved)
-            memcpy(moved, start, kept_bytes);
-    }
+    size_t kept_bytes = tinge_min(tinge_block_bytes(block) - TINGE_END_PADDING_BYTES, bytes);
+    void *moved = allocate_successor(kept_bytes, bytes, caller);
     if (!moved)
-        return bytes <= usable ? start : NULL;
-    tinge_deallocate_block(block, start);
+        return kept_bytes == bytes ? start : NULL;
+    if (is_advised)
+        tinge_advice_undo(block);
+    if (kept_bytes >= HUGE_BLOCK_BYTES)
+        move_huge(moved, start, kept_bytes);
+    else
+        memcpy(moved, start, kept_bytes);
+    tinge_deallocate(start);
     return moved;
 }
 
@@ -347,11 +394,4 @@ bool tinge_allocator_trim(void)
     bool gave_any = tinge_pages_uncommit(0, 0) != 0;
     tinge_busy_end();
     return gave_any;
-}
-
-__attribute__((noinline)) void tinge_stack_scrub(void)
-{
-    char stale[SCRUBBED_STACK_BYTES];
-
-    explicit_bzero(stale, sizeof stale);
 }

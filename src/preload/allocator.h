@@ -6,6 +6,7 @@
 #define TINGE_PRELOAD_ALLOCATOR_H
 
 #include "preload/next.h"
+#include "preload/origins/findings.h"
 #include "preload/policy.h"
 #include "unaided/suspend.h"
 
@@ -16,6 +17,7 @@ typedef struct tinge_malloc_thread {
     ptrdiff_t allowance;      /* bytes until the slow path is taken, to tell the collector */
     ptrdiff_t granted;        /* what the allowance last was */
     size_t unreported_bytes;
+    int keeps_new; /* while above 0, the thread's new blocks are roots until they are freed */
     bool has_ended;
 } tinge_malloc_thread;
 
@@ -28,18 +30,18 @@ void tinge_allocator_start(void);
 /* Adds what the calling thread has allocated to the statistics. */
 void tinge_allocator_settle(void);
 
-/* These set errno to ENOMEM when they fail, and otherwise leave it. */
-void *tinge_allocate_slowly(size_t bytes, size_t alignment, bool zeroed);
-void *tinge_reallocate(void *start, size_t bytes);
+/* Adds 1 or -1 to the thread's `keeps_new`. */
+void tinge_allocator_keep_new(int change);
+
+/* These set errno to ENOMEM when they fail, and otherwise leave it. calloc's blocks are zeroed. */
+void *tinge_allocate_slowly(size_t bytes, size_t alignment, tinge_allocator caller);
+void *tinge_reallocate(void *start, size_t bytes, tinge_allocator caller);
 
 void tinge_deallocate_slowly(void *start);
 size_t tinge_usable_bytes(void *start);
 
 /* Gives unused memory back to the system. Returns whether there was any. */
 bool tinge_allocator_trim(void);
-
-/* Zeroes a few KiB below the caller's frame, where stale pointers would pass for roots. */
-void tinge_stack_scrub(void);
 
 TINGE_ALWAYS_INLINE void *tinge_try_allocate(size_t bytes)
 {
@@ -53,14 +55,17 @@ TINGE_ALWAYS_INLINE void *tinge_try_allocate(size_t bytes)
     return tinge_fixed_try_alloc(tinge_malloc_self.cache, tinge_size_class_of(padded));
 }
 
-TINGE_ALWAYS_INLINE void *tinge_allocate(size_t bytes)
+TINGE_ALWAYS_INLINE void *tinge_allocate(size_t bytes, tinge_allocator caller)
 {
     void *start = tinge_try_allocate(bytes);
-    return TINGE_LIKELY(start) ? start : tinge_allocate_slowly(bytes, TINGE_BLOCK_ALIGNMENT, false);
+    return TINGE_LIKELY(start) ? start
+                               : tinge_allocate_slowly(bytes, TINGE_BLOCK_ALIGNMENT, caller);
 }
 
-/* Finds the block that begins at `start` and has not been freed. */
-TINGE_ALWAYS_INLINE bool tinge_find_allocated(const void *start, tinge_fixed_block *block)
+/* Finds the block that begins at `start`, if the `heeded` bits of its state say only that it is
+ * allocated. */
+TINGE_ALWAYS_INLINE bool tinge_find_by_state(const void *start, unsigned heeded,
+                                             tinge_fixed_block *block)
 {
     tinge_span *span = tinge_span_at((uintptr_t)start);
 
@@ -68,27 +73,34 @@ TINGE_ALWAYS_INLINE bool tinge_find_allocated(const void *start, tinge_fixed_blo
         return false;
     *block = tinge_span_block_at(span, (uintptr_t)start);
     return TINGE_LIKELY(tinge_block_start(*block) == (uintptr_t)start) &&
-           TINGE_LIKELY(tinge_block_use_of(*block) == TINGE_BLOCK_ALLOCATED);
+           TINGE_LIKELY((tinge_block_read(*block).both & heeded) == TINGE_BLOCK_ALLOCATED);
 }
 
-TINGE_ALWAYS_INLINE void tinge_deallocate_block(tinge_fixed_block block, void *start)
+/* Finds the block that begins at `start` and has not been freed. */
+TINGE_ALWAYS_INLINE bool tinge_find_allocated(const void *start, tinge_fixed_block *block)
 {
-    if (tinge_policy_retires()) {
-        tinge_block_set_use(block, TINGE_BLOCK_RETIRED);
-        tinge_keep_reachable(start);
-    } else if (!tinge_fixed_try_free(tinge_malloc_self.cache, block, start)) {
-        tinge_deallocate_slowly(start);
-    }
+    return tinge_find_by_state(start, TINGE_BLOCK_IN_USE, block);
 }
 
+TINGE_ALWAYS_INLINE void tinge_retire(tinge_fixed_block block, void *start)
+{
+    tinge_block_set_use(block, TINGE_BLOCK_RETIRED);
+    tinge_keep_reachable(start);
+}
+
+/* A block that has a flag takes the slow path. */
 TINGE_ALWAYS_INLINE void tinge_deallocate(void *start)
 {
     tinge_fixed_block block;
 
-    if (tinge_find_allocated(start, &block))
-        tinge_deallocate_block(block, start);
-    else if (start)
+    if (!tinge_find_by_state(start, ~TINGE_BLOCK_MARK_BIT, &block)) {
+        if (start)
+            tinge_deallocate_slowly(start);
+    } else if (tinge_policy_retires()) {
+        tinge_retire(block, start);
+    } else if (!tinge_fixed_try_free(tinge_malloc_self.cache, block, start)) {
         tinge_deallocate_slowly(start);
+    }
 }
 
 #endif

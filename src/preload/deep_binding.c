@@ -1,87 +1,89 @@
-/* deep_binding.c: keeping one allocator in a process that uses RTLD_DEEPBIND.
+/* deep_binding.c: keeping one allocator, and one set of wrappers, in a process that uses
+ * RTLD_DEEPBIND.
  *
  * A library loaded that way looks in the C library before it looks here. It would get that
  * library's free, and hand it blocks of ours, such as strdup's. So before the first such load, the
  * C library's own table of symbols is changed to give our functions. */
-#include "preload/next.h"
+#include "preload/wrapper.h"
 
+#include "base/symbols.h"
 #include "base/sys.h"
 #include "os/memory.h"
+#include "preload/misuse.h"
 #include "telemetry/log.h"
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
-#include <link.h>
 #include <pthread.h>
 #include <string.h>
 
-static const char *const redirected[] = {
-    "malloc",        "free",   "calloc",  "realloc",        "reallocarray",       "memalign",
-    "aligned_alloc", "valloc", "pvalloc", "posix_memalign", "malloc_usable_size",
-};
-
-typedef struct symbol_table {
-    struct link_map *library;
-    ElfW(Sym) * symbols;
-    const char *names;
-    int protection; /* of its pages */
-} symbol_table;
+typedef struct protected_place {
+    uintptr_t address;
+    int protection;
+} protected_place;
 
 static int find_protection(struct dl_phdr_info *module, size_t size, void *context)
 {
-    symbol_table *table = context;
+    protected_place *place = context;
 
     (void)size;
     for (size_t i = 0; i < module->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
 
         if (segment->p_type == PT_LOAD &&
-            (uintptr_t)table->symbols - module->dlpi_addr - segment->p_vaddr < segment->p_memsz)
-            table->protection = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0) |
+            place->address - module->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+            place->protection = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0) |
                                 (segment->p_flags & PF_W ? PROT_WRITE : 0);
     }
-    return table->protection;
+    return place->protection;
 }
 
-static bool find_table(void *library, symbol_table *table)
+static tinge_symbol_table symbols_around(void *address)
 {
-    if (!library || dlinfo(library, RTLD_DI_LINKMAP, &table->library) != 0)
-        return false;
-    for (const ElfW(Dyn) *entry = table->library->l_ld; entry->d_tag != DT_NULL; entry++) {
-        if (entry->d_tag == DT_SYMTAB)
-            table->symbols = (ElfW(Sym) *)entry->d_un.d_ptr;
-        if (entry->d_tag == DT_STRTAB)
-            table->names = (const char *)entry->d_un.d_ptr;
+    struct dl_find_object module;
+
+    if (_dl_find_object(address, &module) != 0)
+        return (tinge_symbol_table){ 0 };
+    return tinge_symbols_of(module.dlfo_link_map->l_addr, module.dlfo_link_map->l_ld);
+}
+
+/* A wrapper takes the place only of the function that it calls. If it calls another preloaded
+ * library's, that one may yet look for the C library's, and must not find the wrapper again. */
+static void redirect(const tinge_symbol_table *library, const char *name, uintptr_t own)
+{
+    const tinge_next *next = tinge_next_named(name);
+
+    for (tinge_symbol *symbol = library->first; symbol != library->end; symbol++) {
+        if (!tinge_symbol_is_function(symbol) ||
+            strcmp(library->names + symbol->st_name, name) != 0)
+            continue;
+        if (!next)
+            symbol->st_value = (uintptr_t)dlsym(RTLD_DEFAULT, name) - library->bias;
+        else if (library->bias + symbol->st_value == (uintptr_t)next->function)
+            symbol->st_value = own - library->bias;
     }
-    /* Linkers put the names right after the symbols, which is all that says how many there are. */
-    return (uintptr_t)table->symbols < (uintptr_t)table->names &&
-           dl_iterate_phdr(find_protection, table);
-}
-
-static void redirect(const symbol_table *table, ElfW(Sym) * symbol)
-{
-    for (size_t i = 0; i < sizeof redirected / sizeof *redirected; i++)
-        if (strcmp(table->names + symbol->st_name, redirected[i]) == 0)
-            symbol->st_value =
-                (uintptr_t)dlsym(RTLD_DEFAULT, redirected[i]) - table->library->l_addr;
 }
 
 TINGE_WRAPS(dlopen);
 
 static void redirect_all(void)
 {
-    symbol_table table = { 0 };
-    bool found = find_table(TINGE_NEXT(dlopen)(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD), &table);
-    uintptr_t start = (uintptr_t)table.symbols & ~(tinge_kernel_page_bytes() - 1);
-    size_t bytes = (uintptr_t)table.names - start;
+    void *handle = TINGE_NEXT(dlopen)(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+    tinge_symbol_table library = symbols_around(handle ? dlsym(handle, "abort") : NULL);
+    tinge_symbol_table own = symbols_around(_DYNAMIC);
+    protected_place table = { (uintptr_t)library.first, 0 };
+    uintptr_t start = table.address & ~(tinge_kernel_page_bytes() - 1);
+    size_t bytes = (uintptr_t)library.end - start;
 
-    if (!found || tinge_sys_protect(start, bytes, table.protection | PROT_WRITE) != 0) {
+    tinge_foreign_prepare();
+    if (!own.first || !dl_iterate_phdr(find_protection, &table) ||
+        tinge_sys_protect(start, bytes, table.protection | PROT_WRITE) != 0) {
         tinge_warn("a library loaded with RTLD_DEEPBIND will use the C library's allocator");
         return;
     }
-    for (ElfW(Sym) *symbol = table.symbols; (const char *)(symbol + 1) <= table.names; symbol++)
-        if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF)
-            redirect(&table, symbol);
+    for (const tinge_symbol *symbol = own.first; symbol != own.end; symbol++)
+        if (tinge_symbol_is_function(symbol))
+            redirect(&library, own.names + symbol->st_name, own.bias + symbol->st_value);
     tinge_sys_protect(start, bytes, table.protection);
 }
 

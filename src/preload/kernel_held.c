@@ -1,192 +1,97 @@
-/* kernel_held.c: the wrappers of calls that leave a word with the kernel.
- *
- * The copies lie in ordinary blocks, reachable from the variables here. Closing a descriptor does
- * not drop its copy, which stays until that number is registered again. */
 #include "preload/kernel_held.h"
 
-#include "preload/allocator.h"
+#include "os/kernel_words.h"
+#include "preload/lent.h"
+#include "unaided/suspend.h"
 
-#include <errno.h>
-#include <mqueue.h>
-#include <pthread.h>
-#include <signal.h>
-#include <sys/epoll.h>
-#include <time.h>
+typedef struct inquiry {
+    tinge_scanner *scanner;
+    bool is_answered;
+    pid_t last_asked;
+} inquiry;
 
-#define BUCKETS 4096
-#define RECENT_VALUES 1024
-
-/* An epoll's descriptor, or one of these. */
-enum { TIMER_OWNER = -1, QUEUE_OWNER = -2 };
-
-typedef struct key {
-    intptr_t owner, item;
-} key;
-
-typedef struct copy {
-    struct copy *next;
-    key key;
-    uintptr_t value;
-} copy;
-
-/* A bucket is locked across the system call, so that it changes in the kernel's order. */
-typedef struct bucket {
-    tinge_lock lock;
-    copy *copies;
-} bucket;
-
-static bucket buckets[BUCKETS];
-
-/* Relaxed, as are the next: only a scan reads the values, and only a forked child the flag. */
-static _Atomic bool any_bucket_was_used;
-
-/* The values of signals that may still be queued. Nothing says when one has been taken. */
-static _Atomic uintptr_t recent_values[RECENT_VALUES];
-static _Atomic size_t recent_count;
-
-static bool points_into_heap(uintptr_t value)
+static void keep_word(uintptr_t word, void *scanner)
 {
-    return tinge_heap_contains(value << 16 >> 16);
+    tinge_scan_word(scanner, word);
 }
 
-static void keep_for_a_while(uintptr_t value)
+static bool keep_block(tinge_fixed_block block, void *scanner)
 {
-    if (points_into_heap(value))
-        atomic_store_explicit(
-            &recent_values[atomic_fetch_add_explicit(&recent_count, 1, memory_order_relaxed) %
-                           RECENT_VALUES],
-            value, memory_order_relaxed);
+    tinge_scan_word(scanner, tinge_block_start(block));
+    return true;
 }
 
-/* A change to what the kernel holds. Allocating may wait for a cycle, so it is done before locking.
- */
-typedef struct change {
-    copy *fresh;
-    bucket *bucket;
-    key key;
-} change;
-
-static bool prepare(change *planned, uintptr_t value)
+static bool keep_if_flagged(tinge_fixed_block block, void *scanner)
 {
-    *planned = (change){ 0 };
-    if (!points_into_heap(value))
-        return true;
-    planned->fresh = tinge_allocate(sizeof(copy));
-    if (planned->fresh)
-        *planned->fresh = (copy){ .value = value };
-    return planned->fresh != NULL;
+    return tinge_block_has_flag(block, TINGE_BLOCK_KEPT) && keep_block(block, scanner);
 }
 
-static void lock(change *planned, key changed)
+static bool look_for_unmarked(tinge_fixed_block block, void *found)
 {
-    atomic_store_explicit(&any_bucket_was_used, true, memory_order_relaxed);
-    planned->key = changed;
-    planned->bucket = &buckets[((size_t)changed.owner * 1237 + (size_t)changed.item) % BUCKETS];
-    tinge_lock_acquire(&planned->bucket->lock);
+    *(bool *)found |= !tinge_block_is_marked(block);
+    return true;
 }
 
-/* Unlocks, after making the change if the call gave 0. Returns the value that it replaced. */
-static uintptr_t finish(const change *planned, int result)
+static bool is_marked(tinge_fixed_block block, void *unused)
 {
-    copy **link = &planned->bucket->copies;
-    copy *dropped = planned->fresh;
-    uintptr_t replaced = 0;
-
-    while (*link &&
-           ((*link)->key.owner != planned->key.owner || (*link)->key.item != planned->key.item))
-        link = &(*link)->next;
-    if (result == 0) {
-        dropped = *link;
-        copy *rest = dropped ? dropped->next : NULL;
-        if (planned->fresh)
-            *planned->fresh = (copy){ rest, planned->key, planned->fresh->value };
-        /* Release, for a forked child, which reads the list without this thread. */
-        __atomic_store_n(link, planned->fresh ? planned->fresh : rest, __ATOMIC_RELEASE);
-        replaced = dropped ? dropped->value : 0;
-    }
-    tinge_lock_release(&planned->bucket->lock);
-    tinge_deallocate(dropped);
-    return replaced;
+    (void)unused;
+    return tinge_block_is_marked(block);
 }
 
-static uintptr_t value_in(const struct sigevent *event)
+static void ask_about_epolls(const tinge_stopped_thread *thread, void *context)
 {
-    return event ? (uintptr_t)event->sigev_value.sival_ptr : 0;
-}
+    inquiry *asked = context;
 
-TINGE_WRAPS(epoll_ctl);
-TINGE_EXPORT int epoll_ctl(int epoll, int operation, int file, struct epoll_event *event)
-{
-    change planned;
-
-    if (!prepare(&planned, event && operation != EPOLL_CTL_DEL ? event->data.u64 : 0))
-        return -1;
-    lock(&planned, (key){ epoll, file });
-
-    int result = TINGE_NEXT(epoll_ctl)(epoll, operation, file, event);
-    finish(&planned, result);
-    return result;
-}
-
-TINGE_WRAPS(timer_create);
-TINGE_EXPORT int timer_create(clockid_t clock, struct sigevent *event, timer_t *timer)
-{
-    change planned;
-
-    if (!prepare(&planned, value_in(event)))
-        return -1;
-
-    int result = TINGE_NEXT(timer_create)(clock, event, timer);
-    lock(&planned, (key){ TIMER_OWNER, result == 0 ? (intptr_t)*timer : 0 });
-    finish(&planned, result);
-    return result;
-}
-
-TINGE_WRAPS(timer_delete);
-TINGE_EXPORT int timer_delete(timer_t timer)
-{
-    change planned = { 0 };
-
-    lock(&planned, (key){ TIMER_OWNER, (intptr_t)timer });
-
-    int result = TINGE_NEXT(timer_delete)(timer);
-    keep_for_a_while(finish(&planned, result));
-    return result;
-}
-
-TINGE_WRAPS(mq_notify);
-TINGE_EXPORT int mq_notify(mqd_t queue, const struct sigevent *event)
-{
-    change planned;
-
-    if (!prepare(&planned, value_in(event)))
-        return -1;
-
-    int result = TINGE_NEXT(mq_notify)(queue, event);
-    lock(&planned, (key){ QUEUE_OWNER, queue });
-    keep_for_a_while(finish(&planned, result));
-    return result;
-}
-
-TINGE_WRAPS(sigqueue);
-TINGE_EXPORT int sigqueue(pid_t process, int number, const union sigval value)
-{
-    keep_for_a_while((uintptr_t)value.sival_ptr);
-    return TINGE_NEXT(sigqueue)(process, number, value);
-}
-
-TINGE_WRAPS(pthread_sigqueue);
-TINGE_EXPORT int pthread_sigqueue(pthread_t thread, int number, const union sigval value)
-{
-    keep_for_a_while((uintptr_t)value.sival_ptr);
-    return TINGE_NEXT(pthread_sigqueue)(thread, number, value);
-}
-
-void tinge_kernel_held_after_fork(void)
-{
-    if (!atomic_load_explicit(&any_bucket_was_used, memory_order_relaxed))
+    if (!asked->is_answered ||
+        (asked->last_asked && tinge_share_descriptors(asked->last_asked, thread->id)))
         return;
-    for (size_t i = 0; i < BUCKETS; i++)
-        if (atomic_load_explicit(&buckets[i].lock.state, memory_order_relaxed))
-            buckets[i].lock = (tinge_lock){ 0 };
+    asked->is_answered = tinge_each_epoll_word(thread->id, keep_word, asked->scanner);
+    asked->last_asked = thread->id;
+}
+
+/* Nothing shows the value of a signal that is queued. */
+static void ask_about_signals(const tinge_stopped_thread *thread, void *context)
+{
+    inquiry *asked = context;
+
+    if (asked->is_answered && (tinge_pending_signals(thread->id) & tinge_lent_signals()))
+        asked->is_answered = false;
+}
+
+static void settle_with(tinge_borrower borrower, tinge_scanner *scanner)
+{
+    inquiry asked = { scanner, true, 0 };
+    bool any_is_unmarked = false;
+
+    tinge_lent_sift(borrower, look_for_unmarked, &any_is_unmarked);
+    if (!any_is_unmarked)
+        return;
+    if (borrower == TINGE_LENT_TO_EPOLL) {
+        tinge_suspend_each(ask_about_epolls, &asked);
+    } else {
+        asked.is_answered = tinge_each_timer_word(keep_word, scanner);
+        tinge_suspend_each(ask_about_signals, &asked);
+    }
+    tinge_lent_sift(borrower, asked.is_answered ? is_marked : keep_block, scanner);
+}
+
+void tinge_kernel_held_scan(tinge_scanner *scanner)
+{
+    tinge_lent_sift(TINGE_LENT_FOR_GOOD, keep_if_flagged, scanner);
+    settle_with(TINGE_LENT_TO_EPOLL, scanner);
+    settle_with(TINGE_LENT_TO_SIGNALS, scanner);
+}
+
+static void look_for_ring(const tinge_stopped_thread *thread, void *found)
+{
+    *(bool *)found = *(bool *)found || thread->rings == TINGE_RINGS_REGISTERED ||
+                     (thread->rings == TINGE_RINGS_USED && tinge_may_have_ring(thread->id));
+}
+
+bool tinge_threads_may_have_ring(void)
+{
+    bool found = false;
+
+    tinge_suspend_each(look_for_ring, &found);
+    return found;
 }

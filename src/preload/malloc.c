@@ -22,30 +22,30 @@ static size_t product(size_t count, size_t bytes)
     return __builtin_mul_overflow(count, bytes, &total) ? SIZE_MAX : total;
 }
 
-static void *allocate_aligned(size_t alignment, size_t bytes)
+static void *allocate_aligned(size_t alignment, size_t bytes, tinge_allocator caller)
 {
     if (alignment <= TINGE_BLOCK_ALIGNMENT)
-        return tinge_allocate(bytes);
+        return tinge_allocate(bytes, caller);
     if (alignment > SIZE_MAX / 2 + 1) {
         errno = EINVAL;
         return NULL;
     }
-    return tinge_allocate_slowly(bytes, (size_t)1 << (64 - __builtin_clzll(alignment - 1)), false);
+    return tinge_allocate_slowly(bytes, (size_t)1 << (64 - __builtin_clzll(alignment - 1)), caller);
 }
 
-TINGE_ALWAYS_INLINE void *reallocate(void *start, size_t bytes)
+TINGE_ALWAYS_INLINE void *reallocate(void *start, size_t bytes, tinge_allocator caller)
 {
     if (!start)
-        return tinge_allocate(bytes);
+        return tinge_allocate(bytes, caller);
     if (bytes)
-        return tinge_reallocate(start, bytes);
+        return tinge_reallocate(start, bytes, caller);
     tinge_deallocate(start);
     return NULL;
 }
 
 TINGE_EXPORT void *malloc(size_t bytes)
 {
-    return tinge_allocate(bytes);
+    return tinge_allocate(bytes, TINGE_BY_MALLOC);
 }
 
 TINGE_EXPORT void free(void *start)
@@ -59,29 +59,33 @@ TINGE_EXPORT void *calloc(size_t count, size_t each_bytes)
     void *start = tinge_try_allocate(bytes);
 
     if (TINGE_UNLIKELY(!start))
-        return tinge_allocate_slowly(bytes, TINGE_BLOCK_ALIGNMENT, true);
+        return tinge_allocate_slowly(bytes, TINGE_BLOCK_ALIGNMENT, TINGE_BY_CALLOC);
     return memset(start, 0,
                   tinge_size_class_bytes(tinge_size_class_of(bytes + TINGE_END_PADDING_BYTES)));
 }
 
 TINGE_EXPORT void *realloc(void *start, size_t bytes)
 {
-    return reallocate(start, bytes);
+    return reallocate(start, bytes, TINGE_BY_REALLOC);
 }
 
 TINGE_EXPORT void *reallocarray(void *start, size_t count, size_t each_bytes)
 {
-    return reallocate(start, product(count, each_bytes));
+    return reallocate(start, product(count, each_bytes), TINGE_BY_REALLOCARRAY);
 }
 
 TINGE_EXPORT void *memalign(size_t alignment, size_t bytes)
 {
-    return allocate_aligned(alignment, bytes);
+    return allocate_aligned(alignment, bytes, TINGE_BY_MEMALIGN);
 }
 
 TINGE_EXPORT void *aligned_alloc(size_t alignment, size_t bytes)
 {
-    return allocate_aligned(alignment, bytes);
+    if ((!alignment || (alignment & (alignment - 1))) && tinge_glibc_is_from("2.38")) {
+        errno = EINVAL;
+        return NULL;
+    }
+    return allocate_aligned(alignment, bytes, TINGE_BY_ALIGNED_ALLOC);
 }
 
 TINGE_EXPORT int posix_memalign(void **result, size_t alignment, size_t bytes)
@@ -89,7 +93,7 @@ TINGE_EXPORT int posix_memalign(void **result, size_t alignment, size_t bytes)
     if (alignment < sizeof(void *) || (alignment & (alignment - 1)))
         return EINVAL;
 
-    void *start = allocate_aligned(alignment, bytes);
+    void *start = allocate_aligned(alignment, bytes, TINGE_BY_POSIX_MEMALIGN);
     if (!start)
         return ENOMEM;
     *result = start;
@@ -98,13 +102,14 @@ TINGE_EXPORT int posix_memalign(void **result, size_t alignment, size_t bytes)
 
 TINGE_EXPORT void *valloc(size_t bytes)
 {
-    return allocate_aligned(tinge_kernel_page_bytes(), bytes);
+    return allocate_aligned(tinge_kernel_page_bytes(), bytes, TINGE_BY_VALLOC);
 }
 
 TINGE_EXPORT void *pvalloc(size_t bytes)
 {
     size_t page_bytes = tinge_kernel_page_bytes();
-    return allocate_aligned(page_bytes, tinge_max(tinge_round_up(bytes, page_bytes), bytes));
+    return allocate_aligned(page_bytes, tinge_max(tinge_round_up(bytes, page_bytes), bytes),
+                            TINGE_BY_PVALLOC);
 }
 
 TINGE_EXPORT void cfree(void *start)

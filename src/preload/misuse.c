@@ -19,13 +19,30 @@
 #define CHUNK_FLAGS ((size_t)7)
 #define CHUNK_IS_MAPPED ((size_t)2)
 
+/* Relaxed: the first look-up to end has the right address. */
+static struct mallinfo2 (*_Atomic describe_library_heap)(void);
+
 /* The library is asked for by name: the next allocator in line may be another. */
+void tinge_foreign_prepare(void)
+{
+    struct mallinfo2 (*none)(void) = NULL;
+
+    if (atomic_load_explicit(&describe_library_heap, memory_order_relaxed))
+        return;
+
+    void *library = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+    atomic_compare_exchange_strong_explicit(&describe_library_heap, &none,
+                                            library ? dlsym(library, "mallinfo2") : NULL,
+                                            memory_order_relaxed, memory_order_relaxed);
+}
+
 static size_t library_heap_bytes(void)
 {
-    void *library = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
-    struct mallinfo2 (*describe)(void) = library ? dlsym(library, "mallinfo2") : NULL;
-    struct mallinfo2 heap = describe ? describe() : (struct mallinfo2){ 0 };
+    tinge_foreign_prepare();
 
+    struct mallinfo2 (*describe)(void) =
+        atomic_load_explicit(&describe_library_heap, memory_order_relaxed);
+    struct mallinfo2 heap = describe ? describe() : (struct mallinfo2){ 0 };
     return heap.arena + heap.hblkhd;
 }
 
@@ -77,7 +94,7 @@ void tinge_misuse_report(const char *call, void *pointer)
     size_t earlier = atomic_fetch_add_explicit(&reports, 1, memory_order_relaxed);
     const char *fault = fault_of((uintptr_t)pointer);
     bool may_be_hidden = fault == freed && tinge_count_read(&tinge_counts.total.reclaimed_bytes) &&
-                         tinge_config.reclaim != TINGE_RECLAIM_BOTH;
+                         tinge_reclaims_unfreed(tinge_config.reclaim);
 
     if (earlier < MOST_REPORTS)
         tinge_warn("%s free of %p ignored, in %s(): %s%s", fault == freed ? "double" : "invalid",

@@ -11,4 +11,7 @@ void tinge_misuse_report(const char *call, void *pointer);
 /* The size of a block of the C library's own allocator, or 0 if it is none. */
 size_t tinge_foreign_bytes(void *pointer);
 
+/* Finds what that needs of the C library, before deep_binding.c changes what would be found. */
+void tinge_foreign_prepare(void);
+
 #endif

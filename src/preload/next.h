@@ -5,6 +5,7 @@
 #include "telemetry/check.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 /* What is defined with this replaces the C library's function of the same name. */
 #define TINGE_EXPORT __attribute__((visibility("default")))
@@ -24,6 +25,12 @@ typedef struct tinge_next {
 #define TINGE_NEXT(function) ((__typeof__(function) *)tinge_next_get(&next_##function))
 
 void *tinge_next_find(tinge_next *next);
+
+/* The entry of the function of that name, looked up; or NULL if no wrapper needs it. */
+const tinge_next *tinge_next_named(const char *name);
+
+/* Whether the C library that is running is at least that version, such as "2.38". */
+bool tinge_glibc_is_from(const char *version);
 
 static inline void *tinge_next_get(tinge_next *next)
 {

@@ -43,22 +43,40 @@ static void *new_or_throw(const char *symbol, size_t bytes, size_t alignment)
     return runtime_new(bytes, alignment);
 }
 
-static void *allocate_aligned(size_t bytes, size_t alignment)
+TINGE_ALWAYS_INLINE void *allocate_aligned(size_t bytes, size_t alignment, tinge_allocator caller)
 {
-    return alignment <= TINGE_BLOCK_ALIGNMENT ? tinge_allocate(bytes)
-                                              : tinge_allocate_slowly(bytes, alignment, false);
+    return alignment <= TINGE_BLOCK_ALIGNMENT ? tinge_allocate(bytes, caller)
+                                              : tinge_allocate_slowly(bytes, alignment, caller);
+}
+
+TINGE_ALWAYS_INLINE void *allocate_or_throw(size_t bytes, size_t alignment, tinge_allocator caller)
+{
+    void *start = allocate_aligned(bytes, alignment, caller);
+
+    return TINGE_LIKELY(start) ? start
+                               : new_or_throw(alignment ? NEW ALIGNED : NEW, bytes, alignment);
 }
 
 OPERATOR(void *, new_one, NEW, (size_t bytes))
 {
-    void *start = tinge_allocate(bytes);
-    return TINGE_LIKELY(start) ? start : new_or_throw(NEW, bytes, 0);
+    return allocate_or_throw(bytes, 0, TINGE_BY_NEW);
 }
 
 OPERATOR(void *, new_aligned, NEW ALIGNED, (size_t bytes, size_t alignment))
 {
-    void *start = allocate_aligned(bytes, alignment);
-    return TINGE_LIKELY(start) ? start : new_or_throw(NEW ALIGNED, bytes, alignment);
+    return allocate_or_throw(bytes, alignment, TINGE_BY_NEW);
+}
+
+#define OWN(name, symbol) static __typeof__(name) own_##name __attribute__((alias(symbol)))
+
+OWN(new_one, NEW);
+OWN(new_aligned, NEW ALIGNED);
+
+/* Hidden from the compiler, which may take the two for one function. */
+static bool is_own(void *exported, void *own)
+{
+    __asm__("" : "+r"(exported));
+    return exported == own;
 }
 
 OPERATOR(void, delete_one, DELETE, (void *start))
@@ -74,12 +92,15 @@ OPERATOR(void, delete_aligned, DELETE ALIGNED, (void *start, size_t alignment))
 
 OPERATOR(void *, new_array, NEW_ARRAY, (size_t bytes))
 {
-    return new_one(bytes);
+    return is_own(new_one, own_new_one) ? allocate_or_throw(bytes, 0, TINGE_BY_NEW_ARRAY)
+                                        : new_one(bytes);
 }
 
 OPERATOR(void *, new_array_aligned, NEW_ARRAY ALIGNED, (size_t bytes, size_t alignment))
 {
-    return new_aligned(bytes, alignment);
+    return is_own(new_aligned, own_new_aligned)
+               ? allocate_or_throw(bytes, alignment, TINGE_BY_NEW_ARRAY)
+               : new_aligned(bytes, alignment);
 }
 
 OPERATOR(void, delete_array, DELETE_ARRAY, (void *start))
@@ -144,18 +165,8 @@ OPERATOR(void, delete_array_aligned_nothrow, DELETE_ARRAY ALIGNED NOTHROW,
     delete_array_aligned(start, alignment);
 }
 
-#define OWN(name, symbol) static __typeof__(name) own_##name __attribute__((alias(symbol)))
-
-OWN(new_one, NEW);
 OWN(new_array, NEW_ARRAY);
-OWN(new_aligned, NEW ALIGNED);
 OWN(new_array_aligned, NEW_ARRAY ALIGNED);
-
-/* Volatile, or the compiler may take the two for one function. */
-static bool is_own(void *volatile exported, void *own)
-{
-    return exported == own;
-}
 
 static bool throwing_forms_are_ours(void)
 {
@@ -165,9 +176,10 @@ static bool throwing_forms_are_ours(void)
 
 /* The runtime's nothrow forms call the exported throwing ones, and catch. None reads its tag.
  * Finding one takes the loader's lock, whose holder may be waiting for this thread. */
-static void *new_or_null(tinge_next *runtime, size_t bytes, size_t alignment)
+static void *new_or_null(tinge_next *runtime, size_t bytes, size_t alignment,
+                         tinge_allocator caller)
 {
-    void *start = throwing_forms_are_ours() ? allocate_aligned(bytes, alignment) : NULL;
+    void *start = throwing_forms_are_ours() ? allocate_aligned(bytes, alignment, caller) : NULL;
     if (TINGE_LIKELY(start))
         return start;
 
@@ -179,7 +191,7 @@ static void *new_or_null(tinge_next *runtime, size_t bytes, size_t alignment)
         runtime_new = runtime_operator(runtime->name);
         atomic_store_explicit(&runtime->function, runtime_new, memory_order_relaxed);
     }
-    return runtime_new ? runtime_new(bytes, alignment) : allocate_aligned(bytes, alignment);
+    return runtime_new ? runtime_new(bytes, alignment) : allocate_aligned(bytes, alignment, caller);
 }
 
 OPERATOR(void *, new_nothrow, NEW NOTHROW, (size_t bytes, const void *tag))
@@ -187,7 +199,7 @@ OPERATOR(void *, new_nothrow, NEW NOTHROW, (size_t bytes, const void *tag))
     static tinge_next runtime = { NEW NOTHROW, NULL };
 
     (void)tag;
-    return new_or_null(&runtime, bytes, 0);
+    return new_or_null(&runtime, bytes, 0, TINGE_BY_NEW);
 }
 
 OPERATOR(void *, new_array_nothrow, NEW_ARRAY NOTHROW, (size_t bytes, const void *tag))
@@ -195,7 +207,7 @@ OPERATOR(void *, new_array_nothrow, NEW_ARRAY NOTHROW, (size_t bytes, const void
     static tinge_next runtime = { NEW_ARRAY NOTHROW, NULL };
 
     (void)tag;
-    return new_or_null(&runtime, bytes, 0);
+    return new_or_null(&runtime, bytes, 0, TINGE_BY_NEW_ARRAY);
 }
 
 OPERATOR(void *, new_aligned_nothrow, NEW ALIGNED NOTHROW,
@@ -204,7 +216,7 @@ OPERATOR(void *, new_aligned_nothrow, NEW ALIGNED NOTHROW,
     static tinge_next runtime = { NEW ALIGNED NOTHROW, NULL };
 
     (void)tag;
-    return new_or_null(&runtime, bytes, alignment);
+    return new_or_null(&runtime, bytes, alignment, TINGE_BY_NEW);
 }
 
 OPERATOR(void *, new_array_aligned_nothrow, NEW_ARRAY ALIGNED NOTHROW,
@@ -213,5 +225,5 @@ OPERATOR(void *, new_array_aligned_nothrow, NEW_ARRAY ALIGNED NOTHROW,
     static tinge_next runtime = { NEW_ARRAY ALIGNED NOTHROW, NULL };
 
     (void)tag;
-    return new_or_null(&runtime, bytes, alignment);
+    return new_or_null(&runtime, bytes, alignment, TINGE_BY_NEW_ARRAY);
 }

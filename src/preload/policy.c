@@ -2,28 +2,30 @@
 
 #include "base/sys.h"
 #include "collect/conservative.h"
-#include "os/memory.h"
 #include "os/settings.h"
-#include "preload/collector.h"
+#include "preload/advice.h"
+#include "preload/cycles.h"
+#include "preload/growth.h"
+#include "preload/lent.h"
+#include "preload/origins/helper.h"
+#include "preload/origins/labels.h"
+#include "preload/origins/verdicts.h"
 #include "preload/program_roots.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
 #include "telemetry/trace.h"
 #include "unaided/startup.h"
+#include "unaided/suspend.h"
+#include "unaided/suspend_signal.h"
 
 /* Leaks below this share of the heap cannot keep much alive through stale pointers. */
 #define SCRUB_FROM_DIVISOR 16
 
 tinge_malloc_policy tinge_policy;
 
-/* Only whoever is running a cycle uses these. */
-static tinge_reclaim reclaim;
+/* Only whoever is running a cycle changes these. */
+static _Atomic tinge_reclaim reclaim;
 static bool ring_was_seen, ring_was_announced;
-
-static bool reclaims_unfreed(void)
-{
-    return reclaim == TINGE_RECLAIM_EITHER || reclaim == TINGE_RECLAIM_UNREACHABLE;
-}
 
 static void adopt(tinge_reclaim rule)
 {
@@ -34,13 +36,28 @@ static void adopt(tinge_reclaim rule)
     atomic_store_explicit(&tinge_policy.scrubs, retires, memory_order_relaxed);
 }
 
-static tinge_collector_need need_of(tinge_reclaim rule)
+static tinge_heap_wish wish(tinge_last_cycle last)
 {
-    if (rule == TINGE_RECLAIM_FREED)
-        return TINGE_CYCLES_NEVER;
-    if (rule == TINGE_RECLAIM_BOTH)
-        return TINGE_CYCLES_FOR_FREED;
-    return rule == TINGE_RECLAIM_EITHER ? TINGE_CYCLES_FOR_LEAKS : TINGE_CYCLES_FOR_ALL;
+    return (tinge_heap_wish){ tinge_growth_bytes(last, reclaim), tinge_config.max_heap_bytes };
+}
+
+static bool takes_leaks(bool inspection)
+{
+    return !inspection && tinge_reclaims_unfreed(reclaim);
+}
+
+static void starting(const tinge_collection *cycle)
+{
+    if (!takes_leaks(cycle->inspection))
+        return;
+    tinge_verdicts_update(TINGE_RULES_COLLECT_ONLY);
+    if (tinge_policy.watcher)
+        tinge_verdicts_update(TINGE_RULES_SUPPRESSIONS);
+}
+
+static bool is_not_chosen(tinge_fixed_block block)
+{
+    return !tinge_stack_matches(tinge_label_stack(block), TINGE_RULES_COLLECT_ONLY);
 }
 
 /* Under `both`, a block that is not freed is a root, for the program may have hidden its address. A
@@ -48,34 +65,34 @@ static tinge_collector_need need_of(tinge_reclaim rule)
 static void prepare(bool inspection)
 {
     /* Where only freed blocks are reused, missing a packed pointer loses nothing. */
-    tinge_conservative_sees_packed = inspection || reclaims_unfreed();
+    tinge_conservative_sees_packed = inspection || takes_leaks(inspection);
     tinge_kind_rules[0] = (tinge_kind_rule){
         .condemned =
             reclaim == TINGE_RECLAIM_BOTH && !inspection ? TINGE_BLOCK_RETIRED : TINGE_BLOCK_IN_USE,
         .scanned = inspection ? TINGE_BLOCK_ALLOCATED : TINGE_BLOCK_IN_USE,
+        .is_root = takes_leaks(inspection) && tinge_config.collect_only_path ? is_not_chosen : NULL,
     };
 }
 
 static unsigned marked(bool inspection)
 {
     const tinge_leak_watcher *watcher = tinge_policy.watcher;
+    bool sweeps_leaks = takes_leaks(inspection);
 
     /* The kernel may hold pointers that marking could not see. */
-    if (tinge_program_has_io_ring() && !inspection && reclaims_unfreed()) {
+    if (sweeps_leaks && tinge_program_has_io_ring()) {
         ring_was_seen = true;
         adopt(reclaim == TINGE_RECLAIM_EITHER ? TINGE_RECLAIM_FREED : TINGE_RECLAIM_BOTH);
-        tinge_collector_set_need(need_of(reclaim));
         return 0;
     }
-
-    bool takes_leaks = reclaims_unfreed();
-    if (watcher && (inspection || takes_leaks))
-        takes_leaks = watcher->marked(inspection);
+    if (watcher && (inspection || sweeps_leaks))
+        sweeps_leaks = watcher->marked(inspection);
     if (inspection)
         return 0;
-    if (takes_leaks)
-        return TINGE_BLOCK_IN_USE;
-    return TINGE_BLOCK_RETIRED;
+    if (!sweeps_leaks)
+        return TINGE_BLOCK_RETIRED;
+    tinge_advice_undo_unmarked();
+    return TINGE_BLOCK_IN_USE;
 }
 
 static void finished(const tinge_collection *cycle)
@@ -96,11 +113,30 @@ static void disabled(const char *reason)
     adopt(TINGE_RECLAIM_FREED);
 }
 
-static const tinge_collector_client client = {
+static const tinge_scheduler_client client = {
     .hooks = { .program = &tinge_whole_program, .prepare = prepare, .marked = marked },
-    .disabled = disabled,
+    .wish = wish,
+    .begin = tinge_cycles_begin,
+    .begins_unasked = true,
+    .is_forbidden = tinge_cycles_are_forbidden,
+    .starting = starting,
     .finished = finished,
+    .disabled = disabled,
 };
+
+static bool prepare_for_cycles(void)
+{
+    if (!tinge_lent_init() ||
+        (tinge_policy.labels && !(tinge_labels_init() && tinge_helper_init()))) {
+        tinge_warn("collection cannot start: memory is short, or a path is too long");
+        return false;
+    }
+    tinge_conservative_on_join = tinge_suspend_exempt;
+    tinge_suspend_signal_use_alternate_stacks(true);
+    if (tinge_reclaims_unfreed(reclaim))
+        tinge_suspend_look_for_rings();
+    return true;
+}
 
 void tinge_policy_start(void)
 {
@@ -108,11 +144,17 @@ void tinge_policy_start(void)
         TINGE_SYS(SYS_exit_group, TINGE_BAD_SETTING_STATUS);
 
     adopt(tinge_config.reclaim);
-    tinge_policy.watcher = tinge_leak_watcher_choose ? tinge_leak_watcher_choose() : NULL;
+    tinge_policy.watcher = tinge_leak_watcher_choose();
+    tinge_policy.labels = tinge_policy.watcher || tinge_config.collect_only_path;
     /* Verifying would take a stale pointer in a new block for one that marking had missed. */
-    tinge_policy.observes = tinge_policy.watcher || tinge_config.verify;
-    if (!tinge_collector_start(&client, need_of(reclaim), tinge_policy.watcher != NULL))
+    tinge_policy.observes = tinge_policy.labels || tinge_config.verify;
+    tinge_policy.is_passive = reclaim == TINGE_RECLAIM_FREED && !tinge_policy.watcher &&
+                              !tinge_config.collect_every_bytes;
+    if (!tinge_startup_heap(tinge_policy.labels) ||
+        (!tinge_policy.is_passive && !prepare_for_cycles()))
         TINGE_SYS(SYS_exit_group, TINGE_BAD_SETTING_STATUS);
+    tinge_cycles_begin_process();
+    tinge_scheduler_start(&client);
     tinge_stats_file_arrange(tinge_config.stats_path, "malloc");
     tinge_trace_start(tinge_config.trace_path, "malloc", tinge_meta_map);
 }

@@ -1,4 +1,4 @@
-/* policy.h: what TINGE_RECLAIM means to free and to a cycle. */
+/* policy.h: what TINGE_RECLAIM and TINGE_COLLECT_ONLY mean to free and to a cycle. */
 #ifndef TINGE_PRELOAD_POLICY_H
 #define TINGE_PRELOAD_POLICY_H
 
@@ -11,6 +11,8 @@ typedef struct tinge_malloc_policy {
     _Alignas(TINGE_CACHE_LINE_BYTES) _Atomic bool retires; /* free leaves reuse to a cycle */
     _Atomic bool scrubs; /* blocks are zeroed, or stale pointers in them would keep garbage alive */
     bool observes;       /* every allocation takes the slow path, and is zeroed */
+    bool labels;         /* and is labelled with its origin */
+    bool is_passive;     /* no cycle can ever run: there is no thread, no signal and no retry */
     const tinge_leak_watcher *watcher;
 } tinge_malloc_policy;
 

@@ -1,57 +1,20 @@
-#include "preload/process.h"
+/* process.c: following the process as it begins, starts threads and ends. */
+#include "preload/wrapper.h"
 
 #include "base/sys.h"
-#include "os/memory.h"
-#include "os/settings.h"
 #include "os/thread.h"
 #include "preload/allocator.h"
-#include "preload/collector.h"
-#include "preload/kernel_held.h"
+#include "preload/cycles.h"
+#include "preload/origins/verdicts.h"
 #include "unaided/farewell.h"
+#include "unaided/keeper.h"
+#include "unaided/own_stack.h"
+#include "unaided/startup.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-/* A stack this big has room to be scrubbed. */
-#define ROOMY_STACK_BYTES (64 * TINGE_KIB)
-
-typedef void fork_handler(void);
-
-/* What pthread_atfork calls. */
-int __register_atfork(fork_handler *before, fork_handler *in_parent, fork_handler *in_child,
-                      void *module);
-
-static void after_fork_in_parent(void)
-{
-    tinge_collector_after_fork(false);
-}
-
-static void after_fork_in_child(void)
-{
-    tinge_collector_after_fork(true);
-    tinge_kernel_held_after_fork();
-    tinge_farewell_after_fork();
-}
-
-TINGE_WRAPS(__register_atfork);
-
-void tinge_process_hook_fork(void)
-{
-    TINGE_NEXT(__register_atfork)
-    (tinge_collector_before_fork, after_fork_in_parent, after_fork_in_child, NULL);
-}
-
-/* Ours must be registered first, so that the heap is locked only after every other handler has run,
- * and unlocked before any runs again: they may allocate. */
-TINGE_EXPORT int __register_atfork(fork_handler *before, fork_handler *in_parent,
-                                   fork_handler *in_child, void *module)
-{
-    tinge_allocator_start();
-    return TINGE_NEXT(__register_atfork)(before, in_parent, in_child, module);
-}
 
 typedef struct thread_start {
     void *(*run)(void *);
@@ -62,30 +25,25 @@ typedef struct thread_start {
  * stack of one that has ended, and that is scanned whole. */
 static void *run_thread(void *start)
 {
-    tinge_address_range stack;
     thread_start own = *(thread_start *)start;
 
     tinge_deallocate(start);
-    if (tinge_thread_stack(&stack.start, &stack.end)) {
-        tinge_busy_begin();
-        tinge_suspend_self.stack = stack;
-        tinge_busy_end();
-    }
+    tinge_own_stack_note();
 
     void *result = own.run(own.argument);
-    if ((uintptr_t)__builtin_frame_address(0) - stack.start >= ROOMY_STACK_BYTES)
-        tinge_stack_scrub();
+    tinge_own_stack_scrub();
     return result;
 }
 
-TINGE_WRAPS(pthread_create);
-TINGE_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-                                void *(*run)(void *), void *argument)
+TINGE_WRAPPER(int, pthread_create,
+              (pthread_t * thread, const pthread_attr_t *attributes, void *(*run)(void *),
+               void *argument))
 {
-    if (tinge_collector_is_calling())
+    tinge_allocator_start();
+    if (tinge_policy.is_passive || tinge_cycles_are_calling())
         return TINGE_NEXT(pthread_create)(thread, attributes, run, argument);
 
-    thread_start *start = tinge_allocate(sizeof *start);
+    thread_start *start = tinge_allocate(sizeof *start, TINGE_BY_MALLOC);
     if (!start)
         return EAGAIN;
     *start = (thread_start){ run, argument };
@@ -96,61 +54,61 @@ TINGE_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attribu
     return error;
 }
 
-static int let_watcher_judge(int status)
+static bool has_last_words(void)
 {
-    static _Atomic bool has_judged; /* it only picks one thread, and orders nothing */
+    return tinge_policy.watcher || tinge_farewell_has_account();
+}
 
-    if (!tinge_policy.watcher || !tinge_collector_is_at_home() ||
-        atomic_exchange(&has_judged, true))
+/* Returns the status that the process is to have. */
+static int say_last_words(int status)
+{
+    static _Atomic pid_t judged_process; /* it only picks one thread, and orders nothing */
+
+    if (!has_last_words() || !tinge_cycles_are_at_home())
         return status;
-    tinge_stack_scrub();
-    return tinge_policy.watcher->exiting(status);
+    if (tinge_policy.watcher &&
+        atomic_exchange(&judged_process, tinge_process_id()) != tinge_process_id())
+        status = tinge_policy.watcher->exiting(status);
+    tinge_allocator_settle();
+    tinge_farewell_account();
+    return status;
 }
 
-__attribute__((noreturn)) static void end_at_once(int status)
+TINGE_WRAPPER(void, _exit, (int status))
 {
-    if (tinge_collector_is_at_home()) {
-        tinge_allocator_settle();
-        tinge_farewell_account();
-    }
-    for (;;)
-        TINGE_SYS(SYS_exit_group, status);
+    TINGE_NEXT(_exit)(say_last_words(status));
+    __builtin_unreachable();
 }
 
-TINGE_EXPORT void _exit(int status)
+TINGE_WRAPPER(void, _Exit, (int status))
 {
-    end_at_once(let_watcher_judge(status));
+    TINGE_NEXT(_Exit)(say_last_words(status));
+    __builtin_unreachable();
 }
 
-TINGE_EXPORT void _Exit(int status)
-{
-    end_at_once(let_watcher_judge(status));
-}
-
-/* Registered before the loader's own handler, so it runs after every destructor. */
+/* Registered before the loader's own handler, so it runs after every destructor. The C library lets
+ * a handler call exit, and then goes on as it would have, with the new status. */
 static void at_exit(int status, void *unused)
 {
-    int verdict = let_watcher_judge(status);
+    int verdict = say_last_words(status);
 
     (void)unused;
-    if (verdict != status) {
-        fflush(NULL);
-        end_at_once(verdict);
-    }
-    tinge_farewell_account();
+    if (verdict != status)
+        exit(verdict);
 }
 
 __attribute__((constructor)) static void begin_process(void)
 {
     tinge_allocator_start();
-    tinge_threads_let_process_end(tinge_collector_end_process);
-    if (tinge_policy.watcher || tinge_config.summary) {
-        tinge_farewell_prepare();
+    if (has_last_words() || tinge_policy.labels) {
+        tinge_farewell_prepare(tinge_policy.watcher != NULL);
         on_exit(at_exit, NULL);
     }
-}
-
-__attribute__((destructor)) static void end_process(void)
-{
-    tinge_allocator_settle();
+    if (tinge_policy.is_passive)
+        return;
+    tinge_suspend_prepare();
+    tinge_own_stack_note();
+    tinge_threads_let_process_end(tinge_keeper_end_process);
+    if (tinge_policy.labels && !tinge_verdicts_prepare())
+        TINGE_SYS(SYS_exit_group, TINGE_BAD_SETTING_STATUS);
 }

@@ -6,6 +6,9 @@
 #include "os/memory.h"
 #include "os/settings.h"
 #include "os/write_watch.h"
+#include "preload/kernel_held.h"
+#include "preload/root_regions.h"
+#include "preload/shared_roots.h"
 #include "telemetry/counters.h"
 #include "unaided/suspend.h"
 
@@ -30,11 +33,20 @@ static struct {
     uintptr_t heap_end; /* just before they were read */
     stack *stacks;      /* in address order, as of the last stop */
     size_t stack_count, stack_capacity;
+    bool has_io_ring;
     bool program_watches; /* it uses userfaultfd itself, so some records of writes are not ours */
 } program;
 
 /* Relaxed: it is set before the switch that it warns of, and a stop orders both. */
 static _Atomic bool switches_stacks;
+
+/* Sequentially consistent: a cycle reads it after its watch epoch has turned odd. */
+static _Atomic bool watches_itself;
+
+void tinge_program_watches_itself(void)
+{
+    atomic_store(&watches_itself, true);
+}
 
 void tinge_program_switches_stacks(void)
 {
@@ -61,6 +73,8 @@ static int survey(void)
         const tinge_mapping *mapping = &program.mappings.items[i];
         tinge_address_range pages = tampered_heap(mapping);
 
+        if (i && mapping[-1].end < mapping->start && mapping->start < program.heap_end)
+            tinge_conservative_guard((tinge_address_range){ mapping[-1].end, mapping->start });
         if (pages.start < pages.end && (!mapping->readable || mapping->source == TINGE_MAPPED_FILE))
             tinge_conservative_guard(pages);
     }
@@ -68,6 +82,11 @@ static int survey(void)
 }
 
 bool tinge_program_has_io_ring(void)
+{
+    return program.has_io_ring;
+}
+
+static bool maps_io_ring(void)
 {
     for (size_t i = 0; i < program.mappings.count; i++)
         if (program.mappings.items[i].source == TINGE_MAPPED_IO_RING)
@@ -346,6 +365,8 @@ static void run_pass(tinge_scanner *scanner, void *context)
     }
     for (size_t i = 0; i < program.mappings.count; i++)
         scan_mapping(scan, &program.mappings.items[i]);
+    if (!is_running(scan))
+        tinge_scan_swapped_shared(&program.mappings, scanner);
 }
 
 static tinge_root_totals scan_roots(tinge_root_pass pass)
@@ -353,9 +374,22 @@ static tinge_root_totals scan_roots(tinge_root_pass pass)
     root_scan scan = { .pass = pass };
 
     if (pass == TINGE_ROOTS_FIRST)
-        program.program_watches = false;
+        program.program_watches = atomic_load(&watches_itself);
     tinge_conservative_scan(run_pass, &scan);
     return scan.totals;
+}
+
+static void scan_what_is_lent(tinge_scanner *scanner, void *unused)
+{
+    (void)unused;
+    tinge_root_regions_scan(scanner);
+    tinge_kernel_held_scan(scanner);
+}
+
+static void ask_kernel(void)
+{
+    program.has_io_ring = maps_io_ring() || tinge_threads_may_have_ring();
+    tinge_conservative_scan(scan_what_is_lent, NULL);
 }
 
 /* Only the mappings that are too big to be left to tinge_write_watch_close(). */
@@ -386,5 +420,5 @@ static int hold_still(tinge_pause *pause)
     return error;
 }
 
-const tinge_program_access tinge_whole_program = { hold_still, survey, note_stacks, scan_roots,
-                                                   unwatch };
+const tinge_program_access tinge_whole_program = { hold_still, survey,     note_stacks,
+                                                   scan_roots, ask_kernel, unwatch };

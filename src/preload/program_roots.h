@@ -7,7 +7,7 @@
  * ROOTS-ARMED  A page is armed only by a pass that goes on to scan all of it. So whatever a later
  *              pass finds unwritten has been scanned as it is.
  *
- * Only the thread that runs a collection calls these, but for the last. */
+ * Only the thread that runs a collection calls these, but for the last two. */
 #ifndef TINGE_PRELOAD_PROGRAM_ROOTS_H
 #define TINGE_PRELOAD_PROGRAM_ROOTS_H
 
@@ -22,5 +22,8 @@ bool tinge_program_has_io_ring(void);
 /* Says that a thread's stack may hold further stacks, so that none has a part that is surely dead.
  */
 void tinge_program_switches_stacks(void);
+
+/* Says that the program uses userfaultfd, so that later cycles watch none of its mappings. */
+void tinge_program_watches_itself(void);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef TINGE_PRELOAD_RETRY_H
 #define TINGE_PRELOAD_RETRY_H
 
-#include "preload/next.h"
+#include "preload/wrapper.h"
 #include "unaided/suspend.h"
 
 #include <errno.h>

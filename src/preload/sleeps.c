@@ -29,18 +29,29 @@ typedef struct countdown {
     struct timespec since, left;
 } countdown;
 
+/* The kernel's own time: a preloaded library may have stopped the C library's. */
+static bool read_clock(clockid_t clock, struct timespec *now)
+{
+    if (clock != CLOCK_MONOTONIC)
+        return TINGE_SYS(SYS_clock_gettime, clock, now) == 0;
+
+    uint64_t now_ns = tinge_now_ns();
+    *now = (struct timespec){ (time_t)(now_ns / TINGE_SECOND), (long)(now_ns % TINGE_SECOND) };
+    return true;
+}
+
 static void start_countdown(countdown *timer, clockid_t clock, const struct timespec *timeout)
 {
     *timer = (countdown){ .current = timeout, .clock = clock };
     if (timeout)
-        clock_gettime(clock, &timer->since);
+        read_clock(clock, &timer->since);
 }
 
 static bool count_down(countdown *timer)
 {
     struct timespec now;
 
-    if (!timer->current || clock_gettime(timer->clock, &now) != 0)
+    if (!timer->current || !read_clock(timer->clock, &now))
         return false;
 
     long nanoseconds = timer->current->tv_nsec - (now.tv_nsec - timer->since.tv_nsec) + SECOND_NS;
@@ -104,7 +115,7 @@ static int sleep_on(clockid_t clock, int flags, const struct timespec *time, str
         if (flags & TIMER_ABSTIME)
             continue;
         if (left == timer.current)
-            clock_gettime(timer.clock, &timer.since);
+            read_clock(timer.clock, &timer.since);
         count_down(&timer);
     }
     errno = first_errno;
@@ -123,42 +134,51 @@ static int sleep_for(const struct timespec *time, struct timespec *left)
 TINGE_EXPORT int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time,
                                  struct timespec *left)
 {
+    TINGE_PASS_ON(clock_nanosleep, clock, flags, time, left);
     return sleep_on(clock, flags, time, left);
 }
 
-TINGE_EXPORT int nanosleep(const struct timespec *time, struct timespec *left)
+TINGE_WRAPPER(int, nanosleep, (const struct timespec *time, struct timespec *left))
 {
+    TINGE_PASS_ON(nanosleep, time, left);
     return sleep_for(time, left);
 }
 
-TINGE_EXPORT int usleep(useconds_t microseconds)
+TINGE_WRAPPER(int, usleep, (useconds_t microseconds))
 {
+    TINGE_PASS_ON(usleep, microseconds);
     return sleep_for(
         &(struct timespec){ microseconds / 1000000, (long)(microseconds % 1000000) * 1000 }, NULL);
 }
 
-TINGE_EXPORT unsigned sleep(unsigned seconds)
+TINGE_WRAPPER(unsigned, sleep, (unsigned seconds))
 {
+    TINGE_PASS_ON(sleep, seconds);
+
     struct timespec left = { 0 };
     return sleep_for(&(struct timespec){ seconds, 0 }, &left) ? (unsigned)left.tv_sec : 0;
 }
 
-TINGE_EXPORT int thrd_sleep(const struct timespec *time, struct timespec *left)
+TINGE_WRAPPER(int, thrd_sleep, (const struct timespec *time, struct timespec *left))
 {
+    TINGE_PASS_ON(thrd_sleep, time, left);
+
     int error = sleep_on(CLOCK_REALTIME, 0, time, left);
     return !error ? 0 : error == EINTR ? -1 : -2;
 }
 
-TINGE_WRAPS(poll);
-TINGE_EXPORT int poll(struct pollfd *files, nfds_t count, int milliseconds)
+TINGE_WRAPPER(int, poll, (struct pollfd * files, nfds_t count, int milliseconds))
 {
+    TINGE_PASS_ON(poll, files, count, milliseconds);
     return RETRY_WITHIN_MS(milliseconds, TINGE_NEXT(poll)(files, count, milliseconds));
 }
 
-TINGE_WRAPS(ppoll);
-TINGE_EXPORT int ppoll(struct pollfd *files, nfds_t count, const struct timespec *timeout,
-                       const sigset_t *mask)
+TINGE_WRAPPER(int, ppoll,
+              (struct pollfd * files, nfds_t count, const struct timespec *timeout,
+               const sigset_t *mask))
 {
+    TINGE_PASS_ON(ppoll, files, count, timeout, mask);
+
     sigset_t copy;
 
     mask = without_ours(mask, &copy);
@@ -173,10 +193,12 @@ static bool lower_timeval(struct timeval *timeout, countdown *timer)
     return true;
 }
 
-TINGE_WRAPS(select);
-TINGE_EXPORT int select(int count, fd_set *reading, fd_set *writing, fd_set *failing,
-                        struct timeval *timeout)
+TINGE_WRAPPER(int, select,
+              (int count, fd_set *reading, fd_set *writing, fd_set *failing,
+               struct timeval *timeout))
 {
+    TINGE_PASS_ON(select, count, reading, writing, failing, timeout);
+
     struct timespec whole = { 0 };
     countdown timer;
 
@@ -188,10 +210,12 @@ TINGE_EXPORT int select(int count, fd_set *reading, fd_set *writing, fd_set *fai
                        lower_timeval(timeout, &timer));
 }
 
-TINGE_WRAPS(pselect);
-TINGE_EXPORT int pselect(int count, fd_set *reading, fd_set *writing, fd_set *failing,
-                         const struct timespec *timeout, const sigset_t *mask)
+TINGE_WRAPPER(int, pselect,
+              (int count, fd_set *reading, fd_set *writing, fd_set *failing,
+               const struct timespec *timeout, const sigset_t *mask))
 {
+    TINGE_PASS_ON(pselect, count, reading, writing, failing, timeout, mask);
+
     sigset_t copy;
 
     mask = without_ours(mask, &copy);
@@ -199,16 +223,18 @@ TINGE_EXPORT int pselect(int count, fd_set *reading, fd_set *writing, fd_set *fa
                         TINGE_NEXT(pselect)(count, reading, writing, failing, timer.current, mask));
 }
 
-TINGE_WRAPS(epoll_wait);
-TINGE_EXPORT int epoll_wait(int epoll, struct epoll_event *events, int most, int milliseconds)
+TINGE_WRAPPER(int, epoll_wait, (int epoll, struct epoll_event *events, int most, int milliseconds))
 {
+    TINGE_PASS_ON(epoll_wait, epoll, events, most, milliseconds);
     return RETRY_WITHIN_MS(milliseconds, TINGE_NEXT(epoll_wait)(epoll, events, most, milliseconds));
 }
 
-TINGE_WRAPS(epoll_pwait);
-TINGE_EXPORT int epoll_pwait(int epoll, struct epoll_event *events, int most, int milliseconds,
-                             const sigset_t *mask)
+TINGE_WRAPPER(int, epoll_pwait,
+              (int epoll, struct epoll_event *events, int most, int milliseconds,
+               const sigset_t *mask))
 {
+    TINGE_PASS_ON(epoll_pwait, epoll, events, most, milliseconds, mask);
+
     sigset_t copy;
 
     mask = without_ours(mask, &copy);
@@ -217,10 +243,12 @@ TINGE_EXPORT int epoll_pwait(int epoll, struct epoll_event *events, int most, in
 }
 
 #if __GLIBC_PREREQ(2, 35)
-TINGE_WRAPS(epoll_pwait2);
-TINGE_EXPORT int epoll_pwait2(int epoll, struct epoll_event *events, int most,
-                              const struct timespec *timeout, const sigset_t *mask)
+TINGE_WRAPPER(int, epoll_pwait2,
+              (int epoll, struct epoll_event *events, int most, const struct timespec *timeout,
+               const sigset_t *mask))
 {
+    TINGE_PASS_ON(epoll_pwait2, epoll, events, most, timeout, mask);
+
     sigset_t copy;
 
     mask = without_ours(mask, &copy);
@@ -229,101 +257,109 @@ TINGE_EXPORT int epoll_pwait2(int epoll, struct epoll_event *events, int most,
 }
 #endif
 
-TINGE_WRAPS(pause);
-TINGE_EXPORT int pause(void)
+TINGE_WRAPPER(int, pause, (void))
 {
+    TINGE_PASS_ON(pause, );
     return TINGE_RETRY(TINGE_NEXT(pause)(), 0);
 }
 
-TINGE_WRAPS(sigsuspend);
-TINGE_EXPORT int sigsuspend(const sigset_t *mask)
+TINGE_WRAPPER(int, sigsuspend, (const sigset_t *mask))
 {
+    TINGE_PASS_ON(sigsuspend, mask);
+
     sigset_t copy;
 
     mask = without_ours(mask, &copy);
     return TINGE_RETRY(TINGE_NEXT(sigsuspend)(mask), 0);
 }
 
-TINGE_WRAPS(sigtimedwait);
-TINGE_EXPORT int sigtimedwait(const sigset_t *set, siginfo_t *details,
-                              const struct timespec *timeout)
+TINGE_WRAPPER(int, sigtimedwait,
+              (const sigset_t *set, siginfo_t *details, const struct timespec *timeout))
 {
+    TINGE_PASS_ON(sigtimedwait, set, details, timeout);
+
     sigset_t copy;
 
     set = without_ours(set, &copy);
     return RETRY_WITHIN(timeout, TINGE_NEXT(sigtimedwait)(set, details, timer.current));
 }
 
-TINGE_EXPORT int sigwaitinfo(const sigset_t *set, siginfo_t *details)
+TINGE_WRAPPER(int, sigwaitinfo, (const sigset_t *set, siginfo_t *details))
 {
+    TINGE_PASS_ON(sigwaitinfo, set, details);
     return sigtimedwait(set, details, NULL);
 }
 
-TINGE_WRAPS(sigwait);
-TINGE_EXPORT int sigwait(const sigset_t *set, int *number)
+TINGE_WRAPPER(int, sigwait, (const sigset_t *set, int *number))
 {
+    TINGE_PASS_ON(sigwait, set, number);
+
     sigset_t copy;
     return TINGE_NEXT(sigwait)(without_ours(set, &copy), number);
 }
 
-TINGE_WRAPS(signalfd);
-TINGE_EXPORT int signalfd(int file, const sigset_t *set, int flags)
+TINGE_WRAPPER(int, signalfd, (int file, const sigset_t *set, int flags))
 {
+    TINGE_PASS_ON(signalfd, file, set, flags);
+
     sigset_t copy;
     return TINGE_NEXT(signalfd)(file, without_ours(set, &copy), flags);
 }
 
-TINGE_WRAPS(sem_timedwait);
-TINGE_EXPORT int sem_timedwait(sem_t *semaphore, const struct timespec *deadline)
+TINGE_WRAPPER(int, sem_timedwait, (sem_t * semaphore, const struct timespec *deadline))
 {
+    TINGE_PASS_ON(sem_timedwait, semaphore, deadline);
     return TINGE_RETRY(TINGE_NEXT(sem_timedwait)(semaphore, deadline), 0);
 }
 
-TINGE_WRAPS(sem_clockwait);
-TINGE_EXPORT int sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *deadline)
+TINGE_WRAPPER(int, sem_clockwait,
+              (sem_t * semaphore, clockid_t clock, const struct timespec *deadline))
 {
+    TINGE_PASS_ON(sem_clockwait, semaphore, clock, deadline);
     return TINGE_RETRY(TINGE_NEXT(sem_clockwait)(semaphore, clock, deadline), 0);
 }
 
-TINGE_WRAPS(semtimedop);
-TINGE_EXPORT int semtimedop(int id, struct sembuf *operations, size_t count,
-                            const struct timespec *timeout)
+TINGE_WRAPPER(int, semtimedop,
+              (int id, struct sembuf *operations, size_t count, const struct timespec *timeout))
 {
+    TINGE_PASS_ON(semtimedop, id, operations, count, timeout);
     return RETRY_WITHIN(timeout, TINGE_NEXT(semtimedop)(id, operations, count, timer.current));
 }
 
-TINGE_EXPORT int semop(int id, struct sembuf *operations, size_t count)
+TINGE_WRAPPER(int, semop, (int id, struct sembuf *operations, size_t count))
 {
+    TINGE_PASS_ON(semop, id, operations, count);
     return semtimedop(id, operations, count, NULL);
 }
 
-TINGE_WRAPS(msgrcv);
-TINGE_EXPORT ssize_t msgrcv(int id, void *message, size_t bytes, long type, int flags)
+TINGE_WRAPPER(ssize_t, msgrcv, (int id, void *message, size_t bytes, long type, int flags))
 {
+    TINGE_PASS_ON(msgrcv, id, message, bytes, type, flags);
     return TINGE_RETRY(TINGE_NEXT(msgrcv)(id, message, bytes, type, flags), 0);
 }
 
-TINGE_WRAPS(msgsnd);
-TINGE_EXPORT int msgsnd(int id, const void *message, size_t bytes, int flags)
+TINGE_WRAPPER(int, msgsnd, (int id, const void *message, size_t bytes, int flags))
 {
+    TINGE_PASS_ON(msgsnd, id, message, bytes, flags);
     return TINGE_RETRY(TINGE_NEXT(msgsnd)(id, message, bytes, flags), 0);
 }
 
-TINGE_WRAPS(aio_suspend);
-TINGE_EXPORT int aio_suspend(const struct aiocb *const requests[], int count,
-                             const struct timespec *timeout)
+TINGE_WRAPPER(int, aio_suspend,
+              (const struct aiocb *const requests[], int count, const struct timespec *timeout))
 {
+    TINGE_PASS_ON(aio_suspend, requests, count, timeout);
     return RETRY_WITHIN(timeout, TINGE_NEXT(aio_suspend)(requests, count, timer.current));
 }
 
-TINGE_EXPORT int aio_suspend64(const struct aiocb64 *const requests[], int count,
-                               const struct timespec *timeout)
+TINGE_WRAPPER(int, aio_suspend64,
+              (const struct aiocb64 *const requests[], int count, const struct timespec *timeout))
 {
+    TINGE_PASS_ON(aio_suspend64, requests, count, timeout);
     return aio_suspend((const struct aiocb *const *)requests, count, timeout);
 }
 
-TINGE_WRAPS(tcdrain);
-TINGE_EXPORT int tcdrain(int terminal)
+TINGE_WRAPPER(int, tcdrain, (int terminal))
 {
+    TINGE_PASS_ON(tcdrain, terminal);
     return TINGE_RETRY(TINGE_NEXT(tcdrain)(terminal), 0);
 }

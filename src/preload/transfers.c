@@ -1,232 +1,277 @@
-/* transfers.c: reading and writing, as if the collector had not stopped the thread.
- *
- * The kernel restarts these calls itself but for two cases. On a socket with a timeout they fail
- * with EINTR, and one that has moved some bytes returns early, though it would have moved all. */
+/* transfers.c: the wrappers of calls that read and write. */
 #undef _FORTIFY_SOURCE
 
-#include "preload/retry.h"
+#include "preload/remainder.h"
 
-#include "base/clock.h"
 #include "base/sys.h"
 
-#include <poll.h>
-#include <sys/socket.h>
+#include <fcntl.h>
+#include <sys/random.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
-#include <time.h>
 #include <unistd.h>
 
-/* Socket timeouts go by the kernel's ticks too, and this clock costs next to nothing. */
-static uint64_t last_tick_ns(void)
-{
-    struct timespec now = { 0 };
-
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return (uint64_t)now.tv_sec * TINGE_SECOND + (uint64_t)now.tv_nsec;
-}
-
-/* 0 if the descriptor has no timeout. */
-static uint64_t deadline_of(int file, short event, uint64_t start_ns)
-{
-    struct timeval timeout = { 0 };
-    socklen_t bytes = sizeof timeout;
-    struct timespec tick = { 0 };
-
-    TINGE_SYS(SYS_getsockopt, file, SOL_SOCKET, event == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO,
-              &timeout, &bytes);
-    if (!timeout.tv_sec && !timeout.tv_usec)
-        return 0;
-    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-    return start_ns + 2 * (uint64_t)tick.tv_nsec + (uint64_t)timeout.tv_sec * TINGE_SECOND +
-           (uint64_t)timeout.tv_usec * TINGE_US;
-}
-
-/* Waits out the rest of the socket's timeout. False, with errno set, if the call is to fail. */
-static bool await_ready(int file, short event, uint64_t start_ns)
-{
-    uint64_t deadline_ns = deadline_of(file, event, start_ns);
-    uint64_t now_ns = tinge_now_ns();
-    uint64_t left_ns = deadline_ns > now_ns ? deadline_ns - now_ns : 0;
-    struct timespec left = { (time_t)(left_ns / TINGE_SECOND), (long)(left_ns % TINGE_SECOND) };
-    struct pollfd wanted = { file, event, 0 };
-
-    if (!deadline_ns)
-        return true;
-
-    /* A socket that is still connecting reports only a hang-up. */
-    int ready = ppoll(&wanted, 1, &left, NULL);
-    if (ready == 0 || (ready > 0 && !left_ns && wanted.revents & POLLHUP && event == POLLOUT)) {
-        errno = EAGAIN;
-        return false;
-    }
-    return ready > 0;
-}
-
-#define RETRY_ON(file, event, call)                                                                \
+/* The result of `call`, which the rest describe as members of a tinge_transfer. */
+#define TRANSFER(descriptor, direction, call, ...)                                                 \
     __extension__({                                                                                \
-        uint64_t start_ns = last_tick_ns();                                                        \
-        int first_errno = tinge_retry_begin();                                                     \
-        __typeof__(call) outcome;                                                                  \
-        do {                                                                                       \
-            outcome = (call);                                                                      \
-        } while (tinge_should_retry(outcome, first_errno) && await_ready(file, event, start_ns));  \
-        outcome;                                                                                   \
+        ssize_t moved = TINGE_RETRY_ON(descriptor, direction, call);                               \
+        tinge_may_be_cut(moved)                                                                    \
+            ? tinge_transfer_finish(                                                               \
+                  &(tinge_transfer){ .file = (descriptor), .event = (direction), __VA_ARGS__ },    \
+                  moved)                                                                           \
+            : moved;                                                                               \
     })
 
-/* Whether a call that gave `moved` of `bytes` would have gone on but for the collector. */
-static bool was_cut_short(ssize_t moved, size_t bytes)
+#define ONE_PART(start, bytes) .parts = &(struct iovec){ (void *)(start), bytes }, .part_count = 1
+#define PARTS(vector, count) .parts = (vector), .part_count = (size_t)(count)
+#define MESSAGE(with_flags) .is_message = true, .flags = (with_flags)
+
+TINGE_WRAPPER(ssize_t, read, (int file, void *to, size_t bytes))
 {
-    return moved > 0 && (size_t)moved < bytes && tinge_was_stopped();
+    TINGE_PASS_ON(read, file, to, bytes);
+    return TRANSFER(file, POLLIN, TINGE_NEXT(read)(file, to, bytes), .offset = -1,
+                    ONE_PART(to, bytes));
 }
 
-/* `call` moves the bytes from `done` up to `bytes`. An error after some have moved is left for the
- * program's next call to meet. */
-#define MOVE_ALL(file, event, bytes, call)                                                         \
+TINGE_WRAPPER(ssize_t, write, (int file, const void *from, size_t bytes))
+{
+    TINGE_PASS_ON(write, file, from, bytes);
+    return TRANSFER(file, POLLOUT, TINGE_NEXT(write)(file, from, bytes), .offset = -1,
+                    ONE_PART(from, bytes));
+}
+
+TINGE_WRAPPER(ssize_t, readv, (int file, const struct iovec *parts, int count))
+{
+    TINGE_PASS_ON(readv, file, parts, count);
+    return TRANSFER(file, POLLIN, TINGE_NEXT(readv)(file, parts, count), .offset = -1,
+                    PARTS(parts, count));
+}
+
+TINGE_WRAPPER(ssize_t, writev, (int file, const struct iovec *parts, int count))
+{
+    TINGE_PASS_ON(writev, file, parts, count);
+    return TRANSFER(file, POLLOUT, TINGE_NEXT(writev)(file, parts, count), .offset = -1,
+                    PARTS(parts, count));
+}
+
+#define POSITIONED(name, direction, pointer)                                                       \
+    TINGE_WRAPPER(ssize_t, name, (int file, pointer start, size_t bytes, off_t at))                \
+    {                                                                                              \
+        TINGE_PASS_ON(name, file, start, bytes, at);                                               \
+        return TRANSFER(file, direction, TINGE_NEXT(name)(file, start, bytes, at), .offset = at,   \
+                        ONE_PART(start, bytes));                                                   \
+    }
+
+#define POSITIONED_PARTS(name, direction)                                                          \
+    TINGE_WRAPPER(ssize_t, name, (int file, const struct iovec *parts, int count, off_t at))       \
+    {                                                                                              \
+        TINGE_PASS_ON(name, file, parts, count, at);                                               \
+        return TRANSFER(file, direction, TINGE_NEXT(name)(file, parts, count, at), .offset = at,   \
+                        PARTS(parts, count));                                                      \
+    }
+
+#define POSITIONED_WITH_FLAGS(name, direction)                                                     \
+    TINGE_WRAPPER(ssize_t, name,                                                                   \
+                  (int file, const struct iovec *parts, int count, off_t at, int flags))           \
+    {                                                                                              \
+        TINGE_PASS_ON(name, file, parts, count, at, flags);                                        \
+        return TRANSFER(file, direction, TINGE_NEXT(name)(file, parts, count, at, flags),          \
+                        .offset = at, .flags = flags, PARTS(parts, count));                        \
+    }
+
+POSITIONED(pread, POLLIN, void *)
+POSITIONED(pread64, POLLIN, void *)
+POSITIONED(pwrite, POLLOUT, const void *)
+POSITIONED(pwrite64, POLLOUT, const void *)
+POSITIONED_PARTS(preadv, POLLIN)
+POSITIONED_PARTS(preadv64, POLLIN)
+POSITIONED_PARTS(pwritev, POLLOUT)
+POSITIONED_PARTS(pwritev64, POLLOUT)
+POSITIONED_WITH_FLAGS(preadv2, POLLIN)
+POSITIONED_WITH_FLAGS(preadv64v2, POLLIN)
+POSITIONED_WITH_FLAGS(pwritev2, POLLOUT)
+POSITIONED_WITH_FLAGS(pwritev64v2, POLLOUT)
+
+TINGE_WRAPPER(ssize_t, recv, (int file, void *to, size_t bytes, int flags))
+{
+    TINGE_PASS_ON(recv, file, to, bytes, flags);
+    return TRANSFER(file, POLLIN, TINGE_NEXT(recv)(file, to, bytes, flags), MESSAGE(flags),
+                    ONE_PART(to, bytes));
+}
+
+TINGE_WRAPPER(ssize_t, recvfrom,
+              (int file, void *to, size_t bytes, int flags, __SOCKADDR_ARG sender,
+               socklen_t *sender_bytes))
+{
+    TINGE_PASS_ON(recvfrom, file, to, bytes, flags, sender, sender_bytes);
+    return TRANSFER(file, POLLIN,
+                    TINGE_NEXT(recvfrom)(file, to, bytes, flags, sender, sender_bytes),
+                    MESSAGE(flags), ONE_PART(to, bytes));
+}
+
+TINGE_WRAPPER(ssize_t, recvmsg, (int file, struct msghdr *message, int flags))
+{
+    TINGE_PASS_ON(recvmsg, file, message, flags);
+
+    size_t control_room = message ? message->msg_controllen : 0;
+    return TRANSFER(file, POLLIN, TINGE_NEXT(recvmsg)(file, message, flags), MESSAGE(flags),
+                    PARTS(message->msg_iov, message->msg_iovlen), .received = message,
+                    .control_room = control_room);
+}
+
+TINGE_WRAPPER(ssize_t, send, (int file, const void *from, size_t bytes, int flags))
+{
+    TINGE_PASS_ON(send, file, from, bytes, flags);
+    return TRANSFER(file, POLLOUT, TINGE_NEXT(send)(file, from, bytes, flags), MESSAGE(flags),
+                    ONE_PART(from, bytes));
+}
+
+TINGE_WRAPPER(ssize_t, sendto,
+              (int file, const void *from, size_t bytes, int flags, __CONST_SOCKADDR_ARG peer,
+               socklen_t peer_bytes))
+{
+    TINGE_PASS_ON(sendto, file, from, bytes, flags, peer, peer_bytes);
+    return TRANSFER(file, POLLOUT, TINGE_NEXT(sendto)(file, from, bytes, flags, peer, peer_bytes),
+                    MESSAGE(flags), ONE_PART(from, bytes));
+}
+
+TINGE_WRAPPER(ssize_t, sendmsg, (int file, const struct msghdr *message, int flags))
+{
+    TINGE_PASS_ON(sendmsg, file, message, flags);
+    return TRANSFER(file, POLLOUT, TINGE_NEXT(sendmsg)(file, message, flags), MESSAGE(flags),
+                    PARTS(message->msg_iov, message->msg_iovlen));
+}
+
+/* The result of `call`, which moves the items from `done` up to `count`, and is made again for the
+ * rest after each stop at which `goes_on`. */
+#define MOVE_ALL(file, event, count, call, goes_on)                                                \
     __extension__({                                                                                \
+        int errno_before = errno;                                                                  \
         size_t done = 0;                                                                           \
         ssize_t moved;                                                                             \
-        while (moved = RETRY_ON(file, event, call), was_cut_short(moved, (bytes)-done))            \
-            done += (size_t)moved;                                                                 \
-        moved < 0 && !done ? moved : (ssize_t)done + (moved > 0 ? moved : 0);                      \
+        do {                                                                                       \
+            moved = TINGE_RETRY_ON(file, event, call);                                             \
+            done += moved > 0 ? (size_t)moved : 0;                                                 \
+        } while (tinge_may_be_cut(moved) && (goes_on) && done < (count));                          \
+        if (done)                                                                                  \
+            errno = errno_before;                                                                  \
+        done ? (ssize_t)done : moved;                                                              \
     })
 
-static bool wants_all(int file, int flags)
+TINGE_WRAPPER(ssize_t, getrandom, (void *to, size_t bytes, unsigned flags))
 {
-    int type = 0;
-    socklen_t bytes = sizeof type;
-
-    return (flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
-           TINGE_SYS(SYS_getsockopt, file, SOL_SOCKET, SO_TYPE, &type, &bytes) == 0 &&
-           type == SOCK_STREAM;
+    TINGE_PASS_ON(getrandom, to, bytes, flags);
+    return MOVE_ALL(-1, POLLIN, bytes,
+                    TINGE_NEXT(getrandom)((char *)to + done, bytes - done, flags), true);
 }
 
-TINGE_WRAPS(read);
-TINGE_EXPORT ssize_t read(int file, void *to, size_t bytes)
+/* A call that fills a pipe returns when it is full. */
+static bool is_pipe(int file)
 {
-    return RETRY_ON(file, POLLIN, TINGE_NEXT(read)(file, to, bytes));
+    struct stat status;
+
+    return tinge_sys_status(file, &status) != 0 || S_ISFIFO(status.st_mode);
 }
 
-TINGE_WRAPS(readv);
-TINGE_EXPORT ssize_t readv(int file, const struct iovec *parts, int count)
+#define SENDS_FILE(name)                                                                           \
+    TINGE_WRAPPER(ssize_t, name, (int to, int from, off_t *at, size_t bytes))                      \
+    {                                                                                              \
+        TINGE_PASS_ON(name, to, from, at, bytes);                                                  \
+        return MOVE_ALL(to, POLLOUT, bytes, TINGE_NEXT(name)(to, from, at, bytes - done),          \
+                        !is_pipe(to));                                                             \
+    }
+
+SENDS_FILE(sendfile)
+SENDS_FILE(sendfile64)
+
+/* One that empties a pipe does not wait for more to come. */
+TINGE_WRAPPER(ssize_t, splice,
+              (int from, off_t *from_at, int to, off_t *to_at, size_t bytes, unsigned flags))
 {
-    return RETRY_ON(file, POLLIN, TINGE_NEXT(readv)(file, parts, count));
+    TINGE_PASS_ON(splice, from, from_at, to, to_at, bytes, flags);
+    return MOVE_ALL(is_pipe(to) ? from : to, is_pipe(to) ? POLLIN : POLLOUT, bytes,
+                    TINGE_NEXT(splice)(from, from_at, to, to_at, bytes - done,
+                                       done ? flags | SPLICE_F_NONBLOCK : flags),
+                    !is_pipe(to));
 }
 
-TINGE_WRAPS(recvfrom);
-TINGE_EXPORT ssize_t recvfrom(int file, void *to, size_t bytes, int flags, __SOCKADDR_ARG sender,
-                              socklen_t *sender_bytes)
+TINGE_WRAPPER(ssize_t, copy_file_range,
+              (int from, off_t *from_at, int to, off_t *to_at, size_t bytes, unsigned flags))
 {
-    return MOVE_ALL(
-        file, POLLIN, wants_all(file, flags) ? bytes : done,
-        TINGE_NEXT(recvfrom)(file, (char *)to + done, bytes - done, flags, sender, sender_bytes));
+    TINGE_PASS_ON(copy_file_range, from, from_at, to, to_at, bytes, flags);
+    return MOVE_ALL(to, POLLOUT, bytes,
+                    TINGE_NEXT(copy_file_range)(from, from_at, to, to_at, bytes - done, flags),
+                    true);
 }
 
-TINGE_EXPORT ssize_t recv(int file, void *to, size_t bytes, int flags)
+/* Whether it would have waited for more. Some kernels leave the interruption on the socket, as an
+ * error for the next call. */
+static bool awaits_more(int file, int flags, const struct timespec *time_left)
 {
-    return recvfrom(file, to, bytes, flags, (struct sockaddr *)NULL, NULL);
+    int error = 0;
+    socklen_t bytes = sizeof error;
+
+    if (flags & (MSG_WAITFORONE | MSG_DONTWAIT) ||
+        (time_left && !time_left->tv_sec && !time_left->tv_nsec))
+        return false;
+    TINGE_SYS(SYS_getsockopt, file, SOL_SOCKET, SO_ERROR, &error, &bytes);
+    return true;
 }
 
-TINGE_WRAPS(recvmsg);
-TINGE_EXPORT ssize_t recvmsg(int file, struct msghdr *message, int flags)
+TINGE_WRAPPER(int, recvmmsg,
+              (int file, struct mmsghdr *messages, unsigned count, int flags,
+               struct timespec *timeout))
 {
-    return RETRY_ON(file, POLLIN, TINGE_NEXT(recvmsg)(file, message, flags));
+    TINGE_PASS_ON(recvmmsg, file, messages, count, flags, timeout);
+    return (int)MOVE_ALL(
+        file, POLLIN, count,
+        TINGE_NEXT(recvmmsg)(file, messages + done, count - (unsigned)done, flags, timeout),
+        done < count && awaits_more(file, flags, timeout));
 }
 
-TINGE_WRAPS(recvmmsg);
-TINGE_EXPORT int recvmmsg(int file, struct mmsghdr *messages, unsigned count, int flags,
-                          struct timespec *timeout)
+/* On a stream, the last message of a batch may have gone in part. */
+static bool finish_message(int file, struct mmsghdr *last, int flags)
 {
-    return RETRY_ON(file, POLLIN, TINGE_NEXT(recvmmsg)(file, messages, count, flags, timeout));
+    const struct msghdr *message = &last->msg_hdr;
+    tinge_transfer rest = { file, POLLOUT, MESSAGE(flags),
+                            PARTS(message->msg_iov, message->msg_iovlen) };
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < message->msg_iovlen; i++)
+        bytes += message->msg_iov[i].iov_len;
+    last->msg_len = (unsigned)tinge_transfer_finish(&rest, last->msg_len);
+    return last->msg_len == bytes;
 }
 
-TINGE_WRAPS(accept);
-TINGE_EXPORT int accept(int file, __SOCKADDR_ARG peer, socklen_t *peer_bytes)
+TINGE_WRAPPER(int, sendmmsg, (int file, struct mmsghdr *messages, unsigned count, int flags))
 {
-    return RETRY_ON(file, POLLIN, TINGE_NEXT(accept)(file, peer, peer_bytes));
+    TINGE_PASS_ON(sendmmsg, file, messages, count, flags);
+    return (int)MOVE_ALL(file, POLLOUT, count,
+                         TINGE_NEXT(sendmmsg)(file, messages + done, count - (unsigned)done, flags),
+                         finish_message(file, &messages[done - 1], flags));
 }
 
-TINGE_WRAPS(accept4);
-TINGE_EXPORT int accept4(int file, __SOCKADDR_ARG peer, socklen_t *peer_bytes, int flags)
+TINGE_WRAPPER(int, accept, (int file, __SOCKADDR_ARG peer, socklen_t *peer_bytes))
 {
-    return RETRY_ON(file, POLLIN, TINGE_NEXT(accept4)(file, peer, peer_bytes, flags));
+    TINGE_PASS_ON(accept, file, peer, peer_bytes);
+    return TINGE_RETRY_ON(file, POLLIN, TINGE_NEXT(accept)(file, peer, peer_bytes));
 }
 
-TINGE_WRAPS(connect);
-TINGE_EXPORT int connect(int file, __CONST_SOCKADDR_ARG peer, socklen_t peer_bytes)
+TINGE_WRAPPER(int, accept4, (int file, __SOCKADDR_ARG peer, socklen_t *peer_bytes, int flags))
 {
-    int result = RETRY_ON(file, POLLOUT, TINGE_NEXT(connect)(file, peer, peer_bytes));
+    TINGE_PASS_ON(accept4, file, peer, peer_bytes, flags);
+    return TINGE_RETRY_ON(file, POLLIN, TINGE_NEXT(accept4)(file, peer, peer_bytes, flags));
+}
+
+TINGE_WRAPPER(int, connect, (int file, __CONST_SOCKADDR_ARG peer, socklen_t peer_bytes))
+{
+    TINGE_PASS_ON(connect, file, peer, peer_bytes);
 
     /* What a network socket says when its time runs out. */
+    int result = TINGE_RETRY_ON(file, POLLOUT, TINGE_NEXT(connect)(file, peer, peer_bytes));
     if (result < 0 && errno == EAGAIN && peer.__sockaddr__->sa_family != AF_UNIX &&
-        deadline_of(file, POLLOUT, 0))
+        tinge_has_timeout(file, POLLOUT))
         errno = EINPROGRESS;
     return result;
-}
-
-TINGE_WRAPS(write);
-TINGE_EXPORT ssize_t write(int file, const void *from, size_t bytes)
-{
-    return MOVE_ALL(file, POLLOUT, bytes,
-                    TINGE_NEXT(write)(file, (const char *)from + done, bytes - done));
-}
-
-TINGE_WRAPS(sendto);
-TINGE_EXPORT ssize_t sendto(int file, const void *from, size_t bytes, int flags,
-                            __CONST_SOCKADDR_ARG peer, socklen_t peer_bytes)
-{
-    return MOVE_ALL(
-        file, POLLOUT, bytes,
-        TINGE_NEXT(sendto)(file, (const char *)from + done, bytes - done, flags, peer, peer_bytes));
-}
-
-TINGE_EXPORT ssize_t send(int file, const void *from, size_t bytes, int flags)
-{
-    return sendto(file, from, bytes, flags, (const struct sockaddr *)NULL, 0);
-}
-
-/* Sends what lies after the first `done` bytes of the parts. `flags` is negative for a plain write.
- */
-static ssize_t finish_parts(int file, const struct iovec *parts, size_t count, ssize_t done,
-                            int flags)
-{
-    size_t skipped = (size_t)done;
-
-    for (size_t i = 0; i < count; i++) {
-        if (skipped >= parts[i].iov_len) {
-            skipped -= parts[i].iov_len;
-            continue;
-        }
-        const char *from = (const char *)parts[i].iov_base + skipped;
-        size_t bytes = parts[i].iov_len - skipped;
-        ssize_t moved = flags < 0 ? write(file, from, bytes) : send(file, from, bytes, flags);
-
-        done += moved > 0 ? moved : 0;
-        if (moved != (ssize_t)bytes)
-            break;
-        skipped = 0;
-    }
-    return done;
-}
-
-TINGE_WRAPS(writev);
-TINGE_EXPORT ssize_t writev(int file, const struct iovec *parts, int count)
-{
-    ssize_t moved = RETRY_ON(file, POLLOUT, TINGE_NEXT(writev)(file, parts, count));
-    return was_cut_short(moved, SIZE_MAX) ? finish_parts(file, parts, (size_t)count, moved, -1)
-                                          : moved;
-}
-
-TINGE_WRAPS(sendmsg);
-TINGE_EXPORT ssize_t sendmsg(int file, const struct msghdr *message, int flags)
-{
-    ssize_t moved = RETRY_ON(file, POLLOUT, TINGE_NEXT(sendmsg)(file, message, flags));
-
-    if (!was_cut_short(moved, SIZE_MAX))
-        return moved;
-    return finish_parts(file, message->msg_iov, message->msg_iovlen, moved, flags);
-}
-
-TINGE_WRAPS(sendmmsg);
-TINGE_EXPORT int sendmmsg(int file, struct mmsghdr *messages, unsigned count, int flags)
-{
-    return RETRY_ON(file, POLLOUT, TINGE_NEXT(sendmmsg)(file, messages, count, flags));
 }

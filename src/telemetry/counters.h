@@ -38,7 +38,7 @@ void tinge_count_delay(tinge_delay_kind kind, uint64_t start_ns, uint64_t end_ns
 void tinge_counters_listen(tinge_delay_fn *listener);
 void tinge_counters_snapshot(tinge_counters *copy);
 
-/* Has the statistics written as JSON to `path` when the process exits; %p in it is the process id.
+/* Has the calls below write the statistics as JSON to `path`; %p in it is the process id.
  * `way_in` is "colored", "plain", "fixed", "malloc" or "libgc". */
 void tinge_stats_file_arrange(const char *path, const char *way_in);
 

@@ -36,7 +36,7 @@ static uint64_t identity_of(int descriptor)
 {
     struct stat status = { 0 };
 
-    if (TINGE_SYS(SYS_fstat, descriptor, &status) != 0)
+    if (tinge_sys_status(descriptor, &status) != 0)
         return NO_FILE;
     return (status.st_dev * UINT64_C(0x9e3779b97f4a7c15) + status.st_ino) << 1 | 1;
 }

@@ -222,9 +222,3 @@ void tinge_stats_file_write(void)
     tinge_counters_snapshot(&counts);
     tinge_stats_file_write_from(&counts);
 }
-
-/* A destructor, because atexit may allocate. It also runs after the program's exit handlers. */
-__attribute__((destructor(101))) static void write_at_exit(void)
-{
-    tinge_stats_file_write();
-}

@@ -24,7 +24,7 @@ static bool is_behind(const tinge_trace_file *file, int descriptor)
 {
     struct stat status;
 
-    return TINGE_SYS(SYS_fstat, descriptor, &status) == 0 && status.st_dev == file->device &&
+    return tinge_sys_status(descriptor, &status) == 0 && status.st_dev == file->device &&
            status.st_ino == file->inode;
 }
 
@@ -44,7 +44,7 @@ static int lock_for_life(int descriptor)
 static int take_over(tinge_trace_file *file, int descriptor)
 {
     struct stat status = { 0 };
-    int error = (int)-TINGE_SYS(SYS_fstat, descriptor, &status);
+    int error = (int)-tinge_sys_status(descriptor, &status);
 
     if (error)
         return error;

@@ -275,9 +275,3 @@ void tinge_trace_writer_after_fork(void)
     begin_process(true);
     unlock();
 }
-
-/* A destructor, because atexit may allocate. It also runs after the program's exit handlers. */
-__attribute__((destructor(101))) static void finish_at_exit(void)
-{
-    tinge_trace_finish();
-}

@@ -33,6 +33,9 @@
 /* Sequentially consistent, so that it brackets the system calls that watch. */
 static _Atomic unsigned watch_epoch;
 
+/* Likewise: either a watch that begins sees this, or whoever has set it sees the odd epoch. */
+static _Atomic bool program_watches_heap;
+
 /* Left under way by the parent of this process. */
 static bool sweep_is_unfinished;
 
@@ -153,6 +156,10 @@ static bool finish_within(tinge_collection *cycle, uint64_t budget_ns)
 
     if (!tinge_conservative_drain(cycle->workers, deadline_ns))
         return false;
+    if (cycle->hooks->program->ask_kernel)
+        cycle->hooks->program->ask_kernel();
+    if (!tinge_conservative_drain(cycle->workers, deadline_ns))
+        return false;
     close_marking(cycle);
     return true;
 }
@@ -216,7 +223,7 @@ static size_t pass_over_heap(tinge_collection *cycle, heap_pass pass)
 static void begin_watching(tinge_collection *cycle)
 {
     atomic_fetch_add(&watch_epoch, 1);
-    cycle->tracking_error = tinge_write_watch_open();
+    cycle->tracking_error = atomic_load(&program_watches_heap) ? EBUSY : tinge_write_watch_open();
     if (!cycle->tracking_error)
         cycle->tracking_error = tinge_write_watch_add(
             (tinge_address_range){ tinge_fixed.base, tinge_fixed.base + tinge_fixed.bytes });
@@ -352,6 +359,18 @@ void tinge_collection_run(tinge_collection *cycle)
 unsigned tinge_collection_watch_epoch(void)
 {
     return atomic_load(&watch_epoch);
+}
+
+void tinge_collection_await_unwatched(void)
+{
+    for (unsigned epoch = atomic_load(&watch_epoch);
+         epoch % 2 && epoch == atomic_load(&watch_epoch);)
+        tinge_sleep_ns(100 * TINGE_US);
+}
+
+void tinge_collection_never_watch(void)
+{
+    atomic_store(&program_watches_heap, true);
 }
 
 void tinge_collection_after_fork(void)

@@ -37,6 +37,9 @@ typedef struct tinge_program_access {
     /* In a pause: notes where the stacks are. False if there is no memory to. May be NULL. */
     bool (*note_stacks)(void);
     tinge_root_totals (*scan)(tinge_root_pass pass);
+    /* In a pause in which all that the program can reach has been marked: marks what only the
+     * kernel holds, and leaves it for a drain. May be NULL. */
+    void (*ask_kernel)(void);
     /* Called before all watching for writes ends at once. May be NULL. */
     void (*unwatch)(void);
 } tinge_program_access;
@@ -52,8 +55,6 @@ typedef struct tinge_collection_hooks {
     void (*closed)(const tinge_collection *cycle);
     /* Marking is complete and the space is still held. Returns the uses to sweep. */
     unsigned (*marked)(bool inspection);
-    /* The cycle has ended, or failed, and has been counted. May be NULL. */
-    void (*ended)(const tinge_collection *cycle);
 } tinge_collection_hooks;
 
 struct tinge_collection {
@@ -82,6 +83,12 @@ void tinge_collection_hurry(int change);
 
 /* A count that is odd while the program's mappings are being watched, which can split them. */
 unsigned tinge_collection_watch_epoch(void);
+
+/* Waits until the watch that is on, if one is, has ended. */
+void tinge_collection_await_unwatched(void);
+
+/* Says that the program watches a part of the heap itself. Later cycles mark in the pause. */
+void tinge_collection_never_watch(void);
 
 /* In a forked child: abandons the cycle that was under way, if one was. */
 void tinge_collection_after_fork(void);

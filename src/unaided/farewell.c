@@ -6,6 +6,7 @@
 #include "telemetry/counters.h"
 #include "telemetry/output.h"
 #include "telemetry/trace.h"
+#include "unaided/own_stack.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -24,18 +25,18 @@ static struct {
     char program[NAME_MAX + 1];
 } start = { .copy = -1 };
 
-void tinge_farewell_prepare(void)
+void tinge_farewell_prepare(bool reports)
 {
     tinge_text name = tinge_text_in(start.program, sizeof start.program);
     struct stat status;
 
     tinge_text_add(&name, "%s", program_invocation_short_name);
-    if (TINGE_SYS(SYS_fstat, STDERR_FILENO, &status) != 0)
+    if (tinge_sys_status(STDERR_FILENO, &status) != 0)
         return;
     start.has_stderr = true;
     start.device = status.st_dev;
     start.inode = status.st_ino;
-    if (start.copy < 0)
+    if (start.copy < 0 && (reports || tinge_config.summary))
         start.copy = tinge_copy_descriptor_aside(STDERR_FILENO);
 }
 
@@ -44,7 +45,7 @@ static bool is_first_stderr(int descriptor)
 {
     struct stat status;
 
-    return start.has_stderr && descriptor >= 0 && TINGE_SYS(SYS_fstat, descriptor, &status) == 0 &&
+    return start.has_stderr && descriptor >= 0 && tinge_sys_status(descriptor, &status) == 0 &&
            status.st_dev == start.device && status.st_ino == start.inode;
 }
 
@@ -128,12 +129,24 @@ static void summarise(const tinge_stats *total)
                        time_of(total->pace_total_ns + total->stall_total_ns).text);
 }
 
-void tinge_farewell_account(void)
+static void account(void *unused)
 {
     tinge_counters counts;
 
+    (void)unused;
     tinge_counters_snapshot(&counts);
     tinge_stats_file_write_from(&counts);
     tinge_trace_finish();
     summarise(&counts.total);
+}
+
+bool tinge_farewell_has_account(void)
+{
+    return tinge_config.summary || tinge_config.stats_path || tinge_config.trace_path;
+}
+
+void tinge_farewell_account(void)
+{
+    if (tinge_farewell_has_account())
+        tinge_on_spare_stack(account, NULL);
 }

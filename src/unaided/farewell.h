@@ -5,8 +5,10 @@
 #ifndef TINGE_UNAIDED_FAREWELL_H
 #define TINGE_UNAIDED_FAREWELL_H
 
-/* Call once, when the settings are known and before main. */
-void tinge_farewell_prepare(void);
+#include <stdbool.h>
+
+/* Call once, when the settings are known and before main. `reports` is for leak reports. */
+void tinge_farewell_prepare(bool reports);
 
 /* Gives up the copy, or a daemon would keep its starter's pipe open. */
 void tinge_farewell_after_fork(void);
@@ -22,5 +24,8 @@ __attribute__((format(printf, 1, 2))) void tinge_farewell_say(const char *format
 /* Writes the statistics file, the end of the trace and, once, the summary, where they are wanted. A
  * cycle may still be running, so the statistics and the summary are made from one snapshot. */
 void tinge_farewell_account(void);
+
+/* Whether any of those is wanted. */
+bool tinge_farewell_has_account(void);
 
 #endif

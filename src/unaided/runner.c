@@ -65,8 +65,6 @@ static void run_and_report(tinge_collection *cycle)
         tinge_cycle_report(cycle);
     tinge_trace_cycle_ended(TINGE_OLD, tinge_fixed_used_bytes());
     tinge_count(&tinge_counts.total.collector_cpu_ns, tinge_thread_cpu_ns() - cpu_ns);
-    if (cycle->hooks->ended)
-        cycle->hooks->ended(cycle);
 }
 
 static void runner_main(void *unused)
@@ -112,22 +110,15 @@ __attribute__((noinline)) void tinge_runner_run_here(tinge_collection *cycle)
     tinge_signals_restore(mask);
 }
 
-bool tinge_runner_begin(tinge_collection *cycle)
-{
-    if (atomic_load(&runner.state) == ABSENT)
-        return false;
-    await_state(IDLE);
-    runner.cycle = cycle;
-    set_state(BUSY);
-    return true;
-}
-
 void tinge_runner_run(tinge_collection *cycle)
 {
-    if (tinge_runner_begin(cycle))
-        await_state(IDLE);
-    else
+    if (atomic_load(&runner.state) == ABSENT) {
         tinge_runner_run_here(cycle);
+        return;
+    }
+    runner.cycle = cycle;
+    set_state(BUSY);
+    await_state(IDLE);
 }
 
 void tinge_runner_note_allocation(void)

@@ -12,13 +12,9 @@
 void tinge_runner_start(void (*before_pool)(void));
 
 /* Runs a cycle, of which the caller has filled in `hooks`, `inspection` and `looks_small`, and
- * waits for it. With no thread to hand it to, the caller runs it alone, in one pause. One thread at
- * a time calls these. */
+ * waits for it. With no thread to hand it to, or by the second call, the caller runs it alone, in
+ * one pause. One thread at a time calls these. */
 void tinge_runner_run(tinge_collection *cycle);
-
-/* Its two ways. The first does not wait, and is false if there is no thread; the next cycle may
- * begin once the `ended` hook has been called. */
-bool tinge_runner_begin(tinge_collection *cycle);
 void tinge_runner_run_here(tinge_collection *cycle);
 
 /* Samples the heap for the trace, and writes the trace while there is no thread to do that. */

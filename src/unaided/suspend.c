@@ -23,7 +23,7 @@
 #include <signal.h>
 #include <sys/single_threaded.h>
 
-#define SLOTS ((size_t)1 << 17)
+#define SLOTS ((size_t)1 << 16)
 #define MAX_EXEMPT (TINGE_MAX_WORKERS + 2)
 
 #define MAX_HOSTS 4
@@ -46,19 +46,23 @@ typedef enum phase { SIGNALLED, DECLINED, ARRIVING, STOPPED, EXCUSED } phase;
 typedef struct slot {
     _Atomic uint64_t state;      /* the stop's number above the phase */
     _Atomic uint32_t put_off_in; /* the number of the last stop that found the thread busy */
-    pid_t id;
-    tinge_stopped_thread thread;
+    _Atomic pid_t id;
+    bool was_inert;                     /* when this thread was last waited for */
+    const tinge_stopped_thread *thread; /* on its stack, while it is stopped */
 } slot;
 
 TINGE_THREAD_LOCAL tinge_suspend_state tinge_suspend_self;
 
 static struct {
-    tinge_lock lock; /* held for a whole stop, or a whole fork */
-    slot *slots;     /* a hash table by thread id */
-    uint32_t *taken; /* the indexes of this stop's slots */
+    tinge_lock lock;     /* held for a whole stop, or a whole fork */
+    slot *_Atomic slots; /* a hash table by thread id */
+    uint32_t *taken;     /* the indexes of this stop's slots */
     size_t taken_count;
     tinge_thread_lister *list;
-    uint32_t number;
+    _Atomic uint32_t number;
+    bool looks_for_rings;
+    tinge_stopped_thread caller;
+    bool sends_bare; /* in this stop, a signal has gone without its ticket */
     int error;
     uint64_t busy_patience_ns;
     pid_t held_busy; /* the thread for which the last try was given up */
@@ -88,7 +92,7 @@ static void note_host(pid_t id, void *unused)
         hosts.ids[hosts.count++] = id;
 }
 
-__attribute__((constructor)) static void find_hosts(void)
+void tinge_suspend_prepare(void)
 {
     if (__libc_single_threaded)
         tinge_tasks_each(note_host, NULL);
@@ -140,25 +144,55 @@ static void excuse(slot *excused, uint32_t number)
         count_off();
 }
 
-static tinge_stopped_thread describe_self(uintptr_t frame)
+void tinge_suspend_look_for_rings(void)
 {
-    return (tinge_stopped_thread){ .frame = frame,
-                                   .stack_pointer = frame,
-                                   .thread_pointer = (uintptr_t)pthread_self(),
-                                   .stack = tinge_suspend_self.stack };
+    stop.looks_for_rings = true;
+}
+
+static tinge_stopped_thread describe_self(uintptr_t frame, const stack_t *alternate)
+{
+    bool is_on = (alternate->ss_flags & SS_ONSTACK) != 0;
+
+    return (tinge_stopped_thread){
+        .id = tinge_thread_id(),
+        .frame = frame,
+        .stack_pointer = frame,
+        .thread_pointer = (uintptr_t)pthread_self(),
+        .alternate_stack = (uintptr_t)alternate->ss_sp,
+        .alternate_end = is_on ? (uintptr_t)alternate->ss_sp + alternate->ss_size : 0,
+        .stack = tinge_suspend_self.stack,
+        .on_alternate_stack = is_on,
+        .rings = stop.looks_for_rings ? tinge_task_ring_use() : TINGE_RINGS_NEVER_USED,
+    };
+}
+
+void tinge_suspend_note_leaving(uintptr_t frame)
+{
+    tinge_suspend_self.left_alternate = (stack_t){ 0 };
+    TINGE_SYS(SYS_sigaltstack, NULL, &tinge_suspend_self.left_alternate);
+    tinge_suspend_self.left_at = frame;
 }
 
 /* Outside the handler, no frame shows where the thread's alternate stack is. */
 static tinge_stopped_thread describe_caller(uintptr_t frame)
 {
-    tinge_stopped_thread self = describe_self(frame);
     stack_t alternate = { 0 };
 
+    if (tinge_suspend_self.left_at)
+        return describe_self(tinge_suspend_self.left_at, &tinge_suspend_self.left_alternate);
     TINGE_SYS(SYS_sigaltstack, NULL, &alternate);
-    self.alternate_stack = (uintptr_t)alternate.ss_sp;
-    self.on_alternate_stack = (alternate.ss_flags & SS_ONSTACK) != 0;
-    if (self.on_alternate_stack)
-        self.alternate_end = self.alternate_stack + alternate.ss_size;
+    return describe_self(frame, &alternate);
+}
+
+static tinge_stopped_thread describe_interrupted(const tinge_signal_place *place)
+{
+    if (tinge_suspend_self.left_at)
+        return describe_caller(place->frame);
+
+    tinge_stopped_thread self = describe_self(place->frame, &(stack_t){ 0 });
+    self.stack_pointer = place->stack_pointer;
+    self.alternate_end = place->alternate_end;
+    self.on_alternate_stack = place->on_alternate_stack;
     return self;
 }
 
@@ -169,7 +203,7 @@ static void stand_still(uint64_t ticket, tinge_stopped_thread self)
 
     if (!take_from_signalled(own, number, ARRIVING))
         return;
-    own->thread = self;
+    own->thread = &self;
     atomic_store(&own->state, state_of(number, STOPPED));
     count_off();
 
@@ -190,8 +224,35 @@ static bool is_in_grace(uintptr_t instruction)
                                    is_near(instruction, grace.caller));
 }
 
+/* The thread's slot in the stop of that number, or NULL. */
+static slot *find_slot(pid_t id, uint32_t number)
+{
+    for (size_t index = (size_t)id % SLOTS;; index = (index + 1) % SLOTS) {
+        slot *each = &stop.slots[index];
+
+        if (atomic_load(&each->state) >> 32 != number)
+            return NULL;
+        if (each->id == id)
+            return each;
+    }
+}
+
+/* For a signal that could not carry one. A slot that is filled again meanwhile is another stop's.
+ */
+static uint64_t find_own_ticket(void)
+{
+    uint32_t number = stop.number;
+    const slot *own = find_slot(tinge_thread_id(), number);
+
+    return own ? (uint64_t)number << 32 | (uint64_t)(own - stop.slots) : 0;
+}
+
 static void on_ticket(uint64_t ticket, const tinge_signal_place *place)
 {
+    if (!ticket)
+        ticket = find_own_ticket();
+    if (!ticket)
+        return;
     if (tinge_thread_is_ours()) {
         excuse(slot_in(ticket), number_in(ticket));
     } else if (tinge_suspend_self.busy) {
@@ -202,27 +263,8 @@ static void on_ticket(uint64_t ticket, const tinge_signal_place *place)
         if (take_from_signalled(slot_in(ticket), number_in(ticket), DECLINED))
             tinge_suspend_self.grace.declines_left--;
     } else {
-        tinge_stopped_thread self = describe_self(place->frame);
-
-        self.stack_pointer = place->stack_pointer;
-        self.alternate_end = place->alternate_end;
-        self.on_alternate_stack = place->on_alternate_stack;
-        stand_still(ticket, self);
+        stand_still(ticket, describe_interrupted(place));
     }
-}
-
-uint64_t tinge_signals_block(void)
-{
-    uint64_t all = UINT64_MAX;
-    uint64_t mask = 0;
-
-    TINGE_SYS(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask);
-    return mask;
-}
-
-void tinge_signals_restore(uint64_t mask)
-{
-    TINGE_SYS(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
 }
 
 void tinge_suspend_catch_up(void)
@@ -260,6 +302,7 @@ static slot *take_slot(pid_t id, phase in)
         return NULL;
     }
     stop.taken[stop.taken_count++] = (uint32_t)index;
+    stop.slots[index].was_inert &= stop.slots[index].id == id;
     stop.slots[index].id = id;
     atomic_store(&stop.slots[index].state, state_of(stop.number, in));
     return &stop.slots[index];
@@ -269,6 +312,10 @@ static void send_ticket(slot *to)
 {
     int error = tinge_suspend_signal_send(to->id, ticket_for(to), on_ticket);
 
+    if (error == EAGAIN) {
+        stop.sends_bare = true;
+        error = tinge_suspend_signal_send_bare(to->id);
+    }
     if (error)
         excuse(to, stop.number);
     if (error && error != ESRCH)
@@ -283,7 +330,22 @@ static void signal_thread(pid_t id, void *unused)
     if (!fresh)
         return;
     atomic_fetch_add(&stop.awaited, 1);
-    send_ticket(fresh);
+    /* Signals to a thread that never takes them would fill the process's queue. */
+    if (fresh->was_inert && (fresh->was_inert = tinge_task_is_inert(id)))
+        excuse(fresh, stop.number);
+    else
+        send_ticket(fresh);
+}
+
+/* Signals without tickets merge while they are pending, and any thread may take one. */
+static void signal_the_silent_again(void)
+{
+    for (size_t i = 0; stop.sends_bare && i < stop.taken_count; i++) {
+        slot *each = &stop.slots[stop.taken[i]];
+
+        if (atomic_load(&each->state) == state_of(stop.number, SIGNALLED))
+            tinge_suspend_signal_send_bare(each->id);
+    }
 }
 
 /* False if nobody did. */
@@ -309,7 +371,7 @@ static void excuse_the_silent(bool inert_only)
         slot *each = &stop.slots[stop.taken[i]];
 
         if (atomic_load(&each->state) == state_of(stop.number, SIGNALLED) &&
-            (!inert_only || tinge_task_is_inert(each->id)))
+            (!inert_only || (each->was_inert = tinge_task_is_inert(each->id))))
             excuse(each, stop.number);
     }
 }
@@ -336,8 +398,10 @@ static void await_answers(void)
 
     for (uint32_t awaited; (awaited = atomic_load(&stop.awaited)) != 0;) {
         tinge_futex_wait(&stop.awaited, awaited, look_ns);
+        signal_the_silent_again();
         if (atomic_load(&stop.awaited) != awaited || ask_again_who_declined()) {
             silent_ns = 0;
+            look_ns = stop.sends_bare ? FIRST_LOOK_NS : look_ns;
             continue;
         }
         silent_ns += look_ns;
@@ -388,15 +452,20 @@ static int try_to_stop(tinge_thread_lister *list, uintptr_t own_frame, uint64_t 
     stop.number += stop.number == UINT32_MAX ? 2 : 1;
     stop.list = list;
     stop.taken_count = 0;
+    stop.sends_bare = false;
     stop.busy_patience_ns = busy_patience_ns;
     stop.error = map_slots() ? 0 : ENOMEM;
-    if (!stop.error && own_frame)
-        take_slot(tinge_thread_id(), STOPPED)->thread = describe_caller(own_frame);
+    if (!stop.error && own_frame) {
+        stop.caller = describe_caller(own_frame);
+        take_slot(stop.caller.id, STOPPED)->thread = &stop.caller;
+    }
     if (!stop.error && busy_patience_ns > FIRST_BUSY_PATIENCE_NS && stop.held_busy) {
         signal_thread(stop.held_busy, NULL);
         await_answers();
     }
     stop_until_none_is_new();
+    if (stop.sends_bare)
+        tinge_suspend_signal_take_back_bare();
 
     int error = stop.error;
     if (error)
@@ -440,21 +509,16 @@ void tinge_suspend_each(tinge_stopped_fn *visit, void *context)
     for (size_t i = 0; i < stop.taken_count; i++) {
         slot *each = &stop.slots[stop.taken[i]];
         if (atomic_load(&each->state) == state_of(stop.number, STOPPED))
-            visit(&each->thread, context);
+            visit(each->thread, context);
     }
 }
 
 const tinge_stopped_thread *tinge_suspend_find(pid_t id)
 {
-    for (size_t index = (size_t)id % SLOTS;; index = (index + 1) % SLOTS) {
-        slot *each = &stop.slots[index];
-        uint64_t state = atomic_load(&each->state);
+    slot *found = find_slot(id, stop.number);
 
-        if (state >> 32 != stop.number)
-            return NULL;
-        if (each->id == id)
-            return state == state_of(stop.number, STOPPED) ? &each->thread : NULL;
-    }
+    return found && atomic_load(&found->state) == state_of(stop.number, STOPPED) ? found->thread
+                                                                                 : NULL;
 }
 
 void tinge_suspend_exempt(uintptr_t frame)

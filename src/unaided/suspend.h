@@ -10,6 +10,7 @@
 #define TINGE_UNAIDED_SUSPEND_H
 
 #include "os/pagemap.h"
+#include "os/signals.h"
 #include "os/tasks.h"
 #include "telemetry/check.h"
 
@@ -42,12 +43,30 @@ typedef struct tinge_suspend_state {
     volatile tinge_interrupter interrupter;
     volatile tinge_grace grace;
     tinge_address_range stack; /* empty unless the thread has filled it in */
+    bool has_inner_stack;      /* some fiber's stack is known to lie within that */
+
+    /* While it is on a spare stack (own_stack.h): where it left its own, and how. Otherwise 0. */
+    volatile uintptr_t left_at;
+    stack_t left_alternate;
 } tinge_suspend_state;
 
 extern __attribute__((visibility("hidden")))
 TINGE_THREAD_LOCAL tinge_suspend_state tinge_suspend_self;
 
 void tinge_suspend_catch_up(void);
+
+/* With every signal blocked: sets `left_at`. */
+void tinge_suspend_note_leaving(uintptr_t frame);
+
+/* How much of the calling thread's stack is sure to be free below `frame`. */
+static inline size_t tinge_room_below(uintptr_t frame)
+{
+    tinge_address_range own = tinge_suspend_self.stack;
+
+    return frame > own.start && frame < own.end && !tinge_suspend_self.has_inner_stack
+               ? frame - own.start
+               : 0;
+}
 
 /* Busy regions nest. They must be short, and must not wait for a cycle. */
 TINGE_ALWAYS_INLINE void tinge_busy_begin(void)
@@ -84,6 +103,7 @@ TINGE_ALWAYS_INLINE void tinge_grace_exit(void)
 }
 
 typedef struct tinge_stopped_thread {
+    pid_t id;
     uintptr_t frame;         /* its registers lie above this address, and nothing live below */
     uintptr_t stack_pointer; /* on another stack than `frame` if it has an alternate one */
     uintptr_t thread_pointer;
@@ -91,7 +111,14 @@ typedef struct tinge_stopped_thread {
     uintptr_t alternate_end;   /* its end if `frame` lies there; otherwise 0 */
     tinge_address_range stack; /* if known */
     bool on_alternate_stack;   /* was already running there */
+    tinge_ring_use rings;      /* if they are looked for */
 } tinge_stopped_thread;
+
+/* Call as the library is loaded, if there may be stops. */
+void tinge_suspend_prepare(void);
+
+/* Has each thread say, as it stops, what use it makes of io_uring. Call it before any stop. */
+void tinge_suspend_look_for_rings(void);
 
 /* Stops every thread of the program but the caller. A caller that is one of them gives `own_frame`,
  * above which it has saved its registers. Returns 0, or an error number with nothing stopped:
@@ -120,9 +147,5 @@ void tinge_suspend_each_exempt(void (*visit)(uintptr_t frame, void *context), vo
 /* Between these no thread is stopped. */
 void tinge_suspend_before_fork(void);
 void tinge_suspend_after_fork(bool in_child);
-
-/* Blocks every signal of the calling thread, and restores the mask that the first returned. */
-uint64_t tinge_signals_block(void);
-void tinge_signals_restore(uint64_t mask);
 
 #endif

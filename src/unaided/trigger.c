@@ -1,81 +1,63 @@
 #include "unaided/trigger.h"
 
 #include "base/clock.h"
-#include "collect/heap_size.h"
-
-#define LEAST_LOOSE_TRIGGER_BYTES (32 * TINGE_MIB)
-#define LEAST_GROWTH_BYTES (8 * TINGE_MIB)
-#define LEAST_SLACK_BYTES (4 * TINGE_MIB)
-
-/* A cycle is barren if it reclaims less than this share of the heap. */
-#define BARREN_DIVISOR 16
-#define GROWTH_AFTER_BARREN 3
+#include "os/memory.h"
 
 #define SMALL_MARKING_BYTES (5 * TINGE_MIB)
 
-#define PACE_NS_A_MIB (2 * TINGE_MS)
-#define LONGEST_PACE_NS (10 * TINGE_MS)
-#define STALL_AT_SLACKS 4
+/* A cycle has room for a third as much again to be allocated, and slows threads from half way. */
+#define ROOM_DIVISOR 3
+#define LEAST_ROOM_BYTES (4 * TINGE_MIB)
+#define PACE_NS (200 * TINGE_US)
+#define LONGEST_PACE_NS (5 * TINGE_MS)
+#define STALL_AT_ROOMS 3
 
 #define UNASKED_FROM_BYTES (16 * TINGE_MIB)
 #define UNASKED_PERIOD_NS (6 * TINGE_SECOND)
 #define UNASKED_DOUBLINGS 6
 #define BUSY_TIME_DIVISOR 50
 
-static size_t live_bytes_of(tinge_cycle_history last)
+size_t tinge_trigger_bytes(size_t live_bytes, tinge_heap_wish wish, size_t soft_bytes)
 {
-    return last.used_bytes - tinge_min(last.reclaimed_bytes, last.used_bytes);
-}
+    size_t limit = wish.limit_bytes;
 
-static size_t wanted_bytes(tinge_cycle_history last, tinge_collector_need need)
-{
-    size_t live = live_bytes_of(last);
-
-    if (need == TINGE_CYCLES_FOR_ALL)
-        return live + tinge_max(live / 4 * 3, LEAST_GROWTH_BYTES);
-
-    bool was_barren = last.reclaimed_bytes < last.used_bytes / BARREN_DIVISOR;
-    if (need == TINGE_CYCLES_FOR_LEAKS && was_barren)
-        return tinge_max(GROWTH_AFTER_BARREN * live, LEAST_LOOSE_TRIGGER_BYTES);
-    return tinge_max(tinge_heap_target_bytes(live, 0), LEAST_LOOSE_TRIGGER_BYTES);
-}
-
-size_t tinge_trigger_bytes(tinge_cycle_history last, tinge_trigger_limits limits)
-{
-    size_t live = live_bytes_of(last);
-    size_t wanted = wanted_bytes(last, limits.need);
+    if (wish.growth_bytes == SIZE_MAX)
+        return SIZE_MAX;
+    if (live_bytes < soft_bytes / 4 * 3)
+        limit = tinge_min(limit, soft_bytes);
 
     /* Leave room to allocate during the cycle, but never collect for less than an eighth. */
-    size_t limit = live < limits.soft_bytes / 4 * 3 ? limits.soft_bytes : limits.hard_bytes;
-    size_t room = limit > live ? (limit - live) / 2 : 0;
-    return tinge_min(wanted, live + tinge_max(room, live / 8));
+    size_t room = limit > live_bytes ? (limit - live_bytes) / 3 * 2 : 0;
+    return live_bytes + tinge_min(wish.growth_bytes, tinge_max(room, live_bytes / 8));
 }
 
-bool tinge_heap_looks_small(tinge_cycle_history last)
+/* The wait grows steeply towards the end of the room, so it comes to hold any number of threads to
+ * the collector's speed. All that they allocate meanwhile outlives the cycle. */
+uint64_t tinge_pace_ns(size_t used_bytes, size_t trigger_bytes, size_t limit_bytes)
 {
-    return last.reclaimed_bytes && live_bytes_of(last) + last.root_bytes <= SMALL_MARKING_BYTES;
-}
+    size_t left_bytes = limit_bytes - tinge_min(trigger_bytes, limit_bytes);
+    size_t room_bytes =
+        tinge_min(tinge_max(trigger_bytes / ROOM_DIVISOR, LEAST_ROOM_BYTES), left_bytes / 2);
+    double spent = ((double)used_bytes - (double)trigger_bytes) / (double)(room_bytes + 1);
 
-uint64_t tinge_pace_ns(size_t used_bytes, size_t trigger_bytes, size_t bytes)
-{
-    size_t slack = tinge_max(trigger_bytes / 4, LEAST_SLACK_BYTES);
-
-    if (used_bytes <= trigger_bytes + slack)
-        return 0;
-
-    double slacks = (double)(used_bytes - trigger_bytes) / (double)slack;
-    if (slacks >= STALL_AT_SLACKS)
+    if (spent >= STALL_AT_ROOMS)
         return UINT64_MAX;
-
-    double wait_ns =
-        (slacks * slacks - 1) * (double)PACE_NS_A_MIB * (double)bytes / (double)TINGE_MIB;
-    return tinge_min((uint64_t)wait_ns, LONGEST_PACE_NS);
+    if (spent >= 1)
+        return LONGEST_PACE_NS;
+    if (spent <= 0.5)
+        return 0;
+    return tinge_min((uint64_t)((double)PACE_NS * (2 * spent - 1) / (1 - spent)), LONGEST_PACE_NS);
 }
 
-bool tinge_trigger_unasked(tinge_cycle_history last, size_t used_bytes, uint64_t since_ns,
+bool tinge_heap_looks_small(tinge_last_cycle last)
+{
+    return last.reclaimed_bytes && last.live_bytes + last.root_bytes <= SMALL_MARKING_BYTES;
+}
+
+bool tinge_trigger_unasked(tinge_last_cycle last, size_t used_bytes, uint64_t since_ns,
                            unsigned quiet_cycles)
 {
-    size_t live = live_bytes_of(last);
+    size_t live = last.live_bytes;
 
     if (used_bytes < UNASKED_FROM_BYTES)
         return false;

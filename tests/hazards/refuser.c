@@ -52,11 +52,12 @@ static const refusal refusals[] = {
     REFUSE(execve, EACCES, REPORTS),
     REFUSE(fcntl, EMFILE, SPARE),
     REFUSE(flock, ENOLCK, SPARE),
-    REFUSE(fstat, EPERM, NEEDED),
     REFUSE(ftruncate, ENOSPC, SPARE),
     REFUSE(getcwd, ENOENT, SPARE),
     REFUSE(getdents64, EIO, NEEDED),
     REFUSE(ioctl, ENOTTY, SPARE),
+    REFUSE(kcmp, EPERM, SPARE),
+    REFUSE(io_uring_enter, EPERM, SPARE),
     REFUSE(lseek, EINVAL, REPORTS),
     REFUSE(madvise, EINVAL, SPARE),
     REFUSE(membarrier, ENOSYS, SPARE),
@@ -193,6 +194,7 @@ typedef struct trial {
 static _Noreturn void become_subject(trial run, FILE *errors)
 {
     setenv("LD_PRELOAD", run.library, 1);
+    setenv("TINGE_RECLAIM", "either", 1);
     setenv("TINGE_MAX_HEAP", "12M", 1);
     setenv("TINGE_COLLECT_EVERY", "8M", 1);
     setenv("TINGE_WORKERS", "2", 1);

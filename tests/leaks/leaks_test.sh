@@ -248,7 +248,7 @@ END
 }
 
 the_summary_is_one_line_that_agrees_with_the_statistics() {
-    expect 0 "$tinge" run --summary --stats stats --max-heap 48M "$subject" floods
+    expect 0 "$tinge" run --collect --summary --stats stats --max-heap 48M "$subject" floods
     [ "$(wc -l <err)" = 1 ] || fail "not one line"
     has err "tinge: subject[" "95.4 MiB allocated" "; $(jq .cycles stats) cycle"
     expect 3 "$tinge" run --summary sh -c 'exit 3'

@@ -39,8 +39,11 @@ typedef struct trial {
 static _Noreturn void become_case(const trial *run)
 {
     char *settings = strdup(run->of->settings ? run->of->settings : "");
+    char *libraries;
 
-    setenv("LD_PRELOAD", run->library, 1);
+    CHECK(asprintf(&libraries, "%s:%s", run->library, run->of->beside ? run->of->beside : "") > 0);
+    setenv("LD_PRELOAD", libraries, 1);
+    setenv("TINGE_RECLAIM", "either", 1);
     setenv("TINGE_COLLECT_EVERY", "1M", 1);
     setenv("TINGE_STATS", run->stats_path, 1);
     setenv("TINGE_WRITE_TRACKING", run->tracking ? "on" : "off", 1);
@@ -78,14 +81,17 @@ static void read_text(FILE *file, char *text, size_t capacity)
 static const char *judge(const test_case *of, int status, const char *errors, const char *stats)
 {
     static const char key[] = "\"cycles\":";
-    const char *cycles = strstr(stats, key);
+    const char *count = strstr(stats, key);
+    unsigned long cycles = count ? strtoul(count + strlen(key), NULL, 10) : 0;
 
     if (status != of->status)
         return "the exit status is wrong";
     if (of->says ? !strstr(errors, of->says) : *errors != '\0')
         return "stderr is wrong";
-    if ((cycles ? strtoul(cycles + strlen(key), NULL, 10) : 0) < of->least_cycles)
+    if (cycles < of->least_cycles)
         return "too few cycles ran";
+    if (of->most_cycles && cycles > of->most_cycles)
+        return "too many cycles ran";
     return NULL;
 }
 

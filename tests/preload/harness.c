@@ -1,5 +1,6 @@
 #include "harness.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <stdatomic.h>
@@ -197,4 +198,34 @@ void check_child(pid_t child)
 
     CHECK(child > 0 && waitpid(child, &status, 0) == child);
     CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 0);
+}
+
+void check_all_live(const hidden *probes, size_t count)
+{
+    run_cycles();
+    for (size_t i = 0; i < count; i++)
+        CHECK(probe_is_alive(probes[i]));
+}
+
+void await_most_reclaimed(const hidden *probes, size_t count)
+{
+    double deadline = now_seconds() + PATIENCE_SECONDS;
+
+    for (size_t alive = count; alive > count / 2;) {
+        CHECK(now_seconds() < deadline);
+        scrub();
+        churn(2 * MIB);
+        alive = 0;
+        for (size_t i = 0; i < count; i++)
+            alive += probe_is_alive(probes[i]);
+    }
+}
+
+/* By its bare name, which only the program's own search path finds. */
+void *load_plugin(int flags)
+{
+    void *plugin = dlopen("libpreload-plugin.so", RTLD_NOW | flags);
+
+    CHECK(plugin);
+    return plugin;
 }

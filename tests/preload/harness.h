@@ -26,16 +26,19 @@ typedef struct test_case {
     void (*run)(void);
     const char *settings; /* NAME=VALUE, with spaces between; these override the defaults */
     const char *says;     /* what stderr must hold; without it, stderr must be empty */
+    const char *beside;   /* a library to preload after Tinge's */
     int status;
     unsigned least_cycles; /* in the statistics file */
+    unsigned most_cycles;  /* 0 is any number */
     bool once;             /* not again with write tracking off */
     struct test_case *next;
 } test_case;
 
 void test_register(test_case *added);
 
-/* By default a cycle is forced after each MiB. */
+/* Unless a case says otherwise, the policy is `either` and a cycle is forced after each MiB. */
 #define UNFORCED "TINGE_COLLECT_EVERY=off"
+#define NO_SETTINGS "TINGE_RECLAIM= TINGE_COLLECT_EVERY= TINGE_WRITE_TRACKING="
 
 #define TEST(function, ...)                                                                        \
     static void function(void);                                                                    \
@@ -91,12 +94,21 @@ void run_cycles(void);
 /* The same, until this probe is no longer allocated. */
 void await_reclaimed(hidden probe);
 
+/* Runs cycles, and checks that the probes outlive them. */
+void check_all_live(const hidden *probes, size_t count);
+
+/* The same, until most of them are gone: a stale word may keep any one. */
+void await_most_reclaimed(const hidden *probes, size_t count);
+
 /* A thread that runs cycles one after another. Stopping it checks that some ran. */
 void background_cycles_start(void);
 void background_cycles_stop(void);
 
 /* Returns once that thread has seen more cycles finish. */
 void background_cycles_await(void);
+
+/* The library that is built from plugin.c. */
+void *load_plugin(int flags);
 
 pthread_t start_thread(void *(*run)(void *), void *argument);
 void *map_pages(size_t bytes, int flags);

@@ -1,6 +1,8 @@
 plugin_lib = shared_library('preload-plugin', 'plugin.c', c_args: '-fno-builtin')
+interposer_lib = shared_library('preload-interposer', 'interposer.c', c_args: '-fno-builtin')
 
-preload_groups = ['corners', 'habits', 'marking', 'policies', 'process', 'roots', 'signals', 'threads']
+preload_groups = ['advice', 'corners', 'defaults', 'habits', 'kernel_held', 'marking', 'neighbours',
+  'policies', 'process', 'roots', 'signals', 'small_stacks', 'threads', 'transfers']
 preload_test_sources = ['driver.c', 'harness.c']
 foreach group : preload_groups
   preload_test_sources += group + '.c'
@@ -14,7 +16,9 @@ preload_test = executable('preload_test', preload_test_sources,
   build_rpath: '$ORIGIN')
 
 foreach group : preload_groups
-  test('preload-' + group, preload_test, args: [malloc_lib, group + '.c'], depends: plugin_lib,
+  test('preload-' + group, preload_test, args: [malloc_lib, group + '.c'],
+    depends: [plugin_lib, interposer_lib, leak_report_exe],
+    env: {'TINGE_LEAK_REPORTER': leak_report_exe.full_path()},
     protocol: 'tap', suite: 'preload', timeout: 600)
 endforeach
 
@@ -33,6 +37,7 @@ if add_languages('cpp', required: false, native: false)
   endforeach
 endif
 
-test('preload-parts', executable('parts_test', 'parts_test.c', '../../src/unaided/trigger.c',
+test('preload-parts', executable('parts_test', 'parts_test.c', '../../src/preload/growth.c',
+    '../../src/unaided/trigger.c',
     dependencies: [core_dep, criterion_dep]),
   suite: 'preload', timeout: 120)

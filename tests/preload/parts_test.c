@@ -7,7 +7,7 @@
 #include "os/mappings.h"
 #include "os/memory.h"
 #include "os/settings.h"
-#include "unaided/trigger.h"
+#include "preload/growth.h"
 
 #include <criterion/criterion.h>
 #include <criterion/redirect.h>
@@ -15,28 +15,29 @@
 #include <signal.h>
 #include <stdio.h>
 
-static size_t trigger_after(size_t used_mib, size_t reclaimed_mib, tinge_collector_need need,
+static size_t trigger_after(size_t used_mib, size_t reclaimed_mib, tinge_reclaim rule,
                             size_t limit_mib)
 {
-    tinge_cycle_history last = { .used_bytes = used_mib * TINGE_MIB,
-                                 .reclaimed_bytes = reclaimed_mib * TINGE_MIB };
-    tinge_trigger_limits limits = { limit_mib * TINGE_MIB, limit_mib * TINGE_MIB, need };
+    tinge_last_cycle last = { .live_bytes = (used_mib - reclaimed_mib) * TINGE_MIB,
+                              .reclaimed_bytes = reclaimed_mib * TINGE_MIB };
+    tinge_heap_wish wish = { tinge_growth_bytes(last, rule), limit_mib * TINGE_MIB };
 
-    return tinge_trigger_bytes(last, limits) / TINGE_MIB;
+    return tinge_trigger_bytes(last.live_bytes, wish, wish.limit_bytes) / TINGE_MIB;
 }
 
 Test(trigger, backs_off_when_a_cycle_finds_no_leaks)
 {
-    cr_assert_eq(trigger_after(0, 0, TINGE_CYCLES_FOR_LEAKS, 9999), 32);
-    cr_assert_eq(trigger_after(200, 100, TINGE_CYCLES_FOR_LEAKS, 9999), 200);
-    cr_assert_eq(trigger_after(101, 1, TINGE_CYCLES_FOR_LEAKS, 9999), 300);
-    cr_assert_eq(trigger_after(101, 1, TINGE_CYCLES_FOR_ALL, 9999), 175);
+    cr_assert_eq(trigger_after(0, 0, TINGE_RECLAIM_EITHER, 9999), 32);
+    cr_assert_eq(trigger_after(200, 100, TINGE_RECLAIM_EITHER, 9999), 200);
+    cr_assert_eq(trigger_after(101, 1, TINGE_RECLAIM_EITHER, 9999), 300);
+    cr_assert_eq(trigger_after(101, 1, TINGE_RECLAIM_UNREACHABLE, 9999), 175);
+    cr_assert_eq(trigger_after(101, 1, TINGE_RECLAIM_FREED, 160), SIZE_MAX / TINGE_MIB);
 }
 
 Test(trigger, leaves_room_below_the_limit_and_never_spins)
 {
-    cr_assert_eq(trigger_after(100, 0, TINGE_CYCLES_FOR_LEAKS, 160), 130);
-    cr_assert_gt(trigger_after(159, 0, TINGE_CYCLES_FOR_ALL, 160), 170);
+    cr_assert_eq(trigger_after(100, 0, TINGE_RECLAIM_EITHER, 160), 140);
+    cr_assert_gt(trigger_after(159, 0, TINGE_RECLAIM_UNREACHABLE, 160), 170);
 }
 
 Test(trigger, pacing_grows_from_nothing_to_a_stall)
@@ -44,18 +45,20 @@ Test(trigger, pacing_grows_from_nothing_to_a_stall)
     const size_t due = 100 * TINGE_MIB;
     uint64_t last_ns = 0;
 
-    cr_assert_eq(tinge_pace_ns(due + 20 * TINGE_MIB, due, TINGE_MIB), 0);
-    for (size_t used = due + 30 * TINGE_MIB; used < 2 * due; used += 10 * TINGE_MIB) {
-        uint64_t wait_ns = tinge_pace_ns(used, due, 256 * TINGE_KIB);
-        cr_assert(wait_ns > last_ns && wait_ns <= 10 * TINGE_MS);
+    cr_assert_eq(tinge_pace_ns(due + 15 * TINGE_MIB, due, TINGE_GIB), 0);
+    for (size_t used = due + 18 * TINGE_MIB; used < 2 * due; used += 2 * TINGE_MIB) {
+        uint64_t wait_ns = tinge_pace_ns(used, due, TINGE_GIB);
+        cr_assert(wait_ns && wait_ns >= last_ns && wait_ns <= 5 * TINGE_MS);
         last_ns = wait_ns;
     }
-    cr_assert_eq(tinge_pace_ns(2 * due, due, 1), UINT64_MAX);
+    cr_assert_eq(last_ns, 5 * TINGE_MS);
+    cr_assert_eq(tinge_pace_ns(2 * due + TINGE_MIB, due, TINGE_GIB), UINT64_MAX);
+    cr_assert_eq(tinge_pace_ns(due + 16 * TINGE_MIB, due, due + 10 * TINGE_MIB), UINT64_MAX);
 }
 
 Test(trigger, a_quiet_program_is_looked_at_ever_less_often)
 {
-    tinge_cycle_history last = { .used_bytes = TINGE_GIB, .duration_ns = TINGE_SECOND };
+    tinge_last_cycle last = { .live_bytes = TINGE_GIB, .duration_ns = TINGE_SECOND };
 
     cr_assert(tinge_trigger_unasked(last, TINGE_GIB, 10 * TINGE_SECOND, 1));
     cr_assert_not(tinge_trigger_unasked(last, TINGE_GIB, 10 * TINGE_SECOND, 3));
@@ -96,6 +99,30 @@ Test(mappings, every_line_counts_however_long_or_many)
 
     fprintf(listing, "not a mapping\n");
     cr_assert_eq(read_listing(&list, listing), EINVAL);
+}
+
+static void note_range(tinge_address_range range, void *last)
+{
+    cr_assert_eq(((tinge_address_range *)last)->end, 0);
+    *(tinge_address_range *)last = range;
+}
+
+Test(mappings, only_shared_anonymous_memory_with_pages_in_swap_is_named)
+{
+    FILE *details = tmpfile();
+    tinge_address_range found = { 0 };
+    char path[64];
+
+    fputs("1000-2000 rw-s 00000000 00:01 5    /dev/zero (deleted)\nSwap:   0 kB\nSwapPss: 4 kB\n"
+          "2000-3000 rw-p 00000000 00:00 0 \nSwap:   4 kB\n"
+          "3000-9000 rw-s 00000000 00:01 6    /memfd:x (deleted)\nRss: 0 kB\nSwap:   8 kB\n"
+          "9000-a000 rw-s 00000000 08:01 7    /data\nSwap:   4 kB\n",
+          details);
+    fflush(details);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(details));
+    cr_assert(tinge_mappings_each_swapped(path, note_range, &found));
+    cr_assert(found.start == 0x3000 && found.end == 0x9000);
+    cr_assert_not(tinge_mappings_each_swapped("/proc/self/none", note_range, &found));
 }
 
 static uintptr_t *parent, *child;

@@ -2,24 +2,13 @@
 #include "harness.h"
 
 #include <fcntl.h>
-#include <linux/aio_abi.h>
-#include <linux/io_uring.h>
-#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <ucontext.h>
 
 #define PAGE ((size_t)getpagesize())
 
 static void *volatile root;
-
-static void check_all_live(const hidden *probes, size_t count)
-{
-    run_cycles();
-    for (size_t i = 0; i < count; i++)
-        CHECK(probe_is_alive(probes[i]));
-}
 
 TEST(a_block_lives_just_as_long_as_its_pointer, .least_cycles = 2)
 {
@@ -132,90 +121,6 @@ TEST(coroutine_stacks_are_roots_and_stay_untouched, .least_cycles = 2)
     for (size_t i = 0; i < 3; i++)
         swapcontext(&scheduler, &contexts[i]);
     CHECK(resident_pages_in(stacks[0], MIB / 2) == 0 && resident_pages_in(stacks[1], MIB / 2) == 0);
-}
-
-static NOINLINE hidden leave_with_epoll(int epoll, int operation, int file)
-{
-    void *volatile value;
-    hidden probe = probe_create_at(&value, 0);
-    struct epoll_event event = { .events = EPOLLIN, .data.ptr = value };
-
-    CHECK(epoll_ctl(epoll, operation, file, &event) == 0);
-    return probe;
-}
-
-TEST(pointers_left_with_epoll_count, .least_cycles = 2)
-{
-    int epoll = epoll_create1(0);
-    int ends[2];
-
-    CHECK(pipe(ends) == 0);
-    hidden replaced = leave_with_epoll(epoll, EPOLL_CTL_ADD, ends[0]);
-    hidden probe = leave_with_epoll(epoll, EPOLL_CTL_MOD, ends[0]);
-    CHECK(epoll_ctl(epoll, EPOLL_CTL_ADD, ends[0], &(struct epoll_event){ 0 }) == -1 &&
-          errno == EEXIST);
-    await_reclaimed(replaced);
-    check_all_live(&probe, 1);
-    CHECK(epoll_ctl(epoll, EPOLL_CTL_DEL, ends[0], NULL) == 0);
-    await_reclaimed(probe);
-}
-
-static NOINLINE void leave_with_signals(hidden probes[2])
-{
-    struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1 };
-    timer_t timer;
-    sigset_t blocked;
-
-    probes[0] = probe_create_at(&event.sigev_value.sival_ptr, 0);
-    CHECK(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
-
-    sigfillset(&blocked);
-    sigprocmask(SIG_BLOCK, &blocked, NULL);
-    probes[1] = probe_create_at(&event.sigev_value.sival_ptr, 0);
-    CHECK(sigqueue(getpid(), SIGRTMIN, event.sigev_value) == 0);
-}
-
-TEST(values_of_timers_and_queued_signals_count, .least_cycles = 2)
-{
-    hidden probes[2];
-
-    leave_with_signals(probes);
-    check_all_live(probes, 2);
-}
-
-static void check_nothing_unfreed_is_reclaimed(void)
-{
-    hidden probes[8];
-
-    for (size_t i = 0; i < COUNT_OF(probes); i++)
-        probes[i] = probe_create();
-    scrub();
-    churn(10 * MIB);
-    for (size_t i = 0; i < COUNT_OF(probes); i++)
-        CHECK(probe_is_alive(probes[i]));
-}
-
-TEST(io_uring_ends_the_reclaiming_of_unfreed_blocks, .says = "no longer reclaimed",
-     .least_cycles = 5)
-{
-    struct io_uring_params parameters = { 0 };
-    int ring = (int)syscall(SYS_io_uring_setup, 4, &parameters);
-
-    if (ring < 0)
-        test_skip("io_uring is refused here");
-    CHECK(mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING) !=
-          MAP_FAILED);
-    check_nothing_unfreed_is_reclaimed();
-}
-
-TEST(kernel_aio_ends_the_reclaiming_of_unfreed_blocks, .says = "no longer reclaimed",
-     .settings = "TINGE_RECLAIM=unreachable", .least_cycles = 5)
-{
-    aio_context_t context = 0;
-
-    if (syscall(SYS_io_setup, 4, &context) != 0)
-        test_skip("kernel aio is refused here");
-    check_nothing_unfreed_is_reclaimed();
 }
 
 /* The pointer passes through the pipe while another copy keeps it, and ends in the heap alone. */

@@ -15,15 +15,6 @@
 
 typedef void **slot_fn(void);
 
-/* By its bare name, which only the program's own search path finds. */
-static void *load_plugin(int flags)
-{
-    void *plugin = dlopen("libpreload-plugin.so", RTLD_NOW | flags);
-
-    CHECK(plugin);
-    return plugin;
-}
-
 static void *keep_in_thread_storage(void *plugin)
 {
     static _Thread_local void *volatile own;

@@ -5,10 +5,15 @@
 tinge=$1 leaky=$2
 
 a_leaky_program_stays_small() {
-    expect 0 "$tinge" run --stats stats.json -- "$leaky" 600
+    expect 0 "$tinge" run --collect --stats stats.json -- "$leaky" 600
     peak=$(awk 'END { print $(NF - 1) }' out)
     [ "$peak" -lt 200 ] || fail "it grew to $peak MiB"
     holds stats.json '.cycles > 0 and .reclaimed_bytes > 400e6'
+}
+
+by_default_nothing_is_collected() {
+    expect 0 "$tinge" run --stats stats.json -- "$leaky" 100
+    holds stats.json '.cycles == 0 and .reclaimed_bytes == 0 and .allocated_bytes > 100e6'
 }
 
 status_arguments_and_input_pass_through() {
@@ -35,7 +40,10 @@ flags_become_variables() {
 
 a_mistake_is_refused_before_the_program_starts() {
     expect 2 "$tinge" run --reclaim never touch ran
-    has err "--reclaim" "'never'" "either, freed, unreachable or both"
+    has err "--reclaim" "'never'" "freed, either, unreachable or both"
+    expect 2 "$tinge" run --collect --reclaim both touch ran
+    has err "--collect is short for --reclaim either"
+    expect 2 "$tinge" run --libgc --collect touch ran
     expect 2 "$tinge" run --max-heap 1K touch ran
     expect 2 "$tinge" run --stats nowhere/stats.json touch ran
     has err "--stats" nowhere/stats.json
@@ -100,7 +108,8 @@ a_misspelt_setting_is_pointed_out_once() {
     [ "$(grep -c 'did you mean TINGE_MAX_HEAP' err)" = 1 ] || fail "not one warning"
 }
 
-run_cases a_leaky_program_stays_small status_arguments_and_input_pass_through \
+run_cases a_leaky_program_stays_small by_default_nothing_is_collected \
+    status_arguments_and_input_pass_through \
     the_program_is_the_process_and_gets_its_signals flags_become_variables \
     a_mistake_is_refused_before_the_program_starts an_earlier_preload_is_kept \
     what_cannot_be_run_gets_a_shells_status a_static_program_is_refused \

@@ -223,15 +223,19 @@ Test(stats_file, fits_the_largest_counts_and_replaces_a_longer_file)
     cr_assert_null(strstr(file_text("stats.json"), "1844"));
 }
 
-Test(stats_file, child_writes_its_own_at_exit_in_the_first_directory)
+Test(stats_file, child_writes_its_own_in_the_first_directory)
 {
     char name[64];
 
     cr_assert(mkdir("%p", 0700) == 0 && chdir("%p") == 0);
     tinge_stats_file_arrange("100%%-%p.json", "malloc");
     pid_t child = fork();
-    if (!child)
-        exit(chdir("/"));
+    if (!child) {
+        int status = chdir("/");
+
+        tinge_stats_file_write();
+        _exit(status);
+    }
 
     cr_assert_eq(wait_for(child), 0);
     (void)snprintf(name, sizeof name, "100%%-%d.json", (int)child);

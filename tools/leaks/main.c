@@ -1,4 +1,4 @@
-/* main.c: tinge-leak-report. A watched process starts it, with its findings on standard input. */
+/* main.c: tinge-leak-report. A preloaded process starts it, with its findings on standard input. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -24,39 +24,76 @@ static void read_header(tinge_findings *header)
         header->version != TINGE_FINDINGS_VERSION)
         refuse_input();
     header->program[NAME_MAX] = '\0';
-    header->report_path[PATH_MAX - 1] = header->suppressions_path[PATH_MAX - 1] = '\0';
+    header->report_path[PATH_MAX - 1] = header->rules_path[PATH_MAX - 1] = '\0';
+}
+
+static bool read_rules(leak_report *report)
+{
+    const tinge_findings *header = &report->header;
+    char *own = array_resize(NULL, (size_t)header->own_rules_bytes + 1, 1);
+
+    if (fread(own, 1, header->own_rules_bytes, stdin) != header->own_rules_bytes)
+        refuse_input();
+    own[header->own_rules_bytes] = '\0';
+
+    bool is_good =
+        (!*header->rules_path || suppressions_read(header->rules_path, &report->known)) &&
+        suppressions_add(own, "__lsan_default_suppressions()", &report->known);
+    free(own);
+    return is_good;
 }
 
 /* A library that was loaded twice gets one number, so that its stacks can be merged. */
-static void renumber(tinge_found_stack *stack, const uint64_t *numbers, size_t count)
-{
-    if (stack->count > TINGE_LEAK_FRAMES)
-        refuse_input();
-    for (size_t i = 0; i < stack->count; i++)
-        stack->frames[i].module =
-            stack->frames[i].module < count ? numbers[stack->frames[i].module] : 0;
-}
+static uint64_t *module_numbers;
+static size_t module_count;
 
-static void read_findings(leak_report *report)
+static void read_modules(const tinge_findings *header)
 {
-    uint64_t *numbers = NULL;
-    size_t count = 0;
     char path[PATH_MAX + 1] = "";
-    tinge_found_leak leak;
 
-    read_header(&report->header);
-    ARRAY_APPEND(numbers, count, 0);
-    while (count <= report->header.module_count) {
+    ARRAY_APPEND(module_numbers, module_count, 0);
+    while (module_count <= header->module_count) {
         if (fread(path, PATH_MAX, 1, stdin) != 1)
             refuse_input();
-        ARRAY_APPEND(numbers, count, symbols_add_module(path));
+        ARRAY_APPEND(module_numbers, module_count, symbols_add_module(path));
     }
+}
+
+static void renumber(tinge_found_frame *frames, size_t count)
+{
+    if (count > TINGE_LEAK_FRAMES)
+        refuse_input();
+    for (tinge_found_frame *each = frames; each < frames + count; each++)
+        if (each->module != TINGE_ALLOCATOR_MODULE)
+            each->module = each->module < module_count ? module_numbers[each->module] : 0;
+}
+
+static void read_leaks(leak_report *report)
+{
+    tinge_found_leak leak;
+
     while (fread(&leak, sizeof leak, 1, stdin) == 1) {
-        renumber(&leak.stack, numbers, count);
-        renumber(&leak.owner, numbers, count);
+        renumber(leak.stack.frames, leak.stack.count);
+        renumber(leak.owner.frames, leak.owner.count);
         ARRAY_APPEND(report->leaks, report->count, leak);
     }
-    free(numbers);
+}
+
+static int match_frames(const suppressions *rules)
+{
+    uint8_t *answers = NULL;
+    size_t count = 0;
+    tinge_found_frame frame;
+
+    while (fread(&frame, sizeof frame, 1, stdin) == 1) {
+        renumber(&frame, 1);
+        ARRAY_APPEND(answers, count,
+                     suppressions_match(rules, symbols_describe_frame(frame)) != NULL);
+    }
+    if (pwrite(STDIN_FILENO, answers, count, 0) != (ssize_t)count)
+        err(EXIT_FAILURE, "cannot give its answers");
+    free(answers);
+    return TINGE_REPORTER_CLEAN;
 }
 
 static char *expand_path(const tinge_findings *header)
@@ -142,10 +179,13 @@ int main(void)
 
     accept_signals();
     setvbuf(stderr, NULL, _IOLBF, 0);
-    read_findings(&report);
-    if (*report.header.suppressions_path &&
-        !suppressions_read(report.header.suppressions_path, &report.known))
-        return EXIT_FAILURE;
+    read_header(&report.header);
+    if (!read_rules(&report))
+        return TINGE_REPORTER_BAD_RULES;
+    read_modules(&report.header);
+    if (report.header.task == TINGE_TASK_MATCH)
+        return match_frames(&report.known);
+    read_leaks(&report);
     report_group(&report);
     if (report.count || report.header.wants_empty_report)
         write_report(&report);

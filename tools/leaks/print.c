@@ -41,9 +41,9 @@ static void print_leak(const tinge_found_leak *leak, FILE *out)
 
     print_amount(leak->is_indirect ? "Indirect leak of " : "Direct leak of ", leak->bytes,
                  leak->blocks, out);
-    fputs(stack.count ? ", allocated by:\n" : ", whose stack was not recorded\n", out);
-    for (size_t i = 0; i < stack.count; i++)
-        print_frame(i, &stack.frames[i], out);
+    fputs(stack.count > 1 ? ", allocated by:\n" : ", whose stack was not recorded\n", out);
+    for (size_t i = 1; i < stack.count; i++)
+        print_frame(i - 1, &stack.frames[i], out);
     fputc('\n', out);
     free(stack.frames);
 }
@@ -115,9 +115,10 @@ static void put_leak(json_t *object, const tinge_found_leak *leak)
 
     put_text(object, "kind", leak->is_indirect ? "indirect" : "direct");
     put_amount(object, leak->bytes, leak->blocks);
+    put_text(object, "allocator", stack.count ? stack.frames[0].function : NULL);
 
     json_t *frames = put_array(object, "stack");
-    for (size_t i = 0; i < stack.count; i++)
+    for (size_t i = 1; i < stack.count; i++)
         put_frame(append_object(frames), &stack.frames[i]);
     free(stack.frames);
 }

@@ -49,7 +49,7 @@ static char *read_bytes(const char *path, size_t *length)
         fclose(file);
     }
     if (!file || obstacle) {
-        warnx("cannot read the suppressions in %s: %s", path, obstacle);
+        warnx("cannot read the rules in %s: %s", path, obstacle);
         free(bytes);
         return NULL;
     }
@@ -92,7 +92,7 @@ static char *read_text(const char *path)
     }
     if (text && strlen(text) == length)
         return text;
-    warnx("cannot read the suppressions in %s: it is not text in UTF-8, or in UTF-16 with a "
+    warnx("cannot read the rules in %s: it is not text in UTF-8, or in UTF-16 with a "
           "byte-order mark",
           path);
     free(text);
@@ -166,14 +166,10 @@ static char *without_comment(char *line)
     return trim(line);
 }
 
-bool suppressions_read(const char *path, suppressions *list)
+bool suppressions_add(char *text, const char *source, suppressions *list)
 {
-    char *text = read_text(path);
     unsigned bad_lines = 0, number = 0;
 
-    *list = (suppressions){ 0 };
-    if (!text)
-        return false;
     for (char *next = text; *next && bad_lines < MOST_BAD_LINES;) {
         char *line = next, *end = line + strcspn(line, "\r\n");
 
@@ -184,12 +180,22 @@ bool suppressions_read(const char *path, suppressions *list)
 
         const char *problem = *line ? add_rule(list, line, number) : NULL;
         if (problem) {
-            warnx("%s:%u: '%.80s' is not valid: %s", path, number, line, problem);
+            warnx("%s:%u: '%.80s' is not valid: %s", source, number, line, problem);
             bad_lines++;
         }
     }
-    free(text);
     return bad_lines == 0;
+}
+
+bool suppressions_read(const char *path, suppressions *list)
+{
+    char *text = read_text(path);
+
+    *list = (suppressions){ 0 };
+
+    bool is_good = text && suppressions_add(text, path, list);
+    free(text);
+    return is_good;
 }
 
 void suppressions_free(suppressions *list)
@@ -250,6 +256,9 @@ static bool matches_function(const char *pattern, const char *function)
 
 static bool matches_frame(const suppression *rule, const source_frame *frame)
 {
+    /* A rule such as function:*alloc* is meant for the program's own wrappers. */
+    if (frame->is_allocator && rule->fields != ANY_FIELD && strchr(rule->pattern, '*'))
+        return false;
     return (rule->fields & FUNCTION && frame->function &&
             matches_function(rule->pattern, frame->function)) ||
            (rule->fields & SOURCE_FILE && matches_path(rule->pattern, frame->file)) ||

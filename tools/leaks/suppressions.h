@@ -1,4 +1,5 @@
-/* suppressions.h: the file of leaks that are known and are not to be reported (docs/leaks.md). */
+/* suppressions.h: rules that name known leaks, to leave out of a report or to collect
+ * (docs/leaks.md). */
 #ifndef TINGE_TOOLS_LEAKS_SUPPRESSIONS_H
 #define TINGE_TOOLS_LEAKS_SUPPRESSIONS_H
 
@@ -19,6 +20,10 @@ typedef struct suppressions {
 
 /* False, after naming each bad line on stderr, if the file cannot be used. */
 bool suppressions_read(const char *path, suppressions *list);
+
+/* The same for more rules in a text, which it changes. `source` is for the messages. */
+bool suppressions_add(char *text, const char *source, suppressions *list);
+
 void suppressions_free(suppressions *list);
 
 /* The first rule that matches any frame, or NULL. */

@@ -10,11 +10,19 @@
 #include "common/array.h"
 #include "common/text.h"
 
+typedef struct code_symbol {
+    Dwarf_Addr start, end;
+    const char *name;
+    int rank; /* among the names of one place; the lowest is the best */
+} code_symbol;
+
 typedef struct module {
     char *path;
     bool was_opened;
     Dwfl_Module *elf; /* NULL if it cannot be read */
     Dwarf_Addr bias;
+    code_symbol *symbols; /* by start, the best name last */
+    size_t symbol_count;
 } module;
 
 static module *modules;
@@ -30,6 +38,53 @@ uint64_t symbols_add_module(const char *path)
     return first + 1;
 }
 
+static int compare_symbols(const void *first, const void *second)
+{
+    const code_symbol *a = first, *b = second;
+
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return (a->rank < b->rank) - (a->rank > b->rank);
+}
+
+/* libdw's own look-up reads the whole table for each address. */
+static void sort_symbols(module *code)
+{
+    int count = dwfl_module_getsymtab(code->elf);
+
+    for (int i = 1; i < count; i++) {
+        GElf_Sym symbol;
+        GElf_Addr start;
+        const char *name = dwfl_module_getsym_info(code->elf, i, &symbol, &start, NULL, NULL, NULL);
+
+        if (!name || !*name || !symbol.st_size || GELF_ST_TYPE(symbol.st_info) == STT_TLS)
+            continue;
+
+        int binding = GELF_ST_BIND(symbol.st_info);
+        int rank = i + (binding == STB_GLOBAL ? 0 : binding == STB_WEAK ? count : 2 * count);
+        ARRAY_APPEND(code->symbols, code->symbol_count,
+                     (code_symbol){ start, start + symbol.st_size, name, rank });
+    }
+    if (code->symbols)
+        qsort(code->symbols, code->symbol_count, sizeof *code->symbols, compare_symbols);
+}
+
+/* NULL if none lies around it: in a stripped file the nearest may be another function's. */
+static const char *symbol_around(const module *code, Dwarf_Addr address)
+{
+    size_t low = 0;
+
+    for (size_t high = code->symbol_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+
+        if (code->symbols[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && address < code->symbols[low - 1].end ? code->symbols[low - 1].name : NULL;
+}
+
 static void open_module(module *code)
 {
     static const Dwfl_Callbacks callbacks = { .find_elf = dwfl_build_id_find_elf,
@@ -43,6 +98,8 @@ static void open_module(module *code)
     dwfl_report_end(session, NULL, NULL);
     if (code->elf && !dwfl_module_getelf(code->elf, &code->bias))
         code->elf = NULL;
+    if (code->elf)
+        sort_symbols(code);
 }
 
 /* The C++ library is loaded only for a program that has C++ names, and so has that library. */
@@ -158,8 +215,6 @@ static void add_source(source_stack *stack, source_frame *frame, const module *c
     Dwarf_Addr address = frame->offset + code->bias, bias;
     Dwarf_Die *unit = find_unit(code->elf, address, &bias);
     Dwarf_Line *row = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
-    GElf_Sym symbol;
-    GElf_Off into;
     int line;
 
     if (row && dwarf_lineno(row, &line) == 0) {
@@ -169,10 +224,10 @@ static void add_source(source_stack *stack, source_frame *frame, const module *c
     if (unit)
         add_inlined(stack, frame, unit, address - bias);
 
-    /* In a stripped file the nearest symbol may be another function's. A C++ symbol says more than
-     * the bare name that a static function has in the debugging data. */
-    const char *name = dwfl_module_addrinfo(code->elf, address, &into, &symbol, NULL, NULL, NULL);
-    if (name && into < symbol.st_size && (!frame->function || strncmp(name, "_Z", 2) == 0))
+    /* A C++ symbol says more than the bare name that a static function has in the debugging data.
+     */
+    const char *name = symbol_around(code, address);
+    if (name && (!frame->function || strncmp(name, "_Z", 2) == 0))
         frame->function = readable_name(name);
 }
 
@@ -186,7 +241,21 @@ static int compare_places(const void *a, const void *b)
     return memcmp(a, b, sizeof(tinge_found_frame));
 }
 
-static const source_stack *describe_frame(tinge_found_frame place)
+static const char *const allocator_names[TINGE_ALLOCATORS] = {
+    [TINGE_BY_MALLOC] = "malloc",
+    [TINGE_BY_CALLOC] = "calloc",
+    [TINGE_BY_REALLOC] = "realloc",
+    [TINGE_BY_REALLOCARRAY] = "reallocarray",
+    [TINGE_BY_MEMALIGN] = "memalign",
+    [TINGE_BY_ALIGNED_ALLOC] = "aligned_alloc",
+    [TINGE_BY_POSIX_MEMALIGN] = "posix_memalign",
+    [TINGE_BY_VALLOC] = "valloc",
+    [TINGE_BY_PVALLOC] = "pvalloc",
+    [TINGE_BY_NEW] = "operator new(unsigned long)",
+    [TINGE_BY_NEW_ARRAY] = "operator new[](unsigned long)",
+};
+
+const source_stack *symbols_describe_frame(tinge_found_frame place)
 {
     static void *known;
     described_frame **earlier = tfind(&place, &known, compare_places);
@@ -197,7 +266,9 @@ static const source_stack *describe_frame(tinge_found_frame place)
     described_frame *entry = array_resize(NULL, 1, sizeof *entry);
     source_frame frame = { .offset = place.offset };
     *entry = (described_frame){ .place = place };
-    if (place.module && place.module <= module_count) {
+    if (place.module == TINGE_ALLOCATOR_MODULE && place.offset < TINGE_ALLOCATORS) {
+        frame = (source_frame){ .function = allocator_names[place.offset], .is_allocator = true };
+    } else if (place.module && place.module <= module_count) {
         module *code = &modules[place.module - 1];
 
         frame.module = code->path;
@@ -217,7 +288,7 @@ source_stack symbols_describe(const tinge_found_stack *stack)
     source_stack all = { 0 };
 
     for (size_t i = 0; i < stack->count; i++) {
-        const source_stack *sources = describe_frame(stack->frames[i]);
+        const source_stack *sources = symbols_describe_frame(stack->frames[i]);
 
         for (size_t k = 0; k < sources->count; k++)
             ARRAY_APPEND(all.frames, all.count, sources->frames[k]);

@@ -44,6 +44,11 @@ void preloaded_exec(outcome *shared, int outcome_file, int stats_file)
     char *program = beside_this_program("tinge-stress-malloc");
     char *library = find_library();
     if (program && library) {
+        const char *policy = getenv("TINGE_RECLAIM");
+
+        /* The workload is there to test collection, which the default policy never does. */
+        if (!policy || !*policy)
+            setenv("TINGE_RECLAIM", "either", 1);
         setenv("LD_PRELOAD", library, 1);
         setenv("TINGE_STATS", short_printf("/proc/self/fd/%d", stats_file).text, 1);
         execl(program, program, short_printf("%d", outcome_file).text, (char *)NULL);

@@ -64,7 +64,7 @@ void leak_flags_export(const command_line *line)
 }
 
 /* A mistake in it would otherwise show only once something leaks. */
-static void check_suppressions(const char *path)
+void rules_prepare(const char *variable, const char *path)
 {
     suppressions list;
 
@@ -74,15 +74,17 @@ static void check_suppressions(const char *path)
 
     char *absolute = realpath(path, NULL);
     if (absolute)
-        set_variable("TINGE_LEAK_SUPPRESSIONS", absolute);
+        set_variable(variable, absolute);
     free(absolute);
 }
 
-static bool is_set(const char *name)
+void reporter_prepare(void)
 {
-    const char *value = getenv(name);
+    char *reporter =
+        locate_or_exit(FILE_HELPER, "tools/leaks", "tinge-leak-report", EXIT_CANNOT_PRELOAD);
 
-    return value && !tinge_parse_is(value, "");
+    set_variable("TINGE_LEAK_REPORTER", reporter);
+    free(reporter);
 }
 
 void leak_reports_prepare(const tinge_leak_settings *settings)
@@ -90,18 +92,9 @@ void leak_reports_prepare(const tinge_leak_settings *settings)
     const char *report_path = options.report_path;
 
     if (settings->suppressions_path)
-        check_suppressions(settings->suppressions_path);
+        rules_prepare("TINGE_LEAK_SUPPRESSIONS", settings->suppressions_path);
     /* Reports are appended. A file that is not there, or a device, needs no emptying. */
     if (report_path && strncmp(report_path, "/dev/std", strlen("/dev/std")) != 0)
         (void)!truncate(report_path, 0);
-
-    /* A program that is being checked should not be helped, nor harmed if it hides pointers. */
-    if (!is_set("TINGE_RECLAIM"))
-        set_variable("TINGE_RECLAIM", "freed");
     set_variable("TINGE_LEAK_PID", short_printf("%d", (int)getpid()).text);
-
-    char *reporter =
-        locate_or_exit(FILE_HELPER, "tools/leaks", "tinge-leak-report", EXIT_CANNOT_PRELOAD);
-    set_variable("TINGE_LEAK_REPORTER", reporter);
-    free(reporter);
 }

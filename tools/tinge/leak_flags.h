@@ -11,8 +11,14 @@ extern const flag leak_flags[];
 /* Sets the variables of the flags that were given. */
 void leak_flags_export(const command_line *line);
 
-/* Once the settings are known to be good and to want reports: checks the suppressions, empties the
- * report's file, and says where the reporter is. */
+/* Once the settings are known to be good and to want reports: checks the suppressions, and
+ * empties the report's file. */
 void leak_reports_prepare(const tinge_leak_settings *settings);
+
+/* Checks a file of rules or exits, and has `variable` name it from any directory. */
+void rules_prepare(const char *variable, const char *path);
+
+/* Says where tinge-leak-report is. */
+void reporter_prepare(void);
 
 #endif

@@ -3,6 +3,7 @@
 #include <err.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/flags.h"
@@ -19,11 +20,13 @@
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 
-static const char *const reclaim_names[] = { "either", "freed", "unreachable", "both", NULL };
+static const char *const reclaim_names[] = { "freed", "either", "unreachable", "both", NULL };
 
 /* A flag that was not given leaves its variable as it is. */
 typedef struct run_options {
     bool libgc;
+    bool collect, collect_given;
+    const char *collect_only_path;
     int reclaim; /* -1 if not given */
     size_t max_heap_bytes, collect_every_bytes;
     const char *stats_path, *trace_path;
@@ -44,12 +47,29 @@ static void set_switch(const char *name, bool given, bool on)
         set_variable(name, on ? "1" : "0");
 }
 
+/* NULL if no flag names one. */
+static const char *chosen_policy(const command_line *line, const run_options *options)
+{
+    const char *named = options->reclaim >= 0 ? reclaim_names[options->reclaim] : NULL;
+    const char *implied = options->collect ? "either" : "freed";
+
+    if (options->collect_given && named && strcmp(named, implied) != 0)
+        flags_fail(line, "--collect%s is short for --reclaim %s, so it cannot go with --reclaim %s",
+                   options->collect ? "" : "=off", implied, named);
+    return options->collect_given ? implied : named;
+}
+
 static void export_options(const command_line *line, const run_options *options)
 {
+    const char *policy = chosen_policy(line, options);
     tinge_settings settings;
 
-    if (options->reclaim >= 0)
-        set_variable("TINGE_RECLAIM", reclaim_names[options->reclaim]);
+    if (policy)
+        set_variable("TINGE_RECLAIM", policy);
+    if (options->collect_only_path && !*options->collect_only_path)
+        flags_fail(line, "--collect-only needs the name of a file");
+    if (options->collect_only_path)
+        set_variable("TINGE_COLLECT_ONLY", options->collect_only_path);
     set_size("TINGE_MAX_HEAP", options->max_heap_bytes);
     set_size("TINGE_COLLECT_EVERY", options->collect_every_bytes);
     set_output_path(line, "--stats", "TINGE_STATS", options->stats_path);
@@ -63,11 +83,15 @@ static void export_options(const command_line *line, const run_options *options)
     tinge_settings_default(&settings);
     if (!tinge_settings_read_values(&settings))
         exit(EXIT_USAGE);
-    if (options->libgc && (options->reclaim >= 0 || settings.leaks.on))
-        flags_fail(line,
-                   "--libgc leaves malloc alone, so it cannot go with --reclaim or leak reports");
+    if (options->libgc && (policy || options->collect_only_path || settings.leaks.on))
+        flags_fail(line, "--libgc leaves malloc alone, so it cannot go with --reclaim, --collect, "
+                         "--collect-only or leak reports");
     if (settings.leaks.on)
         leak_reports_prepare(&settings.leaks);
+    if (settings.collect_only_path)
+        rules_prepare("TINGE_COLLECT_ONLY", settings.collect_only_path);
+    if (settings.leaks.on || settings.collect_only_path)
+        reporter_prepare();
 }
 
 static char *find_preloadable(const char *name)
@@ -100,7 +124,11 @@ int run_main(int argc, char **argv)
     const flag flags[] = {
         { "--libgc", NULL, "stand in for Boehm's libgc.so.1, and leave malloc alone",
           .on = &options.libgc },
-        { "--reclaim", "WHEN", "reuse a block once freed, unreachable, either (default) or both",
+        { "--collect-only", "FILE", "reclaim only the leaks that its rules name",
+          .text = &options.collect_only_path },
+        { "--collect", NULL, "reclaim every leak; short for --reclaim either",
+          .on = &options.collect, .given = &options.collect_given },
+        { "--reclaim", "WHEN", "reuse a block once freed (default), unreachable, either or both",
           .choice = &options.reclaim, .choices = reclaim_names },
         { "--max-heap", "SIZE", "the heap's limit, such as 512M or 50%",
           .bytes = &options.max_heap_bytes, .least = TINGE_MIN_HEAP_BYTES,
@@ -124,7 +152,10 @@ int run_main(int argc, char **argv)
         .synopsis = "[OPTIONS] [--] PROGRAM [ARGUMENT...]",
         .description =
             "Runs a dynamically linked program, and those that it starts, with Tinge as malloc.\n"
-            "Blocks that it leaks are reclaimed, or reported with --leaks or any --leak- option.\n"
+            "By default only blocks that it frees are reused. Its leaks are reported with --leaks\n"
+            "or any --leak- option, and reclaimed with --collect-only or --collect.\n"
+            "--collect is safe only if the program and its libraries keep every pointer whole.\n"
+            "fontconfig (so Qt and rsvg-convert), Python's ctypes and Ruby do not.\n"
             "With --libgc, Tinge is instead the collector of a program that uses Boehm's.\n"
             "The status is the program's own, or 23 if it succeeds but leaks are reported, 126\n"
             "if it cannot be run or preloaded, or 127 if it is not found.",

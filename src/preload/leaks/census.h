@@ -2,8 +2,7 @@
 #ifndef TINGE_PRELOAD_LEAKS_CENSUS_H
 #define TINGE_PRELOAD_LEAKS_CENSUS_H
 
-#include "heap/fixed_block.h"
-#include "preload/leaks/stacks.h"
+#include "preload/origins/stacks.h"
 
 typedef struct tinge_leak_amount {
     uint64_t blocks, bytes;
@@ -11,9 +10,6 @@ typedef struct tinge_leak_amount {
 
 /* Call it before the rest. */
 bool tinge_census_init(void);
-
-/* Notes where a block comes from, and the size that was asked for. */
-void tinge_census_label(tinge_fixed_block block, tinge_stack_id stack, size_t requested_bytes);
 
 /* Counts the leaks; only a watcher's `marked` may call it. Those that `will_be_reclaimed` are
  * remembered for every later inspection. False, with nothing counted, if memory is short. */

@@ -1,76 +1,53 @@
 /* watcher.c: when leaks are looked for (at exit, on a signal, on a call), and what follows. */
-#include "base/sys.h"
-#include "os/futex.h"
+#include "preload/leaks/watcher.h"
+
 #include "os/settings.h"
 #include "preload/allocator.h"
-#include "preload/collector.h"
-#include "preload/leak_watch.h"
 #include "preload/leaks/census.h"
-#include "preload/leaks/reporter.h"
+#include "preload/origins/helper.h"
 #include "telemetry/log.h"
-#include "telemetry/output.h"
 #include "unaided/farewell.h"
+#include "unaided/startup.h"
 
-#include <errno.h>
 #include <pthread.h>
-#include <signal.h>
-
-#define CANNOT_START_STATUS 2
 
 /* Programs find this with dlsym; docs/leaks.md has its contract. */
 TINGE_EXPORT int tinge_report_leaks(void);
 
+/* A program defines these for LeakSanitizer. */
+__attribute__((weak, visibility("default"))) int __lsan_is_turned_off(void);
+__attribute__((weak, visibility("default"))) const char *__lsan_default_suppressions(void);
+
 static bool is_watching;
 static bool is_first_process;
 
-/* Held from an inspection to the end of its report. It guards the next. */
-static tinge_lock report_lock;
-static bool census_is_complete;
-
-/* A request that came at a bad moment. Relaxed: it carries no data. */
+/* Relaxed, both: they carry no data. The first is a request that came at a bad moment. */
 static _Atomic bool is_report_owed;
+static _Atomic bool had_last_check;
 
-/* Whether the thread is reporting or forking. */
-static TINGE_THREAD_LOCAL volatile bool is_occupied;
-
-/* False in a signal handler that has interrupted the holder of a lock that a report needs. */
-static bool can_report_here(void)
+static bool is_checked(void)
 {
-    return !tinge_suspend_self.busy && !is_occupied && !tinge_collector_is_calling();
+    return is_watching && !(__lsan_is_turned_off && __lsan_is_turned_off());
 }
 
-__attribute__((noinline)) static tinge_leak_verdict report(bool is_at_exit)
+tinge_leak_verdict tinge_leaks_check_now(bool even_if_empty)
 {
-    int saved_errno = errno;
-    tinge_leak_verdict verdict = TINGE_LEAKS_UNKNOWN;
-    bool is_awaited = tinge_config.leaks.json || tinge_config.leaks.report_path;
-
-    is_occupied = true;
-    tinge_lock_acquire(&report_lock);
-
-    int error = tinge_leak_inspect();
-    if (error || !census_is_complete)
-        tinge_farewell_say("cannot look for leaks: %s", tinge_error_text(error ? error : ENOMEM));
-    else
-        verdict = tinge_reporter_run(is_at_exit, !is_at_exit || (is_first_process && is_awaited));
-    tinge_lock_release(&report_lock);
-    is_occupied = false;
-    errno = saved_errno;
-    return verdict;
+    if (!is_checked() || !tinge_leaks_can_check_here())
+        return TINGE_LEAKS_UNKNOWN;
+    return tinge_leaks_check(false, even_if_empty);
 }
 
 int tinge_report_leaks(void)
 {
-    if (!is_watching || !can_report_here())
-        return TINGE_LEAKS_UNKNOWN;
-    tinge_stack_scrub();
-    return report(false);
+    return tinge_leaks_check_now(true);
 }
 
 static void serve_request(void)
 {
-    if (can_report_here() && atomic_exchange_explicit(&is_report_owed, false, memory_order_relaxed))
-        report(false);
+    if (TINGE_UNLIKELY(atomic_load_explicit(&is_report_owed, memory_order_relaxed)) &&
+        tinge_leaks_can_check_here() &&
+        atomic_exchange_explicit(&is_report_owed, false, memory_order_relaxed))
+        tinge_leaks_check(false, true);
 }
 
 static void on_signal(int number)
@@ -80,39 +57,32 @@ static void on_signal(int number)
     serve_request();
 }
 
-static void allocated(tinge_fixed_block block, size_t requested_bytes)
-{
-    tinge_census_label(block, tinge_stack_here(), requested_bytes);
-    if (TINGE_UNLIKELY(atomic_load_explicit(&is_report_owed, memory_order_relaxed)))
-        serve_request();
-}
-
-static bool marked(bool inspection)
-{
-    bool is_complete = tinge_census_take(!inspection);
-
-    if (inspection)
-        census_is_complete = is_complete;
-    return is_complete;
-}
-
 /* A failure of the program's own says more than ours would. */
 static int exiting(int status)
 {
-    if (!is_watching || (!is_first_process && tinge_stacks_are_all_inherited()))
+    bool is_awaited = tinge_config.leaks.json || tinge_config.leaks.report_path;
+
+    if (!is_checked() || atomic_exchange_explicit(&had_last_check, true, memory_order_relaxed) ||
+        (!is_first_process && tinge_stacks_are_all_inherited()))
         return status;
-    if (!can_report_here()) {
+    if (!tinge_leaks_can_check_here()) {
         tinge_farewell_say("leaks were not looked for: the process ended inside the allocator");
         return status;
     }
-    if (report(true) == TINGE_LEAKS_NONE || (status & 0xff) != 0)
+    if (tinge_leaks_check(true, is_first_process && is_awaited) == TINGE_LEAKS_NONE ||
+        (status & 0xff) != 0)
         return status;
     return tinge_config.leaks.status;
 }
 
+int tinge_leaks_check_early(void)
+{
+    return exiting(0);
+}
+
 const tinge_leak_watcher *tinge_leak_watcher_choose(void)
 {
-    static const tinge_leak_watcher watcher = { allocated, marked, exiting };
+    static const tinge_leak_watcher watcher = { serve_request, tinge_leaks_note_marking, exiting };
     const tinge_leak_settings *settings = &tinge_config.leaks;
 
     if (!settings->on)
@@ -120,35 +90,25 @@ const tinge_leak_watcher *tinge_leak_watcher_choose(void)
     is_first_process =
         !settings->first_process || settings->first_process == (uint64_t)tinge_process_id();
     is_watching = is_first_process || settings->children;
-    if (!is_watching)
-        return NULL;
-    if (!tinge_stacks_init() || !tinge_census_init() || !tinge_reporter_init()) {
-        tinge_warn("leak reports cannot start: memory is short, or a path is too long");
-        TINGE_SYS(SYS_exit_group, CANNOT_START_STATUS);
+    if (is_watching && !tinge_census_init()) {
+        tinge_warn("leak reports cannot start: memory is short");
+        TINGE_SYS(SYS_exit_group, TINGE_BAD_SETTING_STATUS);
     }
-    return &watcher;
-}
-
-/* The heap is locked from after this until before either of the next. */
-static void before_fork(void)
-{
-    is_occupied = true;
+    return is_watching ? &watcher : NULL;
 }
 
 static void after_fork_in_parent(void)
 {
-    is_occupied = false;
+    tinge_leaks_after_fork(false);
 }
 
 static void after_fork_in_child(void)
 {
-    is_occupied = false;
     is_first_process = false;
     is_watching = is_watching && tinge_config.leaks.children;
-    report_lock = (tinge_lock){ 0 };
     atomic_store_explicit(&is_report_owed, false, memory_order_relaxed);
-    tinge_stacks_after_fork();
-    tinge_census_after_fork();
+    atomic_store_explicit(&had_last_check, false, memory_order_relaxed);
+    tinge_leaks_after_fork(true);
 }
 
 __attribute__((constructor)) static void begin_watching(void)
@@ -158,7 +118,9 @@ __attribute__((constructor)) static void begin_watching(void)
     tinge_allocator_start();
     if (!is_watching)
         return;
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    if (__lsan_default_suppressions)
+        tinge_helper_set_own_suppressions(__lsan_default_suppressions());
+    pthread_atfork(tinge_leaks_before_fork, after_fork_in_parent, after_fork_in_child);
     if (tinge_config.leaks.signal)
         sigaction(tinge_config.leaks.signal, &action, NULL);
 }

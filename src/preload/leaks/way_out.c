@@ -2,7 +2,8 @@
  *
  * The frames that exit builds have gaps, in which the addresses that earlier calls left would pass
  * for roots. The last block that a program leaked would then seldom be reported. */
-#include "preload/allocator.h"
+#include "preload/wrapper.h"
+#include "unaided/own_stack.h"
 
 #include <stdlib.h>
 
@@ -18,7 +19,7 @@ static int run_main(int argc, char **argv, char **environment)
 {
     int status = program_main(argc, argv, environment);
 
-    tinge_stack_scrub();
+    tinge_own_stack_scrub();
     return status;
 }
 
@@ -31,11 +32,10 @@ TINGE_EXPORT int __libc_start_main(main_fn *program, int argc, char **argv, main
                                          initialise, finish, finish_loader, stack_end);
 }
 
-TINGE_WRAPS(exit);
-TINGE_EXPORT void exit(int status)
+TINGE_WRAPPER(void, exit, (int status))
 {
     if (tinge_policy.watcher)
-        tinge_stack_scrub();
+        tinge_own_stack_scrub();
     TINGE_NEXT(exit)(status);
     __builtin_unreachable();
 }

@@ -1,0 +1,131 @@
+#include "preload/leaks/check.h"
+
+#include "preload/cycles.h"
+#include "preload/leaks/census.h"
+#include "preload/origins/helper.h"
+#include "preload/origins/verdicts.h"
+#include "telemetry/output.h"
+#include "unaided/farewell.h"
+#include "unaided/own_stack.h"
+#include "unaided/suspend.h"
+
+#include <inttypes.h>
+
+/* Held from an inspection to the end of its report. It guards the next. */
+static tinge_lock check_lock;
+static bool census_is_complete;
+
+/* Whether the thread is checking or forking. */
+static TINGE_THREAD_LOCAL volatile bool is_occupied;
+
+typedef struct check {
+    bool is_at_exit, even_if_empty;
+    tinge_leak_verdict verdict;
+} check;
+
+bool tinge_leaks_can_check_here(void)
+{
+    return !tinge_suspend_self.busy && !is_occupied && !tinge_cycles_are_calling();
+}
+
+bool tinge_leaks_note_marking(bool inspection)
+{
+    bool is_complete = tinge_census_take(!inspection);
+
+    if (inspection)
+        census_is_complete = is_complete;
+    return is_complete;
+}
+
+static int inspect(void)
+{
+    int error = tinge_cycles_inspect();
+
+    return error || census_is_complete ? error : ENOMEM;
+}
+
+/* The census has to know which leaks are suppressed. Finding out is slow, and most runs have none.
+ */
+static int take_census(void)
+{
+    int error = inspect();
+
+    if (!error && tinge_census_total().blocks && tinge_verdicts_update(TINGE_RULES_SUPPRESSIONS))
+        error = inspect();
+    return error;
+}
+
+static bool send_leak(const tinge_found_leak *leak)
+{
+    return tinge_helper_send(leak, sizeof *leak);
+}
+
+static bool send_leaks(void *unused)
+{
+    (void)unused;
+    return tinge_census_each(send_leak);
+}
+
+static tinge_leak_verdict report(const check *asked)
+{
+    tinge_leak_amount total = tinge_census_total();
+
+    if (!total.blocks && !asked->even_if_empty)
+        return TINGE_LEAKS_NONE;
+
+    int status = tinge_helper_run(&(tinge_helper_job){ .task = TINGE_TASK_REPORT,
+                                                       .rules = TINGE_RULES_SUPPRESSIONS,
+                                                       .is_at_exit = asked->is_at_exit,
+                                                       .wants_empty_report = asked->even_if_empty,
+                                                       .send_items = send_leaks });
+    if (status == TINGE_REPORTER_CLEAN || status == TINGE_REPORTER_LEAKS)
+        return status == TINGE_REPORTER_CLEAN ? TINGE_LEAKS_NONE : TINGE_LEAKS_FOUND;
+    tinge_farewell_say("%" PRIu64 " bytes leaked in %" PRIu64 " blocks, but there is no report: "
+                       "%s %s",
+                       total.bytes, total.blocks, tinge_helper_path(),
+                       status == TINGE_HELPER_COULD_NOT_RUN ? "could not be run" : "failed");
+    return TINGE_LEAKS_UNKNOWN;
+}
+
+static void run_check(void *context)
+{
+    check *asked = context;
+
+    tinge_lock_acquire(&check_lock);
+
+    int error = take_census();
+    if (error)
+        tinge_farewell_say("cannot look for leaks: %s", tinge_error_text(error));
+    else
+        asked->verdict = report(asked);
+    tinge_lock_release(&check_lock);
+}
+
+tinge_leak_verdict tinge_leaks_check(bool is_at_exit, bool even_if_empty)
+{
+    check asked = { is_at_exit, even_if_empty, TINGE_LEAKS_UNKNOWN };
+    int saved_errno = errno;
+
+    is_occupied = true;
+    tinge_own_stack_scrub();
+    tinge_on_spare_stack(run_check, &asked);
+    is_occupied = false;
+    errno = saved_errno;
+    return asked.verdict;
+}
+
+/* The heap is locked from after this until before the next. */
+void tinge_leaks_before_fork(void)
+{
+    is_occupied = true;
+}
+
+void tinge_leaks_after_fork(bool in_child)
+{
+    if (in_child) {
+        check_lock = (tinge_lock){ 0 };
+        tinge_stacks_after_fork();
+        tinge_census_after_fork();
+    }
+    is_occupied = false;
+}

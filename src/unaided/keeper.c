@@ -1,0 +1,139 @@
+/* keeper.c: every atomic here is sequentially consistent, and none is on a fast path. */
+#include "unaided/keeper.h"
+
+#include "base/clock.h"
+#include "collect/mark_space.h"
+#include "heap/fixed_space.h"
+#include "heap/page_alloc.h"
+#include "os/futex.h"
+#include "os/memory.h"
+#include "os/thread.h"
+#include "telemetry/log.h"
+#include "unaided/own_stack.h"
+#include "unaided/runner.h"
+#include "unaided/suspend.h"
+
+#include <stdlib.h>
+
+#define TICK_NS TINGE_SECOND
+#define QUIET_BYTES_A_TICK TINGE_MIB
+#define UNCOMMIT_AFTER_NS (2 * TINGE_SECOND)
+
+static struct keeper {
+    const tinge_keeper_duties *duties;
+    _Atomic bool exists; /* only the claimer of a cycle changes it */
+    bool was_refused;    /* likewise */
+    _Atomic uint64_t starting_since_ns;
+    _Atomic bool has_cycle, must_end_process;
+    _Atomic uint64_t allocated_bytes;
+    tinge_event called;
+} keeper;
+
+typedef struct routine {
+    uint64_t next_tick_ns;
+    uint64_t allocated_bytes;
+    unsigned quiet_cycles;
+    bool has_trimmed;
+} routine;
+
+void tinge_keeper_note_allocation(uint64_t allocated_bytes)
+{
+    keeper.allocated_bytes = allocated_bytes;
+}
+
+/* Notices a program that has gone quiet, and gives memory back. */
+static void tick(routine *habit)
+{
+    uint64_t allocated_bytes = keeper.allocated_bytes;
+
+    if (allocated_bytes > habit->allocated_bytes + QUIET_BYTES_A_TICK)
+        *habit = (routine){ .quiet_cycles = 0 };
+    else if (!habit->quiet_cycles)
+        habit->quiet_cycles = 1;
+    habit->allocated_bytes = allocated_bytes;
+    habit->next_tick_ns = tinge_now_ns() + TICK_NS;
+
+    if (habit->quiet_cycles && !habit->has_trimmed) {
+        tinge_fixed_trim();
+        tinge_mark_space_trim();
+        habit->has_trimmed = true;
+    }
+    tinge_pages_uncommit(0, UNCOMMIT_AFTER_NS);
+    if (keeper.duties->begin_if_worthwhile(habit->quiet_cycles)) {
+        habit->quiet_cycles += habit->quiet_cycles != 0;
+        habit->has_trimmed = false;
+    }
+}
+
+static void keeper_main(void *unused)
+{
+    routine habit = { .next_tick_ns = tinge_now_ns() + TICK_NS };
+
+    (void)unused;
+    tinge_suspend_exempt((uintptr_t)__builtin_frame_address(0));
+    tinge_runner_start(keeper.duties->before_pool);
+    keeper.starting_since_ns = 0;
+
+    for (;;) {
+        uint32_t seen = tinge_event_read(&keeper.called);
+        uint64_t now_ns = tinge_now_ns();
+
+        if (keeper.must_end_process)
+            exit(0);
+        if (now_ns >= habit.next_tick_ns)
+            tick(&habit);
+        else if (atomic_exchange(&keeper.has_cycle, false))
+            keeper.duties->perform();
+        else
+            tinge_event_wait(&keeper.called, seen, habit.next_tick_ns - now_ns);
+    }
+}
+
+static void start_keeper(void *unused)
+{
+    keeper.starting_since_ns = tinge_now_ns();
+    keeper.exists = true;
+    if (tinge_thread_spawn("tinge-keeper", keeper_main, unused))
+        return;
+    keeper.exists = false;
+    keeper.starting_since_ns = 0;
+    if (!keeper.was_refused)
+        tinge_log("no thread can be started, so the program's own will collect");
+    keeper.was_refused = true;
+}
+
+bool tinge_keeper_hand_over(const tinge_keeper_duties *duties)
+{
+    if (!keeper.exists) {
+        keeper.duties = duties;
+        tinge_on_spare_stack(start_keeper, NULL);
+    }
+    if (!keeper.exists)
+        return false;
+    keeper.has_cycle = true;
+    tinge_event_signal(&keeper.called);
+    return true;
+}
+
+bool tinge_keeper_exists(void)
+{
+    return keeper.exists;
+}
+
+uint64_t tinge_keeper_starting_ns(void)
+{
+    uint64_t since_ns = keeper.starting_since_ns;
+
+    return since_ns ? tinge_max(tinge_now_ns() - since_ns, 1) : 0;
+}
+
+void tinge_keeper_end_process(void)
+{
+    keeper.must_end_process = true;
+    tinge_event_signal(&keeper.called);
+}
+
+void tinge_keeper_after_fork(void)
+{
+    keeper = (struct keeper){ 0 };
+}
