@@ -47,13 +47,6 @@ static inline void tinge_signals_restore(uint64_t mask)
     TINGE_SYS(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
 }
 
-static inline void tinge_signal_unblock(int number)
-{
-    uint64_t set = tinge_signal_bit(number);
-
-    TINGE_SYS(SYS_rt_sigprocmask, SIG_UNBLOCK, &set, NULL, sizeof set);
-}
-
 /* The most that the kernel puts on a stack to deliver a signal. Old kernels do not say. */
 static inline size_t tinge_signal_frame_bytes(void)
 {

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 /* Older headers lack some of these, and no header has the flags of a task. */
@@ -17,6 +18,11 @@
 #define TASK_IS_EXITING 0x4
 #define TASK_IS_IO_WORKER 0x10
 #define TASK_IS_USER_WORKER 0x4000 /* of vhost or KVM */
+
+#define MESSAGE_QUEUE_MAGIC 0x19800202
+
+/* The least that a new table of descriptors takes from the old, whatever range is to be closed. */
+#define ALWAYS_COPIED_DESCRIPTORS 64
 
 #define RING_IS_REGISTERED 16
 #define REGISTERED_RINGS 16
@@ -120,11 +126,21 @@ tinge_ring_use tinge_task_ring_use(void)
     return TINGE_RINGS_USED;
 }
 
+/* Closing any copy of one withdraws the process's request to be notified. */
+static bool is_message_queue(int descriptor)
+{
+    struct statfs system;
+
+    return TINGE_SYS(SYS_fstatfs, descriptor, &system) == 0 && system.f_type == MESSAGE_QUEUE_MAGIC;
+}
+
 bool tinge_task_own_descriptors(bool keep_stderr)
 {
-    if (TINGE_SYS(SYS_close_range, keep_stderr ? STDERR_FILENO + 1 : 0, ~0U, CLOSE_RANGE_UNSHARES))
+    if (TINGE_SYS(SYS_close_range, ALWAYS_COPIED_DESCRIPTORS, ~0U, CLOSE_RANGE_UNSHARES))
         return false;
-    TINGE_SYS(SYS_close_range, 0, STDERR_FILENO - 1, 0);
+    for (int copy = 0; copy < ALWAYS_COPIED_DESCRIPTORS; copy++)
+        if (!(keep_stderr && copy == STDERR_FILENO) && !is_message_queue(copy))
+            TINGE_SYS(SYS_close, copy);
 
     /* Fill the standard numbers, so that no message can reach a file opened later. */
     long filler;

@@ -24,8 +24,8 @@ typedef enum tinge_ring_use {
 tinge_ring_use tinge_task_ring_use(void);
 
 /* Gives the calling thread, and those that it then starts, descriptors of their own, which the
- * program can neither see nor close. None of the program's stays open there but, if asked, stderr.
- * On failure nothing has changed. */
+ * program can neither see nor close. None of the program's stays open there but message queues and,
+ * if asked, stderr. On failure nothing has changed. */
 bool tinge_task_own_descriptors(bool keep_stderr);
 
 #endif

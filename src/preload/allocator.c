@@ -238,9 +238,6 @@ void tinge_deallocate_slowly(void *start)
     }
     if (tinge_block_has_flag(block, TINGE_BLOCK_ADVISED))
         tinge_advice_undo(block);
-    /* For the C library's thread that waits for message queues (lending.c). */
-    if (tinge_block_has_flag(block, TINGE_BLOCK_KEPT))
-        tinge_signal_unblock(TINGE_SUSPEND_SIGNAL);
     if (tinge_policy_retires()) {
         tinge_retire(block, start);
         return;

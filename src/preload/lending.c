@@ -2,7 +2,6 @@
 #include "preload/allocator.h"
 #include "preload/lent.h"
 #include "preload/wrapper.h"
-#include "telemetry/output.h"
 
 #include <aio.h>
 #include <mqueue.h>
@@ -61,52 +60,14 @@ TINGE_WRAPPER(int, pthread_sigqueue, (pthread_t thread, int number, const union 
     return HOLDING(value.sival_ptr, TINGE_NEXT(pthread_sigqueue)(thread, number, value));
 }
 
-TINGE_WRAPS(mq_notify);
-
-static void do_nothing(union sigval unused)
-{
-    (void)unused;
-}
-
-/* The thread with which the C library waits for queues starts with every signal blocked, ours too,
- * and no cycle could stop it. It frees the attributes of a notification that is withdrawn, and
- * whoever frees a kept block unblocks that signal. */
-static void unblock_the_librarys_thread(void)
-{
-    static _Atomic pid_t done_in; /* it orders nothing */
-    pthread_attr_t attributes;
-    struct sigevent event = { .sigev_notify = SIGEV_THREAD,
-                              .sigev_notify_function = do_nothing,
-                              .sigev_notify_attributes = &attributes };
-    char name[32];
-    tinge_text text = tinge_text_in(name, sizeof name);
-    int saved_errno = errno;
-
-    if (atomic_exchange(&done_in, tinge_process_id()) == tinge_process_id())
-        return;
-    tinge_text_add(&text, "/tinge-%d", (int)tinge_process_id());
-
-    mqd_t queue = mq_open(name, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600,
-                          &(struct mq_attr){ .mq_maxmsg = 1, .mq_msgsize = 1 });
-    if (queue >= 0) {
-        mq_unlink(name);
-        pthread_attr_init(&attributes);
-        TINGE_NEXT(mq_notify)(queue, &event);
-        mq_close(queue);
-    }
-    errno = saved_errno;
-}
-
 /* The kernel never shows what it holds for a queue. That includes the C library's copy of the
  * attributes of the thread that is to be started. */
-TINGE_EXPORT int mq_notify(mqd_t queue, const struct sigevent *event)
+TINGE_WRAPPER(int, mq_notify, (mqd_t queue, const struct sigevent *event))
 {
     TINGE_PASS_ON(mq_notify, queue, event);
     if (event && event->sigev_notify != SIGEV_NONE)
         tinge_lend_for_good(event->sigev_value.sival_ptr);
     tinge_allocator_keep_new(1);
-    if (event && event->sigev_notify == SIGEV_THREAD)
-        unblock_the_librarys_thread();
 
     int result = TINGE_NEXT(mq_notify)(queue, event);
     tinge_allocator_keep_new(-1);
