@@ -2,6 +2,7 @@
 
 #include "base/sys.h"
 #include "os/thread.h"
+#include "preload/policy.h"
 #include "telemetry/counters.h"
 #include "unaided/keeper.h"
 #include "unaided/own_stack.h"
@@ -10,6 +11,7 @@
 #include <errno.h>
 
 static pid_t home;
+static _Atomic bool may_have_threads;
 
 /* Relaxed: it only counts. */
 static _Atomic uint64_t allocated_bytes;
@@ -21,6 +23,12 @@ void tinge_cycles_begin_process(void)
 {
     home = tinge_process_id();
     atomic_store_explicit(&allocated_bytes, 0, memory_order_relaxed);
+}
+
+void tinge_cycles_allow_threads(void)
+{
+    tinge_threads_let_process_end(tinge_keeper_end_process);
+    may_have_threads = true;
 }
 
 bool tinge_cycles_are_at_home(void)
@@ -41,7 +49,7 @@ bool tinge_cycles_are_calling(void)
 static void launch(void *unused)
 {
     (void)unused;
-    tinge_scheduler_launch(false);
+    tinge_scheduler_launch(!may_have_threads);
 }
 
 void tinge_cycles_begin(uint64_t number)
@@ -58,6 +66,17 @@ void tinge_cycles_begin(uint64_t number)
     is_collecting = was_collecting;
 }
 
+/* A handler that was left by longjmp has left its mask behind. */
+static void stop_holding_stops(void)
+{
+    uint64_t stops = tinge_signal_bit(TINGE_SUSPEND_SIGNAL);
+    stack_t alternate = { 0 };
+
+    TINGE_SYS(SYS_sigaltstack, NULL, &alternate);
+    if (!(alternate.ss_flags & SS_ONSTACK))
+        TINGE_SYS(SYS_rt_sigprocmask, SIG_UNBLOCK, &stops, NULL, sizeof stops);
+}
+
 static bool may_wait(void)
 {
     return !tinge_cycles_are_calling() && !tinge_suspend_self.busy;
@@ -69,8 +88,11 @@ void tinge_cycles_report(size_t bytes)
         atomic_fetch_add_explicit(&allocated_bytes, bytes, memory_order_relaxed) + bytes;
 
     tinge_count(&tinge_counts.total.allocated_bytes, bytes);
-    if (may_wait())
-        tinge_scheduler_keep_up(total_bytes, 0);
+    if (!may_wait())
+        return;
+    if (atomic_load_explicit(&tinge_policy.holds_stops, memory_order_relaxed))
+        stop_holding_stops();
+    tinge_scheduler_keep_up(total_bytes, 0);
 }
 
 bool tinge_cycles_make_room(tinge_room_search *search)

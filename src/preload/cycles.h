@@ -10,6 +10,9 @@
 /* Call once, and again in each forked child. */
 void tinge_cycles_begin_process(void);
 
+/* Call before main. Cycles that other libraries' constructors cause earlier run on their thread. */
+void tinge_cycles_allow_threads(void);
+
 /* Whether this process's memory is the collector's own, and not borrowed as after vfork. */
 bool tinge_cycles_are_at_home(void);
 

@@ -8,13 +8,13 @@
 
 #include "base/symbols.h"
 #include "base/sys.h"
+#include "os/futex.h"
 #include "os/memory.h"
 #include "preload/misuse.h"
 #include "telemetry/log.h"
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
-#include <pthread.h>
 #include <string.h>
 
 typedef struct protected_place {
@@ -47,53 +47,79 @@ static tinge_symbol_table symbols_around(void *address)
     return tinge_symbols_of(module.dlfo_link_map->l_addr, module.dlfo_link_map->l_ld);
 }
 
+typedef struct redirection {
+    const char *name;
+    uintptr_t from; /* 0 for every version of that name */
+    uintptr_t to;
+} redirection;
+
 /* A wrapper takes the place only of the function that it calls. If it calls another preloaded
  * library's, that one may yet look for the C library's, and must not find the wrapper again. */
-static void redirect(const tinge_symbol_table *library, const char *name, uintptr_t own)
+static redirection plan_for(const char *name, uintptr_t own)
 {
     const tinge_next *next = tinge_next_named(name);
 
-    for (tinge_symbol *symbol = library->first; symbol != library->end; symbol++) {
-        if (!tinge_symbol_is_function(symbol) ||
-            strcmp(library->names + symbol->st_name, name) != 0)
-            continue;
-        if (!next)
-            symbol->st_value = (uintptr_t)dlsym(RTLD_DEFAULT, name) - library->bias;
-        else if (library->bias + symbol->st_value == (uintptr_t)next->function)
-            symbol->st_value = own - library->bias;
+    if (!next)
+        return (redirection){ name, 0, (uintptr_t)dlsym(RTLD_DEFAULT, name) };
+    return (redirection){ name, (uintptr_t)next->function, own };
+}
+
+static void redirect(const tinge_symbol_table *library, redirection plan)
+{
+    for (tinge_symbol *symbol = library->first; symbol != library->end; symbol++)
+        if (tinge_symbol_is_function(symbol) &&
+            (!plan.from || plan.from == library->bias + symbol->st_value) &&
+            strcmp(library->names + symbol->st_name, plan.name) == 0)
+            symbol->st_value = plan.to - library->bias;
+}
+
+static _Atomic bool is_done;
+
+static bool carry_out(const tinge_symbol_table *library, int protection, const redirection *plans,
+                      size_t count)
+{
+    static tinge_lock lock;
+    uintptr_t start = (uintptr_t)library->first & ~(tinge_kernel_page_bytes() - 1);
+    size_t bytes = (uintptr_t)library->end - start;
+
+    tinge_lock_acquire(&lock);
+    if (!is_done && tinge_sys_protect(start, bytes, protection | PROT_WRITE) == 0) {
+        for (size_t i = 0; i < count; i++)
+            redirect(library, plans[i]);
+        tinge_sys_protect(start, bytes, protection);
+        is_done = true;
     }
+    tinge_lock_release(&lock);
+    return is_done;
 }
 
 TINGE_WRAPS(dlopen);
 
-static void redirect_all(void)
+/* Threads that race each make the plans: the loader's lock may be held by one that would wait. */
+static __attribute__((noinline)) void redirect_all(void)
 {
     void *handle = TINGE_NEXT(dlopen)(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
     tinge_symbol_table library = symbols_around(handle ? dlsym(handle, "abort") : NULL);
     tinge_symbol_table own = symbols_around(_DYNAMIC);
     protected_place table = { (uintptr_t)library.first, 0 };
-    uintptr_t start = table.address & ~(tinge_kernel_page_bytes() - 1);
-    size_t bytes = (uintptr_t)library.end - start;
+    size_t bytes = (size_t)(own.end - own.first) * sizeof(redirection), count = 0;
+    redirection *plans = bytes ? tinge_meta_map(bytes) : NULL;
 
     tinge_foreign_prepare();
-    if (!own.first || !dl_iterate_phdr(find_protection, &table) ||
-        tinge_sys_protect(start, bytes, table.protection | PROT_WRITE) != 0) {
-        tinge_warn("a library loaded with RTLD_DEEPBIND will use the C library's allocator");
-        return;
-    }
-    for (const tinge_symbol *symbol = own.first; symbol != own.end; symbol++)
+    for (const tinge_symbol *symbol = own.first; plans && symbol != own.end; symbol++)
         if (tinge_symbol_is_function(symbol))
-            redirect(&library, own.names + symbol->st_name, own.bias + symbol->st_value);
-    tinge_sys_protect(start, bytes, table.protection);
+            plans[count++] = plan_for(own.names + symbol->st_name, own.bias + symbol->st_value);
+    if (!plans || !dl_iterate_phdr(find_protection, &table) ||
+        !carry_out(&library, table.protection, plans, count))
+        tinge_warn("a library loaded with RTLD_DEEPBIND will use the C library's allocator");
+    tinge_meta_unmap(plans, bytes);
 }
 
 /* The loader searches on behalf of whoever it returns to, so this must end in a jump. The build
  * always optimises this library. */
 TINGE_EXPORT void *dlopen(const char *name, int flags)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-    if (flags & RTLD_DEEPBIND)
-        pthread_once(&once, redirect_all);
+    if (flags & RTLD_DEEPBIND && !is_done)
+        redirect_all();
     return TINGE_NEXT(dlopen)(name, flags);
 }

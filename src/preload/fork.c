@@ -29,7 +29,7 @@ void _IO_list_resetlock(void);
 
 static tinge_lock gate;
 static TINGE_THREAD_LOCAL volatile unsigned gate_depth;
-static TINGE_THREAD_LOCAL bool has_stream_list;
+static TINGE_THREAD_LOCAL bool has_stream_list, has_heap;
 
 static void enter_gate(void)
 {
@@ -50,13 +50,19 @@ static void before_fork(void)
     has_stream_list = !__libc_single_threaded;
     if (has_stream_list)
         _IO_list_lock();
+
+    /* A lone thread may fork in a handler that has interrupted malloc, which both processes will
+     * then finish. */
+    has_heap = has_stream_list || !tinge_suspend_self.busy;
     tinge_suspend_before_fork();
-    tinge_fixed_before_fork();
+    if (has_heap)
+        tinge_fixed_before_fork();
 }
 
 static void after_fork_in_parent(void)
 {
-    tinge_fixed_after_fork(false);
+    if (has_heap)
+        tinge_fixed_after_fork(false);
     tinge_suspend_after_fork(false);
     if (has_stream_list)
         _IO_list_unlock();
@@ -66,7 +72,8 @@ static void after_fork_in_parent(void)
 static void after_fork_in_child(void)
 {
     tinge_advice_after_fork();
-    tinge_fixed_after_fork(true);
+    if (has_heap)
+        tinge_fixed_after_fork(true);
     tinge_cycles_begin_process();
     tinge_startup_restart_statistics();
     tinge_scheduler_after_fork();

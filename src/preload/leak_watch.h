@@ -20,8 +20,8 @@ typedef struct tinge_leak_watcher {
      * notes. Returning false keeps the leaks from being reclaimed by this cycle. */
     bool (*marked)(bool inspection);
 
-    /* Called once as the process ends, by exit or _exit, with the status that it would have.
-     * Returns the status that it is to have. */
+    /* Called as the process ends, by each thread that calls exit or _exit, with the status that it
+     * would have. Returns the status that it is to have. */
     int (*exiting)(int status);
 } tinge_leak_watcher;
 

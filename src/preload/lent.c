@@ -64,8 +64,11 @@ void tinge_lend_for_good(const void *inside)
     uintptr_t address = (uintptr_t)inside << 16 >> 16;
     tinge_fixed_block block;
 
-    if (note(&records[TINGE_LENT_FOR_GOOD], address) && tinge_block_find(address, &block))
+    /* A pause that found the address without the flag would forget it. */
+    if (records[TINGE_LENT_FOR_GOOD].slices && tinge_block_find(address, &block)) {
         tinge_block_set_flag(block, TINGE_BLOCK_KEPT, true);
+        note(&records[TINGE_LENT_FOR_GOOD], address);
+    }
     tinge_keep_reachable(inside);
 }
 

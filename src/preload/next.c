@@ -43,9 +43,14 @@ static void *look_up(tinge_next *next)
         dlerror();
     else if (!tinge_glibc_is_from("2.36"))
         function = present_version(next->name, function);
-    atomic_store_explicit(&next->function, function, memory_order_relaxed);
     errno = saved_errno;
-    return function;
+
+    /* A look-up that ends after deep_binding.c has been at work finds the wrapper itself. */
+    void *earlier = NULL;
+    return atomic_compare_exchange_strong_explicit(&next->function, &earlier, function,
+                                                   memory_order_relaxed, memory_order_relaxed)
+               ? function
+               : earlier;
 }
 
 void *tinge_next_find(tinge_next *next)

@@ -12,7 +12,7 @@
 
 typedef struct tinge_next {
     const char *name;
-    void *_Atomic function; /* relaxed: every look-up gives the same address */
+    void *_Atomic function; /* relaxed: it is set once */
 } tinge_next;
 
 /* Declares that a wrapper needs the next definition of `function`. All are looked up when the

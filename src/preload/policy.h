@@ -10,9 +10,10 @@
 typedef struct tinge_malloc_policy {
     _Alignas(TINGE_CACHE_LINE_BYTES) _Atomic bool retires; /* free leaves reuse to a cycle */
     _Atomic bool scrubs; /* blocks are zeroed, or stale pointers in them would keep garbage alive */
-    bool observes;       /* every allocation takes the slow path, and is zeroed */
-    bool labels;         /* and is labelled with its origin */
-    bool is_passive;     /* no cycle can ever run: there is no thread, no signal and no retry */
+    _Atomic bool holds_stops; /* handlers on alternate stacks block them (small_stacks.c) */
+    bool observes;            /* every allocation takes the slow path, and is zeroed */
+    bool labels;              /* and is labelled with its origin */
+    bool is_passive; /* no cycle can ever run: there is no thread, no signal and no retry */
     const tinge_leak_watcher *watcher;
 } tinge_malloc_policy;
 

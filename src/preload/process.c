@@ -2,12 +2,10 @@
 #include "preload/wrapper.h"
 
 #include "base/sys.h"
-#include "os/thread.h"
 #include "preload/allocator.h"
 #include "preload/cycles.h"
 #include "preload/origins/verdicts.h"
 #include "unaided/farewell.h"
-#include "unaided/keeper.h"
 #include "unaided/own_stack.h"
 #include "unaided/startup.h"
 
@@ -62,12 +60,9 @@ static bool has_last_words(void)
 /* Returns the status that the process is to have. */
 static int say_last_words(int status)
 {
-    static _Atomic pid_t judged_process; /* it only picks one thread, and orders nothing */
-
     if (!has_last_words() || !tinge_cycles_are_at_home())
         return status;
-    if (tinge_policy.watcher &&
-        atomic_exchange(&judged_process, tinge_process_id()) != tinge_process_id())
+    if (tinge_policy.watcher)
         status = tinge_policy.watcher->exiting(status);
     tinge_allocator_settle();
     tinge_farewell_account();
@@ -108,7 +103,7 @@ __attribute__((constructor)) static void begin_process(void)
         return;
     tinge_suspend_prepare();
     tinge_own_stack_note();
-    tinge_threads_let_process_end(tinge_keeper_end_process);
+    tinge_cycles_allow_threads();
     if (tinge_policy.labels && !tinge_verdicts_prepare())
         TINGE_SYS(SYS_exit_group, TINGE_BAD_SETTING_STATUS);
 }

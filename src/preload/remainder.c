@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define KERNEL_LOG_MINOR 11
+#define TERMINAL_MASTERS makedev(TTYAUX_MAJOR, 2)
 
 /* Timeouts go by the kernel's ticks, as does the time at which a call began. */
 #define LONGEST_TICK_NS (10 * TINGE_MS)
@@ -58,6 +59,18 @@ bool tinge_await_ready(int file, short event, uint64_t start_ns)
     return ready > 0;
 }
 
+bool tinge_await_more(int file, short event)
+{
+    uint64_t timeout_ns = timeout_of(file, event);
+    struct timespec timeout = { (time_t)(timeout_ns / TINGE_SECOND),
+                                (long)(timeout_ns % TINGE_SECOND) };
+    struct pollfd wanted = { file, event, 0 };
+
+    return !(TINGE_SYS(SYS_fcntl, file, F_GETFL) & O_NONBLOCK) &&
+           ppoll(&wanted, 1, timeout_ns ? &timeout : NULL, NULL) > 0 &&
+           !(wanted.revents & (event == POLLIN ? POLLERR : POLLERR | POLLHUP));
+}
+
 static int socket_option(int file, int name)
 {
     int value = 0;
@@ -80,7 +93,7 @@ static size_t awaited_bytes(const tinge_transfer *job)
             return 0;
         return flags & MSG_WAITALL ? SIZE_MAX : (size_t)socket_option(job->file, SO_RCVLOWAT);
     }
-    if (!S_ISCHR(status.st_mode))
+    if (!S_ISCHR(status.st_mode) || status.st_rdev == TERMINAL_MASTERS)
         return 0;
     if (major(status.st_rdev) == MEM_MAJOR)
         return minor(status.st_rdev) == KERNEL_LOG_MINOR ? 0 : SIZE_MAX;
@@ -132,7 +145,8 @@ static ssize_t move_part(const tinge_transfer *job, struct iovec part, size_t do
         job->file, &part, 1, job->offset < 0 ? -1 : job->offset + (off_t)done, job->flags);
 }
 
-static size_t move_up_to(const tinge_transfer *job, size_t done, size_t goal)
+/* With `polls`, the job's own calls do not wait. */
+static size_t move_up_to(const tinge_transfer *job, size_t done, size_t goal, bool polls)
 {
     size_t part_start = 0;
 
@@ -144,12 +158,15 @@ static size_t move_up_to(const tinge_transfer *job, size_t done, size_t goal)
             i++;
             continue;
         }
+        if (polls && !tinge_await_more(job->file, job->event))
+            break;
 
         struct iovec rest = { (char *)job->parts[i].iov_base + (done - part_start),
                               tinge_min(part_end, goal) - done };
         ssize_t moved = TINGE_RETRY_ON(job->file, job->event, move_part(job, rest, done));
         done += moved > 0 ? (size_t)moved : 0;
-        if (moved != (ssize_t)rest.iov_len && !tinge_may_be_cut(moved))
+        if (polls ? moved == 0 || (moved < 0 && errno != EAGAIN)
+                  : moved != (ssize_t)rest.iov_len && !tinge_may_be_cut(moved))
             break;
     }
     return done;
@@ -173,13 +190,30 @@ static size_t peek_up_to(const tinge_transfer *job, size_t done, size_t goal)
     return done;
 }
 
+static size_t finish(tinge_transfer job, size_t done)
+{
+    bool reads = job.event == POLLIN;
+    size_t goal = reads ? awaited_bytes(&job) : SIZE_MAX;
+
+    if (job.flags & (job.is_message ? MSG_DONTWAIT : RWF_NOWAIT))
+        return done;
+    if (reads && job.is_message && job.flags & MSG_PEEK)
+        return peek_up_to(&job, done, goal);
+
+    /* A poll would wait for the whole of a low-water mark. */
+    bool polls = socket_option(job.file, SO_TYPE) == SOCK_STREAM &&
+                 !(reads && socket_option(job.file, SO_RCVLOWAT) > 1);
+    if (polls) {
+        job.flags = (job.is_message ? job.flags : 0) | MSG_DONTWAIT | MSG_NOSIGNAL;
+        job.is_message = true;
+    }
+    return move_up_to(&job, done, goal, polls);
+}
+
 ssize_t tinge_transfer_finish(const tinge_transfer *transfer, ssize_t moved)
 {
     int saved_errno = errno;
-    bool reads = transfer->event == POLLIN;
-    bool peeks = reads && transfer->is_message && transfer->flags & MSG_PEEK;
-    size_t done = (peeks ? peek_up_to : move_up_to)(transfer, (size_t)moved,
-                                                    reads ? awaited_bytes(transfer) : SIZE_MAX);
+    size_t done = finish(*transfer, (size_t)moved);
 
     errno = saved_errno;
     return (ssize_t)done;

@@ -17,6 +17,10 @@ bool tinge_has_timeout(int file, short event);
 /* Waits out the rest of that. False, with errno set, if the call is to fail. */
 bool tinge_await_ready(int file, short event, uint64_t start_ns);
 
+/* Waits until a transfer that has begun can go on. False if it would have ended. A socket reports
+ * an error only once, and a call that waited would take it from the program's next. */
+bool tinge_await_more(int file, short event);
+
 /* The result of the first `call` that is not interrupted by the collector before it moves any. */
 #define TINGE_RETRY_ON(file, event, call)                                                          \
     __extension__({                                                                                \

@@ -17,10 +17,6 @@
 
 #define STOP_BIT tinge_signal_bit(TINGE_SUSPEND_SIGNAL)
 
-/* Whether some alternate stack has no room for a stop above a handler of the program's.
- * Sequentially consistent: an action that is set meanwhile is amended by one side or the other. */
-static _Atomic bool must_not_nest;
-
 /* Has stops wait while the signal's handler runs there. Should another thread have set the action
  * between the two calls, that one is put back. */
 static void hold_stops_in(int number)
@@ -38,6 +34,8 @@ static void hold_stops_in(int number)
     }
 }
 
+/* `holds_stops` is used with sequential consistency here, so an action that is set meanwhile is
+ * amended by one side or the other. */
 TINGE_WRAPPER(int, sigaltstack, (const stack_t *stack, stack_t *earlier))
 {
     tinge_allocator_start();
@@ -48,7 +46,7 @@ TINGE_WRAPPER(int, sigaltstack, (const stack_t *stack, stack_t *earlier))
     if (bytes < frame_bytes + STOP_BYTES)
         tinge_suspend_signal_use_alternate_stacks(false);
     if (bytes < 2 * frame_bytes + TINGE_HANDLER_ROOM_BYTES &&
-        !atomic_exchange(&must_not_nest, true))
+        !atomic_exchange(&tinge_policy.holds_stops, true))
         for (int number = 1; number < NSIG; number++)
             hold_stops_in(number);
     return TINGE_NEXT(sigaltstack)(stack, earlier);
@@ -60,7 +58,7 @@ TINGE_WRAPPER(int, sigaction,
     TINGE_PASS_ON(sigaction, number, action, earlier);
 
     int result = TINGE_NEXT(sigaction)(number, action, earlier);
-    if (result == 0 && atomic_load(&must_not_nest)) {
+    if (result == 0 && atomic_load(&tinge_policy.holds_stops)) {
         if (action)
             hold_stops_in(number);
         if (earlier)

@@ -113,8 +113,10 @@ TINGE_WRAPPER(ssize_t, recvfrom,
 TINGE_WRAPPER(ssize_t, recvmsg, (int file, struct msghdr *message, int flags))
 {
     TINGE_PASS_ON(recvmsg, file, message, flags);
+    if (!message)
+        return TINGE_NEXT(recvmsg)(file, message, flags);
 
-    size_t control_room = message ? message->msg_controllen : 0;
+    size_t control_room = message->msg_controllen;
     return TRANSFER(file, POLLIN, TINGE_NEXT(recvmsg)(file, message, flags), MESSAGE(flags),
                     PARTS(message->msg_iov, message->msg_iovlen), .received = message,
                     .control_room = control_room);
@@ -153,7 +155,8 @@ TINGE_WRAPPER(ssize_t, sendmsg, (int file, const struct msghdr *message, int fla
         do {                                                                                       \
             moved = TINGE_RETRY_ON(file, event, call);                                             \
             done += moved > 0 ? (size_t)moved : 0;                                                 \
-        } while (tinge_may_be_cut(moved) && (goes_on) && done < (count));                          \
+        } while (tinge_may_be_cut(moved) && (goes_on) && done < (count) &&                         \
+                 ((file) < 0 || tinge_await_more(file, event)));                                   \
         if (done)                                                                                  \
             errno = errno_before;                                                                  \
         done ? (ssize_t)done : moved;                                                              \

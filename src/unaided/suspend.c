@@ -437,11 +437,13 @@ static void stop_until_none_is_new(void)
 
 static bool map_slots(void)
 {
-    if (!stop.slots) {
-        stop.slots = tinge_meta_map(SLOTS * (sizeof(slot) + sizeof(uint32_t)));
-        stop.taken = stop.slots ? (uint32_t *)&stop.slots[SLOTS] : NULL;
+    if (!stop.taken) {
+        slot *slots = tinge_meta_map(SLOTS * (sizeof(slot) + sizeof(uint32_t)));
+
+        stop.slots = slots;
+        stop.taken = slots ? (uint32_t *)&slots[SLOTS] : NULL;
     }
-    return stop.slots != NULL;
+    return stop.taken != NULL;
 }
 
 static int try_to_stop(tinge_thread_lister *list, uintptr_t own_frame, uint64_t busy_patience_ns)

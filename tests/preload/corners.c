@@ -9,7 +9,7 @@ static void *volatile root;
 
 TEST(sizes_of_zero_and_of_too_much_act_as_in_glibc, .once = true)
 {
-    char *block = malloc(0);
+    void *block = malloc(0);
 
     CHECK(block && block != malloc(0) && calloc(0, 5) && realloc(NULL, 0));
     CHECK(!realloc(block, 0));

@@ -156,3 +156,26 @@ TEST(fork_and_pthread_atfork_may_meet, .settings = NO_SETTINGS " TINGE_STATS=", 
 {
     fork_beside(register_handlers);
 }
+
+static volatile sig_atomic_t forks;
+
+static void fork_and_rearm(int number)
+{
+    pid_t child = fork();
+
+    (void)number;
+    if (child == 0)
+        _exit(0);
+    check_child(child);
+    forks++;
+    ualarm(200, 0);
+}
+
+TEST(a_lone_thread_may_fork_in_a_handler, .settings = NO_SETTINGS " TINGE_STATS=", .once = true)
+{
+    signal(SIGALRM, fork_and_rearm);
+    ualarm(200, 0);
+    for (size_t i = 0; forks < 200; i++)
+        free(malloc(40000 + i % 7 * 30000));
+    signal(SIGALRM, SIG_IGN);
+}

@@ -348,3 +348,22 @@ TEST(a_message_queue_keeps_its_value_and_its_threads_attributes, .least_cycles =
         memset(malloc(sizeof(pthread_attr_t)), 0xff, sizeof(pthread_attr_t));
     CHECK(mq_send(queue, "x", 1, 0) == 0 && sem_wait(&notified) == 0);
 }
+
+TEST(a_block_may_be_kept_for_good_at_any_moment_of_a_cycle, .settings = "TINGE_COLLECT_EVERY=256K",
+     .least_cycles = 100, .once = true)
+{
+    static hidden blocks[50000];
+    void (*keep)(const void *) = dlsym(RTLD_DEFAULT, "__lsan_ignore_object");
+
+    for (int round = 0; round < 30; round++) {
+        for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+            void *block = malloc(24);
+
+            keep(block);
+            blocks[i] = hide(block);
+        }
+        churn(MIB);
+        for (size_t i = 0; i < COUNT_OF(blocks); i++)
+            free(reveal(blocks[i]));
+    }
+}

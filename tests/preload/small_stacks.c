@@ -1,6 +1,7 @@
 /* small_stacks.c: stops, cycles and exits on stacks of a few KiB. */
 #include "harness.h"
 
+#include <setjmp.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -98,4 +99,19 @@ TEST(a_fiber_of_8_kib_may_begin_cycles_be_stopped_and_exit, .settings = EVERY_AC
     fiber.uc_stack = (stack_t){ .ss_sp = stack_above_a_guard(8 * KIB), .ss_size = 8 * KIB };
     makecontext(&fiber, collect_and_exit, 0);
     setcontext(&fiber);
+}
+
+static jmp_buf landing;
+
+static void jump_out(int number)
+{
+    longjmp(landing, number);
+}
+
+TEST(a_handler_on_such_a_stack_may_leave_by_longjmp, .least_cycles = 2)
+{
+    handle_on_small_stack(jump_out, 4 * KIB);
+    if (!setjmp(landing))
+        raise(SIGUSR1);
+    run_cycles();
 }

@@ -142,3 +142,23 @@ TEST(a_read_that_is_short_by_nature_does_not_wait, .least_cycles = 4)
     }
     background_cycles_stop();
 }
+
+static void *reset_late(void *unused)
+{
+    background_cycles_await();
+    CHECK(close(ends[0]) == 0);
+    return unused;
+}
+
+/* Closing a socket with unread data resets its peer, which is told once. */
+TEST(an_error_after_a_stop_is_left_for_the_next_call, .least_cycles = 4)
+{
+    begin(SOCK_STREAM);
+    CHECK(write(ends[1], sent, 1) == 1 && write(ends[0], sent, 5) == 5);
+
+    pthread_t closer = start_thread(reset_late, NULL);
+    ssize_t got = recv(ends[1], received, 100, MSG_WAITALL);
+    CHECK(got == 5 && recv(ends[1], received, 100, 0) == -1 && errno == ECONNRESET);
+    pthread_join(closer, NULL);
+    background_cycles_stop();
+}

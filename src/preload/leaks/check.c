@@ -11,9 +11,11 @@
 
 #include <inttypes.h>
 
-/* Held from an inspection to the end of its report. It guards the next. */
+/* Held from an inspection to the end of its report. It guards the rest of this group. */
 static tinge_lock check_lock;
 static bool census_is_complete;
+static bool had_last_check;
+static tinge_leak_verdict last_verdict;
 
 /* Whether the thread is checking or forking. */
 static TINGE_THREAD_LOCAL volatile bool is_occupied;
@@ -87,23 +89,31 @@ static tinge_leak_verdict report(const check *asked)
     return TINGE_LEAKS_UNKNOWN;
 }
 
+static tinge_leak_verdict look_and_report(const check *asked)
+{
+    int error = take_census();
+
+    if (!error)
+        return report(asked);
+    tinge_farewell_say("cannot look for leaks: %s", tinge_error_text(error));
+    return TINGE_LEAKS_UNKNOWN;
+}
+
 static void run_check(void *context)
 {
     check *asked = context;
 
     tinge_lock_acquire(&check_lock);
-
-    int error = take_census();
-    if (error)
-        tinge_farewell_say("cannot look for leaks: %s", tinge_error_text(error));
-    else
-        asked->verdict = report(asked);
+    asked->verdict = asked->is_at_exit && had_last_check ? last_verdict : look_and_report(asked);
+    if (asked->is_at_exit) {
+        had_last_check = true;
+        last_verdict = asked->verdict;
+    }
     tinge_lock_release(&check_lock);
 }
 
-tinge_leak_verdict tinge_leaks_check(bool is_at_exit, bool even_if_empty)
+static tinge_leak_verdict check_from_here(check asked)
 {
-    check asked = { is_at_exit, even_if_empty, TINGE_LEAKS_UNKNOWN };
     int saved_errno = errno;
 
     is_occupied = true;
@@ -112,6 +122,16 @@ tinge_leak_verdict tinge_leaks_check(bool is_at_exit, bool even_if_empty)
     is_occupied = false;
     errno = saved_errno;
     return asked.verdict;
+}
+
+tinge_leak_verdict tinge_leaks_check(bool even_if_empty)
+{
+    return check_from_here((check){ .even_if_empty = even_if_empty });
+}
+
+tinge_leak_verdict tinge_leaks_check_last(bool even_if_empty)
+{
+    return check_from_here((check){ .is_at_exit = true, .even_if_empty = even_if_empty });
 }
 
 /* The heap is locked from after this until before the next. */
@@ -124,6 +144,7 @@ void tinge_leaks_after_fork(bool in_child)
 {
     if (in_child) {
         check_lock = (tinge_lock){ 0 };
+        had_last_check = false;
         tinge_stacks_after_fork();
         tinge_census_after_fork();
     }

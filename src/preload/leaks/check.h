@@ -15,7 +15,10 @@ typedef enum tinge_leak_verdict {
 bool tinge_leaks_can_check_here(void);
 
 /* Waits for the report. It keeps errno. */
-tinge_leak_verdict tinge_leaks_check(bool is_at_exit, bool even_if_empty);
+tinge_leak_verdict tinge_leaks_check(bool even_if_empty);
+
+/* The check at exit. It is made once, and later callers wait for it and get its verdict. */
+tinge_leak_verdict tinge_leaks_check_last(bool even_if_empty);
 
 /* The watcher's `marked`. */
 bool tinge_leaks_note_marking(bool inspection);

@@ -21,9 +21,8 @@ __attribute__((weak, visibility("default"))) const char *__lsan_default_suppress
 static bool is_watching;
 static bool is_first_process;
 
-/* Relaxed, both: they carry no data. The first is a request that came at a bad moment. */
+/* A request that came at a bad moment. Relaxed: it carries no data. */
 static _Atomic bool is_report_owed;
-static _Atomic bool had_last_check;
 
 static bool is_checked(void)
 {
@@ -34,7 +33,7 @@ tinge_leak_verdict tinge_leaks_check_now(bool even_if_empty)
 {
     if (!is_checked() || !tinge_leaks_can_check_here())
         return TINGE_LEAKS_UNKNOWN;
-    return tinge_leaks_check(false, even_if_empty);
+    return tinge_leaks_check(even_if_empty);
 }
 
 int tinge_report_leaks(void)
@@ -47,7 +46,7 @@ static void serve_request(void)
     if (TINGE_UNLIKELY(atomic_load_explicit(&is_report_owed, memory_order_relaxed)) &&
         tinge_leaks_can_check_here() &&
         atomic_exchange_explicit(&is_report_owed, false, memory_order_relaxed))
-        tinge_leaks_check(false, true);
+        tinge_leaks_check(true);
 }
 
 static void on_signal(int number)
@@ -57,22 +56,23 @@ static void on_signal(int number)
     serve_request();
 }
 
-/* A failure of the program's own says more than ours would. */
-static int exiting(int status)
+static bool fails_last_check(void)
 {
     bool is_awaited = tinge_config.leaks.json || tinge_config.leaks.report_path;
 
-    if (!is_checked() || atomic_exchange_explicit(&had_last_check, true, memory_order_relaxed) ||
-        (!is_first_process && tinge_stacks_are_all_inherited()))
-        return status;
     if (!tinge_leaks_can_check_here()) {
         tinge_farewell_say("leaks were not looked for: the process ended inside the allocator");
-        return status;
+        return false;
     }
-    if (tinge_leaks_check(true, is_first_process && is_awaited) == TINGE_LEAKS_NONE ||
-        (status & 0xff) != 0)
+    return tinge_leaks_check_last(is_first_process && is_awaited) != TINGE_LEAKS_NONE;
+}
+
+/* A failure of the program's own says more than ours would. */
+static int exiting(int status)
+{
+    if (!is_checked() || (!is_first_process && tinge_stacks_are_all_inherited()))
         return status;
-    return tinge_config.leaks.status;
+    return fails_last_check() && (status & 0xff) == 0 ? tinge_config.leaks.status : status;
 }
 
 int tinge_leaks_check_early(void)
@@ -107,7 +107,6 @@ static void after_fork_in_child(void)
     is_first_process = false;
     is_watching = is_watching && tinge_config.leaks.children;
     atomic_store_explicit(&is_report_owed, false, memory_order_relaxed);
-    atomic_store_explicit(&had_last_check, false, memory_order_relaxed);
     tinge_leaks_after_fork(true);
 }
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 PROGRAMS = Path(__file__).resolve().parents[3] / "tests" / "programs"
 JOBS = ["lua", "python", "sqlite", "gawk", "git", "xz", "redis"]
-POLICIES = ["either", "freed", "both", "unreachable"]
+POLICIES = ["freed", "either", "both", "unreachable"]
 PARTS = ["jobs", "gap", "pair"]
 FORMAT_VERSION = 1
 
@@ -88,10 +88,10 @@ class Bench:
     def pair(self):
         rows = {}
         for frees in ("own", "across"):
-            found = self.medians(["glibc", "mimalloc", "either"], lambda side, frees=frees: [
+            found = self.medians(["glibc", "mimalloc", "freed"], lambda side, frees=frees: [
                 float(self.run([self.scratch / "pair", frees], self.settings(side)))])
             rows[frees] = {side: seconds for side, (seconds,) in found.items()}
-            rows[frees]["ratio to mimalloc"] = rows[frees]["either"] / rows[frees]["mimalloc"]
+            rows[frees]["ratio to mimalloc"] = rows[frees]["freed"] / rows[frees]["mimalloc"]
         return {"two threads, seconds": rows}
 
 
@@ -137,7 +137,7 @@ def main():
     parser.add_argument("--parts", type=some_of(PARTS), default=PARTS)
     parser.add_argument("--jobs", type=some_of(JOBS), default=JOBS)
     parser.add_argument("--allocators", type=some_of(POLICIES + ["mimalloc"]),
-                        default=["either", "both", "unreachable"], help="to set beside glibc in the jobs")
+                        default=POLICIES, help="to set beside glibc in the jobs")
     measure(parser, Bench, "tinge-preload-bench", FORMAT_VERSION)
 
 
