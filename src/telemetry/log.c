@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -152,5 +153,9 @@ void tinge_fatal(const char *format, ...)
     va_start(arguments, format);
     write_line(ANY_FILE, "fatal: ", format, arguments);
     va_end(arguments);
+
+    /* The collector's threads block it, and from glibc 2.41 abort would skip a crash handler. */
+    uint64_t aborts = UINT64_C(1) << (SIGABRT - 1);
+    TINGE_SYS(SYS_rt_sigprocmask, SIG_UNBLOCK, &aborts, NULL, sizeof aborts);
     abort();
 }
