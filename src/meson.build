@@ -36,10 +36,14 @@ tingegc_lib = both_libraries('tingegc', api_sources,
   dependencies: core_deps,
   gnu_symbol_visibility: 'hidden',
   link_args: '-Wl,-z,nodelete',
-  version: meson.project_version(),
+  soversion: 1,
   install: true)
 
+# Without it, an exception that passes through a C function leaves that function's frames open.
+user_args = ['-fexceptions']
+
 tingegc_dep = declare_dependency(link_with: tingegc_lib.get_shared_lib(),
+  compile_args: user_args,
   include_directories: public_include,
   dependencies: threads_dep)
 meson.override_dependency('tingegc', tingegc_dep)
@@ -48,6 +52,7 @@ import('pkgconfig').generate(tingegc_lib,
   name: 'Tinge',
   filebase: 'tingegc',
   description: 'A concurrent, compacting garbage collector',
+  extra_cflags: user_args,
   libraries: threads_dep)
 
 # For tests that reach inside, and for the benchmarks.

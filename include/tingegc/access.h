@@ -22,12 +22,21 @@ TINGE_API void tinge_store_slow(tinge_thread *t, tinge_ref *slot, void *object);
 /* The whole barriers as functions that work in any mode, for callers that cannot use the macros. */
 TINGE_API void *tinge_load_call(tinge_thread *t, const tinge_ref *slot);
 TINGE_API void tinge_store_call(tinge_thread *t, tinge_ref *slot, void *object);
+#define tinge_store_call(t, slot, object)                                                          \
+    TINGE_VALUE_FIRST_(TINGE_JOIN_(tinge_value_, __COUNTER__), object, tinge_store_call, t, slot)
+
+/* Calls `function` with `object` as its last argument, which is evaluated before the others. */
+#define TINGE_VALUE_FIRST_(value, object, function, ...)                                           \
+    __extension__({                                                                                \
+        const void *value = (object);                                                              \
+        (function)(__VA_ARGS__, (void *)(uintptr_t)(value));                                       \
+    })
 
 TINGE_INLINE_ void *tinge_load_in_(tinge_mode mode, tinge_thread *t, const tinge_ref *slot)
 {
     /* Pairs with the release of a store, or of the barrier that healed the slot. Whatever is read
      * through the result depends on it, which orders those reads on both architectures. */
-    uintptr_t bits = __atomic_load_n(&(*slot)->bits_, TINGE_DEPENDENT_);
+    uintptr_t bits = __atomic_load_n(&slot->bits_, TINGE_DEPENDENT_);
 
     if (mode == TINGE_FIXED)
         return (void *)bits;
@@ -55,7 +64,7 @@ TINGE_INLINE_ void tinge_store_in_(tinge_mode mode, tinge_thread *t, tinge_ref *
     /* Overwriting null, as most stores do, hides nothing from a mark. Relaxed: the slow path reads
      * the slot again. */
     if (mode == TINGE_FIXED && TINGE_UNLIKELY_(t->satb_active_) &&
-        (__atomic_load_n(&(*slot)->bits_, __ATOMIC_RELAXED) |
+        (__atomic_load_n(&slot->bits_, __ATOMIC_RELAXED) |
          (t->satb_active_ & TINGE_SATB_CHECKS_))) {
         tinge_store_slow(t, slot, object);
         return;
@@ -66,7 +75,7 @@ TINGE_INLINE_ void tinge_store_in_(tinge_mode mode, tinge_thread *t, tinge_ref *
     }
 
     /* Pairs with the load in tinge_load_in_(). */
-    __atomic_store_n(&(*slot)->bits_, bits, __ATOMIC_RELEASE);
+    __atomic_store_n(&slot->bits_, bits, __ATOMIC_RELEASE);
 
     /* A young value in a holder that is not young. A root that looks young by accident is skipped,
      * rightly: roots have no cards. */
@@ -91,13 +100,19 @@ TINGE_INLINE_ void *tinge_load(tinge_thread *t, const tinge_ref *slot)
         tinge_store_in_(TINGE_MODE, (t), (slot), (void *)(uintptr_t)(value));                      \
     })
 
-/* Stores `object` and returns what the slot held, as one sequentially consistent step. */
+/* Stores `object` and returns what the slot held, as one sequentially consistent step. This and the
+ * next evaluate the new value first, as tinge_store() does. */
 TINGE_API void *tinge_exchange(tinge_thread *t, tinge_ref *slot, void *object);
+#define tinge_exchange(t, slot, object)                                                            \
+    TINGE_VALUE_FIRST_(TINGE_JOIN_(tinge_value_, __COUNTER__), object, tinge_exchange, t, slot)
 
 /* Stores `desired` if the slot refers to `expected`, as one sequentially consistent step, and
  * returns whether it did. It never fails spuriously, or because the object has moved. */
 TINGE_API bool tinge_compare_exchange(tinge_thread *t, tinge_ref *slot, void *expected,
                                       void *desired);
+#define tinge_compare_exchange(t, slot, expected, desired)                                         \
+    TINGE_VALUE_FIRST_(TINGE_JOIN_(tinge_value_, __COUNTER__), desired, tinge_compare_exchange, t, \
+                       slot, expected)
 
 /* Copies `count` slots, as memmove would. Each slot is copied atomically. A pause waits for the
  * whole copy, so split one of millions of slots with polls. */

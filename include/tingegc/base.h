@@ -39,9 +39,12 @@
 /* The library's version, as "major.minor.patch". */
 TINGE_API const char *tinge_version(void);
 
-typedef enum tinge_mode { TINGE_COLORED = 1, TINGE_PLAIN = 2, TINGE_FIXED = 3 } tinge_mode;
+typedef unsigned tinge_mode;
+#define TINGE_COLORED 1U
+#define TINGE_PLAIN 2U
+#define TINGE_FIXED 3U
 
-/* TINGE_MODE is the mode that this file is being compiled in. */
+/* TINGE_MODE is the mode that this file is being compiled in. It can be tested in #if. */
 #if defined(TINGE_MODE_PLAIN) && defined(TINGE_MODE_FIXED)
 #error "define at most one of TINGE_MODE_PLAIN and TINGE_MODE_FIXED"
 #elif defined(TINGE_MODE_PLAIN)
@@ -65,11 +68,23 @@ __attribute__((constructor(101))) static void tinge_declare_own_mode_(void)
 }
 #endif
 
-/* A slot: a field, array element or root that refers to an object. Zero bits are null. It is an
- * array of one struct so that assigning or dereferencing it without a barrier does not compile. */
-typedef struct tinge_slot {
+#ifdef __cplusplus
+struct tinge_seal_ {
+    tinge_seal_() = default;
+    tinge_seal_(const tinge_seal_ &) = delete;
+    tinge_seal_ &operator=(const tinge_seal_ &) = delete;
+};
+#define TINGE_SEAL_ struct tinge_seal_
+#else
+#define TINGE_SEAL_ const char
+#endif
+
+/* A slot: a field, array element or root that refers to an object. Zero bits are null. Only a
+ * barrier can use one: it is no pointer, and neither it nor a struct around it can be assigned. */
+typedef union tinge_ref {
     uintptr_t bits_;
-} tinge_ref[1];
+    TINGE_SEAL_ seal_;
+} tinge_ref;
 
 #define TINGE_IMMEDIATE_MASK ((uintptr_t)7)
 

@@ -24,14 +24,18 @@ typedef struct tinge_options {
     /* On: Tinge starts a thread to run finalizers when the first is registered. Off: the
      * embedder calls tinge_finalizers_run(). */
     tinge_switch finalizer_thread;
-    tinge_mode mode;    /* only for programs in which no file declares one: see base.h */
-    unsigned reserved_; /* zero */
+    tinge_mode mode; /* only for programs in which no file declares one: see base.h */
+    /* TINGE_COPY_ON_FORK: on. Off spares fork the copy of a colored heap, and the child may then
+     * not use Tinge or its objects. */
+    tinge_switch copy_on_fork;
+    double
+        heap_factor; /* TINGE_HEAP_FACTOR: 3, unless a limit is chosen; see tinge_set_heap_factor */
 } tinge_options;
 
 #define TINGE_OPTIONS_INIT                                                                         \
     {                                                                                              \
         sizeof(tinge_options), 0, 0, 0, NULL, 0, TINGE_DEFAULT, TINGE_DEFAULT, TINGE_DEFAULT,      \
-            TINGE_DEFAULT, TINGE_DEFAULT, (tinge_mode)0, 0                                         \
+            TINGE_DEFAULT, TINGE_DEFAULT, 0, TINGE_DEFAULT, 0                                      \
     }
 
 /* Starts the collector for the life of the process. NULL means the defaults.

@@ -112,13 +112,13 @@ struct tinge_one_slot_ {
 /* TINGE_SLOT_BYTES_ does not compile for a member that is not made of slots. */
 #ifdef __cplusplus
 extern "C++" {
-uintptr_t tinge_must_be_slots_(struct tinge_slot *);
+uintptr_t tinge_must_be_slots_(tinge_ref &);
 uintptr_t tinge_must_be_slots_(tinge_ref *);
 }
 #define TINGE_SLOT_BYTES_(member) sizeof(tinge_must_be_slots_(member))
 #else
 #define TINGE_SLOT_BYTES_(member)                                                                  \
-    _Generic(member, struct tinge_slot * : sizeof(tinge_ref), tinge_ref * : sizeof(tinge_ref))
+    _Generic(member, tinge_ref : sizeof(tinge_ref), tinge_ref * : sizeof(tinge_ref))
 #endif
 
 #define TINGE_FIRST_(first, ...) first

@@ -29,7 +29,7 @@ void *tinge_load_call(tinge_thread *t, const tinge_ref *slot)
     return tinge_active_space->load(context, slot);
 }
 
-void tinge_store_call(tinge_thread *t, tinge_ref *slot, void *object)
+void(tinge_store_call)(tinge_thread *t, tinge_ref *slot, void *object)
 {
     tinge_context *context = tinge_caller(t, __func__);
 
@@ -44,14 +44,14 @@ static bool swap(tinge_context *context, tinge_ref *slot, const void *current, c
     uintptr_t after = tinge_active_space->encode(context, desired);
     TINGE_PRESERVE_ERRNO;
 
-    if (!__atomic_compare_exchange_n(&(*slot)->bits_, &before, after, false, __ATOMIC_SEQ_CST,
+    if (!__atomic_compare_exchange_n(&slot->bits_, &before, after, false, __ATOMIC_SEQ_CST,
                                      __ATOMIC_SEQ_CST))
         return false;
     tinge_active_space->swapped(context, slot, before, after);
     return true;
 }
 
-void *tinge_exchange(tinge_thread *t, tinge_ref *slot, void *object)
+void *(tinge_exchange)(tinge_thread *t, tinge_ref *slot, void *object)
 {
     tinge_context *context = tinge_caller(t, __func__);
     void *current;
@@ -63,7 +63,7 @@ void *tinge_exchange(tinge_thread *t, tinge_ref *slot, void *object)
     return current;
 }
 
-bool tinge_compare_exchange(tinge_thread *t, tinge_ref *slot, void *expected, void *desired)
+bool(tinge_compare_exchange)(tinge_thread *t, tinge_ref *slot, void *expected, void *desired)
 {
     tinge_context *context = tinge_caller(t, __func__);
 

@@ -43,6 +43,8 @@ static inline tinge_addr tinge_object_argument(const void *object, const char *c
     return addr;
 }
 
+bool tinge_is_running(void);
+
 /* Stops the program unless the collector has been started and can be used in this process. */
 void tinge_require_running(const char *call);
 

@@ -119,7 +119,7 @@ void tinge_constants_add(tinge_thread *t, tinge_constants *constants, tinge_ref 
     TINGE_CHECK(tinge_shape_of(tinge_object_argument(array, __func__)).type == &tinge_refs_type,
                 "tinge_constants_add: the array must come from tinge_alloc_refs()");
 
-    *constants = (tinge_constants){ 0 };
+    memset(constants, 0, sizeof *constants);
     tinge_root_add(t, &constants->array_);
     tinge_store_call(t, &constants->array_, array);
 }
@@ -133,7 +133,7 @@ void tinge_constants_remove(tinge_thread *t, tinge_constants *constants)
 
     tinge_root_remove(t, &constants->array_);
     /* Code that is entered all the same reaches the slow path, which names the misuse. */
-    *constants = (tinge_constants){ 0 };
+    memset(constants, 0, sizeof *constants);
 }
 
 static void heal(tinge_context *context, tinge_constants *constants, const tinge_ref *slots,

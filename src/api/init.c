@@ -1,4 +1,4 @@
-/* init.c: starting the collector, and the calls that concern the whole heap. */
+/* init.c: starting the collector. */
 #include "api/caller.h"
 #include "api/fork.h"
 #include "collect/driver.h"
@@ -17,9 +17,6 @@
 #define QUOTE(text) #text
 #define VERSION(major, minor, patch) QUOTE(major) "." QUOTE(minor) "." QUOTE(patch)
 
-/* The external bytes are reported to the director once for each of these. */
-#define EXTERNAL_STEP_BYTES TINGE_MIB
-
 /* `lock` guards the rest. */
 static struct {
     tinge_lock lock;
@@ -27,12 +24,13 @@ static struct {
     tinge_mode running;
 } start;
 
-/* Release pairs with the acquire in is_running(), and publishes all that tinge_init() set up. */
+/* Release pairs with the acquire in tinge_is_running(), and publishes all that tinge_init() set up.
+ */
 static _Atomic bool started;
 
 static const char *const mode_names[] = { NULL, "colored", "plain", "fixed" };
 
-static bool is_running(void)
+bool tinge_is_running(void)
 {
     return atomic_load_explicit(&started, memory_order_acquire);
 }
@@ -44,7 +42,7 @@ const char *tinge_version(void)
 
 void tinge_require_running(const char *call)
 {
-    TINGE_CHECK(is_running(), "%s: tinge_init() has not been called", call);
+    TINGE_CHECK(tinge_is_running(), "%s: tinge_init() has not been called", call);
     tinge_fork_require_heap(call);
 }
 
@@ -102,13 +100,13 @@ static bool read_options(const tinge_options *given, tinge_options *options)
         return true;
 
     /* A struct that was only zeroed is taken to be the first release's. */
-    size_t size = given->size ? given->size : offsetof(tinge_options, reserved_) + sizeof(unsigned);
-    if (size < offsetof(tinge_options, reserved_) || size > 4 * TINGE_KIB) {
+    size_t size = given->size ? given->size : offsetof(tinge_options, heap_factor);
+    if (size < offsetof(tinge_options, copy_on_fork) || size > 4 * TINGE_KIB) {
         tinge_warn("tinge_options.size is %zu: start from TINGE_OPTIONS_INIT", size);
         return false;
     }
     memcpy(options, given, tinge_min(size, sizeof *options));
-    for (size_t at = offsetof(tinge_options, reserved_); at < size; at++) {
+    for (size_t at = sizeof *options; at < size; at++) {
         if (((const char *)given)[at]) {
             tinge_warn("tinge_options sets a member that version %s does not have",
                        tinge_version());
@@ -138,10 +136,12 @@ static bool configure(const tinge_options *options, tinge_mode mode)
     tinge_config.collect_every_bytes = options->collect_every_bytes;
     tinge_config.stats_path = options->stats_path;
     tinge_config.workers = options->workers;
+    tinge_config.heap_factor = options->heap_factor;
     tinge_config.finalizer_thread = true;
     tinge_threads.conservative = false;
 
     if (!read_switch("generational", options->generational, &tinge_config.generational) ||
+        !read_switch("copy_on_fork", options->copy_on_fork, &tinge_config.copy_on_fork) ||
         !read_switch("log", options->log, &tinge_config.log) ||
         !read_switch("verify", options->verify, &tinge_config.verify) ||
         !read_switch("finalizer_thread", options->finalizer_thread,
@@ -211,54 +211,4 @@ __attribute__((destructor(101))) static void account_at_exit(void)
 {
     tinge_stats_file_write();
     tinge_trace_finish();
-}
-
-static void collect(tinge_mutator *mutator, tinge_cycle_kind kind)
-{
-    tinge_block(mutator);
-    tinge_driver_await(kind, tinge_driver_demand(kind, "explicit"));
-    tinge_unblock(mutator);
-}
-
-void tinge_collect(tinge_thread *t)
-{
-    collect(tinge_waiting_caller(t, __func__), TINGE_CYCLE_FULL);
-}
-
-void tinge_collect_young(tinge_thread *t)
-{
-    collect(tinge_waiting_caller(t, __func__), TINGE_CYCLE_YOUNG);
-}
-
-void tinge_trim(tinge_thread *t)
-{
-    tinge_mutator *mutator = tinge_waiting_caller(t, __func__);
-
-    tinge_block(mutator);
-    tinge_driver_suspend();
-    tinge_driver_trim();
-    tinge_driver_resume();
-    tinge_unblock(mutator);
-}
-
-/* Relaxed in both, as every counter is. */
-void tinge_external_add(size_t bytes)
-{
-    uint64_t before =
-        __atomic_fetch_add(&tinge_counts.total.external_bytes, bytes, __ATOMIC_RELAXED);
-
-    if (before / EXTERNAL_STEP_BYTES != (before + bytes) / EXTERNAL_STEP_BYTES && is_running()) {
-        tinge_fork_require_heap(__func__);
-        tinge_driver_reconsider();
-    }
-}
-
-void tinge_external_remove(size_t bytes)
-{
-    uint64_t before =
-        __atomic_fetch_sub(&tinge_counts.total.external_bytes, bytes, __ATOMIC_RELAXED);
-
-    TINGE_CHECK(before >= bytes,
-                "tinge_external_remove: %zu bytes were removed, but only %zu added", bytes,
-                (size_t)before);
 }

@@ -5,6 +5,7 @@ api_sources += files(
   'ephemeron.c',
   'fork.c',
   'handle.c',
+  'heap.c',
   'init.c',
   'inspect/path.c',
   'inspect/root_list.c',

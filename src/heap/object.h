@@ -83,7 +83,7 @@ TINGE_ALWAYS_INLINE void tinge_object_write_prefix(tinge_addr object, tinge_shap
 /* Relaxed, since the collector only follows a value by a dependent read; see tinge_load_in_(). */
 TINGE_ALWAYS_INLINE uintptr_t tinge_slot_read(const tinge_ref *slot)
 {
-    return __atomic_load_n(&(*slot)->bits_, TINGE_DEPENDENT_);
+    return __atomic_load_n(&slot->bits_, TINGE_DEPENDENT_);
 }
 
 /* Neither null nor an immediate value. */

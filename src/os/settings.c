@@ -160,6 +160,7 @@ static const struct setting {
     { "TINGE_TRACE", &a_path, MEMBER(trace_path) },
     { "TINGE_WORKERS", &a_worker_count, MEMBER(workers) },
     { "TINGE_GENERATIONAL", &a_switch, MEMBER(generational) },
+    { "TINGE_COPY_ON_FORK", &a_switch, MEMBER(copy_on_fork) },
     { "TINGE_LOG", &a_switch, MEMBER(log) },
     { "TINGE_VERIFY", &a_switch, MEMBER(verify) },
     { "TINGE_CHAOS", &a_seed, MEMBER(chaos_seed) },
@@ -312,6 +313,7 @@ void tinge_settings_default(tinge_settings *settings)
 {
     *settings = (tinge_settings){
         .generational = true,
+        .copy_on_fork = true,
         .write_tracking = true,
         .leaks = { .children = true, .status = DEFAULT_LEAK_STATUS },
     };

@@ -12,6 +12,8 @@
 #define TINGE_MIN_HEAP_BYTES ((size_t)8 << 20)
 #define TINGE_MAX_HEAP_BYTES ((size_t)512 << 30)
 #define TINGE_MAX_WORKERS 64
+#define TINGE_LEAST_HEAP_FACTOR 1.25
+#define TINGE_MOST_HEAP_FACTOR 100.0
 
 typedef enum tinge_reclaim {
     TINGE_RECLAIM_UNCHOSEN, /* only until the settings have been read */
@@ -42,11 +44,13 @@ typedef struct tinge_settings {
     size_t max_heap_bytes;         /* TINGE_MAX_HEAP */
     size_t soft_max_heap_bytes;    /* TINGE_SOFT_MAX_HEAP */
     bool max_heap_is_default;      /* nobody chose it, so a smaller reservation may lower it */
+    double heap_factor;            /* TINGE_HEAP_FACTOR; 0 if nobody chose it */
     size_t collect_every_bytes;    /* TINGE_COLLECT_EVERY; 0 is off */
     const char *stats_path;        /* TINGE_STATS; NULL is off */
     const char *trace_path;        /* TINGE_TRACE; NULL is off */
     unsigned workers;              /* TINGE_WORKERS */
     bool generational;             /* TINGE_GENERATIONAL */
+    bool copy_on_fork;             /* TINGE_COPY_ON_FORK */
     bool log;                      /* TINGE_LOG */
     bool verify;                   /* TINGE_VERIFY */
     uint64_t chaos_seed;           /* TINGE_CHAOS; 0 is off */

@@ -17,7 +17,7 @@ tingegc_flags() {
 it_installs() {
     expect 0 meson install -C "$build" --no-rebuild --destdir "$root"
     find "$root" ! -type d >installed
-    has installed /tingegc.h /tingegc/alloc.h /libtingegc.a /libtingegc.so.0 /tingegc.pc \
+    has installed /tingegc.h /tingegc/alloc.h /libtingegc.a /libtingegc.so.1 /tingegc.pc \
         /libtingegc-malloc.so /man1/tinge.1 /Bench.java
     lacks installed in-build-tree
 }
@@ -26,7 +26,7 @@ a_program_links_with_the_shared_library() {
     # shellcheck disable=SC2046 # one word for each flag
     cc "$client" $(tingegc_flags) -o client
     readelf -d client >needs
-    has needs "[libtingegc.so.0]"
+    has needs "[libtingegc.so.1]"
     expect 0 env LD_LIBRARY_PATH="$root$libdir" ./client
     has out "sum 500500, collected"
 }

@@ -104,7 +104,7 @@ static char *obstacle_of(const char *path, int depth)
         close(file);
     }
 
-    if (strncmp(start.text, "#!", 2) == 0 && depth < MAX_INTERPRETERS) {
+    if (memcmp(start.text, "#!", 2) == 0 && depth < MAX_INTERPRETERS) {
         char *interpreter = start.text + 2 + strspn(start.text + 2, " \t");
 
         interpreter[strcspn(interpreter, " \t\n")] = '\0';

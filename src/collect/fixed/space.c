@@ -92,7 +92,7 @@ static void store_slow(tinge_context *context, tinge_ref *slot, void *object)
     }
     tinge_satb_log(context, tinge_slot_read(slot));
     /* Pairs with the load in tinge_load_in_(). */
-    __atomic_store_n(&(*slot)->bits_, (uintptr_t)object, __ATOMIC_RELEASE);
+    __atomic_store_n(&slot->bits_, (uintptr_t)object, __ATOMIC_RELEASE);
 }
 
 static void swapped(tinge_context *context, tinge_ref *slot, uintptr_t before, uintptr_t after)

@@ -127,7 +127,7 @@ TINGE_ALWAYS_INLINE tinge_colored heal_if_near(const mover *self, tinge_ref *slo
 
         if (to.at) {
             ref = tinge_addr_color(to, self->good_color);
-            (*slot)->bits_ = ref.bits;
+            slot->bits_ = ref.bits;
         }
     }
     return ref;
@@ -140,7 +140,7 @@ TINGE_ALWAYS_INLINE tinge_colored heal_if_near(const mover *self, tinge_ref *slo
 TINGE_ALWAYS_INLINE void settle_slot(tinge_ref *slot, void *argument)
 {
     const mover *self = argument;
-    tinge_colored ref = { (*slot)->bits_ };
+    tinge_colored ref = { slot->bits_ };
 
     if (tinge_is_pointer(ref.bits) && (heal_if_near(self, slot, ref).bits & self->card_colors))
         tinge_card_dirty(self->agent->cards, (uintptr_t)slot);

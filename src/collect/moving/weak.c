@@ -68,7 +68,7 @@ static void store(const tinge_weak_worker *worker, tinge_ref *slot, void *object
     tinge_colored value = tinge_addr_color(addr, object ? tinge_generation_at(addr)->good : 0);
 
     /* Pairs with the load in tinge_load_in_(). */
-    __atomic_store_n(&(*slot)->bits_, value.bits, __ATOMIC_RELEASE);
+    __atomic_store_n(&slot->bits_, value.bits, __ATOMIC_RELEASE);
     tinge_remember(tracer->agent.cards, slot, value);
 }
 

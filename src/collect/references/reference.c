@@ -33,7 +33,7 @@ void *tinge_accessor_load(tinge_accessor who, const tinge_ref *slot)
     if (space->weak->load)
         return space->weak->load(who.worker, slot);
     /* Pairs with the release of a store. */
-    return (void *)__atomic_load_n(&(*slot)->bits_, __ATOMIC_ACQUIRE);
+    return (void *)__atomic_load_n(&slot->bits_, __ATOMIC_ACQUIRE);
 }
 
 void tinge_accessor_store(tinge_accessor who, tinge_ref *slot, void *object)
@@ -45,5 +45,5 @@ void tinge_accessor_store(tinge_accessor who, tinge_ref *slot, void *object)
     else if (space->weak->store)
         space->weak->store(who.worker, slot, object);
     else /* Pairs with the load in tinge_load_in_(). */
-        __atomic_store_n(&(*slot)->bits_, (uintptr_t)object, __ATOMIC_RELEASE);
+        __atomic_store_n(&slot->bits_, (uintptr_t)object, __ATOMIC_RELEASE);
 }

@@ -57,7 +57,7 @@ extern const tinge_type tinge_keyless_ephemeron_type;
  * its target kept alive. Relaxed: it publishes nothing. */
 static inline bool tinge_weak_clear(tinge_ref *slot)
 {
-    return __atomic_exchange_n(&(*slot)->bits_, 0, __ATOMIC_RELAXED) != 0;
+    return __atomic_exchange_n(&slot->bits_, 0, __ATOMIC_RELAXED) != 0;
 }
 
 /* Whose barriers a strong slot goes through: a running thread's, on its locals, or else a worker's

@@ -17,7 +17,7 @@ static tinge_ref *numbered_cells(tinge_thread *t, size_t count)
 
 static bool is_stale(const tinge_thread *t, const tinge_ref *slot)
 {
-    return ((*slot)->bits_ & t->bad_mask_) != 0;
+    return (slot->bits_ & t->bad_mask_) != 0;
 }
 
 Test(access, exchange_returns_the_moved_object)

@@ -321,7 +321,7 @@ MISUSE_AFTER(start_verifying(), writing_a_slot_without_the_barrier, "heap verifi
 
     TINGE_FRAME(t, held);
     tinge_collect(t);
-    held->next->bits_ = (uintptr_t)&range;
+    held->next.bits_ = (uintptr_t)&range;
     tinge_collect(t);
 }
 

@@ -99,7 +99,18 @@ def check_headers(include, source, language, standard, *compiler):
         done = compile_with("-Wall", "-Wextra", "-Werror", "-DMISTAKE=a->value = b->value", *mode)
         expect(done.returncode == 0, f"correct code does not compile with {mode}:\n{done.stderr}")
 
-    for mistake in ["a->left = b->right", "b->value = a->left->value",
+    for mode, name in [("COLORED", "TINGE_COLORED"), ("PLAIN", "TINGE_PLAIN"), ("FIXED", "TINGE_FIXED")]:
+        chosen = subprocess.run([*compiler, "-x", language, "-E", "-P", "-Wundef", "-Werror", "-I", include,
+                                 f"-DTINGE_MODE_{mode}", "-"], capture_output=True, text=True, check=True,
+                                input="#include <tingegc.h>\n" + "".join(
+                                    f'#if TINGE_MODE == TINGE_{each}\n"mode TINGE_{each}"\n#endif\n'
+                                    for each in ["COLORED", "PLAIN", "FIXED"])).stdout
+        expect(chosen.count('"mode ') == 1 and f'"mode {name}"' in chosen, f"#if does not pick {name}")
+
+    for mistake in ["a->left = b->right", "b->value = a->left->value", "*a = *b",
+                    "tinge_store(t, &a->left, b->right)", "void *p = a->left; (void)p",
+                    "a = (node *)a->left", "b->value = a->left == b->left", "b->value = a->left == NULL",
+                    "tinge_exchange(t, &a->left, b->right)",
                     "const tinge_type bad = TINGE_TYPE(node, value); (void)bad",
                     "int narrow = 0; TINGE_FRAME(t, narrow)"]:
         expect(compile_with(f"-DMISTAKE={mistake}").returncode != 0, f"`{mistake}` compiles")

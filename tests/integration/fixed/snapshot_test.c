@@ -230,7 +230,7 @@ Test(snapshot, full_buffers_outlive_their_thread)
 Test(snapshot, what_is_logged_after_the_workers_finish_makes_the_mark_go_on)
 {
     cell *holder = new_cell(self, 0);
-    tinge_ref slot = { { 0 } };
+    tinge_ref slot = { 0 };
 
     tinge_store(self, &holder->left, new_list(5000));
     tinge_store(self, &slot, holder);

@@ -153,7 +153,7 @@ Test(card, a_card_whose_queue_entry_was_lost_is_still_found)
 /* A young cell in a slot whose card is left clean: a scan that reaches the slot will heal it. */
 static uintptr_t plant_decoy(tinge_ref *slot)
 {
-    return (*slot)->bits_ = addr_of(make(-1)).at | tinge_young->good;
+    return slot->bits_ = addr_of(make(-1)).at | tinge_young->good;
 }
 
 Test(card, the_clean_part_of_an_array_is_not_visited)
@@ -316,7 +316,7 @@ Test(verify_cards, a_young_pointer_on_a_clean_card, .exit_code = DIED_AS_EXPECTE
 
 Test(verify_cards, an_old_color_on_a_young_object, .exit_code = DIED_AS_EXPECTED)
 {
-    roots[0]->bits_ = addr_of(make(0)).at | tinge_old->good;
+    roots[0].bits_ = addr_of(make(0)).at | tinge_old->good;
     expect_fatal("is colored old but is young");
     run_old_cycle();
 }

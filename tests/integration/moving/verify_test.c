@@ -16,7 +16,7 @@ TestSuite(verify, .init = start_verified);
 
 static void plant(tinge_ref *slot, uintptr_t bits)
 {
-    (*slot)->bits_ = bits;
+    slot->bits_ = bits;
 }
 
 /* An old cycle checks the heap before it touches anything. */

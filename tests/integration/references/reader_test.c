@@ -65,7 +65,7 @@ static tinge_addr unmarked_slowly(tinge_generation_id generation, const tinge_re
     if (!is_slow)
         return real->unmarked(generation, slot);
 
-    tinge_ref before = { { tinge_slot_read(slot) } };
+    tinge_ref before = { tinge_slot_read(slot) };
     uint64_t enqueued = counts_of(TINGE_WEAK).enqueued;
 
     is_inside = true;
