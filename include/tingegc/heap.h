@@ -28,8 +28,7 @@ typedef struct tinge_options {
     /* TINGE_COPY_ON_FORK: on. Off spares fork the copy of a colored heap, and the child may then
      * not use Tinge or its objects. */
     tinge_switch copy_on_fork;
-    double
-        heap_factor; /* TINGE_HEAP_FACTOR: 3, unless a limit is chosen; see tinge_set_heap_factor */
+    double heap_factor; /* TINGE_HEAP_FACTOR: see tinge_set_heap_factor */
 } tinge_options;
 
 #define TINGE_OPTIONS_INIT                                                                         \
@@ -54,6 +53,17 @@ TINGE_API void tinge_collect_young(tinge_thread *t);
 
 /* Gives unused memory back to the system now. It does not collect. A safepoint. */
 TINGE_API void tinge_trim(tinge_thread *t);
+
+/* Changes the heap's goal: `factor` times the live data, plus 16 MiB. It is from 1.25 to 100, or 0
+ * for the default: 3 unless a limit was chosen, and otherwise no goal. Returns 0, or writes the
+ * reason to stderr and returns -1 with errno EINVAL. A safepoint. */
+TINGE_API int tinge_set_heap_factor(tinge_thread *t, double factor);
+
+/* Changes both limits, as in tinge_options, where 0 is a default. It collects if the heap holds
+ * more than `max_bytes`. Returns 0, or writes the reason to stderr, changes nothing and returns -1:
+ * EINVAL for a bad size, ENOMEM if the heap still holds more, or if that is more address space than
+ * was reserved at the start. A safepoint. */
+TINGE_API int tinge_set_heap_limits(tinge_thread *t, size_t max_bytes, size_t soft_max_bytes);
 
 /* Account for memory outside the heap that objects keep alive, so that its growth starts cycles.
  * It does not count against the heap's limit. Any thread may call these, attached or not. Removing

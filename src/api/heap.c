@@ -1,12 +1,13 @@
 /* heap.c: the calls that concern the whole heap. */
 #include "api/caller.h"
 #include "collect/driver.h"
-#include "telemetry/counters.h"
+#include "collect/gauge.h"
+#include "heap/page_alloc.h"
+#include "os/settings.h"
+#include "telemetry/log.h"
 
+#include <errno.h>
 #include <tingegc/heap.h>
-
-/* The external bytes are reported to the director once for each of these. */
-#define EXTERNAL_STEP_BYTES TINGE_MIB
 
 static void collect(tinge_mutator *mutator, tinge_cycle_kind kind)
 {
@@ -36,13 +37,76 @@ void tinge_trim(tinge_thread *t)
     tinge_unblock(mutator);
 }
 
-/* Relaxed in both, as every counter is. */
+static int status_for(int error)
+{
+    if (error)
+        errno = error;
+    return error ? -1 : 0;
+}
+
+int tinge_set_heap_factor(tinge_thread *t, double factor)
+{
+    tinge_mutator *mutator = tinge_waiting_caller(t, __func__);
+
+    if (!tinge_settings_check(&(tinge_settings){ .heap_factor = factor }))
+        return status_for(EINVAL);
+    tinge_block(mutator);
+    tinge_driver_suspend();
+    tinge_config.heap_factor = factor;
+    tinge_driver_limits_changed();
+    tinge_driver_resume();
+    tinge_unblock(mutator);
+    return 0;
+}
+
+static bool apply_limits(tinge_mutator *mutator, const tinge_settings *wanted)
+{
+    tinge_block(mutator);
+    tinge_driver_suspend();
+    bool fits = tinge_pages_set_limit(wanted->max_heap_bytes);
+    if (fits) {
+        tinge_config.max_heap_bytes = wanted->max_heap_bytes;
+        tinge_config.soft_max_heap_bytes = wanted->soft_max_heap_bytes;
+        tinge_config.max_heap_is_default = wanted->max_heap_is_default;
+        tinge_config.soft_heap_is_default = wanted->soft_heap_is_default;
+        tinge_driver_limits_changed();
+    }
+    tinge_driver_resume();
+    tinge_unblock(mutator);
+    return fits;
+}
+
+int tinge_set_heap_limits(tinge_thread *t, size_t max_bytes, size_t soft_max_bytes)
+{
+    tinge_mutator *mutator = tinge_waiting_caller(t, __func__);
+    tinge_settings wanted = { .max_heap_bytes = max_bytes, .soft_max_heap_bytes = soft_max_bytes };
+
+    if (!tinge_settings_check(&wanted))
+        return status_for(EINVAL);
+    if (max_bytes > tinge_heap.reserved_bytes) {
+        tinge_warn("%s: only %zu MiB of address space was reserved: start with a higher limit",
+                   __func__, tinge_heap.reserved_bytes / TINGE_MIB);
+        return status_for(ENOMEM);
+    }
+
+    tinge_machine machine = tinge_machine_read("");
+    machine.memory_bytes = tinge_min(machine.memory_bytes, tinge_heap.reserved_bytes);
+    tinge_settings_fill(&wanted, &machine);
+    if (apply_limits(mutator, &wanted))
+        return 0;
+    collect(mutator, TINGE_CYCLE_FULL);
+    if (apply_limits(mutator, &wanted))
+        return 0;
+    tinge_warn("%s: the heap holds %zu MiB, which is more than %zu", __func__,
+               tinge_pages_used_bytes() / TINGE_MIB, wanted.max_heap_bytes / TINGE_MIB);
+    return status_for(ENOMEM);
+}
+
 void tinge_external_add(size_t bytes)
 {
-    uint64_t before =
-        __atomic_fetch_add(&tinge_counts.total.external_bytes, bytes, __ATOMIC_RELAXED);
+    size_t before = tinge_gauge_external_add(bytes);
 
-    if (before / EXTERNAL_STEP_BYTES != (before + bytes) / EXTERNAL_STEP_BYTES &&
+    if (before / TINGE_CONSULT_BYTES != (before + bytes) / TINGE_CONSULT_BYTES &&
         tinge_is_running()) {
         tinge_require_running(__func__);
         tinge_driver_reconsider();
@@ -51,10 +115,8 @@ void tinge_external_add(size_t bytes)
 
 void tinge_external_remove(size_t bytes)
 {
-    uint64_t before =
-        __atomic_fetch_sub(&tinge_counts.total.external_bytes, bytes, __ATOMIC_RELAXED);
+    size_t before = tinge_gauge_external_remove(bytes);
 
     TINGE_CHECK(before >= bytes,
-                "tinge_external_remove: %zu bytes were removed, but only %zu added", bytes,
-                (size_t)before);
+                "tinge_external_remove: %zu bytes were removed, but only %zu added", bytes, before);
 }

@@ -1,10 +1,12 @@
 /* references.c: the calls of tingegc/references.h, but for ephemerons. */
 #include "api/caller.h"
+#include "collect/references/exiting.h"
 #include "collect/references/finalizers.h"
 #include "collect/references/finals.h"
 #include "collect/references/queue.h"
 #include "collect/references/readers.h"
 #include "collect/references/soft.h"
+#include "collect/throttle.h"
 
 #include <errno.h>
 #include <tingegc/alloc.h>
@@ -35,6 +37,8 @@ static tinge_reference *create(tinge_context *context, tinge_reference_kind kind
     tinge_thread *t = &context->handle;
 
     TINGE_FRAME(t, referent, queue, payload);
+    tinge_throttle_reference(context->carrier, kind == TINGE_FINAL);
+
     tinge_reference *reference =
         tinge_alloc(t, kind == TINGE_FINAL ? &tinge_final_type : &tinge_reference_type);
     if (!reference)
@@ -160,6 +164,7 @@ tinge_reference *tinge_finalizer_add(tinge_thread *t, void *object, tinge_finali
     TINGE_CHECK(finalizer, "%s: the finalizer is NULL", __func__);
     if (tinge_is_pointer((uintptr_t)object))
         tinge_object_argument(object, __func__);
+    tinge_exiting_watch_thread();
     if (!tinge_finalizers_prepare()) {
         errno = ENOMEM;
         return NULL;

@@ -9,9 +9,8 @@
 #define SAMPLE_NS (10 * TINGE_MS)
 #define SMOOTHING 0.3
 #define QUICK_SMOOTHING 0.5
-#define MARGIN 1.25 /* on every prediction that a deadline rests on */
-#define WARM_UP_CYCLES 3
-#define HIGH_USE 0.95
+#define MARGIN 1.25           /* on every prediction that a deadline rests on */
+#define SPARE_ROOM_DIVISOR 20 /* the part of the room that no cycle is timed to use */
 #define FUTILE_PROMOTION 0.75
 #define MOST_BUDGETS_PUT_OFF 4
 #define PACED_SHARE 0.9 /* a program this near the pace is taken to be held back by it */
@@ -21,6 +20,12 @@
 #define LEAST_YOUNG_BYTES (16 * TINGE_MIB)
 #define YOUNG_SHARE_HIGH 0.06
 #define YOUNG_SHARE_LOW 0.015
+
+#define MOST_HOLDS_SKIPPED 31
+
+/* Cycles for the sake of final references may cost this much for each, as opening a file does. */
+#define NS_PER_FINAL 2000
+#define DEFAULT_LEAST_FINALS 256
 
 #define IDLE_NS (4 * TINGE_SECOND)
 #define IDLE_REPEAT_NS (15 * TINGE_SECOND)
@@ -44,24 +49,25 @@ static double pessimistic(const tinge_estimate *value)
     return value->mean + 2 * value->spread;
 }
 
-static size_t less(size_t bytes, size_t taken)
-{
-    return bytes > taken ? bytes - taken : 0;
-}
-
 static size_t old_bytes(const tinge_heap_view *heap)
 {
-    return less(heap->used_bytes, heap->young_bytes);
+    return tinge_less(heap->used_bytes, heap->young_bytes);
+}
+
+static size_t ceiling_bytes(const tinge_director *director, const tinge_heap_view *heap)
+{
+    return tinge_goal_ceiling(&director->goal, heap);
 }
 
 /* The soft limit gives way once the live data leaves no room to work under it. */
-static size_t limit_bytes(const tinge_director *director)
+size_t tinge_director_aim(const tinge_director *director, const tinge_heap_view *heap)
 {
     size_t kept = old_bytes(&director->cycles[TINGE_OLD].at_end);
     size_t live = tinge_min(kept, director->cycles[TINGE_OLD].live_bytes);
 
-    return tinge_min(director->hard_bytes,
-                     tinge_max(director->soft_bytes, live + live / 4 + 4 * TINGE_GRANULE_BYTES));
+    return tinge_min(
+        ceiling_bytes(director, heap),
+        tinge_max(director->goal.limits.soft_bytes, live + live / 4 + 4 * TINGE_GRANULE_BYTES));
 }
 
 static size_t old_target_bytes(const tinge_director *director)
@@ -73,28 +79,31 @@ static size_t old_target_bytes(const tinge_director *director)
                      old_bytes(&old->at_end) + old->live_bytes / 4 + TINGE_GRANULE_BYTES);
 }
 
-static size_t least_young_bytes(const tinge_director *director)
+/* Each young cycle reads all the roots. */
+static size_t least_young_bytes(const tinge_director *director, const tinge_heap_view *heap)
 {
-    return tinge_max(tinge_min(LEAST_YOUNG_BYTES, limit_bytes(director) / 8), TINGE_GRANULE_BYTES);
+    size_t bytes = tinge_min(LEAST_YOUNG_BYTES, tinge_director_aim(director, heap) / 8);
+
+    return tinge_max(tinge_max(bytes, 2 * heap->root_bytes), TINGE_GRANULE_BYTES);
 }
 
 /* The budget, within the room that the old generation leaves. */
 static size_t young_size_bytes(const tinge_director *director, const tinge_heap_view *heap)
 {
-    size_t room = less(limit_bytes(director), old_bytes(heap)) / 5 * 3;
+    size_t room = tinge_less(tinge_director_aim(director, heap), old_bytes(heap)) / 5 * 3;
 
     return tinge_max(tinge_min(director->young_budget_bytes, room), TINGE_GRANULE_BYTES / 2);
 }
 
-void tinge_director_init(tinge_director *director, size_t hard_bytes, size_t soft_bytes,
-                         unsigned most_workers, bool generational, uint64_t now_ns)
+void tinge_director_init(tinge_director *director, tinge_limits limits, unsigned most_workers,
+                         bool generational, uint64_t now_ns)
 {
     tinge_heap_view empty = { .now_ns = now_ns };
     tinge_cycle_history none = { .at_start = empty, .at_end = empty };
 
     *director = (tinge_director){
-        .hard_bytes = hard_bytes,
-        .soft_bytes = tinge_min(soft_bytes, hard_bytes),
+        .goal.limits = limits,
+        .least_finals = DEFAULT_LEAST_FINALS,
         .most_workers = most_workers,
         .generational = generational,
         .sampled = empty,
@@ -102,13 +111,18 @@ void tinge_director_init(tinge_director *director, size_t hard_bytes, size_t sof
         .cycles = { none, none },
         .promotion = 1,
     };
-    director->young_budget_bytes = least_young_bytes(director);
+    director->young_budget_bytes = least_young_bytes(director, &empty);
 }
 
 void tinge_director_observe(tinge_director *director, const tinge_heap_view *heap)
 {
     uint64_t elapsed_ns = heap->now_ns - director->sampled.now_ns;
     uint64_t bytes = heap->allocated_bytes - director->sampled.allocated_bytes;
+
+    tinge_goal_observe(&director->goal, heap);
+    for (tinge_generation_id id = TINGE_YOUNG; id <= TINGE_OLD; id++)
+        director->external_low_bytes[id] =
+            tinge_min(director->external_low_bytes[id], heap->external_bytes);
 
     /* The first sample comes early, since a small heap can fill within the usual interval. */
     if (elapsed_ns < (director->rate.samples ? SAMPLE_NS : TINGE_MS))
@@ -125,6 +139,27 @@ void tinge_director_observe(tinge_director *director, const tinge_heap_view *hea
     director->sampled = *heap;
 }
 
+/* A dead old cell of a queue keeps the young ones after it alive. They are promoted, and the last
+ * is the next dead old cell. An old cycle that promotes nothing ends that. It costs the survivors
+ * another mark, so it is tried only when nearly all is promoted only to die, and ever more seldom
+ * while it does not help. */
+static void consider_holding_young(tinge_director *director)
+{
+    director->holds_young = director->generational && director->old_was_fleeting &&
+                            director->promotion > FUTILE_PROMOTION &&
+                            director->holds_skipped++ >= director->holds_to_skip;
+}
+
+static void judge_hold(tinge_director *director, const tinge_cycle_report *report)
+{
+    bool has_helped = report->live_bytes < report->examined_bytes / 4;
+
+    director->is_judging_hold = false;
+    director->holds_skipped = 0;
+    director->holds_to_skip =
+        has_helped ? 0 : (unsigned)tinge_min(2 * director->holds_to_skip + 1, MOST_HOLDS_SKIPPED);
+}
+
 void tinge_director_began(tinge_director *director, tinge_generation_id generation,
                           const tinge_heap_view *heap)
 {
@@ -134,6 +169,9 @@ void tinge_director_began(tinge_director *director, tinge_generation_id generati
         director->eden_bytes = heap->allocated_bytes - history->at_start.allocated_bytes;
     else if (tinge_director_is_idle(director, heap))
         director->idle_cycles++;
+    if (generation == TINGE_OLD)
+        consider_holding_young(director);
+    director->external_low_bytes[generation] = heap->external_bytes;
     history->interval_ns = heap->now_ns - history->at_start.now_ns;
     history->at_start = *heap;
     history->running = true;
@@ -143,14 +181,49 @@ static void resize_young(tinge_director *director, const tinge_heap_view *heap)
 {
     double share = director->cycles[TINGE_YOUNG].share;
     size_t budget = director->young_budget_bytes;
-    size_t most =
-        tinge_min(limit_bytes(director), tinge_max(4 * LEAST_YOUNG_BYTES, old_bytes(heap)));
+    size_t most = tinge_min(tinge_director_aim(director, heap),
+                            tinge_max(4 * LEAST_YOUNG_BYTES, old_bytes(heap)));
 
     if (share > YOUNG_SHARE_HIGH)
         budget += budget / 2;
     else if (share < YOUNG_SHARE_LOW)
         budget -= budget / 8;
-    director->young_budget_bytes = tinge_max(tinge_min(budget, most), least_young_bytes(director));
+    director->young_budget_bytes =
+        tinge_max(tinge_min(budget, most), least_young_bytes(director, heap));
+}
+
+static void young_ended(tinge_director *director, const tinge_heap_view *heap,
+                        const tinge_cycle_report *report)
+{
+    double promotion = fmin(1, (double)report->promoted_bytes / ((double)director->eden_bytes + 1));
+
+    if (director->is_judging_hold)
+        judge_hold(director, report);
+    if (!director->holds_young)
+        director->promotion += QUICK_SMOOTHING * (promotion - director->promotion);
+    director->young_copied_bytes = report->copied_bytes;
+    resize_young(director, heap);
+}
+
+/* Those that a generation's last cycle did not find dead, and had the chance to. */
+static uint64_t surviving_finals(const tinge_cycle_history *history)
+{
+    uint64_t newer = history->at_end.finals.added - history->at_start.finals.added;
+
+    return history->running ? 0 : tinge_less(history->at_end.finals.registered, newer);
+}
+
+static void old_ended(tinge_director *director, const tinge_heap_view *heap,
+                      const tinge_cycle_report *report)
+{
+    const tinge_cycle_history *old = &director->cycles[TINGE_OLD];
+
+    tinge_goal_measured(&director->goal, &old->at_start, heap,
+                        tinge_less(old->live_bytes, report->padding_bytes));
+    director->live_finals = surviving_finals(old);
+    director->old_was_fleeting = report->live_bytes < report->examined_bytes / 4 * 3;
+    director->is_judging_hold = director->holds_young;
+    director->holds_young = false;
 }
 
 void tinge_director_ended(tinge_director *director, tinge_generation_id generation,
@@ -164,18 +237,60 @@ void tinge_director_ended(tinge_director *director, tinge_generation_id generati
     estimate(&history->duration_ns, (double)duration_ns);
     estimate(&history->work_ns, (double)report->work_ns);
     history->share += QUICK_SMOOTHING * (share - history->share);
-    history->live_bytes = report->live_bytes;
+    history->live_bytes = tinge_less(report->live_bytes, report->waiting_bytes);
     history->at_end = *heap;
     history->running = false;
+    director->judged_finals = tinge_max(director->judged_finals, history->at_start.finals.added);
+    if (generation == TINGE_YOUNG)
+        young_ended(director, heap, report);
+    else
+        old_ended(director, heap, report);
+}
 
-    if (generation == TINGE_YOUNG) {
-        double promotion =
-            fmin(1, (double)report->promoted_bytes / ((double)director->eden_bytes + 1));
+static tinge_generation_id nursery(const tinge_director *director)
+{
+    return director->generational ? TINGE_YOUNG : TINGE_OLD;
+}
 
-        director->promotion += QUICK_SMOOTHING * (promotion - director->promotion);
-        director->young_copied_bytes = report->copied_bytes;
-        resize_young(director, heap);
-    }
+static uint64_t room_for_finals(const tinge_director *director, tinge_generation_id generation)
+{
+    return tinge_max(director->least_finals,
+                     (size_t)(director->cycles[generation].work_ns.mean / NS_PER_FINAL)) +
+           director->live_finals;
+}
+
+bool tinge_director_finals_are_full(const tinge_director *director, const tinge_heap_view *heap)
+{
+    return heap->finals.added - director->judged_finals >
+           room_for_finals(director, nursery(director));
+}
+
+bool tinge_director_external_is_full(const tinge_director *director, const tinge_heap_view *heap)
+{
+    return heap->external_bytes >
+           director->goal.external_live_bytes + tinge_goal_external_room(&director->goal, heap);
+}
+
+/* Young cycles get the first half of each room outside the heap. An old one is for what they leave.
+ */
+static const char *outside_cause(const tinge_director *director, tinge_generation_id generation,
+                                 const tinge_heap_view *heap)
+{
+    const tinge_cycle_history *history = &director->cycles[generation];
+    size_t third_bytes = tinge_goal_external_room(&director->goal, heap) / 3;
+    uint64_t finals =
+        generation == nursery(director)
+            ? heap->finals.added - history->at_start.finals.added
+            : tinge_less(surviving_finals(&director->cycles[TINGE_YOUNG]), director->live_finals);
+
+    if (tinge_less(heap->external_bytes, director->external_low_bytes[generation]) >= third_bytes &&
+        (generation == TINGE_YOUNG ||
+         heap->external_bytes >= director->goal.external_live_bytes + 2 * third_bytes))
+        return "external memory";
+    if (generation != nursery(director) &&
+        director->cycles[TINGE_YOUNG].at_start.now_ns <= history->at_end.now_ns)
+        return NULL;
+    return finals >= room_for_finals(director, generation) / 2 ? "finalizers" : NULL;
 }
 
 /* A cycle's time grows with what it has to examine. */
@@ -189,41 +304,54 @@ static double scale_since_last(const tinge_director *director, tinge_generation_
     return fmin(fmax(now / (then + 1), 1), 3);
 }
 
-/* What the program would allocate during a cycle that started now. */
+/* What the program would add to a generation during a cycle that started now, with some to spare.
+ * Until one has been timed, that is taken to be half of the room. */
 static double runway_bytes(const tinge_director *director, tinge_generation_id generation,
                            const tinge_heap_view *heap)
 {
-    return MARGIN * pessimistic(&director->rate) * scale_since_last(director, generation, heap) *
-           pessimistic(&director->cycles[generation].duration_ns);
+    const tinge_cycle_history *history = &director->cycles[generation];
+    size_t kept = generation == TINGE_YOUNG ? old_bytes(heap) : history->live_bytes;
+    double room = (double)tinge_less(tinge_director_aim(director, heap), kept);
+
+    if (!history->duration_ns.samples)
+        return room / 2;
+    return room / SPARE_ROOM_DIVISOR + MARGIN * pessimistic(&director->rate) *
+                                           scale_since_last(director, generation, heap) *
+                                           pessimistic(&history->duration_ns) *
+                                           (generation == TINGE_OLD ? director->promotion : 1);
 }
 
 static const char *young_cause(const tinge_director *director, const tinge_heap_view *heap)
 {
     const tinge_cycle_history *young = &director->cycles[TINGE_YOUNG];
     uint64_t eden = heap->allocated_bytes - young->at_start.allocated_bytes;
-    size_t limit = limit_bytes(director);
+    size_t limit = tinge_director_aim(director, heap);
 
-    if (!director->generational || young->running)
+    if (!director->generational || young->running || director->holds_young)
         return NULL;
+
+    const char *outside = outside_cause(director, TINGE_YOUNG, heap);
+    if (outside)
+        return outside;
     /* It would free next to nothing, and hold up the old cycle, which will free more. But only
      * a young cycle shows that the program has changed its ways, so none is put off for long. */
     if (director->cycles[TINGE_OLD].running && director->promotion > FUTILE_PROMOTION &&
         eden < MOST_BUDGETS_PUT_OFF * director->young_budget_bytes &&
-        (heap->used_bytes < limit || limit == director->hard_bytes))
+        (heap->used_bytes < limit || limit == ceiling_bytes(director, heap)))
         return NULL;
     if (eden >= young_size_bytes(director, heap))
         return "young generation full";
     /* A cycle that needs much more room than it can free falls behind however early it starts, and
      * an early one only finds more alive. */
-    if (eden < tinge_max(TINGE_GRANULE_BYTES / 2, less(limit, heap->used_bytes) / 3 * 2))
+    if (eden < tinge_max(TINGE_GRANULE_BYTES / 2, tinge_less(limit, heap->used_bytes) / 3 * 2))
         return NULL;
     /* The program needs a new page as the mark starts. Survivors need one before the first is
      * freed, and no more than a few after that. */
     if (runway_bytes(director, TINGE_YOUNG, heap) + (double)TINGE_GRANULE_BYTES +
             (double)tinge_min(director->young_copied_bytes, 2 * TINGE_GRANULE_BYTES) >=
-        (double)less(limit, heap->used_bytes))
+        (double)tinge_less(limit, heap->used_bytes))
         return "allocation rate";
-    return (double)heap->used_bytes >= HIGH_USE * (double)limit ? "high use" : NULL;
+    return NULL;
 }
 
 /* The room that young cycles need in order to keep up while an old one runs. */
@@ -234,9 +362,11 @@ static double young_room_bytes(const tinge_director *director, const tinge_heap_
 
     double working = director->rate.mean * director->cycles[TINGE_YOUNG].duration_ns.mean * 2;
     /* None runs while old pages are evacuated, and a prediction can be wrong. */
-    double slack = (double)less(limit_bytes(director), director->cycles[TINGE_OLD].live_bytes) / 4;
+    double slack = (double)tinge_less(tinge_director_aim(director, heap),
+                                      director->cycles[TINGE_OLD].live_bytes) /
+                   4;
 
-    return fmax(fmax(working + (double)least_young_bytes(director), slack),
+    return fmax(fmax(working + (double)least_young_bytes(director, heap), slack),
                 (double)heap->young_bytes * director->promotion);
 }
 
@@ -257,7 +387,7 @@ static const char *unforced_old_cause(const tinge_director *director, const ting
 static const char *old_cause(const tinge_director *director, const tinge_heap_view *heap)
 {
     const tinge_cycle_history *old = &director->cycles[TINGE_OLD];
-    size_t limit = limit_bytes(director);
+    size_t limit = tinge_director_aim(director, heap);
     size_t size = old_bytes(heap);
     size_t kept = old_bytes(&old->at_end);
 
@@ -265,26 +395,17 @@ static const char *old_cause(const tinge_director *director, const tinge_heap_vi
         return NULL;
     if (size >= old_target_bytes(director))
         return "heap growth";
-    if (less(heap->external_bytes, old->at_end.external_bytes) >=
-        tinge_max(2 * LEAST_YOUNG_BYTES, old->live_bytes + old->at_end.external_bytes))
-        return "external memory";
-    /* Early cycles are cheap, and they are what the predictions are made from. */
-    if (old->duration_ns.samples < WARM_UP_CYCLES && size > kept &&
-        size >= limit / 10 * (old->duration_ns.samples + 1) + TINGE_GRANULE_BYTES)
-        return "warm-up";
 
     /* Without growth, another cycle would only find what the last one did. What came while that one
      * ran is growth too, since it was not examined. */
     size_t examined = tinge_min(kept, old_bytes(&old->at_start));
-    if (less(size, examined) > less(limit, examined) / 16) {
-        double filling = runway_bytes(director, TINGE_OLD, heap) * director->promotion;
+    if (tinge_less(size, examined) > tinge_less(limit, examined) / 16 &&
+        runway_bytes(director, TINGE_OLD, heap) + young_room_bytes(director, heap) >=
+            (double)tinge_less(limit, size))
+        return "allocation rate";
 
-        if (filling + young_room_bytes(director, heap) >= (double)less(limit, size))
-            return "allocation rate";
-        if ((double)size >= HIGH_USE * (double)limit)
-            return "high use";
-    }
-    return unforced_old_cause(director, heap);
+    const char *outside = outside_cause(director, TINGE_OLD, heap);
+    return outside ? outside : unforced_old_cause(director, heap);
 }
 
 unsigned tinge_director_workers(const tinge_director *director, tinge_generation_id generation,
@@ -294,7 +415,8 @@ unsigned tinge_director_workers(const tinge_director *director, tinge_generation
         director->cycles[generation].work_ns.mean * scale_since_last(director, generation, heap);
     double filling = director->rate.mean * (generation == TINGE_OLD ? director->promotion : 1);
     size_t used = generation == TINGE_OLD ? old_bytes(heap) : heap->used_bytes;
-    double needed = work_ns * filling / ((double)less(director->hard_bytes, used) + 1);
+    double needed =
+        work_ns * filling / ((double)tinge_less(ceiling_bytes(director, heap), used) + 1);
 
     /* A paced program's rate is the one that the workers allowed, so it never asks for more. */
     if (director->paced_ns > director->cycles[generation].at_start.now_ns)
@@ -333,7 +455,7 @@ double tinge_director_pace(const tinge_director *director, const tinge_heap_view
     const tinge_cycle_history *old = &director->cycles[TINGE_OLD];
     /* Pages are counted when they are taken, so half of one is still to be filled. */
     double unfilled = (double)TINGE_GRANULE_BYTES / 2;
-    double free = (double)less(director->hard_bytes, heap->used_bytes) + unfilled;
+    double free = (double)tinge_less(ceiling_bytes(director, heap), heap->used_bytes) + unfilled;
     double rate = INFINITY;
 
     if (young->running || young_cause(director, heap))
@@ -350,7 +472,7 @@ double tinge_director_pace(const tinge_director *director, const tinge_heap_view
 
 size_t tinge_director_burst_bytes(const tinge_director *director, const tinge_heap_view *heap)
 {
-    return less(director->hard_bytes, heap->used_bytes) / 8;
+    return tinge_less(ceiling_bytes(director, heap), heap->used_bytes) / 8;
 }
 
 bool tinge_director_is_idle(const tinge_director *director, const tinge_heap_view *heap)
@@ -370,10 +492,10 @@ size_t tinge_director_commit_ahead(const tinge_director *director, const tinge_h
 
     double most = (double)heap->used_bytes / 4 + 8 * (double)TINGE_GRANULE_BYTES;
     size_t ahead = heap->used_bytes + (size_t)fmin(soon, most);
-    size_t limit = limit_bytes(director);
+    size_t limit = tinge_director_aim(director, heap);
 
     /* At the hard limit, the relocation reserve is worth having ready too. */
-    return limit == director->hard_bytes ? ahead : tinge_min(ahead, limit);
+    return limit == director->goal.limits.hard_bytes ? ahead : tinge_min(ahead, limit);
 }
 
 size_t tinge_director_commit_keep(const tinge_director *director, const tinge_heap_view *heap)
@@ -382,6 +504,7 @@ size_t tinge_director_commit_keep(const tinge_director *director, const tinge_he
 
     if (tinge_director_is_idle(director, heap))
         return 0;
-    return tinge_max(tinge_min(old_target_bytes(director) + young, limit_bytes(director)),
-                     tinge_director_commit_ahead(director, heap));
+    return tinge_max(
+        tinge_min(old_target_bytes(director) + young, tinge_director_aim(director, heap)),
+        tinge_director_commit_ahead(director, heap));
 }

@@ -1,11 +1,13 @@
 /* director.h: when to collect, with how many workers, and how fast the program may allocate.
  *
  * It is arithmetic on what it is told, with no clock, lock or thread, so that it can be tested on
- * made-up histories. Each generation has two reasons to start a cycle. One is economy: it has
- * reached the size at which a cycle is worth its cost. The other is the deadline: any later, and
- * the heap would reach its limit before the cycle had freed anything. */
+ * made-up histories. The goal (goal.h) gives the program room, in the heap, outside it and in
+ * finalizers. A cycle starts when it is worth its cost, or when any later the room would run out
+ * before it had freed anything. While it runs, the program is paced so that the room lasts. */
 #ifndef TINGE_COLLECT_DIRECTOR_H
 #define TINGE_COLLECT_DIRECTOR_H
+
+#include "collect/goal.h"
 
 #include <tingegc/stats.h>
 
@@ -25,19 +27,12 @@ typedef struct tinge_cycle_plan {
     unsigned workers;
 } tinge_cycle_plan;
 
-/* The heap at one moment. */
-typedef struct tinge_heap_view {
-    uint64_t now_ns;
-    uint64_t allocated_bytes; /* ever */
-    size_t used_bytes;
-    size_t young_bytes;
-    size_t external_bytes;
-} tinge_heap_view;
-
 /* What one generation's cycle found and cost. */
 typedef struct tinge_cycle_report {
     uint64_t work_ns; /* processor time, over all workers */
     size_t live_bytes;
+    size_t waiting_bytes;  /* the part of that which only finalizers keep */
+    size_t padding_bytes;  /* the part that is no object's */
     size_t examined_bytes; /* live or not */
     size_t copied_bytes;
     size_t promoted_bytes; /* in whole pages where they were promoted in place */
@@ -62,8 +57,8 @@ typedef struct tinge_cycle_history {
 } tinge_cycle_history;
 
 typedef struct tinge_director {
-    size_t hard_bytes; /* what the program may fill; the relocation reserve is not included */
-    size_t soft_bytes;
+    tinge_goal goal;
+    size_t least_finals; /* that may be added between two cycles, however cheap those are */
     unsigned most_workers;
     bool generational;
 
@@ -78,10 +73,20 @@ typedef struct tinge_director {
     double promotion; /* bytes that reach the old generation, per byte allocated */
     size_t young_copied_bytes;
     uint64_t eden_bytes; /* allocated between the last two young starts */
+
+    /* Whether survivors stay young until the running old cycle ends, to break a chain. */
+    bool holds_young;
+    bool is_judging_hold;
+    unsigned holds_skipped, holds_to_skip;
+    bool old_was_fleeting; /* much of what the last old cycle examined was dead */
+
+    size_t external_low_bytes[2]; /* the least since each generation's last cycle began */
+    uint64_t judged_finals;       /* added before a cycle began that has now ended */
+    uint64_t live_finals;
 } tinge_director;
 
-void tinge_director_init(tinge_director *director, size_t hard_bytes, size_t soft_bytes,
-                         unsigned most_workers, bool generational, uint64_t now_ns);
+void tinge_director_init(tinge_director *director, tinge_limits limits, unsigned most_workers,
+                         bool generational, uint64_t now_ns);
 
 /* Call often: it measures the allocation rate. */
 void tinge_director_observe(tinge_director *director, const tinge_heap_view *heap);
@@ -104,6 +109,13 @@ double tinge_director_pace(const tinge_director *director, const tinge_heap_view
 
 /* How far the program may get ahead of that pace, after it has been behind it. */
 size_t tinge_director_burst_bytes(const tinge_director *director, const tinge_heap_view *heap);
+
+/* The heap's size that cycles are timed for: the goal's ceiling, or a soft limit below it. */
+size_t tinge_director_aim(const tinge_director *director, const tinge_heap_view *heap);
+
+/* Whether the program has used up its room outside the heap; and for final references. */
+bool tinge_director_external_is_full(const tinge_director *director, const tinge_heap_view *heap);
+bool tinge_director_finals_are_full(const tinge_director *director, const tinge_heap_view *heap);
 
 /* How much to have committed now, and how much not to give back. */
 size_t tinge_director_commit_ahead(const tinge_director *director, const tinge_heap_view *heap);

@@ -1,6 +1,9 @@
 #include "collect/driver.h"
 
 #include "base/clock.h"
+#include "base/sys.h"
+#include "collect/cycle_account.h"
+#include "collect/gauge.h"
 #include "collect/mark_space.h"
 #include "collect/pacer.h"
 #include "collect/space.h"
@@ -15,10 +18,12 @@
 #include "threads/safepoint.h"
 #include "threads/workers.h"
 
-/* The director is consulted once for this much allocation, and once a tick without any. */
-#define CONSULT_BYTES (256 * TINGE_KIB)
+#include <sys/resource.h>
+
 #define TICK_NS TINGE_SECOND
-#define FORCED_YOUNG_PER_OLD 4
+
+#define FEWEST_FINALS 32
+#define MOST_LEAST_FINALS 16384
 
 /* A program that allocates this much during an idle cycle is idle no longer. */
 #define AWAKE_BYTES (2 * TINGE_MIB)
@@ -60,6 +65,12 @@ static struct {
     /* Hints for the old generation's markers, hence relaxed. */
     _Atomic bool young_due;
     _Atomic uint64_t old_turn_ends_ns;
+
+    /* A tinge_room, for threads to read without the lock. Relaxed: it orders nothing. */
+    struct {
+        _Alignas(TINGE_CACHE_LINE_BYTES) _Atomic size_t ceiling_bytes;
+        _Atomic bool external_is_full, finals_are_full;
+    } room;
 } driver;
 
 size_t tinge_driver_reserve_bytes(void)
@@ -70,26 +81,33 @@ size_t tinge_driver_reserve_bytes(void)
     return bytes - bytes % TINGE_GRANULE_BYTES;
 }
 
-void tinge_driver_init(bool generational)
+static tinge_limits chosen_limits(void)
 {
     size_t whole_bytes = tinge_config.max_heap_bytes / TINGE_GRANULE_BYTES * TINGE_GRANULE_BYTES;
+    tinge_limits limits = { whole_bytes - tinge_driver_reserve_bytes(),
+                            tinge_config.soft_max_heap_bytes, tinge_config.heap_factor };
 
-    tinge_director_init(&driver.director, whole_bytes - tinge_driver_reserve_bytes(),
-                        tinge_config.soft_max_heap_bytes, tinge_config.workers, generational,
-                        tinge_now_ns());
-    driver.automatic = true;
+    if (limits.factor <= 0 && tinge_config.max_heap_is_default && tinge_config.soft_heap_is_default)
+        limits.factor = TINGE_DEFAULT_HEAP_FACTOR;
+    return limits;
 }
 
-static tinge_heap_view view_heap(void)
+/* Finalizers often close files, so those that wait are kept to a part of what may be open. */
+static size_t least_finals(void)
 {
-    tinge_heap_view heap = {
-        .now_ns = tinge_now_ns(),
-        .allocated_bytes = tinge_count_read(&tinge_counts.total.allocated_bytes),
-        .external_bytes = tinge_count_read(&tinge_counts.total.external_bytes),
-    };
+    struct rlimit files = { 0 };
 
-    tinge_active_space->usage(&heap.used_bytes, &heap.young_bytes);
-    return heap;
+    TINGE_SYS(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &files);
+    return tinge_min(tinge_max(files.rlim_cur / 4, FEWEST_FINALS), MOST_LEAST_FINALS);
+}
+
+void tinge_driver_init(bool generational)
+{
+    tinge_director_init(&driver.director, chosen_limits(), tinge_config.workers, generational,
+                        tinge_now_ns());
+    driver.director.least_finals = least_finals();
+    driver.automatic = true;
+    driver.room.ceiling_bytes = SIZE_MAX;
 }
 
 static tinge_cycle_kind fit_to_heap(tinge_cycle_kind kind)
@@ -156,10 +174,10 @@ static bool is_threadless(void)
     return threadless;
 }
 
-void tinge_driver_await_progress(uint32_t seen)
+void tinge_driver_await_progress(uint32_t seen, uint64_t most_ns)
 {
     if (!is_threadless() || !take_turn(false))
-        tinge_event_wait(&tinge_driver_progress, seen, TINGE_FOREVER);
+        tinge_event_wait(&tinge_driver_progress, seen, most_ns);
 }
 
 static void stand_in(tinge_mutator *mutator)
@@ -174,13 +192,32 @@ static void stand_in(tinge_mutator *mutator)
     tinge_unblock(mutator);
 }
 
+/* At the hard limit it is supply.c that holds threads back. */
+static void publish_room(const tinge_heap_view *heap)
+{
+    const tinge_director *director = &driver.director;
+    size_t bytes = tinge_goal_ceiling(&director->goal, heap);
+    bool holds = driver.automatic;
+
+    atomic_store_explicit(&driver.room.ceiling_bytes,
+                          holds && bytes < director->goal.limits.hard_bytes ? bytes : SIZE_MAX,
+                          memory_order_relaxed);
+    atomic_store_explicit(&driver.room.external_is_full,
+                          holds && tinge_director_external_is_full(director, heap),
+                          memory_order_relaxed);
+    atomic_store_explicit(&driver.room.finals_are_full,
+                          holds && tinge_director_finals_are_full(director, heap),
+                          memory_order_relaxed);
+}
+
 /* Called with the lock, and releases it: tells everyone what follows from the heap as it is. */
 static void consult_and_unlock(void)
 {
-    tinge_heap_view heap = view_heap();
+    tinge_heap_view heap = tinge_gauge_read();
 
     tinge_director_observe(&driver.director, &heap);
     tinge_trace_heap(heap.used_bytes);
+    publish_room(&heap);
 
     bool wanted = choose(&heap, driver.busy ? TINGE_CYCLE_YOUNG : TINGE_CYCLE_LAST_RESORT).kind;
     bool wake = wanted && !driver.busy;
@@ -243,7 +280,7 @@ void tinge_driver_await(tinge_cycle_kind kind, tinge_ticket ticket)
     driver.awaiters++;
     for (uint32_t seen = tinge_event_read(&tinge_driver_progress);
          !tinge_driver_has_finished(kind, ticket); seen = tinge_event_read(&tinge_driver_progress))
-        tinge_driver_await_progress(seen);
+        tinge_driver_await_progress(seen, TINGE_FOREVER);
     driver.awaiters--;
 }
 
@@ -256,45 +293,59 @@ void tinge_driver_wish(tinge_cycle_kind kind, uint32_t seen)
     tinge_workers_widen(tinge_config.workers);
 }
 
-/* TINGE_COLLECT_EVERY. A thread that gets a whole step ahead waits, so that no cycle is skipped. */
-static void force_cycle(tinge_mutator *mutator, uint64_t step)
+bool tinge_driver_has_unmet_demand(tinge_ticket *ticket)
 {
-    tinge_cycle_kind kind =
-        fit_to_heap(step % FORCED_YOUNG_PER_OLD ? TINGE_CYCLE_YOUNG : TINGE_CYCLE_OLD);
-
     tinge_lock_acquire(&driver.lock);
-    bool behind = driver.demanded[TINGE_CYCLE_YOUNG] || driver.demanded[TINGE_CYCLE_OLD];
-    tinge_ticket earlier = { driver.serial + 1 };
+    bool is_unmet = driver.demanded[TINGE_CYCLE_YOUNG] || driver.demanded[TINGE_CYCLE_OLD];
+    *ticket = (tinge_ticket){ driver.serial + 1 };
     tinge_lock_release(&driver.lock);
-
-    if (behind && !tinge_latch_is_disabled(tinge_mutator_context(mutator))) {
-        tinge_block(mutator);
-        tinge_driver_await(TINGE_CYCLE_YOUNG, earlier);
-        tinge_unblock(mutator);
-    }
-    tinge_driver_demand(kind, "forced");
+    return is_unmet;
 }
 
-void tinge_driver_allocating(tinge_mutator *mutator, size_t bytes)
+void tinge_driver_consult(tinge_mutator *mutator)
 {
-    /* Relaxed, as every counter is. */
-    uint64_t before =
-        __atomic_fetch_add(&tinge_counts.total.allocated_bytes, bytes, __ATOMIC_RELAXED);
-    size_t every = tinge_config.collect_every_bytes;
+    if (!tinge_lock_try(&driver.lock))
+        return;
+    tinge_placement_note();
+    driver.rested = false;
 
-    if (every && before / every != (before + bytes) / every)
-        force_cycle(mutator, (before + bytes) / every);
-    if (before / CONSULT_BYTES != (before + bytes) / CONSULT_BYTES &&
-        tinge_lock_try(&driver.lock)) {
-        tinge_placement_note();
-        driver.rested = false;
+    bool threadless = driver.threadless;
+    consult_and_unlock();
+    if (TINGE_UNLIKELY(threadless))
+        stand_in(mutator);
+}
 
-        bool threadless = driver.threadless;
-        consult_and_unlock();
-        if (TINGE_UNLIKELY(threadless))
-            stand_in(mutator);
-    }
-    tinge_pacer_wait(mutator, bytes);
+tinge_room tinge_driver_room(void)
+{
+    return (tinge_room){ atomic_load_explicit(&driver.room.ceiling_bytes, memory_order_relaxed),
+                         atomic_load_explicit(&driver.room.external_is_full, memory_order_relaxed),
+                         atomic_load_explicit(&driver.room.finals_are_full, memory_order_relaxed) };
+}
+
+void tinge_driver_concede(void)
+{
+    tinge_lock_acquire(&driver.lock);
+    tinge_heap_view heap = tinge_gauge_read();
+
+    tinge_goal_concede(&driver.director.goal, &heap);
+    consult_and_unlock();
+}
+
+void tinge_driver_limits_changed(void)
+{
+    tinge_lock_acquire(&driver.lock);
+    driver.director.goal.limits = chosen_limits();
+    consult_and_unlock();
+}
+
+tinge_selection_advice tinge_driver_advise_selection(void)
+{
+    tinge_lock_acquire(&driver.lock);
+    tinge_heap_view heap = tinge_gauge_read();
+    tinge_selection_advice advice = { tinge_director_aim(&driver.director, &heap),
+                                      driver.automatic && driver.director.holds_young };
+    tinge_lock_release(&driver.lock);
+    return advice;
 }
 
 /* On the driver's thread: the processor time that cycles have used so far. */
@@ -311,9 +362,12 @@ void tinge_driver_began(tinge_generation_id generation)
 {
     running_cycle *cycle = &driver.running[generation];
     uint64_t work_ns = work_done_ns();
+    size_t finals = least_finals();
 
+    tinge_gauge_cycle_begins(generation);
     tinge_lock_acquire(&driver.lock);
-    tinge_heap_view heap = view_heap();
+    driver.director.least_finals = finals;
+    tinge_heap_view heap = tinge_gauge_read();
 
     cycle->work_before_ns = work_ns;
     if (generation == TINGE_YOUNG) {
@@ -325,33 +379,6 @@ void tinge_driver_began(tinge_generation_id generation)
     consult_and_unlock();
 }
 
-static void log_cycle(tinge_generation_id generation, const tinge_cycle_history *history,
-                      const tinge_cycle_report *report)
-{
-    const tinge_cycle_plan *plan = &driver.running[generation].plan;
-
-    tinge_log("%s cycle (%s): %zu -> %zu MiB of %zu committed, %zu KiB live, %zu KiB copied, "
-              "%zu KiB promoted, %.2f ms, %.2f ms of work",
-              generation == TINGE_YOUNG ? "young" : "old", plan->cause,
-              history->at_start.used_bytes / TINGE_MIB, history->at_end.used_bytes / TINGE_MIB,
-              tinge_pages_committed_bytes() / TINGE_MIB, report->live_bytes / TINGE_KIB,
-              report->copied_bytes / TINGE_KIB, report->promoted_bytes / TINGE_KIB,
-              (double)(history->at_end.now_ns - history->at_start.now_ns) / (double)TINGE_MS,
-              (double)report->work_ns / (double)TINGE_MS);
-}
-
-static void count_cycle(tinge_generation_id generation, const tinge_cycle_report *report)
-{
-    tinge_generation_stats *stats = tinge_counts.generations;
-
-    tinge_count(&tinge_counts.total.cycles, 1);
-    tinge_count(&stats[generation].cycles, 1);
-    tinge_count_set(&stats[generation].live_bytes, report->live_bytes);
-    tinge_count_set(&tinge_counts.total.live_bytes,
-                    tinge_count_read(&stats[TINGE_YOUNG].live_bytes) +
-                        tinge_count_read(&stats[TINGE_OLD].live_bytes));
-}
-
 void tinge_driver_ended(tinge_generation_id generation, tinge_cycle_report *report)
 {
     running_cycle *cycle = &driver.running[generation];
@@ -360,11 +387,12 @@ void tinge_driver_ended(tinge_generation_id generation, tinge_cycle_report *repo
     report->work_ns = work_done_ns() - cycle->work_before_ns;
     if (generation == TINGE_YOUNG) /* it is no part of the old cycle's work */
         driver.running[TINGE_OLD].work_before_ns += report->work_ns;
-    count_cycle(generation, report);
+    tinge_cycle_count(generation, report);
     tinge_mark_space_repay();
 
     tinge_lock_acquire(&driver.lock);
-    tinge_heap_view heap = view_heap();
+    report->waiting_bytes = tinge_gauge_cycle_ends(generation);
+    tinge_heap_view heap = tinge_gauge_read();
 
     tinge_trace_cycle_ended(generation, heap.used_bytes);
     tinge_director_ended(&driver.director, generation, &heap, report);
@@ -377,7 +405,7 @@ void tinge_driver_ended(tinge_generation_id generation, tinge_cycle_report *repo
     tinge_event_signal(&tinge_driver_progress);
     consult_and_unlock();
 
-    log_cycle(generation, &history, report);
+    tinge_cycle_log(generation, cycle->plan.cause, &history, report);
     tinge_trace_flush();
 }
 
@@ -416,7 +444,7 @@ bool tinge_driver_young_is_due(void)
 void tinge_driver_run_young(void)
 {
     tinge_lock_acquire(&driver.lock);
-    tinge_heap_view heap = view_heap();
+    tinge_heap_view heap = tinge_gauge_read();
     tinge_cycle_plan plan = choose(&heap, TINGE_CYCLE_YOUNG);
 
     driver.running[TINGE_YOUNG].plan = plan;
@@ -480,7 +508,7 @@ static bool has_chore(void)
 static bool take_turn(bool quiet)
 {
     tinge_lock_acquire(&driver.lock);
-    tinge_heap_view heap = view_heap();
+    tinge_heap_view heap = tinge_gauge_read();
     tinge_cycle_plan plan = choose(&heap, TINGE_CYCLE_LAST_RESORT);
     bool may_work = !driver.busy && !driver.suspenders;
     bool chore = may_work && !plan.kind && has_chore();
@@ -533,8 +561,9 @@ static void driver_main(void *unused)
         uint64_t start_ns = tinge_now_ns();
         tinge_event_wait(&driver.wake, seen, TICK_NS);
         tinge_placement_step_aside();
-        quiet = tinge_now_ns() - start_ns >= TICK_NS &&
-                tinge_count_read(&tinge_counts.total.allocated_bytes) - allocated < CONSULT_BYTES;
+        quiet =
+            tinge_now_ns() - start_ns >= TICK_NS &&
+            tinge_count_read(&tinge_counts.total.allocated_bytes) - allocated < TINGE_CONSULT_BYTES;
     }
 }
 
@@ -587,5 +616,7 @@ void tinge_driver_set_automatic(bool automatic)
 {
     tinge_lock_acquire(&driver.lock);
     driver.automatic = automatic;
+    tinge_heap_view heap = tinge_gauge_read();
+    publish_room(&heap);
     tinge_lock_release(&driver.lock);
 }

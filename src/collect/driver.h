@@ -9,6 +9,7 @@
 #define TINGE_COLLECT_DRIVER_H
 
 #include "collect/director.h"
+#include "os/memory.h"
 #include "threads/mutator.h"
 
 /* The thread itself starts when it is first needed. */
@@ -19,9 +20,24 @@ size_t tinge_driver_reserve_bytes(void);
 
 /* For the program's threads */
 
-/* Counts `bytes` that the running thread is about to take, starts a cycle if one is due, and delays
- * the thread if it is outrunning one. A safepoint, unless its latch is disabled. */
-void tinge_driver_allocating(tinge_mutator *mutator, size_t bytes);
+/* A running thread has the director look at the heap once for this much allocation, unless another
+ * is doing so. A safepoint, unless its latch is disabled. */
+#define TINGE_CONSULT_BYTES (256 * TINGE_KIB)
+void tinge_driver_consult(tinge_mutator *mutator);
+
+/* What the goal allowed at the director's last look. It takes no lock. */
+typedef struct tinge_room {
+    size_t ceiling_bytes; /* SIZE_MAX if there is only the hard limit */
+    bool external_is_full, finals_are_full;
+} tinge_room;
+
+tinge_room tinge_driver_room(void);
+
+/* Raises the goal, which a full cycle has failed to meet. */
+void tinge_driver_concede(void);
+
+/* Takes the limits and the factor from the settings again. */
+void tinge_driver_limits_changed(void);
 
 /* Has the director look at the heap now. */
 void tinge_driver_reconsider(void);
@@ -40,6 +56,11 @@ bool tinge_driver_has_finished(tinge_cycle_kind kind, tinge_ticket ticket);
 /* Has a cycle of at least `kind` begin after this call. */
 tinge_ticket tinge_driver_demand(tinge_cycle_kind kind, const char *cause);
 
+/* Whether a young or old cycle that was demanded has yet to begin; and the ticket that it will
+ * meet.
+ */
+bool tinge_driver_has_unmet_demand(tinge_ticket *ticket);
+
 /* Waits for such a cycle. The caller must not be a running mutator. */
 void tinge_driver_await(tinge_cycle_kind kind, tinge_ticket ticket);
 
@@ -47,7 +68,7 @@ void tinge_driver_await(tinge_cycle_kind kind, tinge_ticket ticket);
 extern tinge_event tinge_driver_progress;
 
 /* Waits for a signal after `seen`. The caller must not be a running mutator (DRV-STAND-IN). */
-void tinge_driver_await_progress(uint32_t seen);
+void tinge_driver_await_progress(uint32_t seen, uint64_t most_ns);
 
 /* A stalled thread wishes for a cycle. Unlike a demand, a wish is met by any cycle of that kind
  * that ends, and is not made if there has been progress since `seen` was read. */
@@ -70,7 +91,8 @@ void tinge_driver_set_automatic(bool automatic);
 
 /* For the space, from inside a cycle */
 
-/* Bracket each generation's cycle. The space fills in all of the report but the work. */
+/* Bracket each generation's cycle. The space fills in all of the report but the work and the
+ * waiting bytes. */
 void tinge_driver_began(tinge_generation_id generation);
 void tinge_driver_ended(tinge_generation_id generation, tinge_cycle_report *report);
 
@@ -80,6 +102,13 @@ unsigned tinge_driver_workers(tinge_generation_id generation);
 /* Whether the running old cycle is to compact nearly everything. An idle cycle is not once the
  * program is back at work, which would get no young cycle until all the copying was done. */
 bool tinge_driver_wants_full_compaction(void);
+
+typedef struct tinge_selection_advice {
+    size_t heap_bytes; /* the size that the heap is being kept to */
+    bool holds_young;  /* survivors should not be promoted yet */
+} tinge_selection_advice;
+
+tinge_selection_advice tinge_driver_advise_selection(void);
 
 /* Whether old marking should make way for a young cycle. Any worker may ask. */
 bool tinge_driver_young_is_due(void);

@@ -1,5 +1,6 @@
 core_sources += files(
   'conservative.c',
+  'cycle_account.c',
   'director.c',
   'driver.c',
   'fixed/allocate.c',
@@ -12,6 +13,8 @@ core_sources += files(
   'fixed/trace.c',
   'fixed/weak.c',
   'fixed_verify.c',
+  'gauge.c',
+  'goal.c',
   'hold.c',
   'mark_end.c',
   'mark_space.c',
@@ -35,7 +38,9 @@ core_sources += files(
   'moving/weak.c',
   'pacer.c',
   'plausible.c',
+  'references/backlog.c',
   'references/discover.c',
+  'references/exiting.c',
   'references/finalizers.c',
   'references/finals.c',
   'references/process.c',
@@ -45,4 +50,5 @@ core_sources += files(
   'references/waiting.c',
   'supply.c',
   'sweep.c',
+  'throttle.c',
 )

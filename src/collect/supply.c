@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "collect/driver.h"
+#include "collect/references/backlog.h"
 #include "collect/references/finalizers.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
@@ -35,7 +36,7 @@ static bool take_through(tinge_cycle_kind kind, tinge_need *need)
         if (finished)
             return false;
         tinge_driver_wish(kind, seen);
-        tinge_driver_await_progress(seen);
+        tinge_driver_await_progress(seen, TINGE_FOREVER);
     }
 }
 
@@ -51,8 +52,8 @@ static bool stall(tinge_need *need, uint64_t asked_ns)
             return true;
         gate.exhausted_since_ns = last_resort_ns;
     }
-    /* Relocation can do without its reserve, by compacting in place. */
-    return need->take(need, 0);
+    /* Relocation can do without its reserve, by compacting in place. Finalizers cannot. */
+    return !tinge_backlog_can_be_awaited() && need->take(need, 0);
 }
 
 /* In the gate. */
@@ -115,8 +116,10 @@ bool tinge_supply(tinge_mutator *mutator, tinge_need *need)
         if (round == MOST_FINALIZER_ROUNDS ||
             tinge_latch_is_disabled(tinge_mutator_context(mutator)))
             return false;
-        tinge_finalizers_yield(mutator);
-        if (tinge_finalizers_finished() == finished)
+
+        bool awaits = tinge_backlog_can_be_awaited();
+        tinge_backlog_await_all(mutator);
+        if (!awaits && tinge_finalizers_finished() == finished)
             return false;
     }
 }

@@ -58,6 +58,10 @@ void tinge_pages_give(tinge_addr start, size_t bytes);
  * what is in the way. */
 bool tinge_pages_stretch(size_t bytes);
 
+/* Changes the limit, to no more than the reservation. False, with no change, if more is in use. One
+ * thread at a time may call it. */
+bool tinge_pages_set_limit(size_t bytes);
+
 size_t tinge_pages_used_bytes(void);
 size_t tinge_pages_committed_bytes(void);
 

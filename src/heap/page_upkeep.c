@@ -5,6 +5,7 @@
 #include "heap/page_pool.h"
 #include "os/memory.h"
 #include "os/settings.h"
+#include "telemetry/counters.h"
 
 /* The most granules looked at, or uncommitted, for one hold of the lock. */
 #define UNCOMMIT_BATCH 16
@@ -145,4 +146,43 @@ size_t tinge_pages_uncommit(size_t keep_bytes, uint64_t idle_ns)
     for (size_t end = SIZE_MAX; end && idle_ns <= now_ns;)
         granules += uncommit_below(&end, keep_bytes / TINGE_GRANULE_BYTES, now_ns - idle_ns);
     return granules * TINGE_GRANULE_BYTES;
+}
+
+/* With the lock. */
+static void set_limit(size_t granules, size_t stretch)
+{
+    tinge_pool.limit = tinge_min(granules + stretch, tinge_pool.ledger.granules);
+    tinge_pool.stretch = tinge_pool.limit - granules;
+    tinge_count_set(&tinge_counts.total.max_heap_bytes, granules * TINGE_GRANULE_BYTES);
+}
+
+/* On the way down the limit follows what is charged, which other threads then cannot raise. */
+bool tinge_pages_set_limit(size_t bytes)
+{
+    size_t wanted = bytes / TINGE_GRANULE_BYTES;
+
+    tinge_lock_acquire(&tinge_pool.lock);
+    size_t stretch = tinge_pool.stretch, before = tinge_pool.limit - stretch;
+
+    while (wanted < before && charged() > wanted && in_state(TINGE_GRANULE_USED) <= wanted) {
+        set_limit(charged(), 0);
+        tinge_lock_release(&tinge_pool.lock);
+        bool has_shrunk = tinge_pages_uncommit(bytes, 0) != 0;
+
+        tinge_lock_acquire(&tinge_pool.lock);
+        if (has_shrunk)
+            continue;
+        if (!in_state(TINGE_GRANULE_MOVING) && !in_state(TINGE_GRANULE_EVICTED))
+            break;
+        tinge_pool_await();
+    }
+
+    bool fits = wanted >= before || charged() <= wanted;
+    size_t granules = fits ? wanted : before;
+
+    set_limit(granules, fits && wanted < before
+                            ? 0
+                            : tinge_max(stretch, tinge_max(charged(), granules) - granules));
+    tinge_pool_unlock();
+    return fits;
 }

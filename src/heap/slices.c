@@ -298,7 +298,7 @@ static bool charge(size_t bytes)
     size_t taken = atomic_load_explicit(&taken_bytes, memory_order_relaxed);
 
     do {
-        if (bytes > limit - taken)
+        if (taken > limit || bytes > limit - taken)
             return false;
     } while (!atomic_compare_exchange_weak_explicit(&taken_bytes, &taken, taken + bytes,
                                                     memory_order_relaxed, memory_order_relaxed));

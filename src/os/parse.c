@@ -115,6 +115,17 @@ bool tinge_parse_size(const char *text, size_t *bytes)
     return true;
 }
 
+bool tinge_parse_factor(const char *text, double *factor)
+{
+    decimal number;
+    const char *suffix = read_decimal(skip_blanks(text), &number);
+
+    if (!suffix || !(tinge_parse_is(suffix, "") || tinge_parse_is(suffix, "x")))
+        return false;
+    *factor = (double)number.whole + (double)number.numerator / (double)number.denominator;
+    return true;
+}
+
 bool tinge_parse_switch(const char *text, bool *on)
 {
     static const char *const words[] = { "off", "on", "0", "1", "false", "true", "no", "yes" };

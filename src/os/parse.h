@@ -11,6 +11,9 @@
  * 100%, of the memory that the process may use. */
 bool tinge_parse_size(const char *text, size_t *bytes);
 
+/* 2, 1.5 or 2.5x. */
+bool tinge_parse_factor(const char *text, double *factor);
+
 /* on, off, 1, 0, true, false, yes or no. */
 bool tinge_parse_switch(const char *text, bool *on);
 

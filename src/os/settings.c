@@ -8,6 +8,7 @@
 #include "telemetry/log.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -19,6 +20,7 @@
 #define DEFAULT_LEAK_STATUS 23 /* as LeakSanitizer's */
 
 #define ACCEPTED_HEAP "a size from 8M to 512G, such as 512M, 1.5G or 50%"
+#define ACCEPTED_FACTOR "a number from 1.25 to 100, such as 2 or 1.5"
 #define ACCEPTED_WORKERS "a whole number from 1 to 64"
 
 _Static_assert(TINGE_MIN_HEAP_BYTES == 8 * TINGE_MIB && TINGE_MAX_HEAP_BYTES == 512 * TINGE_GIB &&
@@ -54,6 +56,21 @@ static bool read_size_or_off(const char *text, void *member)
     if (!tinge_parse_switch(text, &on) || on)
         return tinge_parse_size(text, member);
     *(size_t *)member = 0;
+    return true;
+}
+
+static bool is_heap_factor(double factor)
+{
+    return factor >= TINGE_LEAST_HEAP_FACTOR && factor <= TINGE_MOST_HEAP_FACTOR;
+}
+
+static bool read_factor(const char *text, void *member)
+{
+    double factor;
+
+    if (!tinge_parse_factor(text, &factor) || !is_heap_factor(factor))
+        return false;
+    *(double *)member = factor;
     return true;
 }
 
@@ -136,6 +153,7 @@ static bool read_count(const char *text, void *member)
 
 static const value_kind a_heap_size = { read_heap_size, ACCEPTED_HEAP };
 static const value_kind a_size_or_off = { read_size_or_off, "a size such as 64K or 1M, or off" };
+static const value_kind a_factor = { read_factor, ACCEPTED_FACTOR };
 static const value_kind a_worker_count = { read_workers, ACCEPTED_WORKERS };
 static const value_kind a_switch = { read_switch, "on, off, 1, 0, true, false, yes or no" };
 static const value_kind a_seed = { read_seed, "a whole number as the seed, on or off" };
@@ -155,6 +173,7 @@ static const struct setting {
 } table[] = {
     { "TINGE_MAX_HEAP", &a_heap_size, MEMBER(max_heap_bytes) },
     { "TINGE_SOFT_MAX_HEAP", &a_heap_size, MEMBER(soft_max_heap_bytes) },
+    { "TINGE_HEAP_FACTOR", &a_factor, MEMBER(heap_factor) },
     { "TINGE_COLLECT_EVERY", &a_size_or_off, MEMBER(collect_every_bytes) },
     { "TINGE_STATS", &a_path, MEMBER(stats_path) },
     { "TINGE_TRACE", &a_path, MEMBER(trace_path) },
@@ -264,7 +283,7 @@ static bool check_option(const char *name, size_t value, bool in_range, const ch
 }
 
 /* The environment's values have been checked, so a bad one here is the program's. */
-static bool check_options(const tinge_settings *settings)
+bool tinge_settings_check(const tinge_settings *settings)
 {
     size_t hard = settings->max_heap_bytes, soft = settings->soft_max_heap_bytes;
     bool good = check_option("max_heap_bytes", hard, is_heap_size(hard), ACCEPTED_HEAP);
@@ -272,6 +291,10 @@ static bool check_options(const tinge_settings *settings)
     good &= check_option("soft_max_heap_bytes", soft, is_heap_size(soft), ACCEPTED_HEAP);
     good &= check_option("workers", settings->workers, settings->workers <= TINGE_MAX_WORKERS,
                          ACCEPTED_WORKERS);
+    if (fpclassify(settings->heap_factor) != FP_ZERO && !is_heap_factor(settings->heap_factor)) {
+        tinge_warn("the option heap_factor is not valid: expected " ACCEPTED_FACTOR);
+        good = false;
+    }
     return good;
 }
 
@@ -299,7 +322,8 @@ void tinge_settings_fill(tinge_settings *settings, const tinge_machine *machine)
         settings->max_heap_bytes = default_heap_size(machine->memory_bytes / 4 * 3);
         settings->max_heap_is_default = true;
     }
-    if (!settings->soft_max_heap_bytes)
+    settings->soft_heap_is_default = !settings->soft_max_heap_bytes;
+    if (settings->soft_heap_is_default)
         settings->soft_max_heap_bytes = settings->max_heap_is_default
                                             ? default_heap_size(machine->memory_bytes / 2)
                                             : settings->max_heap_bytes;
@@ -325,7 +349,7 @@ bool tinge_settings_read_values(tinge_settings *settings)
 
     bool good = read_environment(settings);
     good &= settle_reclaim(settings);
-    return check_options(settings) && good;
+    return tinge_settings_check(settings) && good;
 }
 
 bool tinge_settings_read(tinge_settings *settings)

@@ -41,9 +41,11 @@ typedef struct tinge_leak_settings {
 } tinge_leak_settings;
 
 typedef struct tinge_settings {
-    size_t max_heap_bytes;         /* TINGE_MAX_HEAP */
-    size_t soft_max_heap_bytes;    /* TINGE_SOFT_MAX_HEAP */
-    bool max_heap_is_default;      /* nobody chose it, so a smaller reservation may lower it */
+    /* A linked program may change the first five, with the driver suspended. */
+    _Atomic size_t max_heap_bytes;      /* TINGE_MAX_HEAP */
+    _Atomic size_t soft_max_heap_bytes; /* TINGE_SOFT_MAX_HEAP */
+    bool max_heap_is_default;           /* nobody chose it, so a smaller reservation may lower it */
+    bool soft_heap_is_default;
     double heap_factor;            /* TINGE_HEAP_FACTOR; 0 if nobody chose it */
     size_t collect_every_bytes;    /* TINGE_COLLECT_EVERY; 0 is off */
     const char *stats_path;        /* TINGE_STATS; NULL is off */
@@ -63,6 +65,9 @@ typedef struct tinge_settings {
 } tinge_settings;
 
 extern tinge_settings tinge_config;
+
+/* Whether the limits, the factor and the worker count are valid, or 0. If not, it says why. */
+bool tinge_settings_check(const tinge_settings *settings);
 
 /* The defaults, with 0 for the limits and the worker count. */
 void tinge_settings_default(tinge_settings *settings);

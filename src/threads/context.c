@@ -66,6 +66,7 @@ void tinge_context_destroy(tinge_context *context)
     tinge_lock_acquire(&context->lock);
     make_unusable(context);
     context->in_use = false;
+    tinge_stack_roots_forget(context);
     free(context->stack.copy);
     tinge_lock_release(&context->lock);
 

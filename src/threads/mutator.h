@@ -37,6 +37,7 @@ typedef struct tinge_context {
     tinge_range *ranges;
     uint64_t epoch;
     tinge_stack_image stack;
+    size_t local_bytes, word_bytes; /* its parts of tinge_stack_roots_bytes() */
     tinge_lock lock; /* guards `in_use`, changes of `carrier`, and all of it while parked */
     bool in_use;
     struct tinge_context *next; /* constant: contexts are reused, and never freed */

@@ -10,6 +10,29 @@
 /* A stack holds the sanitizers' red zones, and a blocked thread writes to it as it is read. */
 #define READS_RAW_STACK __attribute__((no_sanitize("address", "thread")))
 
+/* A frame is healed twice in every cycle, young or old, and on the program's time. */
+#define BYTES_A_FRAME 256
+
+static _Atomic size_t all_bytes; /* relaxed: it only counts */
+
+static void reckon(size_t *part, size_t bytes)
+{
+    if (bytes != *part)
+        atomic_fetch_add_explicit(&all_bytes, bytes - *part, memory_order_relaxed);
+    *part = bytes;
+}
+
+size_t tinge_stack_roots_bytes(void)
+{
+    return atomic_load_explicit(&all_bytes, memory_order_relaxed);
+}
+
+void tinge_stack_roots_forget(tinge_context *context)
+{
+    reckon(&context->local_bytes, 0);
+    reckon(&context->word_bytes, 0);
+}
+
 static void visit_local(tinge_local *local, bool never_immediate, tinge_local_fn *visit,
                         void *argument)
 {
@@ -19,6 +42,8 @@ static void visit_local(tinge_local *local, bool never_immediate, tinge_local_fn
 
 void tinge_context_each_local(tinge_context *context, tinge_local_fn *visit, void *argument)
 {
+    size_t bytes = 0;
+
     for (const tinge_frame *frame = context->handle.frames_; frame; frame = frame->outer_) {
         tinge_local *const *variables = (tinge_local *const *)(frame + 1);
 
@@ -28,10 +53,12 @@ void tinge_context_each_local(tinge_context *context, tinge_local_fn *visit, voi
         for (uint32_t i = 0; i < frame->count_; i++)
             visit_local(variables[i], frame->unaligned_ >> (frame->count_ - 1 - i) & 1, visit,
                         argument);
+        bytes += BYTES_A_FRAME;
     }
     for (const tinge_range *range = context->ranges; range; range = range->next_)
-        for (void **word = range->begin; word < range->end; word++)
+        for (void **word = range->begin; word < range->end; word++, bytes += sizeof *word)
             visit_local((tinge_local *)word, false, visit, argument);
+    reckon(&context->local_bytes, bytes);
 }
 
 READS_RAW_STACK static void visit_words(const tinge_local *words, size_t count,
@@ -56,6 +83,7 @@ void tinge_context_each_stack_word(tinge_context *context, tinge_word_fn *visit,
     visit_words(image->copy, image->copy_words, visit, argument);
     visit_words((const tinge_local *)image->rest, (image->high - image->rest) / sizeof(uintptr_t),
                 visit, argument);
+    reckon(&context->word_bytes, image->high - image->rest + image->copy_words * sizeof(uintptr_t));
 }
 
 bool tinge_stack_image_init(tinge_stack_image *image, uintptr_t low, uintptr_t high)

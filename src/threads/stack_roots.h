@@ -18,6 +18,11 @@ typedef void tinge_word_fn(uintptr_t word, void *argument);
 /* Visits each word of a conservative stack and its registers that lies inside the heap. */
 void tinge_context_each_stack_word(tinge_context *context, tinge_word_fn *visit, void *argument);
 
+/* What those two read when they last visited each context, as bytes of live data that would cost a
+ * cycle as much. Any thread may ask. */
+size_t tinge_stack_roots_bytes(void);
+void tinge_stack_roots_forget(tinge_context *context);
+
 /* False if out of memory. The image starts out empty. */
 bool tinge_stack_image_init(tinge_stack_image *image, uintptr_t low, uintptr_t high);
 

@@ -51,7 +51,8 @@ static void start(size_t hard_bytes, size_t soft_bytes, bool generational, size_
     heap = (tinge_heap_view){ .now_ns = TINGE_SECOND, .used_bytes = live_bytes };
     memset(cycles, 0, sizeof cycles);
     program.live_bytes = live_bytes;
-    tinge_director_init(&director, hard_bytes, soft_bytes, MOST_WORKERS, generational, heap.now_ns);
+    tinge_director_init(&director, (tinge_limits){ hard_bytes, soft_bytes, 0 }, MOST_WORKERS,
+                        generational, heap.now_ns);
 }
 
 static void begin(tinge_generation_id id, unsigned workers)
@@ -98,7 +99,7 @@ static void allocate_for_a_step(void)
 
     seen.paced_steps += paced;
     /* The page being filled is counted whole, which the real heap's figure includes. */
-    if (heap.used_bytes + bytes > director.hard_bytes + MIB) {
+    if (heap.used_bytes + bytes > tinge_goal_ceiling(&director.goal, &heap) + MIB) {
         seen.stalled_steps++;
         return;
     }
@@ -158,12 +159,39 @@ Test(director, a_small_quiet_program_is_left_alone)
     }
 }
 
+static void start_with_goal(double factor, bool generational, size_t live_bytes)
+{
+    start(64 * GIB, 64 * GIB, generational, live_bytes);
+    director.goal.limits.factor = factor;
+    tinge_goal_measured(&director.goal, &heap, &heap, live_bytes);
+}
+
+Test(director, a_program_that_outruns_the_collector_is_paced_within_its_goal)
+{
+    for (int generational = 0; generational < 2; generational++) {
+        program.survival = 0.5;
+        program.ns_per_byte = 8;
+        start_with_goal(2, generational, 200 * MIB);
+        run_settled(10, 4000);
+        cr_assert_leq(seen.peak_bytes, 416 * MIB);
+        cr_assert_lt(seen.stalled_steps, seen.paced_steps / 4, "generations: %d", generational);
+        cr_assert_gt(seen.allocated_bytes, 1500 * MIB);
+    }
+}
+
+Test(director, the_goal_falls_when_the_live_data_has)
+{
+    start_with_goal(3, false, 400 * MIB);
+    program.live_bytes = 10 * MIB;
+    run(100, 500);
+    cr_assert_leq(tinge_goal_ceiling(&director.goal, &heap), 50 * MIB);
+}
+
 Test(director, a_first_cycle_comes_early_to_learn_from)
 {
     start(64 * MIB, 64 * MIB, false, 0);
     while (!seen.cycles[TINGE_OLD])
         run(0.01, 10);
-    cr_assert_str_eq(seen.first_old.cause, "warm-up");
     cr_assert_lt(seen.peak_bytes, 32 * MIB);
 }
 
@@ -198,7 +226,6 @@ Test(director, a_trickle_is_collected_before_the_heap_is_full)
     start(100 * MIB, 100 * MIB, false, 80 * MIB);
     run_settled(50, 1);
     cr_assert_gt(seen.cycles[TINGE_OLD], 0);
-    cr_assert_str_eq(seen.first_old.cause, "high use");
     cr_assert_lt(seen.peak_bytes, 100 * MIB);
 }
 

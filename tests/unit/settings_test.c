@@ -135,6 +135,25 @@ Test(settings, environment_overrides_options)
     cr_assert_str_empty(captured());
 }
 
+Test(settings, the_heap_factor_is_read_as_people_type_it)
+{
+    static const char *const good[] = { "2.5", " 2.50 ", "2.5x", "2.5 X" };
+    static const char *const bad[] = { "1", "101", "-2", "2,5", "twice", "250%" };
+
+    for (size_t i = 0; i < COUNT_OF(good); i++) {
+        tinge_settings read = settings;
+
+        setenv("TINGE_HEAP_FACTOR", good[i], 1);
+        cr_assert(tinge_settings_resolve(&read), "%s", good[i]);
+        cr_assert_float_eq(read.heap_factor, 2.5, 1e-9);
+    }
+    for (size_t i = 0; i < COUNT_OF(bad); i++) {
+        setenv("TINGE_HEAP_FACTOR", bad[i], 1);
+        cr_assert_not(tinge_settings_resolve(&settings), "%s", bad[i]);
+    }
+    ASSERT_HAS(captured(), "TINGE_HEAP_FACTOR=2,5 is not valid");
+}
+
 Test(settings, soft_limit_gives_way_to_the_hard_one)
 {
     settings.soft_max_heap_bytes = TINGE_GIB;

@@ -10,6 +10,8 @@ typedef struct nursery {
     tinge_tenure tenure;
     size_t bytes[AGES];
     size_t promoted_bytes, copied_bytes;
+    size_t heap_bytes;
+    bool holds;
 } nursery;
 
 static unsigned run_cycles(nursery *young, const double survival[AGES], int cycles)
@@ -26,8 +28,9 @@ static unsigned run_cycles(nursery *young, const double survival[AGES], int cycl
             census.live_bytes[age] = (size_t)((double)young->bytes[age] * survival[age]);
             young->bytes[age] = 0;
         }
-        threshold = tinge_tenure_threshold(&young->tenure, &census);
-        cr_assert_leq(threshold, young->tenure.oldest);
+        threshold =
+            tinge_tenure_threshold(&young->tenure, &census, young->heap_bytes, young->holds);
+        cr_assert_leq(threshold, TINGE_OLDEST_YOUNG_AGE);
         for (unsigned age = 0; age < AGES; age++) {
             young->copied_bytes += census.live_bytes[age];
             if (age >= threshold)
@@ -44,7 +47,7 @@ static const double lasting[AGES] = { 0.05, 1, 1, 1 };
 
 Test(tenure, survivors_that_go_on_dying_are_kept_young)
 {
-    nursery young = { .tenure.oldest = TINGE_OLDEST_YOUNG_AGE };
+    nursery young = { .heap_bytes = TINGE_GIB };
 
     run_cycles(&young, dying, 100);
     cr_assert_lt(young.promoted_bytes, 100 * EDEN_BYTES / 20 / 10);
@@ -52,7 +55,7 @@ Test(tenure, survivors_that_go_on_dying_are_kept_young)
 
 Test(tenure, survivors_that_last_are_not_copied_again_and_again)
 {
-    nursery young = { .tenure.oldest = TINGE_OLDEST_YOUNG_AGE };
+    nursery young = { .heap_bytes = TINGE_GIB };
 
     run_cycles(&young, lasting, 100);
     cr_assert_lt(young.copied_bytes, young.promoted_bytes / 2 * 3);
@@ -60,7 +63,7 @@ Test(tenure, survivors_that_last_are_not_copied_again_and_again)
 
 Test(tenure, the_threshold_follows_a_change_of_behaviour)
 {
-    nursery young = { .tenure.oldest = TINGE_OLDEST_YOUNG_AGE };
+    nursery young = { .heap_bytes = TINGE_GIB };
 
     run_cycles(&young, lasting, 50);
     run_cycles(&young, dying, 100);
@@ -70,16 +73,23 @@ Test(tenure, the_threshold_follows_a_change_of_behaviour)
 
 Test(tenure, when_nearly_everything_survives_it_is_promoted_at_once)
 {
-    nursery young = { .tenure.oldest = TINGE_OLDEST_YOUNG_AGE };
+    nursery young = { .heap_bytes = TINGE_GIB };
 
     cr_assert_eq(run_cycles(&young, (const double[AGES]){ 0.95, 0.1, 0.1, 0.1 }, 1), 0);
 }
 
 Test(tenure, a_small_heap_has_fewer_ages)
 {
-    nursery young = { .tenure.oldest = tinge_tenure_oldest(8 * TINGE_MIB) };
+    nursery tiny = { .heap_bytes = 8 * TINGE_MIB }, small = { .heap_bytes = 16 * TINGE_MIB };
 
-    cr_assert_lt(young.tenure.oldest, TINGE_OLDEST_YOUNG_AGE);
-    cr_assert_eq(tinge_tenure_oldest(1024 * TINGE_MIB), TINGE_OLDEST_YOUNG_AGE);
-    cr_assert_eq(run_cycles(&young, dying, 40), young.tenure.oldest);
+    cr_assert_eq(run_cycles(&tiny, dying, 40), 0);
+    cr_assert_eq(run_cycles(&small, dying, 40), 1);
+}
+
+Test(tenure, a_hold_keeps_young_what_would_be_promoted_at_once)
+{
+    nursery young = { .heap_bytes = 16 * TINGE_MIB, .holds = true };
+
+    run_cycles(&young, (const double[AGES]){ 1, 1, 1, 1 }, TINGE_OLDEST_YOUNG_AGE);
+    cr_assert_eq(young.promoted_bytes, 0);
 }

@@ -70,7 +70,7 @@ void tinge_fixed_collect(const tinge_cycle_plan *plan)
     mark(plan->kind);
     tinge_trace_phase(TINGE_OLD, "references");
     tinge_references_process(TINGE_OLD);
-    report.live_bytes = tinge_fixed_tracers_tally();
+    tinge_fixed_tracers_tally(&report);
     tinge_fixed_verify_marked_heap();
     tinge_fixed_release();
     sweep(&report);

@@ -3,6 +3,7 @@
 #include "collect/driver.h"
 #include "collect/supply.h"
 #include "collect/sweep.h"
+#include "collect/throttle.h"
 #include "heap/fixed_space.h"
 #include "heap/page_alloc.h"
 #include "os/memory.h"
@@ -142,7 +143,7 @@ bool tinge_take_blocks(tinge_mutator *mutator, tinge_block_order order, bool *ze
                         .agent = tinge_fixed_agent_of(mutator),
                         .order = order };
 
-    tinge_driver_allocating(mutator, order.count * order.block_bytes);
+    tinge_throttle_allocation(mutator, order.count * order.block_bytes);
     need.own = tinge_arena_nearby((tinge_block_source){ .arena = need.agent->arena });
     /* The last is for a thread that could not wait for a cycle to open the reserve. */
     bool taken =

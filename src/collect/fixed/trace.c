@@ -1,6 +1,7 @@
 #include "collect/fixed/trace.h"
 
 #include "collect/fixed/objects.h"
+#include "collect/gauge.h"
 #include "os/settings.h"
 #include "telemetry/counters.h"
 
@@ -26,18 +27,16 @@ tinge_fixed_tracer *tinge_fixed_tracer_for(unsigned worker)
     return &tracers[worker];
 }
 
-size_t tinge_fixed_tracers_tally(void)
+void tinge_fixed_tracers_tally(tinge_cycle_report *report)
 {
-    size_t bytes = 0;
-
     for (unsigned worker = 0; worker < tinge_config.workers; worker++) {
         tinge_fixed_tracer *tracer = &tracers[worker];
 
         tinge_count(&tinge_counts.generations[TINGE_OLD].marked_objects, tracer->marked_objects);
-        bytes += tracer->marked_bytes;
-        tracer->marked_objects = tracer->marked_bytes = 0;
+        report->live_bytes += tracer->marked_bytes;
+        report->padding_bytes += tracer->padding_bytes;
+        tracer->marked_objects = tracer->marked_bytes = tracer->padding_bytes = 0;
     }
-    return bytes;
 }
 
 TINGE_ALWAYS_INLINE void visit_slot(tinge_ref *slot, void *tracer)
@@ -45,9 +44,11 @@ TINGE_ALWAYS_INLINE void visit_slot(tinge_ref *slot, void *tracer)
     tinge_fixed_trace_slot(tracer, slot);
 }
 
-TINGE_ALWAYS_INLINE void count_marked(tinge_fixed_tracer *tracer, tinge_fixed_block block)
+TINGE_ALWAYS_INLINE void count_marked(tinge_fixed_tracer *tracer, tinge_fixed_block block,
+                                      tinge_shape shape)
 {
     tracer->marked_objects++;
+    tracer->padding_bytes += tinge_block_bytes(block) - shape.prefix_bytes - shape.payload_bytes;
     tracer->marked_bytes += tinge_block_bytes(block);
 }
 
@@ -61,9 +62,9 @@ static void scan_unusual(tinge_fixed_tracer *tracer, tinge_addr object, tinge_fi
     if (!tinge_block_mark(block))
         return;
 
-    count_marked(tracer, block);
-    tinge_scan_unusual(tinge_fixed_weak_worker(tracer), &tracer->feed, object,
-                       tinge_shape_of(object), visit_slot);
+    tinge_shape shape = tinge_shape_of(object);
+    count_marked(tracer, block, shape);
+    tinge_scan_unusual(tinge_fixed_weak_worker(tracer), &tracer->feed, object, shape, visit_slot);
 }
 
 /* A state's address comes from its span's descriptor, which is a miss of its own. So that is
@@ -104,7 +105,7 @@ TINGE_ALWAYS_INLINE void scan_entry(void *argument, tinge_mark_entry entry)
         return;
     }
     tinge_block_mark_kept(block);
-    count_marked(tracer, block);
+    count_marked(tracer, block, shape);
     tinge_object_visit_range(object, shape, 0, UINTPTR_MAX, visit_slot, tracer);
 }
 
@@ -112,5 +113,9 @@ bool tinge_fixed_trace_some(tinge_fixed_tracer *tracer, size_t budget)
 {
     /* What an earlier cycle left there may have been swept. */
     memset(tracer->recent, 0, sizeof tracer->recent);
-    return tinge_mark_drain(&tracer->feed, prefetch_entry, scan_entry, tracer, budget);
+
+    size_t before_bytes = tracer->marked_bytes - tracer->padding_bytes;
+    bool is_done = tinge_mark_drain(&tracer->feed, prefetch_entry, scan_entry, tracer, budget);
+    tinge_gauge_marked(TINGE_OLD, tracer->marked_bytes - tracer->padding_bytes - before_bytes);
+    return is_done;
 }

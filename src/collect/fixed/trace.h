@@ -5,6 +5,7 @@
 #ifndef TINGE_COLLECT_FIXED_TRACE_H
 #define TINGE_COLLECT_FIXED_TRACE_H
 
+#include "collect/director.h"
 #include "collect/object_entry.h"
 
 #define TINGE_STATE_PREFETCH_LAG (TINGE_PREFETCH_DEPTH / 2)
@@ -16,7 +17,8 @@ typedef struct tinge_fixed_tracer {
     size_t prefetches;
     tinge_addr recent[TINGE_STATE_PREFETCH_LAG]; /* the last objects prefetched */
     size_t marked_objects;
-    size_t marked_bytes; /* in whole blocks */
+    size_t marked_bytes;  /* in whole blocks */
+    size_t padding_bytes; /* the part of that which size classes add */
 } tinge_fixed_tracer;
 
 extern tinge_marker tinge_fixed_marker;
@@ -32,8 +34,8 @@ static inline tinge_weak_worker tinge_fixed_weak_worker(tinge_fixed_tracer *trac
 /* Scans entries until none is left (true) or about `budget` have been. */
 bool tinge_fixed_trace_some(tinge_fixed_tracer *tracer, size_t budget);
 
-/* Between tasks: counts the objects marked since the last call, and returns their bytes. */
-size_t tinge_fixed_tracers_tally(void);
+/* Between tasks: counts the objects marked since the last call, and reports their bytes. */
+void tinge_fixed_tracers_tally(tinge_cycle_report *report);
 
 /* Has the slot's object marked. One test sets aside null and anything else outside the heap.
  * The object's header and its block's state are read through the loaded address, which orders them

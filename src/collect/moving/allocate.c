@@ -3,9 +3,9 @@
  * each step prefetches a later one, so the program's own work hides the wait for that memory. */
 #include "collect/moving/allocate.h"
 
-#include "collect/driver.h"
 #include "collect/moving/gaps.h"
 #include "collect/supply.h"
+#include "collect/throttle.h"
 #include "heap/live_map.h"
 #include "os/numa.h"
 #include "os/settings.h"
@@ -85,7 +85,7 @@ static size_t cut(tinge_mutator *mutator, tinge_page_kind kind, size_t least, si
 {
     unsigned node = tinge_numa_current_node();
 
-    tinge_driver_allocating(mutator, most);
+    tinge_throttle_allocation(mutator, most);
     for (;;) {
         tinge_page *page = atomic_load_explicit(&shared_pages[node][kind], memory_order_acquire);
         size_t bytes = page ? tinge_page_bump(page, least, most, start) : 0;
@@ -219,7 +219,7 @@ static void *allocate_large(tinge_context *context, tinge_shape shape, size_t by
     bool may_block = !tinge_latch_is_disabled(context);
     tinge_addr start;
 
-    tinge_driver_allocating(mutator, bytes);
+    tinge_throttle_allocation(mutator, bytes);
     if (!tinge_supply(mutator, &need.need))
         return NULL;
     if (!need.extent.zeroed) {

@@ -47,7 +47,6 @@ bool tinge_select_init(void)
 {
     size_t bytes = tinge_granule_count() * sizeof(void *);
 
-    tenure.oldest = tinge_tenure_oldest(tinge_config.max_heap_bytes);
     survivors = tinge_meta_map(bytes);
     evacuated = tinge_meta_map(bytes);
     promoted = tinge_meta_map(bytes);
@@ -126,9 +125,12 @@ static policy choose_policy(tinge_generation *generation, tinge_cycle_kind kind,
         .wide_tables = tinge_forward_needs_width() || tinge_config.chaos_seed % 3 == 1,
         .table_budget_bytes = SIZE_MAX,
     };
+    tinge_selection_advice advice = tinge_driver_advise_selection();
 
     if (generation == tinge_young) {
-        chosen.threshold = promote_all ? 0 : tinge_tenure_threshold(&tenure, census);
+        chosen.threshold = promote_all ? 0
+                                       : tinge_tenure_threshold(&tenure, census, advice.heap_bytes,
+                                                                advice.holds_young);
         tinge_count_set(&tinge_counts.generations[TINGE_YOUNG].tenuring_threshold,
                         chosen.threshold);
         if (!promote_all)
@@ -137,7 +139,7 @@ static policy choose_policy(tinge_generation *generation, tinge_cycle_kind kind,
         chosen.least_garbage = kind == TINGE_CYCLE_FULL ? LEAST_GARBAGE : LEAST_GARBAGE / 4;
     } else {
         /* Garbage left on dense pages may take up to about half of the room that there is. */
-        double room = 1 - (double)live / (double)tinge_config.soft_max_heap_bytes;
+        double room = 1 - (double)live / (double)advice.heap_bytes;
 
         chosen.least_garbage = fmin(fmax(room / 2, LEAST_GARBAGE), WORTHWHILE_GARBAGE);
         if (tinge_is_generational())

@@ -13,17 +13,15 @@ typedef struct tinge_census {
     size_t live_bytes[TINGE_OLDEST_YOUNG_AGE + 1];
 } tinge_census;
 
-/* Zero, but for `oldest`, is the state at the start. */
+/* Zero is the state at the start. */
 typedef struct tinge_tenure {
-    unsigned oldest; /* the highest threshold that the heap has room for */
     bool persists[TINGE_OLDEST_YOUNG_AGE + 1]; /* most of that age survived, when last seen */
     unsigned cycles;
 } tinge_tenure;
 
-/* Each age in use keeps a page part full, which a small heap cannot afford. */
-unsigned tinge_tenure_oldest(size_t max_heap_bytes);
-
-/* The threshold for this cycle: survivors of this age or more are promoted. */
-unsigned tinge_tenure_threshold(tinge_tenure *tenure, const tinge_census *census);
+/* The threshold for this cycle: survivors of this age or more are promoted. `heap_bytes` is the
+ * size that the heap is kept to. With `holds`, they stay young for as long as they can. */
+unsigned tinge_tenure_threshold(tinge_tenure *tenure, const tinge_census *census, size_t heap_bytes,
+                                bool holds);
 
 #endif

@@ -1,5 +1,6 @@
 #include "collect/moving/trace.h"
 
+#include "collect/gauge.h"
 #include "collect/moving/weak.h"
 #include "collect/object_entry.h"
 #include "os/settings.h"
@@ -77,10 +78,13 @@ TINGE_ALWAYS_INLINE void count_live(tinge_tracer *tracer, tinge_page *page, ting
         count->page = page;
         tracer->has_counts = true;
     }
+
+    size_t bytes = TINGE_LIKELY(page->kind == TINGE_PAGE_SMALL)
+                       ? shape.prefix_bytes + body_bytes
+                       : tinge_page_footprint(TINGE_PAGE_MEDIUM, shape, body_bytes);
     count->objects++;
-    count->bytes += TINGE_LIKELY(page->kind == TINGE_PAGE_SMALL)
-                        ? shape.prefix_bytes + body_bytes
-                        : tinge_page_footprint(TINGE_PAGE_MEDIUM, shape, body_bytes);
+    count->bytes += bytes;
+    tracer->ungauged_bytes += bytes;
 }
 
 TINGE_ALWAYS_INLINE void visit_slot(tinge_ref *slot, void *tracer)
@@ -212,8 +216,11 @@ TINGE_ALWAYS_INLINE void scan_small(loop *self, tinge_page *page, tinge_addr obj
         scan_any(self->tracer, page, object);
         return;
     }
+
+    size_t bytes = simple_bytes(object, type);
     count->objects++;
-    count->bytes += simple_bytes(object, type);
+    count->bytes += bytes;
+    self->tracer->ungauged_bytes += bytes;
     for (const tinge_field *field = type->fields, *end = field + type->field_count; field < end;
          field++) {
         const tinge_ref *slot = (const tinge_ref *)(object.at + field->offset);
@@ -280,6 +287,10 @@ TINGE_ALWAYS_INLINE bool drain(tinge_tracer *tracer, tinge_generation_id id, siz
 
 bool tinge_trace_some(tinge_tracer *tracer, size_t budget)
 {
-    return tracer->generation == tinge_old ? drain(tracer, TINGE_OLD, budget)
-                                           : drain(tracer, TINGE_YOUNG, budget);
+    bool is_done = tracer->generation == tinge_old ? drain(tracer, TINGE_OLD, budget)
+                                                   : drain(tracer, TINGE_YOUNG, budget);
+
+    tinge_gauge_marked(tracer->generation->id, tracer->ungauged_bytes);
+    tracer->ungauged_bytes = 0;
+    return is_done;
 }

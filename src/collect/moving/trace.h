@@ -14,6 +14,7 @@ typedef struct tinge_tracer {
     tinge_generation *generation; /* being marked */
     uintptr_t follow;             /* the bad colors that this mark heals */
     uintptr_t finalizable;        /* TINGE_FINALIZABLE_BIT while marking for finalizers, or 0 */
+    size_t ungauged_bytes;        /* marked in the present piece of work */
 
     tinge_mark_entry hand[TINGE_HAND_ENTRIES]; /* not on the stack, which may be a fiber's */
 

@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "collect/references/queue.h"
 #include "os/settings.h"
-#include "telemetry/counters.h"
 #include "threads/root_set.h"
 #include "threads/safepoint.h"
 
@@ -13,10 +12,8 @@
 #include <signal.h>
 #include <string.h>
 
-/* How long a thread that is out of memory waits for one finalizer. */
-#define PATIENCE_NS TINGE_SECOND
-
 #define SCRUB_BYTES (2 * TINGE_KIB)
+#define CLOSING_LOOK_NS (50 * TINGE_US)
 
 /* On the stack of a thread that is running a finalizer. */
 typedef struct run {
@@ -34,13 +31,16 @@ static struct {
     run *running;
     _Atomic uint64_t due; /* ever */
     _Atomic uint64_t finished;
-    _Atomic uint64_t stuck; /* 1 + `finished`, when patience last ran out */
+    _Atomic uint64_t begun; /* `taken`, or one more while that is about to be */
+    _Atomic unsigned closers;
     _Atomic bool has_thread;
+    _Atomic bool had_runner; /* of the program's own */
     tinge_event fell_due;
     tinge_event one_finished;
 } finalizers;
 
-static _Thread_local bool is_default_thread;
+static _Thread_local bool is_default_thread, has_run_some, has_closed;
+static _Thread_local unsigned running_here;
 
 static void lock(void)
 {
@@ -58,7 +58,10 @@ static tinge_final *begin_run(tinge_context *context, uint64_t end, run *record)
     tinge_reference *next = NULL;
 
     lock();
-    if (finalizers.taken < end) {
+    atomic_store(&finalizers.begun, finalizers.taken + (finalizers.taken < end));
+    if (atomic_load(&finalizers.closers) && !has_closed) {
+        atomic_store(&finalizers.begun, finalizers.taken);
+    } else if (finalizers.taken < end) {
         next = tinge_queue_remove_first((tinge_accessor){ context, NULL }, &finalizers.queue);
         *record = (run){ finalizers.taken++, context, finalizers.running };
         finalizers.running = record;
@@ -80,6 +83,13 @@ static void end_run(const run *record)
     tinge_event_signal(&finalizers.one_finished);
 }
 
+/* A fiber may come back from a finalizer on another thread, whose storage must be looked up anew.
+ */
+__attribute__((noinline)) static void count_running(int change)
+{
+    running_here = change > 0 ? running_here + 1 : running_here - (running_here != 0);
+}
+
 /* Returns how many ran. It is not inlined, so that its frame is gone when its caller sleeps. */
 __attribute__((noinline)) static size_t run_below(tinge_context *context, uint64_t end)
 {
@@ -90,7 +100,9 @@ __attribute__((noinline)) static size_t run_below(tinge_context *context, uint64
         void *object = tinge_active_space->weak->read(context, &final->reference.referent);
 
         if (tinge_weak_clear(&final->reference.referent)) {
+            count_running(1);
             final->finalizer(&context->handle, object, final->data);
+            count_running(-1);
             count++;
         }
         end_run(&record);
@@ -109,6 +121,9 @@ __attribute__((noinline)) static void scrub_stack(void)
 
 size_t tinge_finalizers_run_due(tinge_context *context, uint64_t deadline_ns)
 {
+    has_run_some = true;
+    if (!is_default_thread && !atomic_load(&finalizers.had_runner))
+        atomic_store(&finalizers.had_runner, true);
     for (;;) {
         uint32_t seen = tinge_event_read(&finalizers.fell_due);
         size_t count = run_below(context, atomic_load(&finalizers.due));
@@ -227,12 +242,13 @@ void tinge_finalizers_await_due(tinge_context *context)
 
     /* Such a caller would wait for itself, or for another that is waiting for it. */
     bool inside = is_inside_finalizer(context);
-    if (inside || !ensure_default_thread())
-        run_below(context, end);
-    while (!inside) {
+    bool helps = inside || has_closed || !ensure_default_thread();
+    for (;;) {
         uint32_t seen = tinge_event_read(&finalizers.one_finished);
 
-        if (have_finished_below(end))
+        if (helps)
+            run_below(context, end);
+        if (inside || have_finished_below(end))
             return;
         tinge_wait_blocked(context->carrier, &finalizers.one_finished, seen, TINGE_FOREVER);
     }
@@ -243,39 +259,68 @@ uint64_t tinge_finalizers_finished(void)
     return atomic_load(&finalizers.finished);
 }
 
-/* False if patience ran out before the count had passed `finished`. */
-static bool await_one_more(uint64_t finished)
+uint64_t tinge_finalizers_due(void)
 {
-    uint64_t deadline_ns = tinge_now_ns() + PATIENCE_NS;
-
-    for (;;) {
-        uint32_t seen = tinge_event_read(&finalizers.one_finished);
-        uint64_t now_ns = tinge_now_ns();
-
-        if (tinge_finalizers_finished() > finished)
-            return true;
-        if (now_ns >= deadline_ns || atomic_load(&finalizers.stuck) == finished + 1) {
-            atomic_store(&finalizers.stuck, finished + 1);
-            return false;
-        }
-        tinge_event_wait(&finalizers.one_finished, seen, deadline_ns - now_ns);
-    }
+    return atomic_load(&finalizers.due);
 }
 
-void tinge_finalizers_yield(tinge_mutator *mutator)
+uint64_t tinge_finalizers_backlog(void)
 {
-    uint64_t due = atomic_load(&finalizers.due);
     uint64_t finished = tinge_finalizers_finished();
 
-    if (finished >= due || is_default_thread || !ensure_default_thread())
-        return;
+    return tinge_finalizers_due() - finished;
+}
 
-    uint64_t start_ns = tinge_now_ns();
-    tinge_block(mutator);
-    while (finished < due && await_one_more(finished))
-        finished = tinge_finalizers_finished();
-    tinge_unblock(mutator);
-    tinge_count_delay(TINGE_DELAY_STALL, start_ns, tinge_now_ns());
+bool tinge_finalizers_are_running_here(void)
+{
+    return running_here != 0;
+}
+
+bool tinge_finalizers_fall_to_caller(void)
+{
+    return is_default_thread || running_here || (has_run_some && !tinge_config.finalizer_thread);
+}
+
+bool tinge_finalizers_have_runner(void)
+{
+    return !atomic_load(&finalizers.closers) &&
+           (atomic_load(&finalizers.has_thread) || atomic_load(&finalizers.had_runner));
+}
+
+/* Either a run that is beginning sees the closer, or the closer sees that run. */
+void tinge_finalizers_close(uint64_t patience_ns)
+{
+    if (has_closed)
+        return;
+    has_closed = true;
+    atomic_fetch_add(&finalizers.closers, 1);
+
+    uint64_t deadline_ns = tinge_now_ns() + patience_ns;
+    uint64_t begun = atomic_load(&finalizers.begun);
+    tinge_mutator *self = tinge_self;
+    bool blocks =
+        self && !self->in_blocking_region && !tinge_latch_is_disabled(tinge_mutator_context(self));
+
+    if (tinge_finalizers_finished() + running_here >= begun)
+        return;
+    if (blocks)
+        tinge_block(self);
+    while (tinge_finalizers_finished() + running_here < atomic_load(&finalizers.begun) &&
+           tinge_now_ns() < deadline_ns)
+        tinge_sleep_ns(CLOSING_LOOK_NS);
+    if (blocks)
+        tinge_unblock(self);
+}
+
+void tinge_finalizers_open(void)
+{
+    if (!has_closed)
+        return;
+    has_closed = false;
+    if (atomic_fetch_sub(&finalizers.closers, 1) == 1 && tinge_finalizers_backlog()) {
+        tinge_event_signal(&finalizers.fell_due);
+        tinge_event_signal(&finalizers.one_finished);
+    }
 }
 
 /* A finalizer that another thread was running will never finish here, and counts as if it had. */
@@ -293,4 +338,6 @@ void tinge_finalizers_after_fork(void)
         }
     }
     atomic_store(&finalizers.has_thread, is_default_thread);
+    atomic_store(&finalizers.had_runner, has_run_some && !is_default_thread);
+    atomic_store(&finalizers.closers, has_closed);
 }

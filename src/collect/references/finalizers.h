@@ -15,12 +15,24 @@ void tinge_finalizers_announce(void);
 size_t tinge_finalizers_run_due(tinge_context *context, uint64_t deadline_ns);
 void tinge_finalizers_await_due(tinge_context *context);
 
-/* How many have finished, or been cancelled when due. Any thread may ask. */
-uint64_t tinge_finalizers_finished(void);
+/* Any thread may call the rest. */
 
-/* For a running thread that is out of memory: gives the default thread the time to work through
- * what is due. It gives up on a finalizer that takes long, which may be waiting for the caller. */
-void tinge_finalizers_yield(tinge_mutator *mutator);
+/* How many have ever fallen due; have finished, or been cancelled when due; and are left. */
+uint64_t tinge_finalizers_due(void);
+uint64_t tinge_finalizers_finished(void);
+uint64_t tinge_finalizers_backlog(void);
+
+/* Whether the calling thread is inside one; and whether it is among those that run them. */
+bool tinge_finalizers_are_running_here(void);
+bool tinge_finalizers_fall_to_caller(void);
+
+/* Whether some thread can be expected to run those that are due. */
+bool tinge_finalizers_have_runner(void);
+
+/* From the first of these until the second, none begins unless the calling thread asks to run it.
+ * The first waits a while for those that have begun, and is a safepoint. */
+void tinge_finalizers_close(uint64_t patience_ns);
+void tinge_finalizers_open(void);
 
 /* In a forked child, before the threads that were left behind are forgotten. */
 void tinge_finalizers_after_fork(void);

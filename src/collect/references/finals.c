@@ -7,7 +7,23 @@ static struct {
     tinge_lock lock;
     tinge_ref newest;
     bool is_root;
+    _Atomic uint64_t added, removed; /* read without the lock */
 } registry;
+
+/* Release pairs with the acquire below, so that no more are seen removed than added. */
+static void count_one(_Atomic uint64_t *count)
+{
+    atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + 1,
+                          memory_order_release);
+}
+
+void tinge_finals_count(uint64_t *added, uint64_t *registered)
+{
+    uint64_t removed = atomic_load_explicit(&registry.removed, memory_order_acquire);
+
+    *added = atomic_load_explicit(&registry.added, memory_order_relaxed);
+    *registered = *added - removed;
+}
 
 void tinge_finals_add(tinge_context *context, tinge_final *final)
 {
@@ -23,6 +39,7 @@ void tinge_finals_add(tinge_context *context, tinge_final *final)
         tinge_accessor_store(who, &older->newer, final);
     tinge_accessor_store(who, &final->older, older);
     tinge_accessor_store(who, &registry.newest, final);
+    count_one(&registry.added);
     tinge_lock_release(&registry.lock);
 }
 
@@ -39,6 +56,7 @@ void tinge_finals_remove(tinge_accessor who, tinge_final *final)
             tinge_accessor_store(who, &older->newer, newer);
         tinge_accessor_store(who, &final->newer, NULL);
         tinge_accessor_store(who, &final->older, NULL);
+        count_one(&registry.removed);
     }
     tinge_lock_release(&registry.lock);
 }

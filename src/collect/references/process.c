@@ -7,6 +7,7 @@
 #include "collect/references/process.h"
 
 #include "collect/driver.h"
+#include "collect/gauge.h"
 #include "collect/references/discover.h"
 #include "collect/references/finalizers.h"
 #include "collect/references/finals.h"
@@ -168,19 +169,22 @@ static void clear_ephemerons(processing *self)
     self->ephemerons_cleared = counts.entered - counts.woken;
 }
 
-static bool has_dead_finals(tinge_generation_id generation)
+static uint64_t count_dead_finals(tinge_generation_id generation)
 {
+    uint64_t count = 0;
+
     for (unsigned i = 0; i < tinge_config.workers; i++)
-        if (tinge_findings_of(generation)[i].lists[TINGE_FINAL])
-            return true;
-    return false;
+        count += tinge_findings_of(generation)[i].counts[TINGE_FINAL].enqueued;
+    return count;
 }
 
 static void mark_for_finalizers(processing *self)
 {
     tinge_readers_await(); /* REF-STRONG */
+    tinge_gauge_finals_begin(self->generation);
     run_step(self, trace_finals);
     tinge_active_space->weak->drain(self->generation, self->workers);
+    tinge_gauge_finals_end(self->generation, count_dead_finals(self->generation));
     clear_ephemerons(self);
 }
 
@@ -217,7 +221,7 @@ static void settle(processing *self)
 {
     run_step(self, judge_by_strong_marks);
     clear_ephemerons(self);
-    if (has_dead_finals(self->generation))
+    if (count_dead_finals(self->generation))
         mark_for_finalizers(self);
     run_step(self, judge_by_all_marks);
     tinge_readers_await(); /* REF-SETTLED */

@@ -1,6 +1,6 @@
 # One set of sources, built in each mode.
 api_test_sources = files('access_test.c', 'conservative_test.c', 'fibers_test.c', 'fork_test.c',
-  'inspect_test.c', 'misuse_test.c', 'objects_test.c', 'options_test.c', 'roots_test.c',
+  'goal_test.c', 'inspect_test.c', 'misuse_test.c', 'objects_test.c', 'options_test.c', 'roots_test.c',
   'threads_test.c')
 
 foreach mode, mode_args : linked_modes

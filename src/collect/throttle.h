@@ -1,0 +1,19 @@
+/* throttle.h: holding a thread back so that the program stays within its goal (goal.h).
+ *
+ * Pacing does that in small steps. A thread that reaches the goal all the same waits for cycles,
+ * and for finalizers unless it is one that runs them.
+ *
+ * Both calls are for a running thread, and are safepoints unless its latch is disabled. */
+#ifndef TINGE_COLLECT_THROTTLE_H
+#define TINGE_COLLECT_THROTTLE_H
+
+#include "threads/mutator.h"
+
+/* Counts `bytes` that the thread is about to take, and starts a cycle if one is due. */
+void tinge_throttle_allocation(tinge_mutator *mutator, size_t bytes);
+
+/* Before a reference is made. Memory outside the heap is released through one, and may grow much
+ * faster than the heap does. */
+void tinge_throttle_reference(tinge_mutator *mutator, bool is_final);
+
+#endif
