@@ -47,9 +47,11 @@ typedef struct tinge_range {
     void **begin;
     void **end;
     struct tinge_range *next_;
+    uintptr_t : 64; /* the library's too; having no names, they need no initialisers */
+    uintptr_t : 64;
 } tinge_range;
 
-/* `range` must stay in place until it is removed. */
+/* `range` must stay in place until it is removed. Both take constant time, in any order. */
 TINGE_API void tinge_range_add(tinge_thread *t, tinge_range *range);
 TINGE_API void tinge_range_remove(tinge_thread *t, tinge_range *range);
 

@@ -8,8 +8,8 @@
 
 #include <errno.h>
 
-/* Stops the program, saying why `t` cannot be used. */
-__attribute__((noreturn, cold)) void tinge_caller_refuse(tinge_thread *t, const char *call);
+/* Stops the program, saying why `t` cannot be used, unless only a fork was in the way. */
+__attribute__((cold)) void tinge_caller_examine(tinge_thread *t, const char *call);
 
 /* The context of `t`, which must be the handle that the calling thread is running on. */
 static inline tinge_context *tinge_caller(tinge_thread *t, const char *call)
@@ -18,7 +18,7 @@ static inline tinge_context *tinge_caller(tinge_thread *t, const char *call)
 
     if (TINGE_UNLIKELY(!self || &tinge_mutator_context(self)->handle != t ||
                        self->in_blocking_region))
-        tinge_caller_refuse(t, call);
+        tinge_caller_examine(t, call);
     return tinge_context_of(t);
 }
 

@@ -1,6 +1,20 @@
+/* fork.c: the child gets the heap between cycles, with every other thread at a safepoint.
+ *
+ * The C library runs the handlers that prepare for a fork from the newest to the oldest, and the
+ * others in reverse. Ours stand among the program's like this, the oldest first:
+ *
+ *   at load         lock_heap; unlock_in_parent or unlock_in_child
+ *   after each one  hold_for_handler
+ *   in tinge_init   begin_for_handler; finish
+ *   after each one  begin_for_handler
+ *
+ * So the program is stopped before each of theirs (fork_stop.h), and the heap is locked and copied
+ * after all of them. An allocator's handlers may lie between the first two rows, so the first row
+ * never calls malloc or free. */
 #include "api/fork.h"
 
 #include "api/caller.h"
+#include "api/fork_stop.h"
 #include "collect/driver.h"
 #include "collect/references/finalizers.h"
 #include "collect/references/readers.h"
@@ -11,25 +25,47 @@
 #include "telemetry/trace.h"
 #include "threads/workers.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 
-#define NO_HEAP_IN_CHILD                                                                           \
-    "a forked child cannot use a colored heap, which fork does not copy. Compile with "            \
-    "-DTINGE_MODE_PLAIN for a heap that survives fork"
+#define COPY_IS_OFF                                                                                \
+    "a forked child has no heap, since TINGE_COPY_ON_FORK or tinge_options.copy_on_fork is off"
+#define COPY_FAILED                                                                                \
+    "a forked child has no heap, since the system refused the memory to copy it. With "            \
+    "-DTINGE_MODE_PLAIN fork needs no copy"
+
+typedef void fork_handler(void);
+typedef int registrar(fork_handler *before, fork_handler *in_parent, fork_handler *in_child,
+                      void *module);
+
+/* What pthread_atfork calls, and what it passes as `module`. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*) */
+TINGE_API __attribute__((weak)) registrar __register_atfork;
+extern void *__dso_handle __attribute__((visibility("hidden")));
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl*) */
+
+/* How far the calling thread has come with a fork. */
+static _Thread_local struct {
+    enum { NOT_FORKING, PREPARING, LOCKED, IN_PARENT, IN_CHILD } stage;
+    bool opened_region;
+} forking;
+
+/* Sequentially consistent: which of our handlers are registered. */
+static _Atomic bool has_oldest, has_newest;
 
 /* Written only in a child, before it can have a second thread. */
-static bool heap_is_lost;
+static const char *why_heap_is_lost;
 static struct sigaction earlier_action;
 
 bool tinge_fork_lost_heap(void)
 {
-    return heap_is_lost;
+    return why_heap_is_lost != NULL;
 }
 
 void tinge_fork_require_heap(const char *call)
 {
-    TINGE_CHECK(!heap_is_lost, "%s: " NO_HEAP_IN_CHILD, call);
+    TINGE_CHECK(!why_heap_is_lost, "%s: %s", call, why_heap_is_lost);
 }
 
 /* Any other fault happens again, and goes where it would have gone. */
@@ -37,7 +73,7 @@ static void explain_fault(int signal, siginfo_t *info, void *unused)
 {
     (void)unused;
     if (tinge_heap_contains((uintptr_t)info->si_addr & ~tinge_heap.all_colors))
-        tinge_fatal(NO_HEAP_IN_CHILD);
+        tinge_fatal("%s", why_heap_is_lost);
     sigaction(signal, &earlier_action, NULL);
     if (info->si_code <= 0)
         raise(signal);
@@ -46,7 +82,7 @@ static void explain_fault(int signal, siginfo_t *info, void *unused)
 /* The views are not mapped here. Every fast path is made to fail, and since reading a field is no
  * call at all, a fault in the heap is explained too. A child that only calls exec notices nothing.
  */
-static void lose_heap(void)
+static void lose_heap(const char *why)
 {
     struct sigaction action = { .sa_sigaction = explain_fault,
                                 .sa_flags = SA_SIGINFO | SA_ONSTACK };
@@ -58,23 +94,60 @@ static void lose_heap(void)
         t->bad_mask_ = t->store_mask_ = UINTPTR_MAX;
         tinge_self = NULL;
     }
-    if (!heap_is_lost)
-        sigaction(SIGSEGV, &action, &earlier_action);
-    heap_is_lost = true;
+    sigaction(SIGSEGV, &action, &earlier_action);
+    why_heap_is_lost = why;
 }
 
-static bool caller_is_running(void)
+static bool child_gets_heap(void)
 {
-    return tinge_self && !tinge_self->in_blocking_region;
+    return has_newest && tinge_is_running() && !why_heap_is_lost &&
+           (!tinge_heap.has_views || tinge_config.copy_on_fork);
 }
 
-/* The child gets the heap between cycles, with every other thread at a safepoint. */
-static void stop_for_fork(void)
+static void open_region(void)
 {
-    if (caller_is_running())
-        tinge_block(tinge_waiting_caller(&tinge_mutator_context(tinge_self)->handle, "fork"));
-    tinge_driver_suspend();
-    tinge_world_stop();
+    if (!tinge_self || tinge_self->in_blocking_region)
+        return;
+    tinge_waiting_caller(tinge_current(), "fork");
+    tinge_blocking_begin(tinge_current());
+    forking.opened_region = true;
+}
+
+static void close_region(void)
+{
+    if (!forking.opened_region)
+        return;
+    forking.opened_region = tinge_self->in_blocking_region = false;
+    tinge_unblock(tinge_self);
+}
+
+static void hold_for_handler(void)
+{
+    if (forking.stage != PREPARING)
+        return;
+    open_region();
+    tinge_fork_stop_for_handler();
+}
+
+static void begin_for_handler(void)
+{
+    TINGE_PRESERVE_ERRNO;
+
+    if (forking.stage == NOT_FORKING && child_gets_heap()) {
+        open_region();
+        tinge_fork_stop_begin();
+        forking.stage = PREPARING;
+    }
+    hold_for_handler();
+}
+
+static void lock_heap(void)
+{
+    if (forking.stage != PREPARING)
+        return;
+    open_region();
+    tinge_fork_stop_for_good();
+    forking.stage = LOCKED;
     tinge_driver_before_fork();
     if (tinge_active_space->before_fork)
         tinge_active_space->before_fork();
@@ -82,43 +155,118 @@ static void stop_for_fork(void)
     tinge_readers_before_fork();
 }
 
-static void resume_after_fork(bool in_child)
+/* False if the heap did not come along. */
+static bool unlock_heap(bool in_child)
 {
     tinge_readers_after_fork(in_child);
-    tinge_pages_after_fork(in_child);
+    bool has_heap = tinge_pages_after_fork(in_child);
     if (tinge_active_space->after_fork)
         tinge_active_space->after_fork(in_child);
     tinge_driver_after_fork(in_child);
-    if (in_child) {
+    return has_heap;
+}
+
+static void unlock_in_parent(void)
+{
+    if (forking.stage != LOCKED)
+        return;
+    unlock_heap(false);
+    tinge_fork_stop_end();
+    forking.stage = IN_PARENT;
+}
+
+static void unlock_in_child(void)
+{
+    bool was_locked = forking.stage == LOCKED;
+
+    if (was_locked && unlock_heap(true)) {
+        forking.stage = IN_CHILD;
+    } else if (tinge_is_running() && tinge_heap.has_views && !why_heap_is_lost) {
+        forking.stage = NOT_FORKING;
+        lose_heap(was_locked ? COPY_FAILED : COPY_IS_OFF);
+    }
+}
+
+static void finish(void)
+{
+    TINGE_PRESERVE_ERRNO;
+
+    if (forking.stage == IN_CHILD) {
         tinge_committer_after_fork();
         tinge_workers_after_fork();
         tinge_supply_after_fork();
         tinge_finalizers_after_fork();
         tinge_mutators_after_fork();
         tinge_trace_after_fork();
+        tinge_fork_stop_forget_watcher();
+        tinge_fork_stop_end();
+    } else if (forking.stage != IN_PARENT) {
+        return;
     }
-    tinge_world_resume();
-    tinge_driver_resume();
-    if (caller_is_running())
-        tinge_unblock(tinge_self);
+    forking.stage = NOT_FORKING;
+    close_region();
 }
 
-static void resume_parent(void)
+void tinge_fork_step_aside(void)
 {
-    resume_after_fork(false);
+    if (forking.stage == PREPARING)
+        tinge_fork_stop_interrupt(close_region);
+    else
+        finish();
 }
 
-static void resume_child(void)
+/* NULL if the C library comes before this one or is linked statically, and so is called directly. */
+static registrar *next_registrar(void)
 {
-    resume_after_fork(true);
+    void *found = dlsym(RTLD_NEXT, "__register_atfork");
+
+    if (!found)
+        dlerror();
+    return __extension__(registrar *) found;
+}
+
+static bool add_handlers(fork_handler *before, fork_handler *in_parent, fork_handler *in_child)
+{
+    registrar *next = next_registrar();
+
+    return (next ? next(before, in_parent, in_child, __dso_handle)
+                 : pthread_atfork(before, in_parent, in_child)) == 0;
+}
+
+__attribute__((constructor(101))) static void add_oldest(void)
+{
+    if (!atomic_exchange(&has_oldest, true))
+        has_oldest = add_handlers(lock_heap, unlock_in_parent, unlock_in_child);
+}
+
+/* The C library is about to drop this library's handlers, but not those that go with others'. */
+__attribute__((destructor)) static void retire_newest(void)
+{
+    has_newest = false;
+}
+
+int __register_atfork(fork_handler *before, fork_handler *in_parent, fork_handler *in_child,
+                      void *module)
+{
+    registrar *next = next_registrar();
+
+    if (!next) /* a static program that has no fork */
+        return 0;
+    add_oldest();
+
+    int error = next(before, in_parent, in_child, module);
+    if (!error && before) {
+        next(has_newest ? begin_for_handler : hold_for_handler, NULL, NULL, module);
+        tinge_fork_stop_forget_handlers();
+    }
+    return error;
 }
 
 bool tinge_fork_arrange(void)
 {
-    int error = tinge_heap.has_views ? pthread_atfork(NULL, NULL, lose_heap)
-                                     : pthread_atfork(stop_for_fork, resume_parent, resume_child);
-
-    if (error)
+    add_oldest();
+    has_newest = has_oldest && add_handlers(begin_for_handler, finish, finish);
+    if (!has_newest)
         tinge_warn("there is no memory to register the fork handlers");
-    return !error;
+    return has_newest;
 }

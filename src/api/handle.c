@@ -1,5 +1,6 @@
 /* handle.c: roots that the library allocates. */
 #include "api/caller.h"
+#include "threads/root_set.h"
 
 #include <stdlib.h>
 #include <tingegc/access.h>
@@ -15,10 +16,12 @@ tinge_handle *tinge_handle_create(tinge_thread *t, void *object)
     tinge_caller(t, __func__);
 
     tinge_handle *handle = calloc(1, sizeof *handle);
-    if (handle) {
-        tinge_root_add(t, &handle->root);
-        tinge_store_call(t, &handle->root, object);
+    if (!handle || !tinge_root_set_try_add(&tinge_global_roots, (uintptr_t)&handle->root)) {
+        free(handle);
+        errno = ENOMEM;
+        return NULL;
     }
+    tinge_store_call(t, &handle->root, object);
     return handle;
 }
 

@@ -2,8 +2,11 @@
 #include "api/caller.h"
 #include "api/fork.h"
 #include "collect/driver.h"
+#include "collect/mark_space.h"
 #include "heap/generation.h"
+#include "heap/reserve.h"
 #include "os/numa.h"
+#include "os/sanitizer.h"
 #include "os/scheduling.h"
 #include "os/thread.h"
 #include "telemetry/counters.h"
@@ -154,8 +157,23 @@ static bool configure(const tinge_options *options, tinge_mode mode)
                    "-DTINGE_MODE_PLAIN or -DTINGE_MODE_FIXED");
         return false;
     }
+    if (tinge_threads.conservative && tinge_sanitizer_has_fake_stacks()) {
+        tinge_warn("conservative stacks cannot see the locals that AddressSanitizer keeps off the "
+                   "stack: run with ASAN_OPTIONS=detect_stack_use_after_return=0");
+        return false;
+    }
     tinge_scheduling_note();
     return tinge_settings_resolve(&tinge_config);
+}
+
+/* No thread has been started yet, and all of the collector's own mappings are the space's. */
+static void undo_start(void)
+{
+    tinge_mark_space_forget();
+    tinge_release_heap();
+    tinge_meta_unmap_all();
+    tinge_count_set(&tinge_counts.total.max_heap_bytes, 0);
+    tinge_log_enable(false);
 }
 
 /* With the lock. Returns an error number. */
@@ -177,8 +195,10 @@ static int start_collector(const tinge_options *given)
     tinge_log_enable(tinge_config.log);
     tinge_numa_init();
     tinge_threads_let_process_end(NULL);
-    if (!spaces[mode]->init() || !tinge_fork_arrange())
+    if (!spaces[mode]->init() || !tinge_fork_arrange()) {
+        undo_start();
         return ENOMEM;
+    }
 
     tinge_active_space = spaces[mode];
     tinge_threads.hooks = &tinge_active_space->threads;

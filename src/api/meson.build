@@ -4,6 +4,7 @@ api_sources += files(
   'codegen.c',
   'ephemeron.c',
   'fork.c',
+  'fork_stop.c',
   'handle.c',
   'heap.c',
   'init.c',

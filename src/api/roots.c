@@ -1,5 +1,6 @@
 /* roots.c: the calls of tingegc/roots.h, but for handles. */
 #include "api/caller.h"
+#include "threads/ranges.h"
 #include "threads/root_set.h"
 
 void tinge_frame_unbalanced(tinge_thread *t)
@@ -9,32 +10,20 @@ void tinge_frame_unbalanced(tinge_thread *t)
                 "tinge_frames_restore(), or a fiber used another's handle");
 }
 
-/* The link that leads to `range`, or the NULL one at the end. */
-static tinge_range **link_to(tinge_context *context, const tinge_range *range)
-{
-    tinge_range **link = &context->ranges;
-
-    while (*link && *link != range)
-        link = &(*link)->next_;
-    return link;
-}
-
 void tinge_range_add(tinge_thread *t, tinge_range *range)
 {
     tinge_context *context = tinge_caller(t, __func__);
 
-    TINGE_CHECK(range && !*link_to(context, range),
+    TINGE_CHECK(range && tinge_ranges_add(context, range),
                 "tinge_range_add: the range is NULL or already added");
-    range->next_ = context->ranges;
-    context->ranges = range;
 }
 
 void tinge_range_remove(tinge_thread *t, tinge_range *range)
 {
-    tinge_range **link = link_to(tinge_caller(t, __func__), range);
+    tinge_context *context = tinge_caller(t, __func__);
 
-    TINGE_CHECK(*link, "tinge_range_remove: this handle did not add the range");
-    *link = range->next_;
+    TINGE_CHECK(range && tinge_ranges_remove(context, range),
+                "tinge_range_remove: this handle did not add the range");
 }
 
 void tinge_root_add(tinge_thread *t, tinge_ref *slot)

@@ -1,53 +1,103 @@
 /* thread.c: the calls of tingegc/thread.h. */
 #include "api/caller.h"
 #include "api/fork.h"
+#include "threads/ranges.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <pthread.h>
 
-static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
-static pthread_key_t exit_key;
+/* The C library calls a thread's key destructors in up to four rounds. A thread that first attaches
+ * in one of them meets ours from the second round on, so ours cannot count on more than three. */
+#define EXIT_ROUNDS (PTHREAD_DESTRUCTOR_ITERATIONS - 1)
 
-void tinge_caller_refuse(tinge_thread *t, const char *call)
+static struct {
+    tinge_lock lock;
+    _Atomic bool exists; /* sequentially consistent; it publishes the key */
+    pthread_key_t key;
+} ending;
+
+static _Thread_local unsigned exit_rounds;
+
+void tinge_caller_examine(tinge_thread *t, const char *call)
 {
     tinge_require_running(call);
+    tinge_fork_step_aside();
     TINGE_CHECK(tinge_self, "%s: the calling thread is not attached: call tinge_attach()", call);
     TINGE_CHECK(t, "%s: the thread handle is NULL", call);
     TINGE_CHECK(!tinge_self->in_blocking_region, "%s: the thread is inside a blocking region",
                 call);
-    tinge_fatal("%s: the handle belongs to another thread, or to a fiber that is not running",
+    TINGE_CHECK(t == tinge_current(),
+                "%s: the handle belongs to another thread, or to a fiber that is not running",
                 call);
 }
 
-/* The thread's stack has been unwound, and its frames with it. */
-static void detach_at_exit(void *unused)
+/* The thread's stack has been unwound, and with it its frames, its regions and any fiber that it
+ * was running. What is left can serve the other destructors. */
+static void forget_stack(tinge_mutator *mutator)
+{
+    tinge_context *own = mutator->own, *current = tinge_mutator_context(mutator);
+
+    /* Before unblocking, which would heal them. The cycle heals a parked context under its lock. */
+    tinge_lock_acquire(&own->lock);
+    own->handle.frames_ = NULL;
+    tinge_ranges_forget_stack(own);
+    tinge_lock_release(&own->lock);
+    if (current != own) {
+        current->handle.frames_ = NULL;
+        current->ranges = NULL;
+    }
+
+    if (mutator->in_blocking_region) {
+        mutator->in_blocking_region = false;
+        tinge_unblock(mutator);
+    }
+    if (current != own) {
+        current->stack.low = own->stack.low;
+        current->stack.high = own->stack.high;
+        tinge_context_switch(mutator, own);
+        tinge_context_destroy(current);
+    }
+    tinge_latch_rearm(mutator);
+}
+
+/* The thread stays attached for as many rounds as it can. */
+static void end_thread(void *unused)
 {
     tinge_mutator *mutator = tinge_self;
 
     (void)unused;
+    exit_rounds++;
     if (!mutator)
         return;
-    /* Before unblocking, which would heal them. */
-    mutator->own->handle.frames_ = NULL;
-    mutator->own->ranges = NULL;
-    if (mutator->in_blocking_region)
-        tinge_unblock(mutator);
-    tinge_mutator_detach(mutator);
+    forget_stack(mutator);
+    if (exit_rounds >= EXIT_ROUNDS || pthread_setspecific(ending.key, &ending) != 0)
+        tinge_detach(&mutator->own->handle);
 }
 
-static void create_exit_key(void)
+/* Destructors run in the order of their keys, so an early key forgets the stack before any other
+ * destructor can reach a safepoint. */
+__attribute__((constructor(101))) static void create_exit_key(void)
 {
-    TINGE_CHECK(pthread_key_create(&exit_key, detach_at_exit) == 0,
-                "tinge_attach: the process has no thread-specific key left");
+    tinge_lock_acquire(&ending.lock);
+    if (!ending.exists)
+        ending.exists = pthread_key_create(&ending.key, end_thread) == 0;
+    tinge_lock_release(&ending.lock);
 }
 
 tinge_thread *tinge_attach(void)
 {
     tinge_require_running(__func__);
+    tinge_fork_step_aside();
+    /* A destructor cannot know whether ours has detached the thread yet. */
+    if (tinge_self && exit_rounds)
+        return tinge_current();
     TINGE_CHECK(!tinge_self, "tinge_attach: the calling thread is already attached");
 
-    pthread_once(&exit_key_once, create_exit_key);
-    if (pthread_setspecific(exit_key, &exit_key) != 0 || !tinge_mutator_attach()) {
+    if (!ending.exists)
+        create_exit_key();
+    if (!ending.exists || pthread_setspecific(ending.key, &ending) != 0 ||
+        !tinge_mutator_attach()) {
         errno = ENOMEM;
         return NULL;
     }
@@ -60,7 +110,9 @@ void tinge_detach(tinge_thread *t)
 
     TINGE_CHECK(t == &mutator->own->handle, "tinge_detach: the thread is running a fiber");
     TINGE_CHECK(!t->frames_, "tinge_detach: the frames are unbalanced: one is still open");
-    TINGE_CHECK(!mutator->own->ranges, "tinge_detach: a root range has not been removed");
+    TINGE_CHECK(!mutator->own->ranges || exit_rounds,
+                "tinge_detach: a root range has not been removed");
+    mutator->own->ranges = NULL;
     tinge_mutator_detach(mutator);
 }
 
@@ -96,6 +148,7 @@ void tinge_blocking_end(tinge_thread *t)
     tinge_mutator *mutator = tinge_self;
     int saved_errno = errno;
 
+    tinge_fork_step_aside();
     /* A child that forked inside the region may leave it on its way to exec. */
     if (!mutator && tinge_fork_lost_heap())
         return;

@@ -47,6 +47,11 @@ void tinge_mark_space_prepare(void)
     tinge_lock_release(&space.lock);
 }
 
+void tinge_mark_space_forget(void)
+{
+    space.newest = space.reserve = NULL;
+}
+
 static bool borrow_granule(void)
 {
     tinge_page_request request = { .bytes = TINGE_GRANULE_BYTES,

@@ -78,11 +78,18 @@ static bool probe_discard(void)
     return zeroed;
 }
 
+void tinge_commit_advise(void)
+{
+    bool huge = atomic_load_explicit(&kernel.huge_allowed, memory_order_relaxed);
+
+    tinge_views_advise(&tinge_heap, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+}
+
 void tinge_commit_init(void)
 {
     kernel.discard_zeroes = probe_discard();
     kernel.granule_fits_huge = tinge_kernel_page_bytes() == 4 * TINGE_KIB;
-    tinge_views_advise(&tinge_heap, MADV_NOHUGEPAGE);
+    tinge_commit_advise();
 }
 
 static bool allow_huge_pages(void)
@@ -95,17 +102,17 @@ static bool allow_huge_pages(void)
     return kernel.granule_fits_huge;
 }
 
-static bool last_page_is_resident(size_t granule)
+static bool last_page_is_resident(uintptr_t start)
 {
     size_t bytes = tinge_kernel_page_bytes();
     unsigned char resident = 0;
 
-    TINGE_SYS(SYS_mincore, start_of(granule + 1) - bytes, bytes, &resident);
+    TINGE_SYS(SYS_mincore, start + TINGE_GRANULE_BYTES - bytes, bytes, &resident);
     return resident & 1;
 }
 
 /* A kernel that has no huge page to give may search long for one, so failures make us ask less. */
-static bool collapse(size_t granule)
+static bool collapse(uintptr_t start)
 {
     if (atomic_load_explicit(&kernel.collapses_to_skip, memory_order_relaxed) > 0) {
         atomic_fetch_sub_explicit(&kernel.collapses_to_skip, 1, memory_order_relaxed);
@@ -114,7 +121,7 @@ static bool collapse(size_t granule)
 
     int error = -EAGAIN;
     for (unsigned i = 0; i < COLLAPSE_TRIES && error == -EAGAIN; i++)
-        error = tinge_sys_advise(start_of(granule), TINGE_GRANULE_BYTES, MADV_COLLAPSE);
+        error = tinge_sys_advise(start, TINGE_GRANULE_BYTES, MADV_COLLAPSE);
 
     if (!error) {
         atomic_store_explicit(&kernel.collapse_failures, 0, memory_order_relaxed);
@@ -131,21 +138,20 @@ static bool collapse(size_t granule)
 bool tinge_commit_collapse(size_t granule)
 {
     return allow_huge_pages() && populate(start_of(granule), tinge_kernel_page_bytes()) &&
-           collapse(granule);
+           collapse(start_of(granule));
 }
 
 /* The first page brings a huge one with it where the system's policy allows. Elsewhere, which for
  * shared memory is nearly everywhere, a collapse makes one around that page. */
-tinge_commit_result tinge_commit_populate(size_t granule, bool try_huge)
+tinge_commit_result tinge_commit_populate_at(uintptr_t start, bool try_huge)
 {
     if (try_huge && allow_huge_pages()) {
-        if (!populate(start_of(granule), tinge_kernel_page_bytes()))
+        if (!populate(start, tinge_kernel_page_bytes()))
             return TINGE_COMMIT_REFUSED;
-        if (last_page_is_resident(granule) || collapse(granule))
+        if (last_page_is_resident(start) || collapse(start))
             return TINGE_COMMIT_HUGE_PAGE;
     }
-    return populate(start_of(granule), TINGE_GRANULE_BYTES) ? TINGE_COMMIT_SMALL_PAGES
-                                                            : TINGE_COMMIT_REFUSED;
+    return populate(start, TINGE_GRANULE_BYTES) ? TINGE_COMMIT_SMALL_PAGES : TINGE_COMMIT_REFUSED;
 }
 
 tinge_discard_result tinge_commit_discard(size_t first, size_t count)

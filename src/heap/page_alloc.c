@@ -2,7 +2,9 @@
 #include "heap/page_alloc.h"
 
 #include "base/clock.h"
+#include "heap/generation.h"
 #include "heap/page_pool.h"
+#include "heap/views.h"
 #include "os/memory.h"
 #include "os/placement.h"
 #include "os/settings.h"
@@ -124,6 +126,18 @@ static outcome take_once(tinge_page_request request, size_t at, tinge_extent *ex
     return result;
 }
 
+/* Flips drop the views, so the program would otherwise take a fault for each small page of the
+ * nursery in every cycle. A large page is left to be touched as it is used. */
+static void prefault(const tinge_extent *extent)
+{
+    if (!tinge_heap.has_views || extent->bytes > TINGE_GRANULE_BYTES || !PEEK(grown) ||
+        tinge_pages_are_huge())
+        return;
+    /* Relaxed: a blocked taker may race with a flip, and then maps the view that is to go. */
+    tinge_views_prefault(__atomic_load_n(&tinge_nursery()->good, __ATOMIC_RELAXED), extent->start,
+                         extent->bytes);
+}
+
 static bool take(tinge_page_request request, size_t at, tinge_extent *extent)
 {
     TINGE_ASSERT(request.bytes > 0, "a request is for at least one granule");
@@ -137,6 +151,8 @@ static bool take(tinge_page_request request, size_t at, tinge_extent *extent)
         result.taken = take_once(request, at, extent).taken;
     if (request.for_mutator && result.waited_from_ns)
         tinge_count_delay(TINGE_DELAY_COMMIT, result.waited_from_ns, tinge_now_ns());
+    if (request.for_mutator && result.taken)
+        prefault(extent);
     return result.taken;
 }
 

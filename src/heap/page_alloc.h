@@ -33,7 +33,8 @@ typedef enum tinge_commit_policy {
 bool tinge_pages_init(tinge_commit_policy policy);
 
 /* Maps a zeroed table with one byte for each 2^shift bytes of the reservation, or returns NULL. A
- * granule's part of it is given back, and so zeroed, whenever the granule is uncommitted. */
+ * granule's part of it can be used once the granule has been taken (tables.h), and is given back,
+ * and so zeroed, whenever the granule is uncommitted. */
 void *tinge_pages_side_table(unsigned shift);
 
 typedef struct tinge_page_request {
@@ -84,8 +85,10 @@ bool tinge_pages_collapse_one(void);
  * committed. Returns the bytes given back. */
 size_t tinge_pages_uncommit(size_t keep_bytes, uint64_t idle_ns);
 
-/* For fork: between the first and one of the others, no granule is changing state. */
+/* For fork: between the two, no granule is changing state. The first copies the used granules of a
+ * heap with views, so nothing may be writing to them. The second is false in a child that has no
+ * heap, because the kernel refused memory for that. */
 void tinge_pages_before_fork(void);
-void tinge_pages_after_fork(bool in_child);
+bool tinge_pages_after_fork(bool in_child);
 
 #endif

@@ -1,6 +1,7 @@
 #include "heap/page_pool.h"
 
 #include "heap/commit.h"
+#include "heap/tables.h"
 #include "heap/views.h"
 #include "os/memory.h"
 #include "os/settings.h"
@@ -92,7 +93,7 @@ static bool populate(size_t granule, const claim *run)
     void *start = tinge_addr_pointer(address_of(granule));
 
     tinge_numa_prefer(start, TINGE_GRANULE_BYTES, run->node);
-    tinge_commit_result result = tinge_commit_populate(granule, run->grown);
+    tinge_commit_result result = tinge_commit_populate_at((uintptr_t)start, run->grown);
     tinge_numa_forget(start, TINGE_GRANULE_BYTES);
 
     entry(granule)->huge = result == TINGE_COMMIT_HUGE_PAGE;
@@ -192,7 +193,7 @@ bool tinge_pages_init(tinge_commit_policy policy)
 void *tinge_pages_side_table(unsigned shift)
 {
     TINGE_CHECK(shift <= TINGE_GRANULE_SHIFT, "a side table has a byte or more for each granule");
-    char *bytes = tinge_meta_map(tinge_heap.reserved_bytes >> shift);
+    char *bytes = tinge_heap_table(TINGE_GRANULE_BYTES >> shift, false);
     if (!bytes)
         return NULL;
 
@@ -238,21 +239,4 @@ tinge_offset tinge_pages_high_water(void)
 bool tinge_pages_are_huge(void)
 {
     return 2 * PEEK(huge) > PEEK(committed);
-}
-
-void tinge_pages_before_fork(void)
-{
-    tinge_lock_acquire(&tinge_pool.lock);
-    tinge_pool.forks++;
-    while (tinge_pool.transits)
-        tinge_pool_await();
-}
-
-void tinge_pages_after_fork(bool in_child)
-{
-    tinge_pool.forks = in_child ? 0 : tinge_pool.forks - 1;
-    if (in_child)
-        tinge_pool.settled = (tinge_event){ 0 };
-    tinge_lock_release(&tinge_pool.lock);
-    tinge_event_signal(&tinge_pool.settled);
 }

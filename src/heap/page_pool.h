@@ -1,4 +1,4 @@
-/* page_pool.h: the state behind page_alloc.h, for the three files that implement it and no other.
+/* page_pool.h: the state behind page_alloc.h, for the four files that implement it and no other.
  *
  * PAGES-LIMIT    Used, cached and moving granules together stay within the limit. A taker that
  *                evicts uncommits its victims before it commits anything.

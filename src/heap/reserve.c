@@ -6,6 +6,7 @@
 #include "heap/reserve.h"
 
 #include "base/sys.h"
+#include "heap/tables.h"
 #include "heap/views.h"
 #include "os/machine.h"
 #include "os/memory.h"
@@ -222,11 +223,16 @@ bool tinge_reserve_heap(tinge_backing backing, bool generational)
         bytes = tinge_max(power_of_two_from(bytes) / 2, least);
     }
 
-    /* What is opened later goes back into core dumps, in the neutral view alone. */
-    tinge_views_advise(&layout, MADV_DONTDUMP);
-    if (layout.has_views)
-        tinge_views_advise(&layout, MADV_DONTFORK);
+    tinge_views_seclude(&layout);
     fit_default_limit(bytes);
     tinge_heap = layout;
     return true;
+}
+
+void tinge_release_heap(void)
+{
+    if (tinge_heap.base)
+        tinge_views_unmap(&tinge_heap);
+    tinge_heap_tables_forget();
+    tinge_heap = (tinge_layout){ 0 };
 }

@@ -16,6 +16,10 @@ typedef enum tinge_backing {
  * it out. */
 bool tinge_reserve_heap(tinge_backing backing, bool generational);
 
+/* Undoes that, if it was done, before any granule has been taken. The heap's tables are forgotten,
+ * and left for the caller to unmap. */
+void tinge_release_heap(void);
+
 /* Drops the page table entries of each view whose bit is in `colors`, and with `neutral` those of
  * the neutral view, so that RSS stops counting them. The data stays, and any thread may be using
  * the views meanwhile. Without views it does nothing. */

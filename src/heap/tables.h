@@ -10,6 +10,12 @@
  * as the collector starts, while no other thread uses the heap. */
 void *tinge_heap_table(size_t bytes_a_granule, bool readable);
 
+/* The same with a size of its own. Where it is too small for a share each, granules share it. */
+void *tinge_heap_table_sized(size_t bytes, size_t bytes_a_granule, bool readable);
+
+/* For a start that has failed. */
+void tinge_heap_tables_forget(void);
+
 /* Opens the shares of the heap's first `heap_bytes`. One thread at a time calls it. */
 bool tinge_heap_tables_open(size_t heap_bytes);
 

@@ -54,31 +54,55 @@ bool tinge_views_can_alias(void)
     if (page < 0)
         return false;
 
-    long alias = TINGE_SYS(SYS_mremap, page, 0, bytes, MREMAP_MAYMOVE);
-    bool works = alias > 0 && alias != page;
+    long second = TINGE_SYS(SYS_mremap, page, 0, bytes, MREMAP_MAYMOVE);
+    bool works = second > 0 && second != page;
     if (works)
-        tinge_sys_unmap((uintptr_t)alias, bytes);
+        tinge_sys_unmap((uintptr_t)second, bytes);
     tinge_sys_unmap((uintptr_t)page, bytes);
     return works;
 }
 
-int tinge_views_share_anonymous(const tinge_layout *layout)
+/* An old size of 0 asks for a second mapping of the same pages. */
+static long alias(uintptr_t original, size_t bytes, uintptr_t at)
 {
-    size_t bytes = layout->reserved_bytes;
-    long result = tinge_sys_map(layout->base, bytes, PROT_NONE, SHARED_SPARSE | MAP_FIXED, -1);
-
-    /* An old size of 0 asks for a second mapping of the same pages. */
-    FOR_EACH_VIEW(view, layout, UINTPTR_MAX) {
-        if (result >= 0)
-            result =
-                TINGE_SYS(SYS_mremap, layout->base, 0, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, view);
-    }
-    return result < 0 ? (int)result : 0;
+    return TINGE_SYS(SYS_mremap, original, 0, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, at);
 }
 
-int tinge_views_share_file(const tinge_layout *layout)
+/* Maps the start of `file`, or with -1 a new anonymous object. */
+static long map_shared(uintptr_t at, size_t bytes, int file)
+{
+    return tinge_sys_map(at, bytes, PROT_NONE, (file < 0 ? SHARED_SPARSE : MAP_SHARED) | MAP_FIXED,
+                         file);
+}
+
+/* Gives each color a view of what the neutral one maps, which is `file` unless that is -1. */
+static int map_colors(const tinge_layout *layout, int file)
 {
     size_t bytes = layout->reserved_bytes;
+
+    FOR_EACH_VIEW(view, layout, UINTPTR_MAX) {
+        long result = file < 0 ? alias(layout->base, bytes, view) : map_shared(view, bytes, file);
+
+        if (result < 0)
+            return (int)result;
+    }
+    return 0;
+}
+
+static int share(const tinge_layout *layout, int file)
+{
+    long result = map_shared(layout->base, layout->reserved_bytes, file);
+
+    return result < 0 ? (int)result : map_colors(layout, file);
+}
+
+int tinge_views_share_anonymous(const tinge_layout *layout)
+{
+    return share(layout, -1);
+}
+
+static int create_file(size_t bytes)
+{
     struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
 
     /* Sizing a file past `ulimit -f` would raise SIGXFSZ. */
@@ -87,18 +111,29 @@ int tinge_views_share_file(const tinge_layout *layout)
         return -EFBIG;
 
     int file = (int)TINGE_SYS(SYS_memfd_create, "tinge-heap", MFD_CLOEXEC);
+    int error = file < 0 ? file : (int)TINGE_SYS(SYS_ftruncate, file, bytes);
+    if (error && file >= 0)
+        TINGE_SYS(SYS_close, file);
+    return error ? error : file;
+}
+
+int tinge_views_share_file(const tinge_layout *layout)
+{
+    int file = create_file(layout->reserved_bytes);
     if (file < 0)
         return file;
 
-    long result = TINGE_SYS(SYS_ftruncate, file, bytes);
-    if (result >= 0)
-        result = tinge_sys_map(layout->base, bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, file);
-    FOR_EACH_VIEW(view, layout, UINTPTR_MAX) {
-        if (result >= 0)
-            result = tinge_sys_map(view, bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, file);
-    }
+    int error = share(layout, file);
     TINGE_SYS(SYS_close, file);
-    return result < 0 ? (int)result : 0;
+    return error;
+}
+
+void tinge_views_seclude(const tinge_layout *layout)
+{
+    /* What is opened later goes back into core dumps, in the neutral view alone. */
+    tinge_views_advise(layout, MADV_DONTDUMP);
+    if (layout->has_views)
+        tinge_views_advise(layout, MADV_DONTFORK);
 }
 
 void tinge_views_advise(const tinge_layout *layout, int advice)
@@ -115,12 +150,38 @@ void tinge_views_unmap(const tinge_layout *layout)
         tinge_sys_unmap(view, layout->reserved_bytes);
 }
 
+/* Under mlockall the neutral view keeps the memory locked. A colored one that was locked too would
+ * be filled as it is opened, and could not be dropped. */
+static void unlock_view(uintptr_t view)
+{
+    TINGE_SYS(SYS_munlock, view, tinge_heap.reserved_bytes);
+}
+
+static int drop_view(uintptr_t view)
+{
+    return tinge_sys_advise(view, tinge_heap.reserved_bytes, MADV_DONTNEED);
+}
+
 void tinge_views_drop(uintptr_t colors, bool neutral)
 {
     if (neutral && tinge_heap.has_views)
-        tinge_sys_advise(tinge_heap.base, tinge_heap.reserved_bytes, MADV_DONTNEED);
-    FOR_EACH_VIEW(view, &tinge_heap, colors)
-        tinge_sys_advise(view, tinge_heap.reserved_bytes, MADV_DONTNEED);
+        drop_view(tinge_heap.base);
+    FOR_EACH_VIEW(view, &tinge_heap, colors) {
+        if (drop_view(view) == -EINVAL) {
+            unlock_view(view);
+            drop_view(view);
+        }
+    }
+}
+
+void tinge_views_leave(uintptr_t colors)
+{
+    tinge_views_drop(colors, false);
+}
+
+void tinge_views_prefault(uintptr_t color, tinge_addr start, size_t bytes)
+{
+    tinge_sys_advise(start.at | color, bytes, MADV_POPULATE_READ);
 }
 
 static bool open_range(size_t from, size_t to)
@@ -130,6 +191,7 @@ static bool open_range(size_t from, size_t to)
 
     int error = tinge_sys_protect(tinge_heap.base + from, to - from, READ_WRITE);
     FOR_EACH_VIEW(view, &tinge_heap, ~opening.forbidden_colors) {
+        unlock_view(view);
         if (!error)
             error = tinge_sys_protect(view + from, to - from, READ_WRITE);
     }
@@ -171,4 +233,59 @@ void tinge_views_protect(uintptr_t colors, bool usable)
         TINGE_CHECK(!error || !usable, "cannot make a view usable again (error %d)", -error);
     }
     tinge_lock_release(&opening.lock);
+}
+
+/* The twin has a granule of room to spare, since a huge page must be aligned. */
+static size_t twin_held_bytes(void)
+{
+    return tinge_heap.reserved_bytes + TINGE_GRANULE_BYTES;
+}
+
+bool tinge_twin_map(tinge_twin *twin)
+{
+    size_t bytes = tinge_heap.reserved_bytes;
+    size_t open = atomic_load_explicit(&opening.open_bytes, memory_order_relaxed);
+    long held = tinge_sys_map(0, twin_held_bytes(), PROT_NONE,
+                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    if (held < 0)
+        return false;
+
+    *twin = (tinge_twin){ .held = (uintptr_t)held,
+                          .start = tinge_round_up((uintptr_t)held, TINGE_GRANULE_BYTES),
+                          .file = tinge_heap.is_file ? create_file(bytes) : -1 };
+    if ((twin->file >= 0 || !tinge_heap.is_file) &&
+        map_shared(twin->start, bytes, twin->file) >= 0) {
+        /* Under mlockall, opening it would commit the free granules too. */
+        TINGE_SYS(SYS_munlock, twin->start, bytes);
+        if (tinge_sys_protect(twin->start, open, READ_WRITE) == 0)
+            return true;
+    }
+    tinge_twin_unmap(twin);
+    return false;
+}
+
+void tinge_twin_unmap(tinge_twin *twin)
+{
+    if (!twin->start)
+        return;
+    tinge_sys_unmap(twin->held, twin_held_bytes());
+    if (twin->file >= 0)
+        TINGE_SYS(SYS_close, twin->file);
+    *twin = (tinge_twin){ 0 };
+}
+
+bool tinge_views_adopt(const tinge_twin *twin)
+{
+    size_t bytes = tinge_heap.reserved_bytes;
+    size_t open = atomic_load_explicit(&opening.open_bytes, memory_order_relaxed);
+    bool mapped = twin->file >= 0 ? share(&tinge_heap, twin->file) == 0
+                                  : tinge_sys_protect(twin->start, bytes, PROT_NONE) == 0 &&
+                                        alias(twin->start, bytes, tinge_heap.base) >= 0 &&
+                                        map_colors(&tinge_heap, -1) == 0;
+
+    tinge_views_seclude(&tinge_heap);
+    if (mapped && open_range(0, open))
+        return true;
+    tinge_views_unmap(&tinge_heap);
+    return false;
 }

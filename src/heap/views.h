@@ -22,10 +22,36 @@ bool tinge_views_can_alias(void);
 /* Makes at least the first `bytes` of the heap accessible, and part of core dumps. */
 bool tinge_views_open(size_t bytes);
 
+/* RSS counts a page once for each view that maps it. This keeps that to two, the neutral view and
+ * the good one of the page's generation. Call it on both sides of each pause that flips, with the
+ * colors that were good and go bad. The first call does nearly all the work, before the program can
+ * begin to fill the next view. Without views it does nothing. */
+void tinge_views_leave(uintptr_t colors);
+
+/* Maps committed small pages into one view, at a fraction of the cost of a fault for each. */
+void tinge_views_prefault(uintptr_t color, tinge_addr start, size_t bytes);
+
 /* Advises the kernel about the whole of every view, the neutral one included. */
 void tinge_views_advise(const tinge_layout *layout, int advice);
 
+/* Keeps new views out of core dumps, and shared ones out of forked children. */
+void tinge_views_seclude(const tinge_layout *layout);
+
 /* Unmaps the neutral view and that of each color that the layout has so far. */
 void tinge_views_unmap(const tinge_layout *layout);
+
+/* A second shared object like the one behind the views, which a forked child inherits. Zero is
+ * none. While there is one, the heap must not be opened further. */
+typedef struct tinge_twin {
+    uintptr_t held;
+    uintptr_t start; /* where it is mapped, and open as far as the heap is */
+    int file;        /* or -1 */
+} tinge_twin;
+
+bool tinge_twin_map(tinge_twin *twin);
+void tinge_twin_unmap(tinge_twin *twin);
+
+/* In a forked child, which has no views: makes them of the twin, or on failure leaves none. */
+bool tinge_views_adopt(const tinge_twin *twin);
 
 #endif

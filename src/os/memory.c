@@ -169,6 +169,19 @@ void tinge_meta_unmap(void *start, size_t bytes)
     tinge_fatal("%zu bytes at %p are not one of the collector's mappings", bytes, start);
 }
 
+/* The register's first entry is the register itself, so that goes last. */
+void tinge_meta_unmap_all(void)
+{
+    entry *table = atomic_exchange(&entries, NULL);
+
+    for (size_t i = atomic_exchange(&entries_used, 0); i--;) {
+        uint64_t packed = atomic_load(&table[i]);
+
+        if (packed)
+            tinge_sys_unmap(start_of(packed), end_of(packed) - start_of(packed));
+    }
+}
+
 /* Some emulators report success for MADV_DONTNEED and leave the data. */
 static bool discarding_zeroes(void)
 {

@@ -96,19 +96,49 @@ static uint64_t flags_in(char *stat_line)
     return flags;
 }
 
-bool tinge_task_is_inert(pid_t id)
+/* The first line of one of a thread's files, or NULL. The caller closes `lines`. */
+static char *first_line(tinge_lines *lines, pid_t id, const char *file)
 {
     char path_bytes[48];
     tinge_text path = tinge_text_in(path_bytes, sizeof path_bytes);
+
+    tinge_text_add(&path, "/proc/self/task/%d/%s", (int)id, file);
+    tinge_lines_open(lines, path.bytes);
+    return tinge_lines_next(lines);
+}
+
+bool tinge_task_is_inert(pid_t id)
+{
     tinge_lines lines;
 
     if (TINGE_SYS(SYS_tgkill, tinge_process_id(), id, 0) == -ESRCH)
         return true;
-    tinge_text_add(&path, "/proc/self/task/%d/stat", (int)id);
-    tinge_lines_open(&lines, path.bytes);
-    uint64_t flags = flags_in(tinge_lines_next(&lines));
+
+    uint64_t flags = flags_in(first_line(&lines, id, "stat"));
     tinge_lines_close(&lines);
     return flags & (TASK_IS_EXITING | TASK_IS_IO_WORKER | TASK_IS_USER_WORKER);
+}
+
+/* The state follows the name, which is in parentheses and may hold anything. */
+bool tinge_task_is_busy(pid_t id)
+{
+    tinge_lines lines;
+    const char *line = first_line(&lines, id, "stat");
+    const char *name_end = line ? strrchr(line, ')') : NULL;
+    bool busy = name_end && strncmp(name_end, ") S", 3) != 0;
+
+    tinge_lines_close(&lines);
+    return busy;
+}
+
+void tinge_task_name(pid_t id, char name[TINGE_TASK_NAME_BYTES])
+{
+    tinge_lines lines;
+    tinge_text text = tinge_text_in(name, TINGE_TASK_NAME_BYTES);
+    const char *line = first_line(&lines, id, "comm");
+
+    tinge_text_add(&text, "%s", line ? line : "");
+    tinge_lines_close(&lines);
 }
 
 /* Submitting nothing to a ring by its registered number fails with EINVAL in a thread that has

@@ -14,6 +14,14 @@ int tinge_tasks_each(tinge_task_id_fn *visit, void *context);
 /* Whether a thread will never again run the program's code: it has ended, or is the kernel's. */
 bool tinge_task_is_inert(pid_t id);
 
+/* Whether a thread is known to be doing anything but sleep until something wakes it. */
+bool tinge_task_is_busy(pid_t id);
+
+#define TINGE_TASK_NAME_BYTES 16
+
+/* A thread's name, which is empty if the kernel will not say. */
+void tinge_task_name(pid_t id, char name[TINGE_TASK_NAME_BYTES]);
+
 typedef enum tinge_ring_use {
     TINGE_RINGS_NEVER_USED,
     TINGE_RINGS_USED,      /* any that it still has is among its descriptors */

@@ -182,3 +182,24 @@ bool tinge_thread_stack(uintptr_t *low, uintptr_t *high)
     errno = saved_errno;
     return found;
 }
+
+static int stop_below_tls(struct dl_phdr_info *module, size_t size, void *argument)
+{
+    tinge_address_range *frames = argument;
+    uintptr_t variables = (uintptr_t)module->dlpi_tls_data;
+
+    (void)size;
+    if (variables > frames->start && variables < frames->end)
+        frames->end = variables;
+    return 0;
+}
+
+tinge_address_range tinge_thread_frames(void)
+{
+    tinge_address_range frames;
+
+    if (!tinge_thread_stack(&frames.start, &frames.end))
+        return (tinge_address_range){ 0, UINTPTR_MAX };
+    dl_iterate_phdr(stop_below_tls, &frames);
+    return frames;
+}

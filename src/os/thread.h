@@ -2,6 +2,8 @@
 #ifndef TINGE_OS_THREAD_H
 #define TINGE_OS_THREAD_H
 
+#include "os/memory.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -20,5 +22,9 @@ bool tinge_thread_is_ours(void);
 
 /* The bounds of the calling thread's stack. It may call malloc. */
 bool tinge_thread_stack(uintptr_t *low, uintptr_t *high);
+
+/* The part of that stack which can hold frames, and so not the thread-local variables at its top.
+ * If it cannot be found, all of memory. It may call malloc. */
+tinge_address_range tinge_thread_frames(void);
 
 #endif

@@ -1,5 +1,6 @@
 /* context.c: the handles of threads and fibers, and switching between them. */
 #include "threads/mutator.h"
+#include "threads/ranges.h"
 #include "threads/safepoint.h"
 #include "threads/stack_roots.h"
 
@@ -53,7 +54,7 @@ tinge_context *tinge_context_create(uintptr_t low, uintptr_t high)
     make_unusable(context);
     context->handle.frames_ = NULL;
     context->home = NULL;
-    context->ranges = NULL;
+    tinge_ranges_init(context);
     context->epoch = tinge_threads.epoch;
     context->stack = stack;
     context->in_use = true;

@@ -1,6 +1,7 @@
 core_sources += files(
   'context.c',
   'mutator.c',
+  'ranges.c',
   'root_set.c',
   'safepoint.c',
   'stack_roots.c',

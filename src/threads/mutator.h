@@ -13,6 +13,7 @@
 
 #include "arch.h"
 #include "os/futex.h"
+#include "os/memory.h"
 #include "telemetry/check.h"
 
 #include <sys/types.h>
@@ -30,11 +31,20 @@ typedef struct tinge_stack_image {
     size_t copy_words;
 } tinge_stack_image;
 
+/* What ranges.c keeps beside a context's list. */
+typedef struct tinge_range_links {
+    tinge_range **to_stacked;  /* the link to the first range that lies on the thread's stack */
+    tinge_range **last;        /* the null link at the end */
+    uint64_t serial;           /* no other use of any context has had it */
+    tinge_address_range stack; /* where a thread's own frames lie; zero until it is needed */
+} tinge_range_links;
+
 typedef struct tinge_context {
     _Alignas(TINGE_CACHE_LINE_BYTES) tinge_thread handle;
     tinge_mutator *carrier; /* NULL while parked */
     tinge_mutator *home;    /* the only thread that may run it; NULL for a fiber */
     tinge_range *ranges;
+    tinge_range_links range_links;
     uint64_t epoch;
     tinge_stack_image stack;
     tinge_lock lock; /* guards `in_use`, changes of `carrier`, and all of it while parked */

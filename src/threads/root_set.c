@@ -26,33 +26,49 @@ static size_t place_of(const tinge_root_set *set, uintptr_t address)
     return place;
 }
 
-static void grow(tinge_root_set *set)
+/* On failure the set is as it was. */
+static bool grow(tinge_root_set *set)
 {
-    set->capacity = set->capacity ? 2 * set->capacity : 64;
-    free(set->index);
-    set->index = calloc(2 * set->capacity, sizeof *set->index);
+    size_t capacity = set->capacity ? 2 * set->capacity : 64;
+    size_t *index = calloc(2 * capacity, sizeof *index);
+    struct tinge_root_member *members =
+        index ? reallocarray(set->members, capacity, sizeof *members) : NULL;
 
-    struct tinge_root_member *members = reallocarray(set->members, set->capacity, sizeof *members);
-    TINGE_CHECK(set->index && members, "out of memory for a table of %zu roots or pins",
-                set->count);
+    if (!members) {
+        free(index);
+        return false;
+    }
+    free(set->index);
+    set->index = index;
     set->members = members;
+    set->capacity = capacity;
     for (size_t i = 0; i < set->count; i++)
-        set->index[place_of(set, members[i].address)] = i + 1;
+        index[place_of(set, members[i].address)] = i + 1;
+    return true;
+}
+
+bool tinge_root_set_try_add(tinge_root_set *set, uintptr_t address)
+{
+    tinge_lock_acquire(&set->lock);
+    bool has_room = set->count < set->capacity ||
+                    (set->count && set->index[place_of(set, address)]) || grow(set);
+    if (has_room) {
+        size_t *position = &set->index[place_of(set, address)];
+
+        if (!*position) {
+            set->members[set->count] = (struct tinge_root_member){ address, 0 };
+            *position = ++set->count;
+        }
+        set->members[*position - 1].times++;
+    }
+    tinge_lock_release(&set->lock);
+    return has_room;
 }
 
 void tinge_root_set_add(tinge_root_set *set, uintptr_t address)
 {
-    tinge_lock_acquire(&set->lock);
-    if (set->count == set->capacity)
-        grow(set);
-
-    size_t *position = &set->index[place_of(set, address)];
-    if (!*position) {
-        set->members[set->count] = (struct tinge_root_member){ address, 0 };
-        *position = ++set->count;
-    }
-    set->members[*position - 1].times++;
-    tinge_lock_release(&set->lock);
+    TINGE_CHECK(tinge_root_set_try_add(set, address),
+                "out of memory for the table of roots or pins");
 }
 
 /* The last member fills the gap. A visit goes from the last to the first, so that one has either

@@ -25,7 +25,10 @@ typedef struct tinge_root_set {
 extern tinge_root_set tinge_global_roots; /* addresses of slots */
 extern tinge_root_set tinge_pinned;       /* neutral addresses of objects */
 
-/* The interface has no way to report that a root was not added, so failure is fatal. */
+/* False if out of memory. Adding a member again always succeeds. */
+bool tinge_root_set_try_add(tinge_root_set *set, uintptr_t address);
+
+/* For a call that has no way to report a failure, which is then fatal. */
 void tinge_root_set_add(tinge_root_set *set, uintptr_t address);
 
 /* False if it is not a member. */

@@ -9,15 +9,11 @@
 #include "base/clock.h"
 #include "os/chaos.h"
 #include "os/placement.h"
+#include "os/tasks.h"
 #include "os/thread.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
 #include "threads/stack_roots.h"
-
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
-#include <unistd.h>
 
 /* A running thread answers well within this, and a sleep would cost it a system call to end. */
 #define SPIN_NS (20 * TINGE_US)
@@ -202,19 +198,12 @@ void tinge_safepoint(tinge_mutator *mutator)
 
 static void name_thread(const tinge_mutator *mutator)
 {
-    char path[64];
-    char name[32] = "";
+    char name[TINGE_TASK_NAME_BYTES];
 
-    snprintf(path, sizeof path, "/proc/self/task/%d/comm", (int)mutator->thread_id);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file >= 0) {
-        if (read(file, name, sizeof name - 1) > 0)
-            name[strcspn(name, "\n")] = '\0';
-        close(file);
-    }
-    tinge_log("thread %d (%s) has held up a safepoint for a second: it needs a poll or a blocking "
-              "region",
-              (int)mutator->thread_id, name);
+    tinge_task_name(mutator->thread_id, name);
+    tinge_warn("thread %d (%s) has held up a safepoint for a second: it needs a poll or a blocking "
+               "region",
+               (int)mutator->thread_id, name);
 }
 
 static void name_laggards(void)
@@ -264,11 +253,13 @@ static void await_completion(bool is_handshake)
             answer_for_blocked();
         if (atomic_load(&request.complete))
             return;
-        if (!named && tinge_now_ns() - request.start_ns >= TOO_LONG_NS) {
+
+        uint64_t waited_ns = tinge_now_ns() - request.start_ns;
+        if (!named && waited_ns >= TOO_LONG_NS) {
             name_laggards();
             named = true;
         }
-        wait_briefly(&request.answered, seen, named ? TINGE_FOREVER : TOO_LONG_NS);
+        wait_briefly(&request.answered, seen, named ? TINGE_FOREVER : TOO_LONG_NS - waited_ns);
         step_aside();
     }
 }
