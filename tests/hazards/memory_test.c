@@ -73,6 +73,120 @@ Test(memory, views_at_rest_do_not_multiply_the_resident_size)
     tinge_blocking_end(t);
 }
 
+/* Every cycle is followed by a visit to all that lives, through the views that are good then. */
+static void stay_busy(void *on_small_pages)
+{
+    const size_t live_bytes = 24 * MIB, count = live_bytes / 4000;
+
+    MUST(!on_small_pages || prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0);
+    write_file("/proc/self/clear_refs", "5"); /* restarts the peak */
+
+    size_t before = resident_bytes();
+    tinge_thread *t = start(64 * MIB);
+    tinge_ref *array = build_bulk(t, live_bytes, 4000);
+    TINGE_FRAME(t, array);
+
+    for (size_t round = 0; round < 12; round++) {
+        make_garbage(t, 32 * MIB);
+        if (round % 3 == 0)
+            tinge_collect(t);
+        for (size_t i = 0; i < count; i++)
+            MUST(*(char *)tinge_load_call(t, &array[i]) == 1);
+    }
+
+    size_t peak_bytes = status_bytes("VmHWM:") - before;
+    TINGE_CHECK(peak_bytes <= stats().peak_committed_bytes / 10 * 22 + 8 * MIB,
+                "%zu MiB were resident for %zu committed", peak_bytes / MIB,
+                (size_t)stats().peak_committed_bytes / MIB);
+}
+
+Test(memory, busy_views_count_the_heap_about_twice_at_most)
+{
+    cr_assert_eq(in_child(stay_busy, NULL), 0);
+    cr_assert_eq(in_child(stay_busy, &(bool){ true }), 0);
+}
+
+/* That is what mlockall would make resident, and it needs no privilege to look. */
+Test(memory, little_of_a_large_reservation_is_writable)
+{
+    size_t before = status_bytes("VmData:");
+
+    cr_assert(push(start(64 * TINGE_GIB), NULL));
+    cr_assert_lt(status_bytes("VmData:") - before, 48 * MIB);
+}
+
+Test(memory, locking_everything_costs_about_what_the_heap_does)
+{
+    if (mlockall(MCL_CURRENT) != 0)
+        cr_skip_test("the process may not lock its memory");
+
+    size_t before = resident_bytes();
+    tinge_thread *t = start(TINGE_GIB);
+    cr_assert(push(t, NULL));
+    if (mlockall(MCL_CURRENT | MCL_FUTURE) != 0)
+        cr_skip_test("the process may not lock as much as the reservation");
+    exercise(t, 64 * MIB);
+    cr_assert_lt(resident_bytes() - before, 2 * stats().peak_committed_bytes + 64 * MIB);
+}
+
+/* Each limit lets the start get further, until it succeeds. */
+static void start_under_rising_limits(void *resource)
+{
+    bool is_data = *(int *)resource == RLIMIT_DATA;
+    const char *measure = is_data ? "VmData:" : "VmSize:";
+    size_t failures = 0;
+
+    MUST(try_start(1) == -1); /* the C library makes its buffers */
+    for (size_t room = 0;; room += room < 8 * MIB ? 64 * TINGE_KIB : MIB, failures++) {
+        size_t mappings = mapping_count(), bytes = status_bytes("VmSize:");
+        int descriptor = dup(STDERR_FILENO);
+        close(descriptor);
+
+        rlim_t earlier = set_limit(*(int *)resource, status_bytes(measure) + room);
+        int error = try_start(64 * MIB) == 0 ? 0 : errno;
+        set_limit(*(int *)resource, earlier);
+        if (!error)
+            break;
+        MUST(error == ENOMEM && status_number("Threads:") == 1);
+        MUST(mapping_count() == mappings && status_bytes("VmSize:") == bytes);
+        MUST(dup(STDERR_FILENO) == descriptor && close(descriptor) == 0);
+    }
+    MUST(failures > 0);
+    exercise(tinge_attach(), 32 * MIB);
+}
+
+Test(memory, failed_start_leaves_nothing_and_may_be_tried_again)
+{
+    for (int i = 0; i < 2; i++) {
+        capture_stderr();
+        cr_assert_eq(in_child(start_under_rising_limits, &(int){ i ? RLIMIT_AS : RLIMIT_DATA }), 0,
+                     "%s", captured());
+        ASSERT_HAS(captured(), "for the tables");
+    }
+}
+
+/* With room for the handles but not for the table of roots to double, or the other way round. */
+static void create_handles_until_refused(void *megabytes)
+{
+    tinge_thread *t = start(16 * MIB);
+    tinge_handle *first = tinge_handle_create(t, push(t, NULL));
+    rlim_t earlier = set_limit(RLIMIT_DATA, status_bytes("VmData:") + *(size_t *)megabytes * MIB);
+
+    while (tinge_handle_create(t, NULL))
+        continue;
+    MUST(errno == ENOMEM);
+    set_limit(RLIMIT_DATA, earlier);
+    MUST(tinge_handle_create(t, NULL));
+    exercise(t, MIB);
+    MUST(check_list(t, tinge_handle_get(t, first)) == CELL_BYTES);
+}
+
+Test(memory, handle_that_malloc_refuses_gives_enomem)
+{
+    for (size_t megabytes = 3; megabytes <= 6; megabytes++)
+        cr_assert_eq(in_child(create_handles_until_refused, &megabytes), 0);
+}
+
 Test(memory, fragmenting_and_trimming_adds_few_mappings)
 {
     const size_t each_bytes = 5 * MIB;

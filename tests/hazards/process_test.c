@@ -63,7 +63,7 @@ static void fork_and_diverge(tinge_thread *t)
     tinge_blocking_begin(t);
     MUST(waitpid(child, &status, 0) == child);
     tinge_blocking_end(t);
-    MUST(mode() == TINGE_COLORED ? WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT : !status);
+    MUST(status == 0);
     MUST(check_list(t, tinge_load_call(t, &list->next)) == 999 * CELL_BYTES);
     close(written[0]);
     close(written[1]);
@@ -89,8 +89,27 @@ Test(process, forks_and_spawns_while_other_threads_allocate)
 {
     capture_stderr();
     cr_assert_eq(in_child(fork_beside_other_threads, NULL), 0, "%s", captured());
-    if (mode() == TINGE_COLORED)
-        ASSERT_HAS(captured(), "-DTINGE_MODE_PLAIN");
+}
+
+/* Inside a disabled region, a fork that stopped the program to copy the heap would be misuse. */
+static void spawn_without_safepoints(void *unused)
+{
+    char name[] = "true";
+    char *arguments[] = { name, NULL };
+    tinge_thread *t = start(32 * MIB);
+    pid_t child;
+
+    (void)unused;
+    MUST(push(t, NULL));
+    tinge_safepoints_disable(t);
+    MUST(system("exit 3") == 3 << 8);            /* NOLINT(cert-env33-c) */
+    MUST(pclose(popen("exit 4", "r")) == 4 << 8); /* NOLINT(cert-env33-c) */
+    MUST(posix_spawnp(&child, name, NULL, NULL, arguments, environ) == 0 && wait(NULL) == child);
+}
+
+Test(process, spawning_stops_and_copies_nothing)
+{
+    cr_assert_eq(in_child(spawn_without_safepoints, NULL), 0);
 }
 
 #define REUSED_DESCRIPTORS 16

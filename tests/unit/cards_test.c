@@ -1,5 +1,6 @@
 #include "granules.h"
 #include "heap/cards.h"
+#include "heap/views.h"
 
 #include <pthread.h>
 
@@ -12,6 +13,7 @@ static void start(void)
 {
     choose_limit(16 * GRANULE);
     cr_assert(tinge_reserve_heap(TINGE_BACKING_VIEWS, true) && tinge_cards_init());
+    cr_assert(tinge_views_open(tinge_heap.reserved_bytes));
     tinge_card_queue_flush(&queue);
 }
 

@@ -38,6 +38,29 @@ Test(access, exchange_returns_the_moved_object)
     cr_assert_eq(tinge_exchange(t, &array[1], NULL), IMMEDIATE(5));
 }
 
+/* Points `*holder` at another array, as a move would. */
+static NOT_INLINED void *redirect(tinge_ref **holder, tinge_ref *to, void *value)
+{
+    *holder = to;
+    return value;
+}
+
+Test(access, every_write_evaluates_its_value_before_its_slot)
+{
+    tinge_thread *t = start();
+    tinge_ref *left = tinge_alloc_refs(t, 4), *moved = tinge_alloc_refs(t, 4), *holder = left;
+
+    cr_assert_null(tinge_exchange(t, &holder[0], redirect(&holder, moved, IMMEDIATE(0))));
+    holder = left;
+    cr_assert(tinge_compare_exchange(t, &holder[1], NULL, redirect(&holder, moved, IMMEDIATE(1))));
+    holder = left;
+    tinge_store(t, &holder[2], redirect(&holder, moved, IMMEDIATE(2)));
+    holder = left;
+    tinge_store_call(t, &holder[3], redirect(&holder, moved, IMMEDIATE(3)));
+    for (size_t i = 0; i < 4; i++)
+        cr_assert(tinge_load(t, &moved[i]) == IMMEDIATE(i) && !tinge_load(t, &left[i]), "%zu", i);
+}
+
 Test(access, compare_exchange_compares_objects_and_not_bits)
 {
     tinge_thread *t = start();

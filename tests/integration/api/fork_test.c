@@ -1,4 +1,4 @@
-/* fork_test.c: a child gets a heap of its own, or in the colored mode an explanation. */
+/* fork_test.c: a child gets a heap of its own, or if it was not copied an explanation. */
 #include "fixture.h"
 
 #include <stdatomic.h>
@@ -31,8 +31,6 @@ Test(fork, a_child_that_leaves_the_heap_alone_notices_nothing)
     collect_and_reuse(t);
     cr_assert_eq(held->value, 42);
 }
-
-#if defined(TINGE_MODE_PLAIN) || defined(TINGE_MODE_FIXED)
 
 #define LENGTH 10000
 
@@ -114,16 +112,76 @@ Test(fork, each_side_collects_a_heap_of_its_own)
     fork_while_others_allocate(TINGE_DEFAULT);
 }
 
-Test(fork, so_does_each_with_conservative_stacks)
+/* The child forks in its turn and ends at once, as in daemon(). The array is a large page. */
+static void pass_on_to_grandchild(void)
+{
+    enum { BYTES = 12 * MIB };
+    tinge_thread *t = start();
+    char *bytes = tinge_alloc_bytes(t, BYTES);
+
+    TINGE_FRAME(t, bytes);
+    memset(bytes, 7, BYTES);
+    char *pinned = tinge_pin(t, bytes);
+    litter(t, 16 * MIB);
+    tinge_collect(t); /* which leaves free granules that are not zero */
+
+    cr_assert_eq(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
+    pid_t child = fork();
+    if (child == 0) {
+        pinned[0]++;
+        if (fork() != 0)
+            _exit(0);
+
+        bool right = bytes[0] == 8 && bytes[1] == 7 && !memcmp(bytes + 1, bytes + 2, BYTES - 2);
+        for (int i = 0; i < 100000; i++)
+            right &= !memchr(tinge_alloc_bytes(t, 1000), 0xa5, 1000);
+        _exit(!right);
+    }
+    cr_assert_eq(wait_blocked(t, child), 0);
+
+    int status = -1;
+    cr_assert(wait(&status) > 0 && status == 0 && bytes[0] == 7, "status %d", status);
+}
+
+Test(fork, a_grandchild_has_the_heap_of_the_child)
+{
+    pass_on_to_grandchild();
+}
+
+#if defined(TINGE_MODE_PLAIN) || defined(TINGE_MODE_FIXED)
+
+Test(fork, each_side_collects_with_conservative_stacks)
 {
     fork_while_others_allocate(TINGE_ON);
 }
 
 #else
 
-Test(fork, a_colored_child_is_told_of_the_plain_mode)
+Test(fork, views_of_a_file_are_copied_too)
+{
+    refuse(SYS_mremap, ENOMEM);
+    pass_on_to_grandchild();
+    cr_assert(tinge_heap.is_file);
+}
+
+Test(fork, the_parent_keeps_nothing_of_the_copy)
 {
     tinge_thread *t = start();
+    size_t mappings = 0;
+
+    for (int round = 0; round < 4; round++) {
+        mappings = mapping_count();
+
+        pid_t child = fork();
+        if (child == 0)
+            _exit(0);
+        cr_assert_eq(wait_blocked(t, child), 0);
+    }
+    cr_assert_eq(mapping_count(), mappings);
+}
+
+static void assert_child_is_told(tinge_thread *t, const char *reason)
+{
     volatile cell *held = new_cell(t, 42);
 
     TINGE_FRAME(t, held);
@@ -141,14 +199,29 @@ Test(fork, a_colored_child_is_told_of_the_plain_mode)
                 tinge_attach();
             _exit(0);
         }
-        assert_stopped(child, "-DTINGE_MODE_PLAIN");
+        assert_stopped(child, reason);
     }
     cr_assert(survivors(t, &cell_type) == 1 && held->value == 42);
 }
 
-Test(fork, any_other_fault_in_a_colored_child_is_still_a_fault)
+Test(fork, with_the_copy_off_a_child_is_told_so)
 {
-    start();
+    assert_child_is_told(start_with((tinge_options){ .copy_on_fork = TINGE_OFF }),
+                         "TINGE_COPY_ON_FORK");
+}
+
+Test(fork, a_child_whose_copy_was_refused_is_told_so)
+{
+    tinge_thread *t = start();
+
+    new_cell(t, 0);
+    refuse_advice(MADV_POPULATE_WRITE, ENOMEM);
+    assert_child_is_told(t, "refused the memory to copy it");
+}
+
+Test(fork, any_other_fault_in_a_child_without_a_heap_is_still_a_fault)
+{
+    start_with((tinge_options){ .copy_on_fork = TINGE_OFF });
 
     pid_t child = fork_captured();
     if (child == 0) {

@@ -211,6 +211,26 @@ MISUSE(adding_a_range_twice, "already added")
     tinge_range_add(t, &range);
 }
 
+MISUSE(adding_an_older_range_twice, "already added")
+{
+    tinge_range newer = { NULL, NULL, NULL };
+
+    tinge_range_add(t, &range);
+    tinge_range_add(t, &newer);
+    tinge_range_add(t, &range);
+}
+
+MISUSE(removing_the_range_of_another_handle, "did not add the range")
+{
+    tinge_thread *other = tinge_fiber_create(t, NULL, 0);
+    tinge_range newer = { NULL, NULL, NULL };
+
+    tinge_range_add(t, &range);
+    tinge_range_add(t, &newer);
+    tinge_fiber_switch(t, other);
+    tinge_range_remove(other, &range);
+}
+
 MISUSE(removing_an_unknown_range, "did not add the range")
 {
     tinge_range_remove(t, &range);

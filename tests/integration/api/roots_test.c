@@ -69,6 +69,52 @@ Test(roots, a_range_holds_what_lies_between_its_bounds)
     cr_assert_eq(survivors(t, &cell_type), 0);
 }
 
+Test(roots, ranges_come_and_go_in_any_order)
+{
+    enum { COUNT = 16 };
+    static tinge_range lasting[COUNT];
+    tinge_thread *t = start();
+    tinge_range stacked[COUNT];
+    void *words[COUNT] = { NULL };
+    uint64_t seed = 1;
+    size_t added = 0;
+
+    for (int step = 1; step <= 2000; step++) {
+        size_t i = random_below(&seed, COUNT);
+        tinge_range *range = i % 2 ? &lasting[i] : &stacked[i];
+
+        if (words[i]) {
+            cr_assert_eq(((cell *)words[i])->value, (long)i);
+            tinge_range_remove(t, range);
+            words[i] = NULL;
+            added--;
+        } else {
+            *range = (tinge_range){ &words[i], &words[i] + 1, NULL };
+            tinge_range_add(t, range);
+            words[i] = new_cell(t, (long)i);
+            added++;
+        }
+        if (step % 50 == 0)
+            cr_assert_eq(survivors(t, &cell_type), added);
+    }
+}
+
+/* A search of the list would fault on the ranges in the middle. */
+Test(roots, adding_or_removing_a_range_touches_only_its_neighbours)
+{
+    size_t page_bytes = tinge_kernel_page_bytes(), count = 3 * page_bytes / sizeof(tinge_range);
+    tinge_range *ranges =
+        mmap(NULL, 3 * page_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    tinge_thread *t = start();
+
+    for (size_t i = 0; i < count; i++)
+        tinge_range_add(t, &ranges[i]);
+    cr_assert_eq(mprotect((char *)ranges + page_bytes, page_bytes, PROT_NONE), 0);
+    tinge_range_remove(t, &ranges[0]);
+    tinge_range_remove(t, &ranges[count - 1]);
+    tinge_range_add(t, &ranges[0]);
+}
+
 Test(roots, global_roots_are_counted)
 {
     enum { COUNT = 2000 };

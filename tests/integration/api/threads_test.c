@@ -151,12 +151,12 @@ Test(threads, with_safepoints_disabled_a_full_heap_fails_and_does_not_wait)
     cr_assert_not_null(tinge_alloc_bytes(t, 1000));
 }
 
-Test(threads, one_that_holds_up_a_safepoint_is_named_in_the_log)
+Test(threads, one_that_holds_up_a_safepoint_is_named_unasked)
 {
     char expected[80];
 
     capture_stderr();
-    tinge_thread *t = start_with((tinge_options){ .log = TINGE_ON });
+    tinge_thread *t = start();
     pthread_setname_np(pthread_self(), "dawdler");
     snprintf(expected, sizeof expected, "thread %d (dawdler) has held up a safepoint", gettid());
 
@@ -164,6 +164,24 @@ Test(threads, one_that_holds_up_a_safepoint_is_named_in_the_log)
     EVENTUALLY(strstr(captured(), expected));
     join_thread(t, thread);
     cr_assert_eq(occurrences(captured(), "has held up"), 1, "%s", captured());
+}
+
+static void *shake_hands(void *unused)
+{
+    sem_post(&ready);
+    tinge_handshake(NULL, NULL);
+    return unused;
+}
+
+Test(threads, so_is_one_that_holds_up_a_handshake)
+{
+    capture_stderr();
+    tinge_thread *t = start();
+    pthread_setname_np(pthread_self(), "dawdler");
+
+    pthread_t thread = start_until_ready(shake_hands, NULL);
+    EVENTUALLY(strstr(captured(), "(dawdler) has held up"));
+    join_thread(t, thread);
 }
 
 static void *end_process(void *unused)
