@@ -47,7 +47,11 @@ struct tinge_thread {
 TINGE_API tinge_thread *tinge_attach(void);
 
 /* Leaves the heap. The thread must have no frame, root range or blocking region open. A thread
- * that ends while attached is detached for it, and any thread may end the process. */
+ * that ends while attached is detached for it, and any thread may end the process.
+ *
+ * Such a thread stays attached through the first two rounds of its key destructors, which may use
+ * its handle, detach it, or call tinge_attach() to get it. By then its frames are gone, with the
+ * ranges that lay on its stack. Its other ranges hold until it is detached. */
 TINGE_API void tinge_detach(tinge_thread *t);
 
 /* The handle that the calling thread is running on, or NULL if it is not attached. */

@@ -21,6 +21,7 @@
 #include "collect/supply.h"
 #include "heap/committer.h"
 #include "heap/page_alloc.h"
+#include "os/thread.h"
 #include "telemetry/log.h"
 #include "telemetry/trace.h"
 #include "threads/workers.h"
@@ -29,8 +30,12 @@
 #include <pthread.h>
 #include <signal.h>
 
+#define YOUNG_BYTES_TO_COPY (2 * TINGE_GRANULE_BYTES)
+
 #define COPY_IS_OFF                                                                                \
     "a forked child has no heap, since TINGE_COPY_ON_FORK or tinge_options.copy_on_fork is off"
+#define COPY_CANNOT_WAIT                                                                           \
+    "a forked child has no heap, since fork was called where it could not be a safepoint"
 #define COPY_FAILED                                                                                \
     "a forked child has no heap, since the system refused the memory to copy it. With "            \
     "-DTINGE_MODE_PLAIN fork needs no copy"
@@ -98,10 +103,23 @@ static void lose_heap(const char *why)
     why_heap_is_lost = why;
 }
 
+/* Why this thread's fork leaves a colored heap behind, or NULL. Its child can still call exec. One
+ * of the collector's threads forks only in a program's crash handler. */
+static const char *why_not_copied(void)
+{
+    if (!tinge_heap.has_views)
+        return NULL;
+    if (!tinge_config.copy_on_fork)
+        return COPY_IS_OFF;
+    if (tinge_thread_is_ours() ||
+        (tinge_self && tinge_latch_is_disabled(tinge_mutator_context(tinge_self))))
+        return COPY_CANNOT_WAIT;
+    return NULL;
+}
+
 static bool child_gets_heap(void)
 {
-    return has_newest && tinge_is_running() && !why_heap_is_lost &&
-           (!tinge_heap.has_views || tinge_config.copy_on_fork);
+    return has_newest && tinge_is_running() && !why_heap_is_lost && !why_not_copied();
 }
 
 static void open_region(void)
@@ -129,12 +147,23 @@ static void hold_for_handler(void)
     tinge_fork_stop_for_handler();
 }
 
+/* A nursery is mostly garbage, which a young cycle frees much faster than it could be copied. */
+static void lighten_copy(void)
+{
+    size_t used_bytes, young_bytes;
+
+    tinge_active_space->usage(&used_bytes, &young_bytes);
+    if (tinge_heap.has_views && young_bytes > YOUNG_BYTES_TO_COPY)
+        tinge_driver_await(TINGE_CYCLE_YOUNG, tinge_driver_demand(TINGE_CYCLE_YOUNG, "fork"));
+}
+
 static void begin_for_handler(void)
 {
     TINGE_PRESERVE_ERRNO;
 
     if (forking.stage == NOT_FORKING && child_gets_heap()) {
         open_region();
+        lighten_copy();
         tinge_fork_stop_begin();
         forking.stage = PREPARING;
     }
@@ -182,8 +211,10 @@ static void unlock_in_child(void)
     if (was_locked && unlock_heap(true)) {
         forking.stage = IN_CHILD;
     } else if (tinge_is_running() && tinge_heap.has_views && !why_heap_is_lost) {
+        const char *why = was_locked ? COPY_FAILED : why_not_copied();
+
         forking.stage = NOT_FORKING;
-        lose_heap(was_locked ? COPY_FAILED : COPY_IS_OFF);
+        lose_heap(why ? why : COPY_CANNOT_WAIT);
     }
 }
 
@@ -215,7 +246,8 @@ void tinge_fork_step_aside(void)
         finish();
 }
 
-/* NULL if the C library comes before this one or is linked statically, and so is called directly. */
+/* NULL if the C library comes before this one or is linked statically, and so is called directly.
+ */
 static registrar *next_registrar(void)
 {
     void *found = dlsym(RTLD_NEXT, "__register_atfork");

@@ -23,7 +23,8 @@ bool tinge_cards_init(void)
 
     tinge_card.mask = count - 1;
     for (int i = 0; i < 2; i++) {
-        tables[i].cards = tinge_heap_table_sized(count, TINGE_GRANULE_BYTES >> TINGE_CARD_SHIFT, true);
+        tables[i].cards =
+            tinge_heap_table_sized(count, TINGE_GRANULE_BYTES >> TINGE_CARD_SHIFT, true);
         cds_wfcq_init(&tables[i].head, &tables[i].tail);
     }
     return tables[0].cards && tables[1].cards;

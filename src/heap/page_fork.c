@@ -1,7 +1,8 @@
 /* page_fork.c: the page allocator's part in a fork. page_pool.h has the invariants.
  *
  * The kernel copies private memory, but not what lies behind views. So the parent copies that into
- * a twin before it forks, and the child makes its views of the twin. Neither waits for the other. */
+ * a twin before it forks, and the child makes its views of the twin. Neither waits for the other.
+ */
 #include "base/sys.h"
 #include "heap/commit.h"
 #include "heap/page_pool.h"

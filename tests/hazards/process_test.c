@@ -91,8 +91,13 @@ Test(process, forks_and_spawns_while_other_threads_allocate)
     cr_assert_eq(in_child(fork_beside_other_threads, NULL), 0, "%s", captured());
 }
 
-/* Inside a disabled region, a fork that stopped the program to copy the heap would be misuse. */
-static void spawn_without_safepoints(void *unused)
+static void forbid_fork(void)
+{
+    abort();
+}
+
+/* It is the fork handlers that stop the program and copy the heap. */
+static void spawn_without_handlers(void *unused)
 {
     char name[] = "true";
     char *arguments[] = { name, NULL };
@@ -101,15 +106,15 @@ static void spawn_without_safepoints(void *unused)
 
     (void)unused;
     MUST(push(t, NULL));
-    tinge_safepoints_disable(t);
-    MUST(system("exit 3") == 3 << 8);            /* NOLINT(cert-env33-c) */
+    MUST(pthread_atfork(forbid_fork, NULL, NULL) == 0);
+    MUST(system("exit 3") == 3 << 8);             /* NOLINT(cert-env33-c) */
     MUST(pclose(popen("exit 4", "r")) == 4 << 8); /* NOLINT(cert-env33-c) */
     MUST(posix_spawnp(&child, name, NULL, NULL, arguments, environ) == 0 && wait(NULL) == child);
 }
 
 Test(process, spawning_stops_and_copies_nothing)
 {
-    cr_assert_eq(in_child(spawn_without_safepoints, NULL), 0);
+    cr_assert_eq(in_child(spawn_without_handlers, NULL), 0);
 }
 
 #define REUSED_DESCRIPTORS 16

@@ -164,6 +164,17 @@ Test(fork, views_of_a_file_are_copied_too)
     cr_assert(tinge_heap.is_file);
 }
 
+Test(fork, neither_young_garbage_nor_free_memory_is_copied)
+{
+    tinge_thread *t = start();
+
+    litter(t, 32 * MIB);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(stats_now().committed_bytes > 8 * MIB);
+    cr_assert(wait_blocked(t, child) == 0 && stats_now().committed_bytes >= 32 * MIB);
+}
+
 Test(fork, the_parent_keeps_nothing_of_the_copy)
 {
     tinge_thread *t = start();
@@ -208,6 +219,19 @@ Test(fork, with_the_copy_off_a_child_is_told_so)
 {
     assert_child_is_told(start_with((tinge_options){ .copy_on_fork = TINGE_OFF }),
                          "TINGE_COPY_ON_FORK");
+}
+
+Test(fork, with_safepoints_disabled_nothing_is_copied)
+{
+    tinge_thread *t = start();
+
+    tinge_safepoints_disable(t);
+    pid_t child = fork_captured();
+    if (child == 0) {
+        new_cell(t, 0);
+        _exit(0);
+    }
+    assert_stopped(child, "could not be a safepoint");
 }
 
 Test(fork, a_child_whose_copy_was_refused_is_told_so)
