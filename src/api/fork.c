@@ -277,6 +277,8 @@ __attribute__((destructor)) static void retire_newest(void)
     has_newest = false;
 }
 
+/* ThreadSanitizer registers its handlers before it can run code that it has instrumented. */
+#ifndef TINGE_THREAD_SANITIZER_
 int __register_atfork(fork_handler *before, fork_handler *in_parent, fork_handler *in_child,
                       void *module)
 {
@@ -293,6 +295,7 @@ int __register_atfork(fork_handler *before, fork_handler *in_parent, fork_handle
     }
     return error;
 }
+#endif
 
 bool tinge_fork_arrange(void)
 {

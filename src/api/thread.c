@@ -1,15 +1,15 @@
 /* thread.c: the calls of tingegc/thread.h. */
 #include "api/caller.h"
 #include "api/fork.h"
+#include "os/sanitizer.h"
 #include "threads/ranges.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <pthread.h>
 
-/* The C library calls a thread's key destructors in up to four rounds. A thread that first attaches
- * in one of them meets ours from the second round on, so ours cannot count on more than three. */
-#define EXIT_ROUNDS (PTHREAD_DESTRUCTOR_ITERATIONS - 1)
+/* The C library calls a thread's key destructors in rounds. A thread that first attaches in one of
+ * them meets ours from the second round on, so ours cannot count on them all. */
+#define EXIT_ROUNDS (TINGE_DESTRUCTOR_ROUNDS - 1)
 
 static struct {
     tinge_lock lock;

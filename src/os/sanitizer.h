@@ -25,4 +25,11 @@ static inline bool tinge_sanitizer_has_fake_stacks(void)
 #define tinge_sanitizer_acquire(address) ((void)(address))
 #endif
 
+/* ThreadSanitizer forgets a thread as the last round of its key destructors begins. */
+#ifdef TINGE_THREAD_SANITIZER_
+#define TINGE_DESTRUCTOR_ROUNDS 3
+#else
+#define TINGE_DESTRUCTOR_ROUNDS 4
+#endif
+
 #endif

@@ -1,6 +1,7 @@
 /* thread_end_test.c: key destructors use the heap. This file is built without -fexceptions, so
  * pthread_exit leaves its frames open. */
 #include "fixture.h"
+#include "os/sanitizer.h"
 
 TestSuite(thread_end, .timeout = 120);
 
@@ -82,7 +83,8 @@ static void detach_in_second_round(void *t)
         tinge_detach(t);
 }
 
-Test(thread_end, a_destructor_may_put_itself_off_and_then_detach)
+Test(thread_end, a_destructor_may_put_itself_off_and_then_detach,
+     .disabled = TINGE_DESTRUCTOR_ROUNDS < 4)
 {
     tinge_thread *t = start();
 
