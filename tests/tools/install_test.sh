@@ -47,20 +47,21 @@ the_exports_are_those_listed() {
     exported | diff listed - || fail "src/tingegc.symbols (<) and the library (>) differ"
 }
 
+# The library also stands in for the call behind pthread_atfork.
 the_exports_are_those_declared() {
     cc -E -P -DTINGE_NO_MODE_CHECK -I"$root$prefix/include" "$root$prefix/include/tingegc.h" |
         tr '\n;' ' \n' | sed -n 's/.*visibility("default")))//p' |
         sed 's/__attribute__(([^)]*))//; s/(.*//; s/.*[ *]\(tinge_[a-z0-9_]*\) *$/\1/' |
         LC_ALL=C sort -u >declared
     has declared tinge_init
-    exported | diff declared - || fail "the headers (<) and the library (>) differ"
+    exported | grep -vx __register_atfork | diff declared - || fail "the headers (<) and the library (>) differ"
 }
 
 # The weak symbols of the unwinder and the probes have dots, so no C name can be the same.
 the_archive_defines_only_prefixed_names() {
     nm -g --defined-only "$root$libdir/libtingegc.a" | awk 'NF == 3 { print $3 }' >names
     has names tinge_init
-    if grep -v '^tinge_\|^DW\.ref\.\|^_\.stapsdt\.base$' names; then
+    if grep -v '^tinge_\|^DW\.ref\.\|^_\.stapsdt\.base$\|^__register_atfork$' names; then
         fail "these could clash with a program's own"
     fi
 }

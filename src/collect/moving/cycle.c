@@ -18,12 +18,10 @@
 #include "collect/moving/verify.h"
 #include "collect/moving/weak.h"
 #include "heap/reserve.h"
+#include "heap/views.h"
 #include "telemetry/counters.h"
 #include "telemetry/trace.h"
 #include "threads/safepoint.h"
-
-/* Dropping a view makes the program fault it back, a huge page at a time. */
-#define DROP_VIEWS_EVERY_NS TINGE_SECOND
 
 typedef struct cycle {
     tinge_generation *generation;
@@ -49,7 +47,11 @@ static void begin_marking(const cycle *self, const cycle *also)
     tinge_driver_began(self->generation->id);
     tinge_trace_phase(self->generation->id, "mark roots");
     tinge_weak_begin(self->generation, self->kind, self->promote_all);
+
+    uintptr_t outgoing = self->generation->good | (also ? tinge_old->good : 0);
+    tinge_views_leave(outgoing);
     tinge_pause_to_begin_marking(1U << self->generation->id | (also ? 1U << TINGE_OLD : 0));
+    tinge_views_leave(outgoing);
     tinge_hold_at(self->generation->id, TINGE_HOLD_MARK_STARTED);
 
     tinge_mark_roots(self->generation);
@@ -94,7 +96,9 @@ static void relocate(cycle *self)
 
     tinge_hold_at(generation->id, TINGE_HOLD_PAGES_CHOSEN);
     tinge_trace_phase(generation->id, "relocate");
+    tinge_views_leave(generation->marked);
     tinge_pause_to_begin_relocating(generation);
+    tinge_views_leave(generation->marked);
     tinge_hold_at(generation->id, TINGE_HOLD_RELOCATE_STARTED);
     tinge_evacuate(generation, &chosen);
 
@@ -106,24 +110,10 @@ static void relocate(cycle *self)
     tinge_hold_at(generation->id, TINGE_HOLD_RELOCATED);
 }
 
-/* RSS counts a page once for each view that has touched it. */
-static void drop_bad_views(const cycle *self)
-{
-    static uint64_t dropped_ns;
-    uint64_t now_ns = tinge_now_ns();
-
-    if (tinge_pages_are_huge() &&
-        (self->kind >= TINGE_CYCLE_FULL || now_ns - dropped_ns >= DROP_VIEWS_EVERY_NS)) {
-        tinge_views_drop(tinge_mask.bad, false);
-        dropped_ns = now_ns;
-    }
-}
-
 static void finish(cycle *self)
 {
     tinge_trace_phase(self->generation->id, "select");
     relocate(self);
-    drop_bad_views(self);
     tinge_driver_ended(self->generation->id, &self->report);
 }
 

@@ -249,7 +249,7 @@ Test(finalizer_thread, one_that_always_comes_back_does_not_put_off_a_failure_for
 }
 
 /* At the fork one finalizer is running, one is due, and one has a live object. */
-Test(finalizer_thread, survives_fork, .disabled = TINGE_MODE == TINGE_COLORED)
+Test(finalizer_thread, survives_fork)
 {
     int status = 0;
 
