@@ -148,6 +148,23 @@ void tinge_forward_trim(const tinge_generation *generation)
     tables->touched_bytes = tables->used_bytes;
 }
 
+/* The last group before `end` that has an object. One of them must. */
+static size_t last_filled_group(const tinge_forwarding *table, size_t end)
+{
+    uint32_t objects = table->groups[end].before;
+    size_t low = 0;
+
+    while (end - low > 1) {
+        size_t middle = low + (end - low) / 2;
+
+        if (table->groups[middle].before < objects)
+            low = middle;
+        else
+            end = middle;
+    }
+    return low;
+}
+
 bool tinge_forward_find_object(const tinge_forwarding *table, tinge_addr inside, tinge_addr *object)
 {
     size_t bit = (inside.at - table->start.at) >> table->shift;
@@ -156,10 +173,15 @@ bool tinge_forward_find_object(const tinge_forwarding *table, tinge_addr inside,
         return false;
 
     uint64_t bits = tinge_forward_map_word(table, word) & (UINT64_MAX >> (63 - bit % 64));
-    while (!bits && word > 0)
+    if (!bits && word % 2)
         bits = tinge_forward_map_word(table, --word);
-    if (!bits)
-        return false;
+    if (!bits) {
+        if (!table->groups[word / 2].before)
+            return false;
+        word = 2 * last_filled_group(table, word / 2) + 1;
+        word -= !tinge_forward_map_word(table, word);
+        bits = tinge_forward_map_word(table, word);
+    }
     *object = tinge_bit_object(table->start, table->shift,
                                word * 64 + 63 - (size_t)__builtin_clzll(bits));
     return true;

@@ -41,11 +41,13 @@ typedef struct tinge_forwarding {
     } entries;
     tinge_page *page; /* only for a thread that has entered or claimed it: see relocate.c */
     size_t live_bytes;
+    size_t held_bytes; /* of those, the objects that stay: see pins.h */
     uint32_t word_count;
     uint8_t shift;
     bool is_wide;
     uint8_t to_age;
     bool promotes;
+    bool promotes_held; /* the page itself turns old, if any object stays on it */
     _Atomic bool claimed;
     _Atomic uint32_t copiers;
     tinge_forward_group groups[];

@@ -8,6 +8,13 @@
 
 static uint8_t *maps[2];
 
+typedef struct __attribute__((may_alias)) hole_buffer {
+    tinge_page_link earlier; /* in the same unit */
+    uint32_t bytes;
+} hole_buffer;
+
+_Static_assert(sizeof(hole_buffer) == TINGE_HOLE_BUFFER_PREFIX_BYTES, "it is a buffer's prefix");
+
 bool tinge_live_maps_init(void)
 {
     maps[0] = tinge_pages_side_table(MAP_SHIFT);
@@ -54,6 +61,9 @@ void tinge_starts_clear(tinge_page *page)
     if (atomic_exchange_explicit(&page->has_starts, false, memory_order_relaxed))
         memset(page->starts, 0, tinge_map_words(page) * sizeof(uint64_t));
     atomic_store_explicit(&page->buffer_units, 0, memory_order_relaxed);
+    atomic_store_explicit(&page->indexed_units, 0, memory_order_relaxed);
+    for (unsigned unit = 0; page->has_holes && unit < TINGE_PAGE_UNITS; unit++)
+        atomic_store_explicit(&page->buffers[unit], 0, memory_order_relaxed);
 }
 
 void tinge_starts_take_marks(tinge_page *page)
@@ -68,36 +78,34 @@ void tinge_starts_take_marks(tinge_page *page)
 
 size_t tinge_starts_before(const tinge_page *page, tinge_addr addr)
 {
-    /* A small object is the longest in bits, and may have grown by its hash. */
-    const size_t reach_words = (TINGE_SMALL_OBJECT_BYTES >> TINGE_SMALL_SHIFT) / 64 + 1;
     size_t bit = tinge_map_bit(page, addr);
     size_t word = bit / 64;
-    size_t lowest = word > reach_words ? word - reach_words : 0;
     uint64_t bits = tinge_map_word(page->starts, word) & (UINT64_MAX >> (63 - bit % 64));
 
-    while (!bits && word > lowest)
+    while (!bits && word > 0)
         bits = tinge_map_word(page->starts, --word);
     return bits ? word * 64 + 63 - (size_t)__builtin_clzll(bits) : TINGE_NO_BIT;
 }
 
-void tinge_starts_note_buffer(tinge_page *page, tinge_addr start)
+/* Relaxed: all this is read only after a pause. */
+tinge_addr tinge_starts_note_buffer(tinge_page *page, tinge_addr start, size_t bytes)
 {
-    /* Relaxed: it is read only after a pause. */
-    atomic_fetch_or_explicit(&page->buffer_units,
-                             (uint64_t)1 << ((start.at - page->start.at) / TINGE_UNIT_BYTES),
-                             memory_order_relaxed);
+    unsigned unit = tinge_unit_of(start);
+
+    atomic_fetch_or_explicit(&page->buffer_units, (uint64_t)1 << unit, memory_order_relaxed);
+    if (!page->has_holes)
+        return start;
+
+    tinge_page_link earlier = atomic_exchange_explicit(
+        &page->buffers[unit], tinge_page_link_to(page, start), memory_order_relaxed);
+    *(hole_buffer *)tinge_addr_pointer(start) = (hole_buffer){ earlier, (uint32_t)bytes };
+    atomic_fetch_and_explicit(&page->indexed_units, ~((uint64_t)1 << unit), memory_order_relaxed);
+    return tinge_addr_plus(start, sizeof(hole_buffer));
 }
 
-/* Walks the buffer that begins at `unit`, one of `units`. */
-static void walk_buffer(const tinge_page *page, uint64_t units, unsigned unit,
-                        tinge_object_fn *visit, void *context)
+static void walk_run(tinge_addr at, tinge_addr end, tinge_object_fn *visit, void *context)
 {
-    uint64_t later = units >> unit >> 1;
-    size_t end_bytes = later ? (unit + 1 + (unsigned)__builtin_ctzll(later)) * TINGE_UNIT_BYTES
-                             : atomic_load_explicit(&page->top, memory_order_relaxed);
-    tinge_addr at = tinge_addr_plus(page->start, unit * TINGE_UNIT_BYTES);
-
-    while (at.at < page->start.at + end_bytes) {
+    while (at.at < end.at) {
         /* Relaxed: only a header's flags can be changing. */
         uintptr_t word = __atomic_load_n((uintptr_t *)at.at, __ATOMIC_RELAXED);
 
@@ -111,37 +119,85 @@ static void walk_buffer(const tinge_page *page, uint64_t units, unsigned unit,
     }
 }
 
+/* Walks the buffers that begin in `unit`, one of `units`. */
+static void walk_unit(const tinge_page *page, uint64_t units, unsigned unit, tinge_object_fn *visit,
+                      void *context)
+{
+    if (!page->has_holes) {
+        uint64_t later = units >> unit >> 1;
+        size_t end_bytes = later ? (unit + 1 + (unsigned)__builtin_ctzll(later)) * TINGE_UNIT_BYTES
+                                 : atomic_load_explicit(&page->top, memory_order_relaxed);
+
+        walk_run(tinge_addr_plus(page->start, unit * TINGE_UNIT_BYTES),
+                 tinge_addr_plus(page->start, end_bytes), visit, context);
+        return;
+    }
+    for (tinge_page_link link = atomic_load_explicit(&page->buffers[unit], memory_order_relaxed);
+         link;) {
+        tinge_addr start = tinge_page_follow(page, link);
+        const hole_buffer *buffer = tinge_addr_pointer(start);
+
+        walk_run(tinge_addr_plus(start, sizeof *buffer), tinge_addr_plus(start, buffer->bytes),
+                 visit, context);
+        link = buffer->earlier;
+    }
+}
+
 static void index_object(tinge_addr object, void *page)
 {
     tinge_starts_add(page, object);
 }
 
-/* Threads may index one buffer at once: they set the same bits. */
-static void index_buffer_at(tinge_page *page, tinge_addr addr)
+/* Threads may index one unit at once: they set the same bits. */
+static void index_unit(tinge_page *page, uint64_t units, unsigned unit)
 {
-    uint64_t units = atomic_load_explicit(&page->buffer_units, memory_order_relaxed);
-    uint64_t earlier = units & (UINT64_MAX >> (63 - (addr.at - page->start.at) / TINGE_UNIT_BYTES));
-    if (!earlier)
-        return;
-
-    unsigned unit = 63 - (unsigned)__builtin_clzll(earlier);
     /* Acquire pairs with the release below, so that an indexed buffer's bits are seen. */
     if (atomic_load_explicit(&page->indexed_units, memory_order_acquire) >> unit & 1)
         return;
-    walk_buffer(page, units, unit, index_object, page);
+    walk_unit(page, units, unit, index_object, page);
     atomic_fetch_or_explicit(&page->indexed_units, (uint64_t)1 << unit, memory_order_release);
 }
 
-bool tinge_page_find_object(tinge_page *page, tinge_addr addr, tinge_addr *object)
+void tinge_starts_index_buffers(tinge_page *page)
 {
-    if (page->kind == TINGE_PAGE_SMALL)
-        index_buffer_at(page, addr);
+    uint64_t units = atomic_load_explicit(&page->buffer_units, memory_order_relaxed);
 
+    for (uint64_t rest = units; rest; rest &= rest - 1)
+        index_unit(page, units, (unsigned)__builtin_ctzll(rest));
+}
+
+/* The buffer that holds an address begins in its unit, or in the last one before that has any. */
+static void index_buffer_at(tinge_page *page, tinge_addr addr)
+{
+    uint64_t units = atomic_load_explicit(&page->buffer_units, memory_order_relaxed);
+    unsigned unit = tinge_unit_of(addr);
+    uint64_t earlier = units & (((uint64_t)1 << unit) - 1);
+    bool begins_here = units >> unit & 1;
+
+    if (begins_here)
+        index_unit(page, units, unit);
+    if (earlier && (!begins_here || page->has_holes))
+        index_unit(page, units, 63 - (unsigned)__builtin_clzll(earlier));
+}
+
+static bool find_in_starts(const tinge_page *page, tinge_addr addr, tinge_addr *object)
+{
     size_t bit = tinge_starts_before(page, addr);
+
     if (bit == TINGE_NO_BIT)
         return false;
     *object = tinge_bit_object(page->start, page->shift, bit);
     return addr.at - object->at < tinge_shape_of(*object).payload_bytes;
+}
+
+bool tinge_page_find_object(tinge_page *page, tinge_addr addr, tinge_addr *object)
+{
+    /* What has stayed on a page is mostly what stacks point to, and is found without a walk. */
+    if (page->has_holes && find_in_starts(page, addr, object))
+        return true;
+    if (page->kind == TINGE_PAGE_SMALL)
+        index_buffer_at(page, addr);
+    return find_in_starts(page, addr, object);
 }
 
 void tinge_map_each_object(const tinge_page *page, const uint64_t *map, tinge_object_fn *visit,
@@ -154,12 +210,27 @@ void tinge_map_each_object(const tinge_page *page, const uint64_t *map, tinge_ob
                   context);
 }
 
+typedef struct page_visit {
+    const tinge_page *page;
+    tinge_object_fn *visit;
+    void *context;
+} page_visit;
+
+static void visit_unindexed(tinge_addr object, void *argument)
+{
+    const page_visit *self = argument;
+
+    if (!tinge_map_test(self->page->starts, tinge_map_bit(self->page, object)))
+        self->visit(object, self->context);
+}
+
 void tinge_page_each_object(const tinge_page *page, tinge_object_fn *visit, void *context)
 {
     uint64_t units = atomic_load_explicit(&page->buffer_units, memory_order_relaxed);
+    page_visit self = { page, visit, context };
 
-    if (!units && atomic_load_explicit(&page->has_starts, memory_order_relaxed))
+    if (atomic_load_explicit(&page->has_starts, memory_order_relaxed))
         tinge_map_each_object(page, page->starts, visit, context);
     for (uint64_t rest = units; rest; rest &= rest - 1)
-        walk_buffer(page, units, (unsigned)__builtin_ctzll(rest), visit, context);
+        walk_unit(page, units, (unsigned)__builtin_ctzll(rest), visit_unindexed, &self);
 }

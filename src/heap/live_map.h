@@ -82,7 +82,7 @@ TINGE_ALWAYS_INLINE size_t tinge_map_next(const uint64_t *map, size_t from, size
     return TINGE_NO_BIT;
 }
 
-/* The last bit of `starts` at or before `addr` whose object could be long enough to reach it. */
+/* The last bit of `starts` at or before `addr`, or TINGE_NO_BIT. */
 size_t tinge_starts_before(const tinge_page *page, tinge_addr addr);
 
 /* Enters one object. */
@@ -98,8 +98,14 @@ void tinge_starts_clear(tinge_page *page);
 /* After a mark: the marks become the starts, and the page is ready for the next (MAP-CLEAR). */
 void tinge_starts_take_marks(tinge_page *page);
 
-/* Notes that an allocation buffer begins at `start`. */
-void tinge_starts_note_buffer(tinge_page *page, tinge_addr start);
+/* A buffer in a hole may begin and end anywhere, so its first word says where it ends. */
+#define TINGE_HOLE_BUFFER_PREFIX_BYTES TINGE_WORD_BYTES
+
+/* Notes that those bytes are an allocation buffer. Returns where its objects begin. */
+tinge_addr tinge_starts_note_buffer(tinge_page *page, tinge_addr start, size_t bytes);
+
+/* Enters the objects of all the page's buffers, which must have been given up. */
+void tinge_starts_index_buffers(tinge_page *page);
 
 /* Finds the object whose payload holds `addr`, on a page that nothing is allocated on any more. */
 bool tinge_page_find_object(tinge_page *page, tinge_addr addr, tinge_addr *object);

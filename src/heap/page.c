@@ -71,6 +71,12 @@ tinge_page *tinge_page_create(tinge_extent extent, tinge_page_kind kind,
     return page;
 }
 
+void tinge_page_poison(tinge_addr start, size_t bytes)
+{
+    if (tinge_config.chaos_seed)
+        memset(tinge_addr_pointer(start), POISON_BYTE, bytes);
+}
+
 void tinge_page_free(tinge_page *page)
 {
     tinge_generation *generation = tinge_generation_at(page->start);
@@ -80,9 +86,7 @@ void tinge_page_free(tinge_page *page)
     tinge_starts_clear(page);
     if (generation == tinge_old && tinge_is_generational())
         tinge_cards_forget(page->start, page->bytes);
-    if (tinge_config.chaos_seed)
-        memset(tinge_addr_pointer(page->start), POISON_BYTE,
-               atomic_load_explicit(&page->top, memory_order_relaxed));
+    tinge_page_poison(page->start, atomic_load_explicit(&page->top, memory_order_relaxed));
     tinge_pages_give(page->start, page->bytes);
 }
 
@@ -173,5 +177,13 @@ size_t tinge_medium_page_bytes(size_t object_bytes)
 
 uint64_t tinge_page_hash(const tinge_page *page, tinge_addr object)
 {
-    return tinge_mix(tinge_mix(page->salt) + tinge_addr_to_offset(object).bytes);
+    uint64_t salt = page->salt << 16 | page->unit_salts[tinge_unit_of(object)];
+
+    return tinge_mix(tinge_mix(salt) + tinge_addr_to_offset(object).bytes);
+}
+
+void tinge_page_resalt(tinge_page *page, uint64_t occupied_units)
+{
+    for (uint64_t rest = ~occupied_units; rest; rest &= rest - 1)
+        page->unit_salts[__builtin_ctzll(rest)]++;
 }

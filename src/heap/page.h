@@ -13,6 +13,7 @@
 #include "heap/generation.h"
 #include "heap/object.h"
 #include "heap/page_alloc.h"
+#include "os/futex.h"
 
 #include <stdatomic.h>
 
@@ -25,8 +26,11 @@
 /* On medium and large pages, an object's payload lies this far into its aligned block. */
 #define TINGE_BLOCK_PREFIX_BYTES 16
 
-/* Allocation buffers are cut from a small page in whole units, 64 to the page. */
-#define TINGE_UNIT_BYTES (TINGE_GRANULE_BYTES / 64)
+/* Allocation buffers are cut from a small page in whole units, unless it has holes. */
+#define TINGE_PAGE_UNITS 64
+#define TINGE_UNIT_BYTES (TINGE_GRANULE_BYTES / TINGE_PAGE_UNITS)
+
+#define TINGE_HOLE_LISTS 50
 
 typedef enum tinge_page_kind {
     TINGE_PAGE_SMALL,
@@ -43,6 +47,18 @@ typedef enum tinge_granule_state {
     TINGE_GRANULE_PROMOTING
 } tinge_granule_state;
 
+/* A place on a page: its offset plus one, or 0 for none. */
+typedef uint32_t tinge_page_link;
+
+/* See collect/moving/holes.h. The lock guards changes to the rest. */
+typedef struct tinge_page_holes {
+    tinge_lock lock;
+    bool discarded; /* the kernel has some of the page's memory */
+    _Atomic size_t bound_bytes;
+    uint64_t filled_lists;
+    tinge_page_link lists[TINGE_HOLE_LISTS];
+} tinge_page_holes;
+
 typedef struct tinge_page {
     /* What marking reads, on one cache line. */
     _Alignas(64) tinge_addr start;
@@ -54,19 +70,23 @@ typedef struct tinge_page {
     uint8_t age; /* young cycles survived */
     uint8_t node;
     bool settled; /* the program makes no object on it; the cycle's to read and write */
+    bool has_holes; /* it was evacuated around objects that stayed, and its top is its end */
+    uint8_t stays; /* how many times, up to a few */
     size_t bytes;
     uint64_t salt; /* keeps the hashes of objects that reuse an address apart */
 
     _Alignas(64) _Atomic size_t top; /* bytes handed out */
-    _Atomic size_t hole_bytes;       /* of those, what copiers could not give back */
+    _Atomic size_t hole_bytes;       /* of those, holes and what copiers could not give back */
     _Atomic uint64_t buffer_units;   /* the units at which an allocation buffer begins */
     _Atomic uint64_t indexed_units;  /* those whose buffer has been entered in `starts` */
     _Atomic size_t live_bytes;       /* summed by the workers; read after marking */
     _Atomic size_t live_objects;
-    _Atomic uint32_t pins;
-    _Atomic bool held;     /* pinned at some time since the cycle chose its pages */
-    _Atomic bool on_stack; /* a conservative stack pointed into it at mark start */
     _Atomic bool has_starts;
+
+    /* The rest matters only on a page with holes. */
+    tinge_page_holes holes;
+    _Atomic tinge_page_link buffers[TINGE_PAGE_UNITS]; /* the latest to begin in each unit */
+    uint16_t unit_salts[TINGE_PAGE_UNITS];
 } tinge_page;
 
 typedef struct tinge_page_table {
@@ -121,6 +141,22 @@ TINGE_ALWAYS_INLINE bool tinge_page_is_new(const tinge_page *page,
     return page->born[generation->id] == generation->sequence;
 }
 
+static inline tinge_page_link tinge_page_link_to(const tinge_page *page, tinge_addr addr)
+{
+    return (tinge_page_link)(addr.at - page->start.at + 1);
+}
+
+static inline tinge_addr tinge_page_follow(const tinge_page *page, tinge_page_link link)
+{
+    return tinge_addr_plus(page->start, link - 1);
+}
+
+/* On a page of several granules, each unit recurs in all of them. */
+static inline unsigned tinge_unit_of(tinge_addr addr)
+{
+    return (unsigned)(addr.at / TINGE_UNIT_BYTES % TINGE_PAGE_UNITS);
+}
+
 /* Hands out between `least` and `most` bytes, and returns how many, or 0 if too few are left. */
 size_t tinge_page_bump(tinge_page *page, size_t least, size_t most, tinge_addr *start);
 
@@ -159,5 +195,12 @@ size_t tinge_medium_page_bytes(size_t object_bytes);
 
 /* The hash of an object that has not moved since it was first asked for. */
 uint64_t tinge_page_hash(const tinge_page *page, tinge_addr object);
+
+/* Gives new hashes to the addresses of a page that is reused without being freed, but for those in
+ * the units, as bits, where objects remain. */
+void tinge_page_resalt(tinge_page *page, uint64_t occupied_units);
+
+/* Under TINGE_CHAOS: spoils memory that no longer holds objects. */
+void tinge_page_poison(tinge_addr start, size_t bytes);
 
 #endif

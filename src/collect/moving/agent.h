@@ -13,6 +13,10 @@ typedef struct tinge_agent {
     tinge_card_queue *cards;
     bool is_mutator;
     unsigned stale_cost; /* see remap.h */
+
+    /* A mutator's alone: see allocate.c. */
+    size_t unzeroed_bytes; /* of its buffer, past the end that the handle has */
+    size_t prepaid_bytes;  /* reported to the driver, and then not found in one piece */
 } tinge_agent;
 
 /* By generation. */

@@ -1,10 +1,13 @@
 /* allocate.c: threads share one small and one medium page for each node. A small object comes from
  * the thread's buffer, which is cut from the small page. The buffer is zeroed a step at a time, and
- * each step prefetches a later one, so the program's own work hides the wait for that memory. */
+ * each step prefetches a later one, so the program's own work hides the wait for that memory.
+ *
+ * A page with holes (reuse.h) is shared like any other, and is taken before a free one. */
 #include "collect/moving/allocate.h"
 
 #include "collect/driver.h"
-#include "collect/moving/gaps.h"
+#include "collect/moving/agent.h"
+#include "collect/moving/reuse.h"
 #include "collect/supply.h"
 #include "heap/live_map.h"
 #include "os/numa.h"
@@ -26,13 +29,25 @@ typedef _Atomic(tinge_page *) shared_page;
 
 static shared_page shared_pages[TINGE_MAX_NODES][TINGE_PAGE_LARGE];
 
+/* How much to cut from a page of one kind. */
+typedef struct piece {
+    tinge_page_kind kind;
+    size_t least_bytes; /* in a hole; elsewhere a buffer is whole units */
+    size_t most_bytes;
+} piece;
+
 typedef struct page_need {
     tinge_need need;
     tinge_page_kind kind;
     unsigned node;
     size_t least_bytes;
     const tinge_page *full; /* the shared page that had no room; only compared */
-    tinge_extent extent;    /* empty if another thread has replaced that page */
+
+    /* What was found: neither, if another thread has replaced that page. */
+    tinge_extent extent;
+    const tinge_generation *holes; /* has a page with room, for objects of `age` */
+    unsigned age;
+    bool may_have_missed; /* the last try failed while a cycle had the holes */
 } page_need;
 
 void tinge_allocation_pages_retire(void)
@@ -56,7 +71,18 @@ static bool take_least(tinge_need *need, size_t leave_bytes)
     return take_granules(self, tinge_round_up(self->least_bytes, TINGE_GRANULE_BYTES), leave_bytes);
 }
 
-static bool take_shared(tinge_need *need, size_t leave_bytes)
+/* The thread is blocked, and a mark may start before it runs. So it only looks, for now. */
+static bool find_holes(page_need *self, const tinge_generation *generation, unsigned age)
+{
+    if (!tinge_reuse_is_open(generation) ||
+        !tinge_reuse_has_page(generation, self->kind, age, self->least_bytes))
+        return false;
+    self->holes = generation;
+    self->age = age;
+    return true;
+}
+
+static bool find_room(tinge_need *need, size_t leave_bytes)
 {
     page_need *self = (page_need *)need;
     const tinge_page *now =
@@ -64,104 +90,171 @@ static bool take_shared(tinge_need *need, size_t leave_bytes)
 
     if (now && now != self->full)
         return true;
-    return (self->kind == TINGE_PAGE_MEDIUM &&
-            take_granules(self, tinge_medium_page_bytes(self->least_bytes), leave_bytes)) ||
-           take_least(need, leave_bytes);
+    if (find_holes(self, tinge_nursery(), 0) ||
+        (tinge_reuse_old_is_plentiful() && find_holes(self, tinge_old, 0)))
+        return true;
+    if ((self->kind == TINGE_PAGE_MEDIUM &&
+         take_granules(self, tinge_medium_page_bytes(self->least_bytes), leave_bytes)) ||
+        take_least(need, leave_bytes))
+        return true;
+    return find_holes(self, tinge_young, TINGE_ANY_AGE) || find_holes(self, tinge_old, 0);
+}
+
+static bool take_shared(tinge_need *need, size_t leave_bytes)
+{
+    page_need *self = (page_need *)need;
+    uint64_t version = tinge_reuse_version();
+
+    if (find_room(need, leave_bytes))
+        return true;
+    self->may_have_missed = tinge_reuse_may_have_missed(version, self->least_bytes);
+    return false;
+}
+
+static tinge_page *page_with_hole(const tinge_generation *generation, tinge_page_kind kind,
+                                  unsigned age, size_t bytes)
+{
+    return tinge_reuse_is_open(generation) ? tinge_reuse_page(generation, kind, age, bytes) : NULL;
 }
 
 static void install_shared(tinge_need *need)
 {
     page_need *self = (page_need *)need;
+    tinge_page *page = NULL;
 
     if (self->extent.bytes)
-        atomic_store_explicit(&shared_pages[self->node][self->kind],
-                              tinge_page_create(self->extent, self->kind, tinge_nursery(), 0),
-                              memory_order_release);
+        page = tinge_page_create(self->extent, self->kind, tinge_nursery(), 0);
+    else if (self->holes)
+        page = page_with_hole(self->holes, self->kind, self->age, self->least_bytes);
+    if (page)
+        atomic_store_explicit(&shared_pages[self->node][self->kind], page, memory_order_release);
 }
 
-/* Cuts `least` to `most` bytes from a shared page. A safepoint. Returns how many, or 0. */
-static size_t cut(tinge_mutator *mutator, tinge_page_kind kind, size_t least, size_t most,
-                  tinge_addr *start)
+static piece piece_for(tinge_page_kind kind, tinge_shape shape)
+{
+    size_t bytes = tinge_page_footprint(kind, shape, shape.payload_bytes);
+
+    if (kind == TINGE_PAGE_MEDIUM)
+        return (piece){ kind, bytes, bytes };
+
+    size_t least = TINGE_HOLE_BUFFER_PREFIX_BYTES + bytes;
+    size_t roomy = tinge_min(OBJECTS_PER_BUFFER * bytes, TINGE_SMALL_OBJECT_BYTES);
+    return (piece){ kind, least, tinge_round_up(tinge_max(least, roomy), TINGE_UNIT_BYTES) };
+}
+
+static size_t cut_from(tinge_page *page, piece wanted, tinge_addr *start)
+{
+    if (!page)
+        return 0;
+
+    bool in_units = wanted.kind == TINGE_PAGE_SMALL && !page->has_holes;
+    return tinge_reuse_cut(
+        page, in_units ? tinge_round_up(wanted.least_bytes, TINGE_UNIT_BYTES) : wanted.least_bytes,
+        wanted.most_bytes, start);
+}
+
+/* The last resort: any hole that the object fits, though its page was meant for another size. */
+static size_t cut_any_hole(tinge_shape shape, tinge_addr *start)
+{
+    size_t bytes = 0;
+
+    for (tinge_page_kind kind = TINGE_PAGE_SMALL; kind < TINGE_PAGE_LARGE; kind++) {
+        piece wanted = piece_for(kind, shape);
+
+        for (tinge_generation_id id = TINGE_YOUNG; !bytes && id <= TINGE_OLD; id++)
+            bytes = cut_from(
+                page_with_hole(&tinge_generations[id], kind, TINGE_ANY_AGE, wanted.least_bytes),
+                wanted, start);
+    }
+    return bytes;
+}
+
+/* Cuts room for the object, from the shared page of that kind if it can. A safepoint. Returns how
+ * many bytes, or 0. */
+static size_t cut(tinge_context *context, piece wanted, tinge_shape shape, tinge_addr *start)
 {
     unsigned node = tinge_numa_current_node();
 
-    tinge_driver_allocating(mutator, most);
     for (;;) {
-        tinge_page *page = atomic_load_explicit(&shared_pages[node][kind], memory_order_acquire);
-        size_t bytes = page ? tinge_page_bump(page, least, most, start) : 0;
+        tinge_page *page =
+            atomic_load_explicit(&shared_pages[node][wanted.kind], memory_order_acquire);
+        size_t bytes = cut_from(page, wanted, start);
         if (bytes)
             return bytes;
 
-        page_need need = { { take_shared, install_shared }, kind, node, least, page,
-                           { { 0 }, 0, 0, false } };
-        if (!tinge_supply(mutator, &need.need))
-            return 0;
+        page_need need = { .need = { .take = take_shared, .install = install_shared },
+                           .kind = wanted.kind,
+                           .node = node,
+                           .least_bytes = wanted.least_bytes,
+                           .full = page };
+        if (tinge_supply(context->carrier, &need.need))
+            continue;
+
+        uint64_t version = tinge_reuse_version();
+        bytes = cut_any_hole(shape, start);
+        if (bytes || tinge_latch_is_disabled(context) ||
+            !(need.may_have_missed || tinge_reuse_may_have_missed(version, wanted.least_bytes)))
+            return bytes;
     }
 }
 
-/* Zeroes the buffer on from its present end, by at least `bytes`. It may grow up to `limit`. */
-static void extend_buffer(tinge_thread *t, size_t bytes, uintptr_t limit)
+/* The driver may make the thread wait, so it is told before the size of the hole is known. */
+static size_t pay_and_cut(tinge_context *context, tinge_page_kind kind, tinge_shape shape,
+                          tinge_addr *start)
 {
-    uintptr_t from = t->buffer_end_;
-    uintptr_t end = tinge_round_up(from + bytes, BUFFER_STEP_BYTES);
+    tinge_agent *agent = context->carrier->space_data;
+    piece wanted = piece_for(kind, shape);
 
+    if (agent->prepaid_bytes < wanted.most_bytes) {
+        tinge_driver_allocating(context->carrier, wanted.most_bytes - agent->prepaid_bytes);
+        agent->prepaid_bytes = wanted.most_bytes;
+    }
+
+    size_t bytes = cut(context, wanted, shape, start);
+    agent->prepaid_bytes -= tinge_min(bytes, agent->prepaid_bytes);
+    return bytes;
+}
+
+/* Zeroes enough of the buffer for an object of `bytes`. False if it is too short for that. */
+static bool extend_buffer(tinge_context *context, size_t bytes)
+{
+    tinge_thread *t = &context->handle;
+    tinge_agent *agent = context->carrier->space_data;
+    uintptr_t from = t->buffer_end_;
+    uintptr_t limit = from + agent->unzeroed_bytes;
+
+    if (!from || limit - t->buffer_top_ < bytes)
+        return false;
+
+    uintptr_t end = tinge_min(tinge_round_up(t->buffer_top_ + bytes, BUFFER_STEP_BYTES), limit);
     memset((void *)from, 0, end - from);
     if (end < limit)
         *(uintptr_t *)end = TINGE_END_OF_RUN;
     t->buffer_end_ = end;
+    agent->unzeroed_bytes = limit - end;
     for (size_t at = 0; at < BUFFER_STEP_BYTES; at += TINGE_CACHE_LINE_BYTES)
         __builtin_prefetch((char *)end + TINGE_CACHE_LINE_BYTES + at, 1);
-}
-
-/* Only a buffer's last unit is ever left to zero. */
-static bool extend_to_fit(tinge_thread *t, size_t object_bytes)
-{
-    uintptr_t limit = tinge_round_up(t->buffer_end_, TINGE_UNIT_BYTES);
-
-    if (limit - t->buffer_top_ < object_bytes)
-        return false;
-    extend_buffer(t, t->buffer_top_ + object_bytes - t->buffer_end_, limit);
     return true;
 }
 
-static bool refill_buffer(tinge_context *context, size_t object_bytes)
+static void begin_buffer(tinge_context *context, tinge_addr start, size_t bytes)
 {
-    size_t least = tinge_round_up(object_bytes, TINGE_UNIT_BYTES);
-    size_t roomy = tinge_min(OBJECTS_PER_BUFFER * object_bytes, TINGE_SMALL_OBJECT_BYTES);
-    tinge_addr start;
-    size_t bytes = cut(context->carrier, TINGE_PAGE_SMALL, least,
-                       tinge_max(least, tinge_round_up(roomy, TINGE_UNIT_BYTES)), &start);
-
-    if (!bytes)
-        return false;
-
     tinge_thread *t = &context->handle;
-    tinge_starts_note_buffer(tinge_page_of(start), start);
-    t->buffer_top_ = t->buffer_end_ = (uintptr_t)tinge_moving_local_of(start);
-    extend_buffer(t, tinge_max(object_bytes, bytes - TINGE_UNIT_BYTES + 1), t->buffer_top_ + bytes);
-    return true;
+    tinge_agent *agent = context->carrier->space_data;
+    tinge_addr first = tinge_starts_note_buffer(tinge_page_of(start), start, bytes);
+
+    t->buffer_top_ = t->buffer_end_ = (uintptr_t)tinge_moving_local_of(first);
+    agent->unzeroed_bytes = start.at + bytes - first.at;
 }
 
-static void *allocate_in_gap(tinge_context *context, tinge_shape shape)
-{
-    tinge_addr object = tinge_gaps_allocate(context, shape);
-
-    return object.at ? tinge_moving_local_of(object) : NULL;
-}
-
-static void *allocate_small(tinge_context *context, tinge_shape shape)
+/* NULL if the thread's buffer has no room. */
+static void *allocate_in_buffer(tinge_context *context, tinge_shape shape)
 {
     tinge_thread *t = &context->handle;
     size_t bytes = tinge_page_footprint(TINGE_PAGE_SMALL, shape, shape.payload_bytes);
 
-    if (t->buffer_end_ - t->buffer_top_ < bytes && !extend_to_fit(t, bytes)) {
-        void *in_gap = tinge_gaps_in_use() ? allocate_in_gap(context, shape) : NULL;
-
-        if (in_gap)
-            return in_gap;
-        if (!refill_buffer(context, bytes))
-            return allocate_in_gap(context, shape);
-    }
+    if (t->buffer_end_ - t->buffer_top_ < bytes && !extend_buffer(context, bytes))
+        return NULL;
 
     /* The arithmetic is the same in every view. */
     tinge_addr object = tinge_page_place(TINGE_PAGE_SMALL, (tinge_addr){ t->buffer_top_ }, shape);
@@ -194,12 +287,17 @@ static void *begin_block(tinge_addr start, tinge_shape shape)
     return tinge_moving_local_of(object);
 }
 
-static void *allocate_medium(tinge_context *context, tinge_shape shape, size_t bytes)
+static void *allocate_shared(tinge_context *context, tinge_page_kind kind, tinge_shape shape)
 {
     tinge_addr start;
+    size_t bytes = pay_and_cut(context, kind, shape, &start);
 
-    if (!cut(context->carrier, TINGE_PAGE_MEDIUM, bytes, bytes, &start))
+    if (!bytes)
         return NULL;
+    if (tinge_page_of(start)->kind == TINGE_PAGE_SMALL) {
+        begin_buffer(context, start, bytes);
+        return allocate_in_buffer(context, shape);
+    }
     /* After a poll, a worker could call the trace function before the program has set its tag. */
     if (shape.type->trace) {
         memset(tinge_addr_pointer(start), 0, bytes);
@@ -242,9 +340,12 @@ void *tinge_moving_allocate(tinge_context *context, tinge_shape shape)
         tinge_max(tinge_min(TINGE_MEDIUM_OBJECT_BYTES, tinge_config.max_heap_bytes / 32),
                   TINGE_GRANULE_BYTES / 2);
 
-    if (shape.payload_bytes <= TINGE_SMALL_OBJECT_BYTES)
-        return allocate_small(context, shape);
+    if (shape.payload_bytes <= TINGE_SMALL_OBJECT_BYTES) {
+        void *object = allocate_in_buffer(context, shape);
+
+        return object ? object : allocate_shared(context, TINGE_PAGE_SMALL, shape);
+    }
     if (shape.payload_bytes <= medium_bytes)
-        return allocate_medium(context, shape, block_bytes);
+        return allocate_shared(context, TINGE_PAGE_MEDIUM, shape);
     return allocate_large(context, shape, block_bytes);
 }

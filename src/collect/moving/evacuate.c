@@ -2,6 +2,7 @@
 
 #include "collect/driver.h"
 #include "collect/moving/relocate.h"
+#include "collect/moving/reuse.h"
 #include "collect/moving/trace.h"
 #include "collect/pacer.h"
 #include "threads/workers.h"
@@ -87,5 +88,6 @@ void tinge_evacuate(tinge_generation *generation, const tinge_selection *selecti
     run(evacuate_task, selection->evacuated_count, generation, selection);
     for (size_t i = 0; i < selection->evacuated_count; i++)
         tinge_relocate_await(selection->evacuated[i]);
+    tinge_reuse_end_relocating(generation);
     run(adopt_task, selection->promoted_count, generation, selection);
 }

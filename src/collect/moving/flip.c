@@ -1,7 +1,9 @@
 #include "collect/moving/flip.h"
 
 #include "collect/moving/allocate.h"
+#include "collect/moving/pins.h"
 #include "collect/moving/relocate.h"
+#include "collect/moving/reuse.h"
 #include "collect/moving/targets.h"
 #include "collect/moving/trace.h"
 #include "heap/reserve.h"
@@ -20,10 +22,6 @@ static struct {
     tinge_generation *relocating; /* or NULL */
 } flip;
 
-/* Set while parked stacks are being scanned ahead of a relocate-start pause. The contexts' locks
- * order it: a stack that is parked after the scan has passed it finds it set. */
-static _Atomic bool holding_parked;
-
 static void begin_marking(void *argument)
 {
     flip.marking = *(const unsigned *)argument;
@@ -36,6 +34,7 @@ static void begin_marking(void *argument)
     if (flip.marking & 1U << TINGE_OLD)
         tinge_generation_flip_to_mark(tinge_old);
     tinge_allocation_pages_retire();
+    tinge_reuse_withdraw(flip.marking);
     tinge_threads.epoch++;
 }
 
@@ -58,56 +57,23 @@ void tinge_pause_to_begin_marking(unsigned generations)
             tinge_targets_retire(&tinge_generations[id]);
     protect_bad_views(true);
     tinge_pause(begin_marking, &generations);
-}
-
-/* Relaxed: the pause comes between this and its readers (REL-HELD). */
-static void hold_page_at(tinge_addr inside)
-{
-    if (tinge_heap_contains(inside.at) && tinge_generation_at(inside))
-        atomic_store_explicit(&tinge_page_of(inside)->held, true, memory_order_relaxed);
-}
-
-/* The word may point to the end of an object that ends with its page. */
-static void hold_page(uintptr_t word, void *unused)
-{
-    (void)unused;
-    hold_page_at((tinge_addr){ word });
-    hold_page_at((tinge_addr){ word - 1 });
-}
-
-static void hold_stack(tinge_context *context, void *unused)
-{
-    tinge_context_each_stack_word(context, hold_page, unused);
-}
-
-void tinge_plain_parked(tinge_context *context)
-{
-    if (atomic_load_explicit(&holding_parked, memory_order_relaxed))
-        hold_stack(context, NULL);
+    tinge_reuse_begin_marking(generations);
 }
 
 static void begin_relocating(void *generation)
 {
+    tinge_pins_end_holding();
+    tinge_reuse_begin_relocating();
     flip.marking = 0;
     flip.relocating = generation;
     tinge_generation_flip_to_relocate(generation);
     tinge_pages.generation_of_state[TINGE_GRANULE_PROMOTING] = tinge_old;
     tinge_threads.epoch++;
-
-    /* A conservative word cannot be updated, so what it points to must be known before anything
-     * moves. This is the only scan of a stack in a pause. */
-    for (tinge_mutator *mutator = tinge_threads.mutators; tinge_threads.conservative && mutator;
-         mutator = mutator->next)
-        hold_stack(tinge_mutator_context(mutator), NULL);
-    atomic_store_explicit(&holding_parked, false, memory_order_relaxed);
 }
 
 void tinge_pause_to_begin_relocating(tinge_generation *generation)
 {
-    if (tinge_threads.conservative) {
-        atomic_store_explicit(&holding_parked, true, memory_order_relaxed);
-        tinge_contexts_each_parked(hold_stack, NULL);
-    }
+    tinge_pins_begin_holding(generation);
     protect_bad_views(true);
     tinge_pause(begin_relocating, generation);
 }
@@ -122,6 +88,7 @@ bool tinge_moving_attach(tinge_mutator *mutator)
     tinge_agent_init(agent, 0);
     agent->is_mutator = true;
     agent->stale_cost = 0;
+    agent->unzeroed_bytes = agent->prepaid_bytes = 0;
     mutator->space_data = agent;
 
     t->buffer_top_ = t->buffer_end_ = 0;
@@ -146,8 +113,10 @@ static void refresh_buffer(tinge_thread *t)
         t->buffer_top_ = t->buffer_end_ = 0;
     } else if (tinge_heap.has_views) {
         size_t left_bytes = t->buffer_end_ - t->buffer_top_;
+        tinge_addr last = tinge_colored_strip((tinge_colored){ t->buffer_end_ - 1 });
 
-        t->buffer_top_ = (t->buffer_top_ & ~tinge_heap.all_colors) | tinge_nursery()->good;
+        t->buffer_top_ =
+            (t->buffer_top_ & ~tinge_heap.all_colors) | tinge_generation_at(last)->good;
         t->buffer_end_ = t->buffer_top_ + left_bytes;
     }
 }
@@ -236,15 +205,8 @@ static void mark_plain(tinge_local *local, void *agent)
 /* A compiler may keep only a pointer to the end of an object that it is working through. */
 static void mark_stack_word(uintptr_t word, void *agent)
 {
-    tinge_addr inside = { word };
-
-    if (!mark_containing(agent, inside)) {
-        inside.at--;
-        if (!tinge_heap_contains(inside.at) || !mark_containing(agent, inside))
-            return;
-    }
-    /* Relaxed: the mark-end pause comes before its reader. */
-    atomic_store_explicit(&tinge_page_of(inside)->on_stack, true, memory_order_relaxed);
+    if (!mark_containing(agent, (tinge_addr){ word }) && tinge_heap_contains(word - 1))
+        mark_containing(agent, (tinge_addr){ word - 1 });
 }
 
 /* A plain local does not show whether it is stale, and an emptied page is reused at once. So one

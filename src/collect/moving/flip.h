@@ -22,6 +22,5 @@ void tinge_moving_detach(tinge_mutator *mutator);
 void tinge_moving_refresh(tinge_mutator *mutator);
 void tinge_colored_heal_locals(tinge_context *context, tinge_mutator *mutator);
 void tinge_plain_heal_locals(tinge_context *context, tinge_mutator *mutator);
-void tinge_plain_parked(tinge_context *context);
 
 #endif

@@ -5,7 +5,9 @@
 #include "collect/moving/allocate.h"
 #include "collect/moving/cycle.h"
 #include "collect/moving/flip.h"
+#include "collect/moving/pins.h"
 #include "collect/moving/remap.h"
+#include "collect/moving/reuse.h"
 #include "collect/moving/select.h"
 #include "collect/moving/trace.h"
 #include "collect/moving/verify.h"
@@ -31,7 +33,7 @@ static bool init(tinge_backing backing)
 
     tinge_generations_init();
     if (tinge_pages_init(TINGE_COMMIT_EAGER) && tinge_page_table_init() && tinge_cards_init() &&
-        tinge_forward_init() && tinge_select_init() && tinge_tracers_init())
+        tinge_forward_init() && tinge_select_init() && tinge_reuse_init() && tinge_tracers_init())
         return true;
     tinge_warn("there is no address space for the tables of a %zu MiB heap: lower TINGE_MAX_HEAP",
                tinge_config.max_heap_bytes / TINGE_MIB);
@@ -121,24 +123,6 @@ static void root_dropped(tinge_context *context, uintptr_t bits)
     (void)bits;
 }
 
-static void pin(tinge_context *context, tinge_addr object)
-{
-    tinge_page *page = tinge_page_of(object);
-
-    /* These pair with the two in is_pinned() (REL-HELD). */
-    (void)context;
-    atomic_fetch_add(&page->pins, 1);
-    atomic_store(&page->held, true);
-}
-
-/* A pinned address is used without the load barrier, so the mark may not have come to the object
- * yet, though the program has been able to read through it and may take it back as a local. */
-static void unpin(tinge_context *context, tinge_addr object)
-{
-    tinge_keep_alive(tinge_agent_of(context->carrier), tinge_generation_at(object), object);
-    atomic_fetch_sub(&tinge_page_of(object)->pins, 1);
-}
-
 /* Relaxed: the flag is read by a thread that copies the object, which a pause comes before. */
 static uint64_t hash(tinge_addr object)
 {
@@ -162,18 +146,39 @@ static tinge_addr peek(uintptr_t bits)
     return tinge_resolve_settled((tinge_colored){ bits });
 }
 
+static void collect(const tinge_cycle_plan *plan)
+{
+    tinge_reuse_plan(plan->kind >= TINGE_CYCLE_FULL);
+    tinge_moving_collect(plan);
+}
+
+static void rest(void)
+{
+    tinge_reuse_rest();
+    tinge_moving_rest();
+}
+
+/* The counts are read one after the other, and may not agree. */
+static size_t less_holes(size_t page_bytes, size_t hole_bytes)
+{
+    return page_bytes - tinge_min(hole_bytes, page_bytes);
+}
+
 static void usage(size_t *used_bytes, size_t *young_bytes)
 {
-    *young_bytes = tinge_generation_bytes(tinge_young);
-    *used_bytes = tinge_pages_used_bytes();
+    size_t young_hole_bytes = tinge_reuse_free_bytes(tinge_young);
+
+    *young_bytes = less_holes(tinge_generation_bytes(tinge_young), young_hole_bytes);
+    *used_bytes =
+        less_holes(tinge_pages_used_bytes(), young_hole_bytes + tinge_reuse_free_bytes(tinge_old));
 }
 
 #define MOVING_SPACE                                                                               \
     .threads.attach = tinge_moving_attach, .threads.detach = tinge_moving_detach,                  \
     .threads.refresh = tinge_moving_refresh, .allocate = tinge_moving_allocate,                    \
     .store_slow = store_slow, .swapped = swapped, .root_dropped = root_dropped,                    \
-    .local_of = tinge_moving_local_of, .pin = pin, .unpin = unpin, .hash = hash,                   \
-    .check = tinge_verify_object, .collect = tinge_moving_collect, .rest = tinge_moving_rest,      \
+    .local_of = tinge_moving_local_of, .pin = tinge_moving_pin, .unpin = tinge_moving_unpin, .hash = hash,                   \
+    .check = tinge_verify_object, .collect = collect, .rest = rest,      \
     .each_object = each_object, .peek = peek, .usage = usage, .has_chore = tinge_remap_is_due,     \
     .do_chore = tinge_remap_some, .weak = &tinge_moving_weak_space
 

@@ -6,16 +6,18 @@
  * REL-ENTER  Any other thread reads the page only while it counts among the copiers. The
  *            claimant closes the page and waits for those to leave before it overwrites or frees
  *            anything.
- * REL-HELD   A page that was pinned between its choice and the pause stays where it is: every
- *            entry forwards to itself. Nothing can pin it later without first finding that out.
+ * REL-AROUND A page on which objects stay (PIN-STAYS) is never freed. The program may be using
+ *            them, so the claimant writes only to the space between, which becomes the page's holes.
  *
- * The program holds no pointer to an unmoved object of a chosen page, so those never change.
+ * The program holds no pointer to an object that has no entry yet, so those never change.
  * `claimed` and `copiers` are sequentially consistent; leaving releases a copier's reads to the
  * claimant. */
 #include "collect/moving/relocate.h"
 
 #include "base/clock.h"
 #include "collect/driver.h"
+#include "collect/moving/holes.h"
+#include "collect/moving/reuse.h"
 #include "collect/moving/targets.h"
 #include "os/chaos.h"
 #include "telemetry/counters.h"
@@ -43,9 +45,11 @@ typedef struct mover {
     size_t page_bytes;
     uintptr_t stale_color; /* of pointers to the page's objects */
     uintptr_t good_color;  /* of pointers to their copies */
+    uintptr_t stay_color;  /* of pointers to those that end up on the page itself */
     uintptr_t card_colors; /* those that need a card in a copy */
     size_t moved_bytes;
     size_t moved_objects;
+    uint64_t occupied_units; /* where objects begin, once the page is compacted in place */
 } mover;
 
 static const tinge_generation *from_generation(const tinge_forwarding *table)
@@ -67,6 +71,7 @@ static mover begin_moving(tinge_agent *agent, tinge_forwarding *table, size_t ch
         .page_bytes = page->bytes,
         .stale_color = from_generation(table)->marked,
         .good_color = to_old ? tinge_old->good : tinge_young->good,
+        .stay_color = tinge_generation_at(page->start)->good,
         .card_colors = to_old ? tinge_young->colors : 0,
     };
 }
@@ -81,12 +86,6 @@ static void end_moving(mover *self)
     tinge_count(&stats->relocated_bytes, self->moved_bytes);
     if (self->agent->is_mutator)
         tinge_count(&tinge_counts.total.mutator_relocated_objects, self->moved_objects);
-}
-
-static bool is_held(const tinge_page *page)
-{
-    /* Relaxed: it was last changed before the pause (REL-HELD). */
-    return atomic_load_explicit(&page->held, memory_order_relaxed);
 }
 
 /* An object whose address has served as its hash takes the hash along. */
@@ -126,7 +125,9 @@ TINGE_ALWAYS_INLINE tinge_colored heal_if_near(const mover *self, tinge_ref *slo
         tinge_addr to = tinge_forward_read(self->table, tinge_forward_rank_of(self->table, from));
 
         if (to.at) {
-            ref = tinge_addr_color(to, self->good_color);
+            bool stayed = to.at - self->table->start.at < self->page_bytes;
+
+            ref = tinge_addr_color(to, stayed ? self->stay_color : self->good_color);
             slot->bits_ = ref.bits;
         }
     }
@@ -254,24 +255,81 @@ static void close_page(tinge_forwarding *table)
         tinge_event_wait(&pages_changed, seen, TINGE_FOREVER);
 }
 
-/* Nobody has a pointer into the closed page, so it can become a new page of any generation. */
+/* If no object stays, nobody has a pointer into the closed page, so it can become a new page of any
+ * generation. Otherwise that was settled by the pause (PIN-AGE). */
 static void renew_page(mover *self)
 {
     tinge_page *page = self->page;
+    bool held = self->table->held_bytes != 0;
+    bool old = held ? tinge_generation_at(page->start) == tinge_old : self->to.age == TINGE_AGE_OLD;
 
-    if (self->table->promotes)
+    if (old && from_generation(self->table) == tinge_young)
         tinge_page_promote(page, TINGE_GRANULE_OLD);
-    else if (self->card_colors)
+    else if (self->card_colors && !held)
         tinge_cards_forget(page->start, page->bytes);
     page->born[TINGE_YOUNG] = tinge_young->sequence;
     page->born[TINGE_OLD] = tinge_old->sequence;
-    page->age = (uint8_t)self->to.age;
+    page->age = held ? 0 : (uint8_t)self->to.age;
     tinge_starts_clear(page);
+    self->stay_color = old ? tinge_old->good : tinge_young->good;
+    self->card_colors = old ? tinge_young->colors : 0;
 }
 
-/* Slides what is left to the start of the page. An object that moves at all moves by at least the
+/* Moves an object down to `free`, and returns its end. One that moves at all moves by at least the
  * room that its hash needs, so none reaches the next. Each can be used as soon as it is published.
  */
+static tinge_addr slide(mover *self, tinge_addr from, tinge_forward_rank rank, tinge_addr free)
+{
+    tinge_shape shape = tinge_shape_of(from);
+    tinge_addr to = tinge_page_place(self->to.kind, free, shape);
+    size_t body_bytes = tinge_shape_body_bytes(shape);
+
+    if (to.at != from.at) {
+        write_copy(self, to, from, shape);
+        body_bytes = moved_body_bytes(shape);
+        self->moved_bytes += tinge_page_footprint(self->to.kind, shape, body_bytes);
+        self->moved_objects++;
+    }
+    tinge_object_visit(to, shape, settle_slot, self);
+    tinge_starts_add(self->page, to);
+    tinge_forward_publish(self->table, rank, to);
+    self->occupied_units |= (uint64_t)1 << tinge_unit_of(to);
+    return end_of(self->to.kind, to, body_bytes);
+}
+
+/* The program has dirtied the cards of what it stored since the pause (CARD-DIRTY). */
+static void remember_slot(tinge_ref *slot, void *argument)
+{
+    const mover *self = argument;
+    uintptr_t bits = tinge_slot_read(slot);
+
+    if (tinge_is_pointer(bits) && (bits & self->card_colors))
+        tinge_card_dirty(self->agent->cards, (uintptr_t)slot);
+}
+
+static void add_hole(const mover *self, tinge_addr start, tinge_addr end)
+{
+    tinge_page_poison(start, end.at - start.at);
+    tinge_holes_add(self->page, start, end);
+}
+
+/* Leaves a hole from `free` to an object that stays, and returns the object's end. */
+static tinge_addr step_over(mover *self, tinge_addr object, tinge_addr free)
+{
+    tinge_shape shape = tinge_shape_of(object);
+    size_t prefix_bytes =
+        self->to.kind == TINGE_PAGE_SMALL ? shape.prefix_bytes : TINGE_BLOCK_PREFIX_BYTES;
+
+    add_hole(self, free, (tinge_addr){ object.at - prefix_bytes });
+    if (self->card_colors && from_generation(self->table) == tinge_young)
+        tinge_object_visit(object, shape, remember_slot, self);
+    tinge_starts_add(self->page, object);
+    self->occupied_units |= (uint64_t)1 << tinge_unit_of(object);
+    return end_of(self->to.kind, object, tinge_shape_body_bytes(shape));
+}
+
+/* Slides what has not been copied towards the start of the page, as far as the objects that stay
+ * allow, and sets the top after the last. */
 static void compact_in_place(mover *self)
 {
     cursor at = cursor_for(self->table);
@@ -279,40 +337,44 @@ static void compact_in_place(mover *self)
     tinge_addr from;
 
     renew_page(self);
+    tinge_holes_reset(self->page, self->table->held_bytes != 0);
     for (tinge_forward_rank rank = { 0 }; cursor_next(&at, &from); rank.index++) {
-        if (tinge_forward_read(self->table, rank).at)
-            continue;
+        tinge_addr home = tinge_forward_read(self->table, rank);
 
-        tinge_shape shape = tinge_shape_of(from);
-        tinge_addr to = tinge_page_place(self->to.kind, free, shape);
-        size_t body_bytes = tinge_shape_body_bytes(shape);
-
-        if (to.at != from.at) {
-            write_copy(self, to, from, shape);
-            body_bytes = moved_body_bytes(shape);
-            self->moved_bytes += tinge_page_footprint(self->to.kind, shape, body_bytes);
-            self->moved_objects++;
-        }
-        free = end_of(self->to.kind, to, body_bytes);
-        tinge_object_visit(to, shape, settle_slot, self);
-        tinge_starts_add(self->page, to);
-        tinge_forward_publish(self->table, rank, to);
+        if (!home.at)
+            free = slide(self, from, rank, free);
+        else if (home.at == from.at)
+            free = step_over(self, from, free);
     }
-    /* Relaxed: the offer publishes them. */
+    tinge_page_resalt(self->page, self->occupied_units);
+    /* Relaxed, here and below: the offer publishes it. */
     atomic_store_explicit(&self->page->top, free.at - self->page->start.at, memory_order_relaxed);
-    atomic_store_explicit(&self->page->hole_bytes, 0, memory_order_relaxed);
-    tinge_targets_offer(self->to, self->page);
-    tinge_count(&tinge_counts.total.in_place_pages, 1);
 }
 
-static void keep_page(tinge_forwarding *table)
+static void offer_holes(const mover *self, bool emptied)
 {
-    cursor at = cursor_for(table);
-    tinge_addr object;
+    tinge_page *page = self->page;
+    size_t top = atomic_load_explicit(&page->top, memory_order_relaxed);
 
-    for (tinge_forward_rank rank = { 0 }; cursor_next(&at, &object); rank.index++)
-        tinge_forward_publish(table, rank, object);
-    close_page(table);
+    tinge_page_shrink(page);
+    add_hole(self, tinge_addr_plus(page->start, top), tinge_addr_plus(page->start, page->bytes));
+    atomic_store_explicit(&page->top, page->bytes, memory_order_relaxed);
+    page->stays = (uint8_t)tinge_min(page->stays + 1U, TINGE_OLDEST_YOUNG_AGE);
+    /* Unlike a buffer's objects, a medium one enters the start map before it is built. */
+    page->settled = page->kind == TINGE_PAGE_SMALL;
+    tinge_reuse_offer(page, emptied);
+}
+
+/* What turns old: the copies if the table says so, and what stays if the page does. */
+static size_t promoted_bytes(const mover *self)
+{
+    const tinge_forwarding *table = self->table;
+    size_t held_bytes = tinge_min(table->held_bytes, table->live_bytes);
+
+    if (from_generation(table) == tinge_old)
+        return 0;
+    return (table->promotes ? table->live_bytes - held_bytes : 0) +
+           (self->stay_color == tinge_old->good ? held_bytes : 0);
 }
 
 static void evacuate_page(tinge_agent *agent, tinge_forwarding *table)
@@ -324,16 +386,21 @@ static void evacuate_page(tinge_agent *agent, tinge_forwarding *table)
     bool emptied = copy_the_rest(&self);
 
     close_page(table);
-    if (emptied)
-        tinge_page_free(self.page);
-    else
+    if (table->held_bytes) {
         compact_in_place(&self);
+        offer_holes(&self, emptied);
+    } else if (!emptied) {
+        compact_in_place(&self);
+        tinge_targets_offer(self.to, self.page);
+    } else {
+        tinge_holes_free_page(self.page);
+    }
     end_moving(&self);
 
+    tinge_count(&tinge_counts.total.in_place_pages, !emptied);
     tinge_count(&stats->reclaimed_bytes, garbage_bytes);
     tinge_count(&tinge_counts.total.reclaimed_bytes, garbage_bytes);
-    if (table->promotes)
-        tinge_count(&stats->promoted_bytes, live_bytes);
+    tinge_count(&stats->promoted_bytes, promoted_bytes(&self));
     tinge_event_signal(&tinge_driver_progress);
 }
 
@@ -342,10 +409,7 @@ void tinge_relocate_page(tinge_agent *agent, tinge_forwarding *table)
     if (atomic_exchange(&table->claimed, true))
         return;
 
-    if (is_held(table->page))
-        keep_page(table);
-    else
-        evacuate_page(agent, table);
+    evacuate_page(agent, table);
     atomic_fetch_or(&table->copiers, FINISHED);
     tinge_event_signal(&pages_changed);
 }
@@ -366,8 +430,7 @@ static tinge_addr race_to_copy(tinge_agent *agent, tinge_forwarding *table, ting
     if (!(atomic_fetch_add(&table->copiers, 1) & CLOSED)) {
         mover self = begin_moving(agent, table, 0);
 
-        to = is_held(self.page) ? tinge_forward_publish(table, rank, from)
-                                : copy_object(&self, from, rank);
+        to = copy_object(&self, from, rank);
         end_moving(&self);
     }
     if (atomic_fetch_sub(&table->copiers, 1) == CLOSED + 1)

@@ -2,7 +2,8 @@
 #include "collect/moving/select.h"
 
 #include "collect/driver.h"
-#include "collect/moving/gaps.h"
+#include "collect/moving/holes.h"
+#include "collect/moving/reuse.h"
 #include "collect/moving/tenure.h"
 #include "os/settings.h"
 #include "telemetry/counters.h"
@@ -41,6 +42,7 @@ typedef struct policy {
     bool promote_all;
     bool wide_tables;
     size_t table_budget_bytes;
+    size_t old_hole_bytes; /* what may yet be promoted of pages with holes */
 } policy;
 
 bool tinge_select_init(void)
@@ -51,7 +53,7 @@ bool tinge_select_init(void)
     survivors = tinge_meta_map(bytes);
     evacuated = tinge_meta_map(bytes);
     promoted = tinge_meta_map(bytes);
-    return survivors && evacuated && promoted && tinge_gaps_init();
+    return survivors && evacuated && promoted;
 }
 
 static size_t live_bytes(const tinge_page *page)
@@ -98,7 +100,7 @@ static size_t take_census(tinge_generation *generation, tinge_census *census,
             survivors[count++] = page;
         } else {
             freed_bytes += filled_bytes;
-            tinge_page_free(page);
+            tinge_holes_free_page(page);
         }
     }
     tinge_count(&tinge_counts.total.reclaimed_bytes, freed_bytes);
@@ -131,6 +133,7 @@ static policy choose_policy(tinge_generation *generation, tinge_cycle_kind kind,
         chosen.threshold = promote_all ? 0 : tinge_tenure_threshold(&tenure, census);
         tinge_count_set(&tinge_counts.generations[TINGE_YOUNG].tenuring_threshold,
                         chosen.threshold);
+        chosen.old_hole_bytes = tinge_reuse_old_allowance_bytes();
         if (!promote_all)
             chosen.table_budget_bytes = young_table_budget_bytes();
     } else if (tinge_driver_wants_full_compaction()) {
@@ -149,14 +152,6 @@ static policy choose_policy(tinge_generation *generation, tinge_cycle_kind kind,
         chosen.table_budget_bytes = SIZE_MAX;
     }
     return chosen;
-}
-
-static bool is_pinned(tinge_page *page)
-{
-    /* These pair with the two in pin(): this sees the pin, or the page is held (REL-HELD). */
-    atomic_store(&page->held, false);
-    return atomic_load(&page->pins) != 0 ||
-           atomic_load_explicit(&page->on_stack, memory_order_relaxed);
 }
 
 static bool is_worth_evacuating(const policy *rules, const tinge_page *page)
@@ -183,8 +178,6 @@ static size_t pick_sparse(const policy *rules, size_t count)
     size_t freed_bytes = 0;
     size_t enough_bytes = garbage_on_offer(rules, count) / 2;
 
-    if (rules->generation == tinge_old)
-        tinge_gaps_clear();
     qsort(survivors, count, sizeof(tinge_page *), sparsest_first);
     for (size_t i = 0; i < count && copy_bytes < rules->budget_bytes; i++) {
         tinge_page *page = survivors[i];
@@ -193,11 +186,6 @@ static size_t pick_sparse(const policy *rules, size_t count)
             break;
         if (!is_worth_evacuating(rules, page))
             continue;
-        if (is_pinned(page)) {
-            if (rules->generation == tinge_old && page->kind == TINGE_PAGE_SMALL)
-                tinge_gaps_add(page);
-            continue;
-        }
         copy_bytes += live_bytes(page);
         freed_bytes += page->bytes - live_bytes(page);
         table_bytes += tinge_forward_bytes(page, rules->wide_tables);
@@ -207,13 +195,26 @@ static size_t pick_sparse(const policy *rules, size_t count)
     return tinge_forward_reserve(rules->generation, table_bytes) ? picked : 0;
 }
 
-static tinge_forwarding *plan_evacuation(const policy *rules, tinge_page *page,
+/* What stays young is marked by every cycle, and keeps the cards that point to it dirty. So a page
+ * that has been held for long is promoted, while survivors can be expected to fill its holes. */
+static bool promotes_if_held(policy *rules, const tinge_page *page)
+{
+    if (rules->promote_all)
+        return true;
+    if (page->stays < TINGE_OLDEST_YOUNG_AGE || page->bytes > rules->old_hole_bytes)
+        return false;
+    rules->old_hole_bytes -= page->bytes;
+    return true;
+}
+
+static tinge_forwarding *plan_evacuation(policy *rules, tinge_page *page,
                                          tinge_cycle_report *report)
 {
     tinge_forwarding *table = tinge_forward_create(rules->generation, page, rules->wide_tables);
     bool young = rules->generation == tinge_young;
 
     table->promotes = young && page->age >= rules->threshold;
+    table->promotes_held = young && promotes_if_held(rules, page);
     table->to_age = young && !table->promotes ? page->age + 1 : TINGE_AGE_OLD;
     report->copied_bytes += table->live_bytes;
     if (table->promotes)
@@ -225,7 +226,7 @@ static tinge_forwarding *plan_evacuation(const policy *rules, tinge_page *page,
 static bool age_in_place(const policy *rules, tinge_page *page, tinge_cycle_report *report)
 {
     tinge_generation_stats *stats = &tinge_counts.generations[TINGE_YOUNG];
-    /* A sparse page stays for a pin or a budget, and would take an old cycle to get back. */
+    /* A sparse page stays for a budget, and would take an old cycle to get back. */
     bool sparse = page->kind != TINGE_PAGE_LARGE && garbage_of(page) >= WORTHWHILE_GARBAGE;
 
     if (!rules->promote_all && (sparse || page->age < rules->threshold)) {
@@ -258,7 +259,6 @@ tinge_selection tinge_select_pages(tinge_generation *generation, tinge_cycle_kin
 
         atomic_store_explicit(&page->live_bytes, 0, memory_order_relaxed);
         atomic_store_explicit(&page->live_objects, 0, memory_order_relaxed);
-        atomic_store_explicit(&page->on_stack, false, memory_order_relaxed);
     }
     return chosen;
 }

@@ -1,5 +1,6 @@
 #include "collect/moving/targets.h"
 
+#include "collect/moving/reuse.h"
 #include "heap/forward.h"
 #include "os/futex.h"
 #include "os/numa.h"
@@ -29,22 +30,31 @@ static bool take_page(tinge_destination to, size_t object_bytes, tinge_extent *e
            tinge_pages_take(least, extent);
 }
 
-static bool replace(tinge_destination to, const tinge_page *full, size_t object_bytes)
+/* Survivors that have to share a page with objects of another age take on that age. */
+static tinge_page *find_page(tinge_destination to, size_t object_bytes)
 {
     tinge_generation *generation = to.age == TINGE_AGE_OLD ? tinge_old : tinge_young;
+    tinge_page *page = tinge_reuse_page(generation, to.kind, to.age, object_bytes);
     tinge_extent extent;
 
+    if (page)
+        return page;
+    if (!take_page(to, object_bytes, &extent))
+        return tinge_reuse_page(generation, to.kind, TINGE_ANY_AGE, object_bytes);
+    page = tinge_page_create(extent, to.kind, generation, to.age);
+    page->settled = true;
+    return page;
+}
+
+static bool replace(tinge_destination to, const tinge_page *full, size_t object_bytes)
+{
     tinge_lock_acquire(&replacing);
     bool replaced = atomic_load_explicit(target_for(to), memory_order_acquire) != full;
-    if (!replaced && take_page(to, object_bytes, &extent)) {
-        tinge_page *page = tinge_page_create(extent, to.kind, generation, to.age);
-
-        page->settled = true;
+    tinge_page *page = replaced ? NULL : find_page(to, object_bytes);
+    if (page)
         atomic_store_explicit(target_for(to), page, memory_order_release);
-        replaced = true;
-    }
     tinge_lock_release(&replacing);
-    return replaced;
+    return replaced || page;
 }
 
 bool tinge_chunk_refill(tinge_chunk *chunk, tinge_destination to, size_t least, size_t most)
@@ -52,7 +62,7 @@ bool tinge_chunk_refill(tinge_chunk *chunk, tinge_destination to, size_t least, 
     tinge_chunk_release(chunk);
     for (;;) {
         tinge_page *page = atomic_load_explicit(target_for(to), memory_order_acquire);
-        size_t bytes = page ? tinge_page_bump(page, least, most, &chunk->free) : 0;
+        size_t bytes = page ? tinge_reuse_cut(page, least, most, &chunk->free) : 0;
 
         if (bytes) {
             chunk->page = page;
@@ -67,7 +77,7 @@ bool tinge_chunk_refill(tinge_chunk *chunk, tinge_destination to, size_t least, 
 void tinge_chunk_release(tinge_chunk *chunk)
 {
     if (chunk->free.at != chunk->end.at)
-        tinge_page_unbump(chunk->page, chunk->free, chunk->end);
+        tinge_reuse_uncut(chunk->page, chunk->free, chunk->end);
     *chunk = (tinge_chunk){ 0 };
 }
 

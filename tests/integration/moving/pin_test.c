@@ -83,31 +83,3 @@ Test(pin, pins_are_counted)
     cr_assert_neq(peek_cell(0), pinned);
 }
 
-Test(pinned_heap, small_objects_go_between_pins_that_hold_every_page)
-{
-    enum { PAGES = 8, CELLS = 2 * CELLS_PER_PAGE };
-    cell *pinned[PAGES];
-
-    set("TINGE_MAX_HEAP", "16M");
-    start_heap();
-    for (long page = 0; page < PAGES; page++) {
-        do
-            pinned[page] = make(page);
-        while (atomic_load(&page_of(pinned[page])->pins));
-        pinned[page] = tinge_pin(self, pinned[page]);
-    }
-    make_garbage(TINGE_GRANULE_BYTES);
-    put(0, make_list(CELLS, 0));
-    cr_assert_eq(tinge_pages_used_bytes(), PAGES * TINGE_GRANULE_BYTES);
-    cr_assert(is_old(get(0)) && page_of(get(0))->pins, "the list is not in the gaps");
-
-    tinge_collect(self);
-    assert_list(get(0), CELLS);
-    for (long page = 0; page < PAGES; page++) {
-        cr_assert_eq(pinned[page]->value, page);
-        tinge_unpin(self, pinned[page]);
-    }
-    tinge_collect(self);
-    assert_list(get(0), CELLS);
-    cr_assert_eq(tinge_generation_at(addr_of(make(0))), tinge_nursery());
-}

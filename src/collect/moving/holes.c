@@ -1,0 +1,178 @@
+/* holes.c: a page's holes are on lists by size, linked through their first words. */
+#include "collect/moving/holes.h"
+
+#include "base/sys.h"
+#include "heap/commit.h"
+
+/* Below this, each size has a list. From there on, each power of two has. */
+#define EXACT_SHIFT 8
+#define EXACT_LISTS (((size_t)1 << EXACT_SHIFT) / TINGE_WORD_BYTES)
+
+_Static_assert(TINGE_MEDIUM_PAGE_BYTES < (size_t)1 << (TINGE_HOLE_LISTS - EXACT_LISTS + EXACT_SHIFT),
+               "every size of hole has a list");
+
+typedef struct __attribute__((may_alias)) hole {
+    tinge_page_link next;
+    uint32_t bytes;
+} hole;
+
+static unsigned list_for(size_t bytes)
+{
+    return (unsigned)(bytes >> EXACT_SHIFT
+                          ? EXACT_LISTS + 63 - (size_t)__builtin_clzll(bytes) - EXACT_SHIFT
+                          : bytes / TINGE_WORD_BYTES);
+}
+
+static hole *hole_at(const tinge_page *page, tinge_page_link link)
+{
+    return tinge_addr_pointer(tinge_page_follow(page, link));
+}
+
+static void forget_holes(tinge_page_holes *holes)
+{
+    for (unsigned list = 0; list < TINGE_HOLE_LISTS; list++)
+        holes->lists[list] = 0;
+    holes->filled_lists = 0;
+    atomic_store(&holes->bound_bytes, 0);
+}
+
+void tinge_holes_reset(tinge_page *page, bool has_holes)
+{
+    page->has_holes = has_holes;
+    forget_holes(&page->holes);
+    /* Relaxed, here and below: it is only a count. */
+    atomic_store_explicit(&page->hole_bytes, 0, memory_order_relaxed);
+}
+
+static void push(tinge_page *page, tinge_addr start, size_t bytes)
+{
+    tinge_page_holes *holes = &page->holes;
+    unsigned list = list_for(bytes);
+
+    if (!bytes)
+        return;
+    *(hole *)tinge_addr_pointer(start) = (hole){ holes->lists[list], (uint32_t)bytes };
+    holes->lists[list] = tinge_page_link_to(page, start);
+    holes->filled_lists |= (uint64_t)1 << list;
+    if (bytes >= tinge_holes_bound_bytes(page))
+        atomic_store(&holes->bound_bytes, bytes + 1);
+}
+
+void tinge_holes_add(tinge_page *page, tinge_addr start, tinge_addr end)
+{
+    tinge_lock_acquire(&page->holes.lock);
+    push(page, start, end.at - start.at);
+    atomic_fetch_add_explicit(&page->hole_bytes, end.at - start.at, memory_order_relaxed);
+    tinge_lock_release(&page->holes.lock);
+}
+
+/* The link that leads to a hole of at least `bytes`, or NULL. */
+static tinge_page_link *find(tinge_page *page, size_t bytes)
+{
+    tinge_page_holes *holes = &page->holes;
+
+    if (bytes >= tinge_holes_bound_bytes(page))
+        return NULL;
+
+    unsigned list = list_for(bytes);
+    uint64_t larger = holes->filled_lists >> list >> 1;
+    tinge_page_link *link = &holes->lists[list];
+
+    for (; *link; link = &hole_at(page, *link)->next) {
+        if (hole_at(page, *link)->bytes >= bytes)
+            return link;
+        if (larger)
+            break;
+    }
+    if (larger)
+        return &holes->lists[list + 1 + (unsigned)__builtin_ctzll(larger)];
+    atomic_store(&holes->bound_bytes, bytes);
+    return NULL;
+}
+
+bool tinge_holes_fit(tinge_page *page, size_t bytes)
+{
+    tinge_lock_acquire(&page->holes.lock);
+    bool fits = find(page, bytes) != NULL;
+    tinge_lock_release(&page->holes.lock);
+    return fits;
+}
+
+size_t tinge_holes_cut(tinge_page *page, size_t least, size_t most, tinge_addr *start)
+{
+    tinge_page_holes *holes = &page->holes;
+    size_t bytes = 0;
+
+    tinge_lock_acquire(&holes->lock);
+    tinge_page_link *link = find(page, least);
+    if (link) {
+        hole found = *hole_at(page, *link);
+        unsigned list = list_for(found.bytes);
+
+        *start = tinge_page_follow(page, *link);
+        *link = found.next;
+        if (!holes->lists[list])
+            holes->filled_lists &= ~((uint64_t)1 << list);
+        bytes = tinge_min(most, found.bytes);
+        push(page, tinge_addr_plus(*start, bytes), found.bytes - bytes);
+        atomic_fetch_sub_explicit(&page->hole_bytes, bytes, memory_order_relaxed);
+    }
+    tinge_lock_release(&holes->lock);
+    return bytes;
+}
+
+/* Spares the first word, which is the hole's link. */
+static bool discard(const hole *spare)
+{
+    size_t unit_bytes = tinge_kernel_page_bytes();
+    uintptr_t low = tinge_round_up((uintptr_t)(spare + 1), unit_bytes);
+    uintptr_t high = ((uintptr_t)spare + spare->bytes) / unit_bytes * unit_bytes;
+
+    return low < high && tinge_sys_advise(low, high - low,
+                                          tinge_heap.has_views ? MADV_REMOVE : MADV_DONTNEED) == 0;
+}
+
+void tinge_holes_discard(tinge_page *page)
+{
+    tinge_page_holes *holes = &page->holes;
+
+    tinge_lock_acquire(&holes->lock);
+    for (unsigned list = list_for(tinge_kernel_page_bytes()); list < TINGE_HOLE_LISTS; list++)
+        for (tinge_page_link at = holes->lists[list]; at; at = hole_at(page, at)->next)
+            holes->discarded |= discard(hole_at(page, at));
+    tinge_lock_release(&holes->lock);
+}
+
+static bool populate(const tinge_page *page)
+{
+    size_t first = tinge_granule_of(page->start);
+
+    for (size_t granule = first; granule < first + page->bytes / TINGE_GRANULE_BYTES; granule++) {
+        if (tinge_commit_populate(granule, false) == TINGE_COMMIT_REFUSED)
+            return false;
+        if (tinge_pages_are_huge())
+            tinge_commit_collapse(granule);
+    }
+    return true;
+}
+
+bool tinge_holes_restore(tinge_page *page)
+{
+    tinge_page_holes *holes = &page->holes;
+
+    tinge_lock_acquire(&holes->lock);
+    bool restored = !holes->discarded || populate(page);
+    holes->discarded = !restored;
+    if (!restored)
+        forget_holes(holes);
+    tinge_lock_release(&holes->lock);
+    return restored;
+}
+
+/* A cached granule is used without asking the kernel, whose refusal of a file's page is SIGBUS. */
+void tinge_holes_free_page(tinge_page *page)
+{
+    if (tinge_heap.is_file)
+        tinge_holes_restore(page);
+    tinge_page_free(page);
+}

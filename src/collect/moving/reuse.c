@@ -1,0 +1,317 @@
+/* reuse.c: the atomics are sequentially consistent, since a thread that waits for memory reads them
+ * while it is blocked, and so across pauses. Such a thread takes no lock here. */
+#include "collect/moving/reuse.h"
+
+#include "collect/moving/holes.h"
+#include "collect/moving/trace.h"
+
+#include <string.h>
+
+/* The pause looks at no more pages than this. */
+#define MOST_CARRIED 64
+
+/* Old holes are worth having up to this part of the heap, and the program uses any past twice that.
+ */
+#define HEAP_PER_OLD_HOLE_BYTE 8
+#define LEAST_OLD_HOLE_BYTES (2 * TINGE_GRANULE_BYTES)
+
+/* What a search needs to know of a page, which may be freed while a blocked thread looks. */
+typedef struct entry {
+    _Atomic(tinge_page *) page;
+    _Atomic size_t bound_bytes; /* as tinge_holes_bound_bytes() */
+    _Atomic unsigned age;       /* TINGE_ANY_AGE until something is put on it */
+    _Atomic tinge_page_kind kind;
+    bool may_be_carried;
+} entry;
+
+typedef struct pool {
+    entry *entries; /* room for every page of the heap */
+    _Atomic size_t count;
+    _Atomic size_t free_bytes;
+    bool in_demand; /* a page has been asked for since the last mark start */
+
+    size_t count_at_mark; /* the entries past `count` and up to this were withdrawn */
+    size_t carried;
+    _Atomic size_t withdrawn_bytes;
+    _Atomic size_t withdrawn_bound_bytes;
+} pool;
+
+static struct {
+    tinge_lock lock; /* guards changes to the pools, outside pauses */
+    pool pools[2];
+    _Atomic uint64_t version;
+    _Atomic bool cards_in_use;
+    bool exact;
+} reuse;
+
+bool tinge_reuse_init(void)
+{
+    for (int i = 0; i < 2; i++)
+        reuse.pools[i].entries = tinge_meta_map(tinge_granule_count() * sizeof(entry));
+    return reuse.pools[0].entries && reuse.pools[1].entries;
+}
+
+static pool *pool_of(const tinge_page *page)
+{
+    return &reuse.pools[tinge_generation_at(page->start)->id];
+}
+
+static void set_entry(entry *place, tinge_page *page, unsigned age, bool may_be_carried)
+{
+    place->page = page;
+    place->bound_bytes = tinge_holes_bound_bytes(page);
+    place->age = age;
+    place->kind = page->kind;
+    place->may_be_carried = may_be_carried;
+}
+
+void tinge_reuse_offer(tinge_page *page, bool bare)
+{
+    pool *self = pool_of(page);
+    size_t free_bytes = page->hole_bytes;
+
+    tinge_lock_acquire(&reuse.lock);
+    set_entry(&self->entries[self->count], page, TINGE_ANY_AGE,
+              bare && free_bytes > page->bytes / 2);
+    self->free_bytes += free_bytes;
+    self->count++;
+    tinge_lock_release(&reuse.lock);
+}
+
+static bool suits(const entry *it, tinge_page_kind kind, unsigned age, size_t bytes)
+{
+    unsigned its_age = it->age;
+
+    return bytes < it->bound_bytes && it->kind == kind &&
+           (its_age == age || its_age == TINGE_ANY_AGE || age == TINGE_ANY_AGE);
+}
+
+bool tinge_reuse_has_page(const tinge_generation *generation, tinge_page_kind kind, unsigned age,
+                          size_t bytes)
+{
+    const pool *self = &reuse.pools[generation->id];
+
+    for (size_t i = 0; i < self->count; i++)
+        if (suits(&self->entries[i], kind, age, bytes))
+            return true;
+    return false;
+}
+
+static bool take(entry *it, unsigned age, size_t bytes)
+{
+    tinge_page *page = it->page;
+
+    if (!tinge_holes_fit(page, bytes) || !tinge_holes_restore(page)) {
+        it->bound_bytes = tinge_min(bytes, tinge_holes_bound_bytes(page));
+        return false;
+    }
+    if (it->age == TINGE_ANY_AGE) {
+        page->age = (uint8_t)(age == TINGE_ANY_AGE ? 0 : age);
+        it->age = page->age;
+        it->may_be_carried = false;
+    }
+    return true;
+}
+
+tinge_page *tinge_reuse_page(const tinge_generation *generation, tinge_page_kind kind, unsigned age,
+                             size_t bytes)
+{
+    pool *self = &reuse.pools[generation->id];
+    tinge_page *page = NULL;
+
+    if (!self->count)
+        return NULL;
+    tinge_lock_acquire(&reuse.lock);
+    self->in_demand = true;
+    for (entry *it = self->entries; !page && it < self->entries + self->count; it++)
+        if (suits(it, kind, age, bytes) && take(it, age, bytes))
+            page = it->page;
+    tinge_lock_release(&reuse.lock);
+    return page;
+}
+
+bool tinge_reuse_is_open(const tinge_generation *generation)
+{
+    return generation == tinge_young || !reuse.cards_in_use;
+}
+
+uint64_t tinge_reuse_version(void)
+{
+    return reuse.version;
+}
+
+bool tinge_reuse_may_have_missed(uint64_t version, size_t bytes)
+{
+    bool withheld = bytes < reuse.pools[TINGE_YOUNG].withdrawn_bound_bytes ||
+                    bytes < reuse.pools[TINGE_OLD].withdrawn_bound_bytes;
+
+    for (tinge_page_kind kind = TINGE_PAGE_SMALL; kind < TINGE_PAGE_LARGE; kind++)
+        withheld |=
+            reuse.cards_in_use && tinge_reuse_has_page(tinge_old, kind, TINGE_ANY_AGE, bytes);
+    return withheld || version != reuse.version;
+}
+
+size_t tinge_reuse_cut(tinge_page *page, size_t least, size_t most, tinge_addr *start)
+{
+    if (TINGE_LIKELY(!page->has_holes))
+        return tinge_page_bump(page, least, most, start);
+
+    size_t bytes = tinge_holes_cut(page, least, most, start);
+    pool_of(page)->free_bytes -= bytes;
+    return bytes;
+}
+
+void tinge_reuse_uncut(tinge_page *page, tinge_addr from, tinge_addr end)
+{
+    if (TINGE_LIKELY(!page->has_holes)) {
+        tinge_page_unbump(page, from, end);
+        return;
+    }
+    pool_of(page)->free_bytes += end.at - from.at;
+    tinge_holes_add(page, from, end);
+}
+
+size_t tinge_reuse_free_bytes(const tinge_generation *generation)
+{
+    return reuse.pools[generation->id].free_bytes;
+}
+
+static size_t old_share_bytes(void)
+{
+    return tinge_max(tinge_pages_used_bytes() / HEAP_PER_OLD_HOLE_BYTE, LEAST_OLD_HOLE_BYTES);
+}
+
+size_t tinge_reuse_old_allowance_bytes(void)
+{
+    const pool *old = &reuse.pools[TINGE_OLD];
+    size_t bytes = old->free_bytes + old->withdrawn_bytes;
+
+    return tinge_max(old_share_bytes(), bytes) - bytes;
+}
+
+bool tinge_reuse_old_is_plentiful(void)
+{
+    return reuse.pools[TINGE_OLD].free_bytes > 2 * old_share_bytes();
+}
+
+void tinge_reuse_plan(bool exact)
+{
+    reuse.exact = exact;
+}
+
+/* A medium object enters the start map as it is made, so the mark is given a copy, of at most 1 KiB.
+ * The marks of a new page are otherwise unused. */
+static void carry(pool *self, entry *it, const tinge_generation *generation)
+{
+    entry *front = &self->entries[self->carried++];
+    tinge_page *page = it->page;
+
+    set_entry(it, front->page, front->age, false);
+    set_entry(front, page, TINGE_ANY_AGE, false);
+    page->born[generation->id] = generation->sequence;
+    if (page->kind == TINGE_PAGE_MEDIUM)
+        memcpy(page->marks, page->starts, tinge_map_words(page) * sizeof(uint64_t));
+}
+
+/* Pages are taken in order, so the untouched ones are the last. */
+static void withdraw(pool *self, const tinge_generation *generation)
+{
+    bool carries = generation == tinge_nursery() && self->in_demand && !reuse.exact;
+    size_t count = self->count_at_mark;
+    size_t carried_bytes = 0;
+
+    self->carried = 0;
+    self->in_demand = false;
+    if (!count)
+        return;
+    for (size_t i = count - tinge_min(count, MOST_CARRIED); carries && i < count; i++) {
+        if (self->entries[i].may_be_carried) {
+            carried_bytes += self->entries[i].page->hole_bytes;
+            carry(self, &self->entries[i], generation);
+        }
+    }
+    self->withdrawn_bound_bytes = SIZE_MAX;
+    self->withdrawn_bytes = self->free_bytes - carried_bytes;
+    self->free_bytes = carried_bytes;
+    self->count = self->carried;
+}
+
+void tinge_reuse_withdraw(unsigned generations)
+{
+    reuse.cards_in_use = generations & 1U << TINGE_YOUNG;
+    for (tinge_generation_id id = TINGE_YOUNG; id <= TINGE_OLD; id++) {
+        reuse.pools[id].count_at_mark = reuse.pools[id].count;
+        if (generations & 1U << id)
+            withdraw(&reuse.pools[id], &tinge_generations[id]);
+    }
+}
+
+static void trace_slot(tinge_ref *slot, void *tracer)
+{
+    tinge_trace_slot(tracer, slot);
+}
+
+static void trace_object(tinge_addr object, void *tracer)
+{
+    tinge_object_visit(object, tinge_shape_of(object), trace_slot, tracer);
+}
+
+static void trace_carried(const pool *self, tinge_generation *generation)
+{
+    tinge_tracer *tracer = tinge_tracer_for(0, generation);
+
+    for (size_t i = 0; i < self->carried; i++) {
+        tinge_page *page = self->entries[i].page;
+        bool copied = page->kind == TINGE_PAGE_MEDIUM;
+
+        tinge_map_each_object(page, copied ? page->marks : page->starts, trace_object, tracer);
+        if (copied)
+            memset(page->marks, 0, tinge_map_words(page) * sizeof(uint64_t));
+    }
+    tinge_tracer_flush(tracer);
+}
+
+void tinge_reuse_begin_marking(unsigned generations)
+{
+    const pool *old = &reuse.pools[TINGE_OLD];
+
+    for (size_t i = 0; reuse.cards_in_use && i < old->count_at_mark; i++)
+        tinge_starts_index_buffers(old->entries[i].page);
+
+    for (tinge_generation_id id = TINGE_YOUNG; id <= TINGE_OLD; id++) {
+        pool *self = &reuse.pools[id];
+        size_t bound_bytes = 0;
+
+        if (!(generations & 1U << id))
+            continue;
+        for (size_t i = self->carried; i < self->count_at_mark; i++)
+            bound_bytes = tinge_max(bound_bytes, tinge_holes_bound_bytes(self->entries[i].page));
+        self->withdrawn_bound_bytes = bound_bytes;
+        if (self->carried)
+            trace_carried(self, &tinge_generations[id]);
+    }
+}
+
+void tinge_reuse_begin_relocating(void)
+{
+    if (reuse.pools[TINGE_OLD].count)
+        reuse.version++;
+    reuse.cards_in_use = false;
+}
+
+void tinge_reuse_end_relocating(const tinge_generation *generation)
+{
+    pool *self = &reuse.pools[generation->id];
+
+    if (self->withdrawn_bound_bytes)
+        reuse.version++;
+    self->withdrawn_bound_bytes = 0;
+    self->withdrawn_bytes = 0;
+}
+
+void tinge_reuse_rest(void)
+{
+    for (const pool *self = reuse.pools; self < reuse.pools + 2; self++)
+        for (size_t i = 0; i < self->count; i++)
+            tinge_holes_discard(self->entries[i].page);
+}
