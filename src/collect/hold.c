@@ -36,6 +36,15 @@ void tinge_hold_run_to(tinge_thread *t, tinge_generation_id generation, tinge_ho
     tinge_unblock(mutator);
 }
 
+void tinge_hold_next_at(tinge_generation_id generation, tinge_hold_point point)
+{
+    struct hold *hold = &holds[generation];
+
+    hold->ticket = tinge_driver_ticket();
+    atomic_store(&hold->reached, TINGE_HOLD_NOWHERE);
+    atomic_store(&hold->wanted, point);
+}
+
 void tinge_hold_finish(tinge_thread *t, tinge_generation_id generation)
 {
     tinge_mutator *mutator = tinge_context_of(t)->carrier;

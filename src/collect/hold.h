@@ -22,6 +22,10 @@ typedef enum tinge_hold_point {
  * there. Young cycles can be run or held while the old one is held at either of its first two. */
 void tinge_hold_run_to(tinge_thread *t, tinge_generation_id generation, tinge_hold_point point);
 
+/* Has the generation's next cycle held at `point`, whoever asks for it. tinge_hold_run_to() then
+ * waits for that one. */
+void tinge_hold_next_at(tinge_generation_id generation, tinge_hold_point point);
+
 /* Lets the held cycle go, and waits for its end. */
 void tinge_hold_finish(tinge_thread *t, tinge_generation_id generation);
 

@@ -115,7 +115,8 @@ tinge_forwarding *tinge_forward_create(const tinge_generation *generation, tinge
         uint64_t second = i + 1 < words ? page->starts[i + 1] : 0;
 
         table->groups[i / 2] = (tinge_forward_group){ { first, second }, objects };
-        objects += (uint32_t)(__builtin_popcountll(first) + __builtin_popcountll(second));
+        if (first | second)
+            objects += (uint32_t)(__builtin_popcountll(first) + __builtin_popcountll(second));
     }
     TINGE_CHECK(objects == atomic_load_explicit(&page->live_objects, memory_order_relaxed),
                 "a page's live count differs from its marks");

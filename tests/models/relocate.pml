@@ -1,9 +1,9 @@
-/* relocate.pml: one page is chosen (is_pinned() in src/collect/moving/select.c) while a mutator
- * pins an object on it (pin() in moving_space.c). Then a worker and two mutators race to move its
- * two objects (relocate.c), and any copy may find no room.
+/* relocate.pml: a page has been chosen, and the cycle holds its pinned objects while a mutator pins
+ * one of the two (src/collect/moving/pins.c). Then a worker and two mutators race to move them
+ * (relocate.c), and any copy may find no room.
  *
  * Checked: nobody reads the page once it is freed or overwritten; every thread finds the same copy,
- * so no write is lost; a pinned object stays; and nobody waits for ever.
+ * so no write is lost; a pinned object stays, and no hole covers it; and nobody waits for ever.
  *
  * Cells 1 to 3 are the page: garbage, then objects 0 and 1. Each thread has two cells to copy to.
  * A cell holds its object's number and a count of the writes to it. */
@@ -24,9 +24,9 @@ bool claimed;
 byte copiers;
 byte pages_changed = 255;
 
-byte pins;
-bool held = true; /* left over from an earlier pin */
-bool chosen, relocating;
+bool pinned_since_mark, holding, held;
+byte pin_set; /* the object, plus one */
+bool relocating;
 bool at_safepoint = true;
 byte writes[2];
 
@@ -66,12 +66,25 @@ inline copy_unless_moved(object) {
     fi
 }
 
+/* What is left between the objects is reused at once. */
+inline make_hole(end) {
+    d_step {
+        do
+        :: free < end -> memory[free] = 0; free++
+        :: else -> break
+        od
+    }
+}
+
 inline slide(object) {
     if
     :: !entry[object] ->
         memory[free] = memory[FROM(object)];
         publish(object, free);
         free++
+#ifndef BROKEN_HOLES_COVER_WHAT_STAYS
+    :: entry[object] == FROM(object) -> make_hole(FROM(object)); free++
+#endif
     :: else
     fi
 }
@@ -80,22 +93,17 @@ inline relocate_page() {
     if
     :: claimed
     :: d_step { !claimed; claimed = true }
+        emptied = true;
+        copy_unless_moved(0);
+        copy_unless_moved(1);
+        close_page();
         if
-        :: held -> publish(0, FROM(0)); publish(1, FROM(1)); close_page()
+        :: emptied && !held -> atomic { memory[2] = 0; memory[3] = 0 }
         :: else ->
-            emptied = true;
-            copy_unless_moved(0);
-            copy_unless_moved(1);
-            close_page();
-            if
-            :: emptied -> atomic { memory[2] = 0; memory[3] = 0 }
-            :: else ->
-                free = 1;
-                slide(0);
-                slide(1);
-                /* The rest of the page is offered for other copies. */
-                d_step { memory[3] = 0; memory[2] = (free > 2 -> memory[2] : 0) }
-            fi
+            free = 1;
+            slide(0);
+            slide(1);
+            make_hole(4)
         fi;
         atomic { copiers = copiers | FINISHED; emptied = false; free = 0 }
         event_signal(pages_changed)
@@ -116,10 +124,7 @@ inline race_to_copy(object) {
     if
     :: d_step { copiers & CLOSED; copiers++ }
     :: d_step { !(copiers & CLOSED); copiers++ }
-        if
-        :: held -> publish(object, FROM(object))
-        :: else -> copy_object(object)
-        fi
+        copy_object(object)
     fi;
     if
     :: d_step { copiers == CLOSED + 1; copiers-- } event_signal(pages_changed)
@@ -128,7 +133,7 @@ inline race_to_copy(object) {
 }
 
 inline resolve(object) {
-    to = (chosen -> entry[object] : FROM(object));
+    to = entry[object];
     if
     :: !to -> race_to_copy(object)
     :: else
@@ -140,14 +145,19 @@ inline resolve(object) {
     fi
 }
 
-inline pin() {
-#ifdef BROKEN_PIN_HOLDS_FIRST
-    held = true;
-    pins++
-#else
-    pins++;
-    held = true
+inline hold(object) {
+    d_step { entry[object] = FROM(object); held = true }
+}
+
+inline pin(object) {
+    pinned_since_mark = true;
+#ifndef BROKEN_LATE_PIN_IS_NOT_HELD
+    if
+    :: holding -> hold(object)
+    :: else
+    fi;
 #endif
+    pin_set = object + 1
 }
 
 proctype mutator(byte me) {
@@ -155,31 +165,24 @@ proctype mutator(byte me) {
     bool emptied, pinned;
 
     if
+    :: wanted = 0
+    :: wanted = 1
+    fi;
+    if
     :: d_step { me == 0 && !relocating; at_safepoint = false; pinned = true }
-        pin();
+        pin(wanted);
         at_safepoint = true
     :: true
     fi;
     relocating;
 
-    if
-    :: wanted = 0
-    :: me == 1 -> wanted = 1
-    fi;
     resolve(wanted);
     atomic {
         assert(IS(to, wanted) && (!pinned || to == FROM(wanted)));
         memory[to]++;
         writes[wanted]++
     }
-    /* Pinning its new home holds this page, if that was compacted in place. */
-    if
-    :: me == 0 && to <= 3 -> pin()
-    :: else
-    fi
 }
-
-#define HOME(object) (chosen -> entry[object] : FROM(object))
 
 init {
     byte me = WORKER, to, free;
@@ -191,14 +194,21 @@ init {
         run mutator(0);
         run mutator(1)
     }
-    held = false;
-    chosen = pins == 0;
-    d_step { at_safepoint; relocating = true }
+    holding = true;
+#ifndef BROKEN_PIN_IN_FLIGHT_IS_NOT_AWAITED
     if
-    :: chosen -> relocate_page(); await_page()
+    :: pinned_since_mark -> at_safepoint /* the handshake */
     :: else
     fi;
+#endif
+    if
+    :: pin_set -> hold(pin_set - 1)
+    :: else
+    fi;
+    d_step { at_safepoint; relocating = true }
+    relocate_page();
+    await_page();
 
     _nr_pr == 1;
-    assert(memory[HOME(0)] == CONTENT(0) + writes[0] && memory[HOME(1)] == CONTENT(1) + writes[1])
+    assert(memory[entry[0]] == CONTENT(0) + writes[0] && memory[entry[1]] == CONTENT(1) + writes[1])
 }

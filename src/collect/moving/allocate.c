@@ -122,6 +122,7 @@ static void install_shared(tinge_need *need)
     page_need *self = (page_need *)need;
     tinge_page *page = NULL;
 
+    tinge_reuse_note_demand();
     if (self->extent.bytes)
         page = tinge_page_create(self->extent, self->kind, tinge_nursery(), 0);
     else if (self->holes)

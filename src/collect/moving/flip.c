@@ -63,7 +63,7 @@ void tinge_pause_to_begin_marking(unsigned generations)
 static void begin_relocating(void *generation)
 {
     tinge_pins_end_holding();
-    tinge_reuse_begin_relocating();
+    tinge_reuse_begin_relocating(generation);
     flip.marking = 0;
     flip.relocating = generation;
     tinge_generation_flip_to_relocate(generation);

@@ -98,6 +98,17 @@ bool tinge_holes_fit(tinge_page *page, size_t bytes)
     return fits;
 }
 
+/* The next cut of that size is likely to read the smallest hole's link, and to write another. */
+static void prefetch_next_cut(const tinge_page *page, size_t bytes)
+{
+    if (!page->holes.filled_lists)
+        return;
+
+    char *next = (char *)hole_at(page, page->holes.lists[__builtin_ctzll(page->holes.filled_lists)]);
+    __builtin_prefetch(next, 1);
+    __builtin_prefetch(next + bytes, 1);
+}
+
 size_t tinge_holes_cut(tinge_page *page, size_t least, size_t most, tinge_addr *start)
 {
     tinge_page_holes *holes = &page->holes;
@@ -116,6 +127,7 @@ size_t tinge_holes_cut(tinge_page *page, size_t least, size_t most, tinge_addr *
         bytes = tinge_min(most, found.bytes);
         push(page, tinge_addr_plus(*start, bytes), found.bytes - bytes);
         atomic_fetch_sub_explicit(&page->hole_bytes, bytes, memory_order_relaxed);
+        prefetch_next_cut(page, most);
     }
     tinge_lock_release(&holes->lock);
     return bytes;

@@ -31,8 +31,11 @@ static bool should_turn_old(const tinge_forwarding *table, tinge_addr object, ti
 static void hold(tinge_forwarding *table, tinge_addr object)
 {
     tinge_forward_rank rank = tinge_forward_rank_of(table, object);
-    tinge_shape shape = tinge_shape_of(object);
 
+    if (tinge_forward_read(table, rank).at)
+        return;
+
+    tinge_shape shape = tinge_shape_of(object);
     tinge_lock_acquire(&pins.lock);
     if (!tinge_forward_read(table, rank).at) {
         tinge_forward_publish(table, rank, object);

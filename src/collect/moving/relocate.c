@@ -30,6 +30,7 @@
 #define CHUNK_BYTES (32 * TINGE_KIB)
 #define PREFETCH_OBJECTS 8
 #define PREFETCH_COPY_BYTES 1024
+#define STRIDE_WORDS 32
 
 /* A page has been finished, or its last copier has left. */
 static tinge_event pages_changed;
@@ -207,12 +208,22 @@ TINGE_ALWAYS_INLINE cursor cursor_for(const tinge_forwarding *table)
     return (cursor){ table, 0, tinge_forward_map_word(table, 0) };
 }
 
+/* The running counts show where there is nothing, which on a pinned page is nearly everywhere. */
+TINGE_ALWAYS_INLINE size_t skip_empty_strides(const tinge_forwarding *table, size_t word)
+{
+    while (word % STRIDE_WORDS == 0 && word + STRIDE_WORDS < table->word_count &&
+           table->groups[word / 2].before == table->groups[(word + STRIDE_WORDS) / 2].before)
+        word += STRIDE_WORDS;
+    return word;
+}
+
 TINGE_ALWAYS_INLINE bool cursor_next(cursor *at, tinge_addr *object)
 {
     while (!at->bits) {
         if (at->word + 1 == at->table->word_count)
             return false;
-        at->bits = tinge_forward_map_word(at->table, ++at->word);
+        at->word = skip_empty_strides(at->table, at->word + 1);
+        at->bits = tinge_forward_map_word(at->table, at->word);
     }
     *object = tinge_bit_object(at->table->start, at->table->shift,
                                at->word * 64 + (size_t)__builtin_ctzll(at->bits));

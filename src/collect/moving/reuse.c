@@ -10,10 +10,9 @@
 /* The pause looks at no more pages than this. */
 #define MOST_CARRIED 64
 
-/* Old holes are worth having up to this part of the heap, and the program uses any past twice that.
- */
-#define HEAP_PER_OLD_HOLE_BYTE 8
-#define LEAST_OLD_HOLE_BYTES (2 * TINGE_GRANULE_BYTES)
+/* Old holes are worth having up to this part of their generation. The program uses any past twice
+ * that. */
+#define OLD_BYTES_PER_HOLE_BYTE 8
 
 /* What a search needs to know of a page, which may be freed while a blocked thread looks. */
 typedef struct entry {
@@ -28,11 +27,10 @@ typedef struct pool {
     entry *entries; /* room for every page of the heap */
     _Atomic size_t count;
     _Atomic size_t free_bytes;
-    bool in_demand; /* a page has been asked for since the last mark start */
+    _Atomic size_t offered_bytes; /* since the last relocation began */
 
     size_t count_at_mark; /* the entries past `count` and up to this were withdrawn */
     size_t carried;
-    _Atomic size_t withdrawn_bytes;
     _Atomic size_t withdrawn_bound_bytes;
 } pool;
 
@@ -41,6 +39,7 @@ static struct {
     pool pools[2];
     _Atomic uint64_t version;
     _Atomic bool cards_in_use;
+    _Atomic bool in_demand; /* the program has needed a page since the last mark start */
     bool exact;
 } reuse;
 
@@ -74,6 +73,7 @@ void tinge_reuse_offer(tinge_page *page, bool bare)
     set_entry(&self->entries[self->count], page, TINGE_ANY_AGE,
               bare && free_bytes > page->bytes / 2);
     self->free_bytes += free_bytes;
+    self->offered_bytes += free_bytes;
     self->count++;
     tinge_lock_release(&reuse.lock);
 }
@@ -122,12 +122,16 @@ tinge_page *tinge_reuse_page(const tinge_generation *generation, tinge_page_kind
     if (!self->count)
         return NULL;
     tinge_lock_acquire(&reuse.lock);
-    self->in_demand = true;
     for (entry *it = self->entries; !page && it < self->entries + self->count; it++)
         if (suits(it, kind, age, bytes) && take(it, age, bytes))
             page = it->page;
     tinge_lock_release(&reuse.lock);
     return page;
+}
+
+void tinge_reuse_note_demand(void)
+{
+    reuse.in_demand = true;
 }
 
 bool tinge_reuse_is_open(const tinge_generation *generation)
@@ -178,13 +182,13 @@ size_t tinge_reuse_free_bytes(const tinge_generation *generation)
 
 static size_t old_share_bytes(void)
 {
-    return tinge_max(tinge_pages_used_bytes() / HEAP_PER_OLD_HOLE_BYTE, LEAST_OLD_HOLE_BYTES);
+    return tinge_max(tinge_generation_bytes(tinge_old) / OLD_BYTES_PER_HOLE_BYTE, TINGE_GRANULE_BYTES);
 }
 
+/* A hole that has been filled still counts, until an old cycle shows that it was with live data. */
 size_t tinge_reuse_old_allowance_bytes(void)
 {
-    const pool *old = &reuse.pools[TINGE_OLD];
-    size_t bytes = old->free_bytes + old->withdrawn_bytes;
+    size_t bytes = reuse.pools[TINGE_OLD].offered_bytes;
 
     return tinge_max(old_share_bytes(), bytes) - bytes;
 }
@@ -216,12 +220,11 @@ static void carry(pool *self, entry *it, const tinge_generation *generation)
 /* Pages are taken in order, so the untouched ones are the last. */
 static void withdraw(pool *self, const tinge_generation *generation)
 {
-    bool carries = generation == tinge_nursery() && self->in_demand && !reuse.exact;
+    bool carries = generation == tinge_nursery() && reuse.in_demand && !reuse.exact;
     size_t count = self->count_at_mark;
     size_t carried_bytes = 0;
 
     self->carried = 0;
-    self->in_demand = false;
     if (!count)
         return;
     for (size_t i = count - tinge_min(count, MOST_CARRIED); carries && i < count; i++) {
@@ -231,7 +234,6 @@ static void withdraw(pool *self, const tinge_generation *generation)
         }
     }
     self->withdrawn_bound_bytes = SIZE_MAX;
-    self->withdrawn_bytes = self->free_bytes - carried_bytes;
     self->free_bytes = carried_bytes;
     self->count = self->carried;
 }
@@ -244,6 +246,7 @@ void tinge_reuse_withdraw(unsigned generations)
         if (generations & 1U << id)
             withdraw(&reuse.pools[id], &tinge_generations[id]);
     }
+    reuse.in_demand = false;
 }
 
 static void trace_slot(tinge_ref *slot, void *tracer)
@@ -292,8 +295,9 @@ void tinge_reuse_begin_marking(unsigned generations)
     }
 }
 
-void tinge_reuse_begin_relocating(void)
+void tinge_reuse_begin_relocating(const tinge_generation *generation)
 {
+    reuse.pools[generation->id].offered_bytes = 0;
     if (reuse.pools[TINGE_OLD].count)
         reuse.version++;
     reuse.cards_in_use = false;
@@ -306,7 +310,6 @@ void tinge_reuse_end_relocating(const tinge_generation *generation)
     if (self->withdrawn_bound_bytes)
         reuse.version++;
     self->withdrawn_bound_bytes = 0;
-    self->withdrawn_bytes = 0;
 }
 
 void tinge_reuse_rest(void)

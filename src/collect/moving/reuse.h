@@ -33,6 +33,9 @@ tinge_page *tinge_reuse_page(const tinge_generation *generation, tinge_page_kind
 bool tinge_reuse_has_page(const tinge_generation *generation, tinge_page_kind kind, unsigned age,
                           size_t bytes);
 
+/* The program has needed a page, and so may well need one during the next mark (USE-CARRIED). */
+void tinge_reuse_note_demand(void);
+
 /* Whether the program may allocate in the generation's holes just now (USE-CARDS). */
 bool tinge_reuse_is_open(const tinge_generation *generation);
 
@@ -63,7 +66,7 @@ void tinge_reuse_withdraw(unsigned generations);
 void tinge_reuse_begin_marking(unsigned generations);
 
 /* In the relocate-start pause, and once the generation's pages have been evacuated. */
-void tinge_reuse_begin_relocating(void);
+void tinge_reuse_begin_relocating(const tinge_generation *generation);
 void tinge_reuse_end_relocating(const tinge_generation *generation);
 
 /* Between cycles: gives the holes' memory to the kernel. */

@@ -230,8 +230,8 @@ Test(card, a_card_is_dirtied_again_for_as_long_as_it_points_to_a_young_object)
 {
     tenured(make(0));
     tinge_store(self, &peek_cell(0)->next, make(1));
-    /* A pin on its sparse page keeps the cell young, without keeping it alive. */
-    tinge_pin(self, make(2));
+    /* A pin keeps the cell young for a few cycles. */
+    void *pinned = tinge_pin(self, tinge_load(self, &peek_cell(0)->next));
 
     for (uint64_t cycles = 1; cycles <= 3; cycles++) {
         cr_assert_eq(cards_scanned_by_a_cycle(), 1);
@@ -240,6 +240,7 @@ Test(card, a_card_is_dirtied_again_for_as_long_as_it_points_to_a_young_object)
     }
     assert_cell(tinge_load(self, &peek_cell(0)->next), 1);
 
+    tinge_unpin(self, pinned);
     tinge_store(self, &peek_cell(0)->next, NULL);
     cr_assert_eq(cards_scanned_by_a_cycle(), 1);
     cr_assert_not(is_dirty(&peek_cell(0)->next));

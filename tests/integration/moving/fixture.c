@@ -18,8 +18,11 @@ void set(const char *name, const char *value)
 
 void start_heap(void)
 {
-    tinge_options options = TINGE_OPTIONS_INIT;
+    start_heap_with((tinge_options)TINGE_OPTIONS_INIT);
+}
 
+void start_heap_with(tinge_options options)
+{
     options.mode = TINGE_MODE;
     options.max_heap_bytes = 128 * TINGE_MIB;
     options.workers = 2;

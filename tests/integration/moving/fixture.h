@@ -35,6 +35,7 @@ void set(const char *name, const char *value);
 
 /* Starts a heap, of 128 MiB unless set otherwise, and attaches the test's thread. */
 void start_heap(void);
+void start_heap_with(tinge_options options);
 
 /* Lets a running cycle end, and allows no other. A stall ends as soon as memory is free, and a
  * page's maps cannot be read while the rest of that cycle is exchanging them. */

@@ -1,7 +1,7 @@
 # Criterion programs that step a real heap through its cycles. Each is built in both modes.
 # name: [sources, the values of TINGE_GENERATIONAL to run it with]
 moving_programs = {
-  'moving': [['barrier', 'heap', 'mark', 'pin', 'relocate', 'remap', 'safepoint', 'verify'], ['1', '0']],
+  'moving': [['barrier', 'heap', 'hole', 'mark', 'pin', 'relocate', 'remap', 'safepoint', 'verify'], ['1', '0']],
   'generations': [['ageing', 'card', 'idle', 'rule'], ['1']],
   'zeroing': [['zeroing'], ['1', '0']],
 }

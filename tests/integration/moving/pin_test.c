@@ -1,5 +1,6 @@
 /* Pins, taken and dropped at each point of a cycle. */
 #include "fixture.h"
+#include "threads/safepoint.h"
 
 TestSuite(pin, .init = start_heap);
 
@@ -10,7 +11,7 @@ Test(pin, a_pin_alone_keeps_an_object_in_place_and_what_it_refers_to_alive)
     run_cycle();
     run_cycle();
     tinge_collect(self);
-    cr_assert_eq(stats().relocated_objects, 0);
+    cr_assert_geq(stats().relocated_objects, 49, "the pin held more than its object");
     assert_list(pinned, 50);
     cr_assert_eq(addr_of(tinge_pinned_object(self, pinned)).at, (uintptr_t)pinned);
 
@@ -40,7 +41,7 @@ Test(pin, a_pin_taken_at_any_point_holds)
     }
 }
 
-Test(pin, a_mutator_does_not_copy_from_a_page_that_was_pinned_after_its_choice)
+Test(pin, a_mutator_does_not_copy_an_object_that_was_pinned_after_its_page_was_chosen)
 {
     put(0, make(1));
     run_to(TINGE_HOLD_PAGES_CHOSEN);
@@ -51,6 +52,28 @@ Test(pin, a_mutator_does_not_copy_from_a_page_that_was_pinned_after_its_choice)
     cr_assert_eq(addr_of(get(0)).at, (uintptr_t)pinned);
     finish_cycle();
     assert_cell(pinned, 1);
+}
+
+static void relocate(void *unused)
+{
+    (void)unused;
+    run_to(TINGE_HOLD_RELOCATE_STARTED);
+}
+
+/* The cycle has been through the set of pins by then. */
+Test(pin, a_pin_taken_while_the_pause_waits_for_its_thread_holds)
+{
+    helper other;
+
+    put(0, make(1));
+    run_to(TINGE_HOLD_PAGES_CHOSEN);
+    start_attached(&other, relocate, NULL);
+    AWAIT(atomic_load(&tinge_self->status) & TINGE_STATUS_PAUSE_WANTED);
+    cell *pinned = tinge_pin(self, get(0));
+
+    join(&other);
+    finish_cycle();
+    cr_assert_eq(peek_cell(0), pinned);
 }
 
 Test(pin, an_object_that_is_unpinned_at_any_point_lives_on_as_a_local)
@@ -83,3 +106,107 @@ Test(pin, pins_are_counted)
     cr_assert_neq(peek_cell(0), pinned);
 }
 
+static void collect(void *unused)
+{
+    (void)unused;
+    tinge_collect(self);
+}
+
+/* The dead cell is held by a dead old one, so only an old mark can find it out. */
+Test(pin, collect_is_exact_though_a_pin_comes_between_the_choice_and_the_pause)
+{
+    helper collector;
+
+    put(0, make(0));
+    tinge_collect(self);
+    put(1, make(1));
+    tinge_store(self, &peek_cell(0)->next, make(2));
+    put(2, tinge_reference_create(self, TINGE_WEAK, tinge_load(self, &peek_cell(0)->next), NULL,
+                                  NULL));
+    cr_assert_eq(page_of(get(1)), tinge_page_of(peek(&peek_cell(0)->next)));
+    put(0, NULL);
+
+    tinge_hold_next_at(tinge_nursery()->id, TINGE_HOLD_PAGES_CHOSEN);
+    start_attached(&collector, collect, NULL);
+    run_to(TINGE_HOLD_PAGES_CHOSEN);
+    cr_assert_not_null(tinge_forwarding_at(tinge_nursery(), peek(&roots[1])));
+    cell *pinned = tinge_pin(self, get(1));
+    finish_cycle();
+    join(&collector);
+
+    cr_assert_null(tinge_reference_get(self, get(2)));
+    cr_assert(is_old(pinned));
+    cr_assert_eq(peek_cell(1), pinned);
+    assert_cell(pinned, 1);
+}
+
+Test(pin, a_pinned_reference_does_not_keep_an_old_referent_for_ever)
+{
+    put(0, make(0));
+    tinge_collect(self);
+    tinge_reference *pinned =
+        tinge_pin(self, tinge_reference_create(self, TINGE_WEAK, get(0), NULL, NULL));
+    put(0, NULL);
+
+    run_cycle();
+    run_old_cycle();
+    cr_assert_null(tinge_reference_get(self, tinge_pinned_object(self, pinned)));
+}
+
+Test(pin, an_object_that_stays_pinned_is_promoted_with_cards_for_its_young_slots)
+{
+    put(0, make(0));
+    cell *pinned = tinge_pin(self, get(0));
+
+    for (int cycles = 0; cycles == 0 || !is_old(pinned); cycles++) {
+        cr_assert_leq(cycles, TINGE_OLDEST_YOUNG_AGE, "it was never promoted");
+        tinge_store(self, &((cell *)get(0))->next, make(1));
+        run_cycle();
+    }
+    run_cycle();
+    run_cycle();
+    assert_list(pinned, 2);
+}
+
+Test(pin, a_promoted_neighbour_gives_a_young_pinned_object_its_own_color)
+{
+    if (!tinge_is_generational())
+        cr_skip_test("the heap has one generation");
+
+    put(0, make_list(2, 0));
+    cell *pinned = tinge_pin(self, tinge_load(self, &peek_cell(0)->next));
+
+    promote(&roots[0]);
+    cr_assert_not(is_old(pinned));
+    cr_assert(is_young_colored(&peek_cell(0)->next) && is_dirty(&peek_cell(0)->next));
+    tinge_unpin(self, pinned);
+    run_cycle();
+    assert_list(get(0), 2);
+}
+
+Test(pin, with_no_room_for_copies_objects_slide_up_to_the_pinned_ones)
+{
+    enum { CELLS = 100, EVERY = 10 };
+    cell *pinned[CELLS / EVERY];
+    uint64_t hashes[CELLS];
+
+    put(0, make_list(CELLS, 100));
+    cell *at = get(0);
+    for (int i = 0; i < CELLS; i++, at = tinge_load(self, &at->next)) {
+        hashes[i] = tinge_identity_hash(self, at);
+        if (i % EVERY == 0)
+            pinned[i / EVERY] = tinge_pin(self, at);
+    }
+    exhaust_pages();
+    run_cycle();
+    cr_assert_eq(stats().in_place_pages, 1);
+    cr_assert_eq(stats().relocated_objects, CELLS - CELLS / EVERY);
+    make_garbage(TINGE_GRANULE_BYTES / 2);
+
+    assert_list(get(0), CELLS);
+    at = get(0);
+    for (int i = 0; i < CELLS; i++, at = tinge_load(self, &at->next)) {
+        cr_assert_eq(tinge_identity_hash(self, at), hashes[i]);
+        cr_assert(i % EVERY || addr_of(at).at == (uintptr_t)pinned[i / EVERY]);
+    }
+}

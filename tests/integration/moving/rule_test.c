@@ -367,7 +367,7 @@ Test(rule, collect_frees_a_dead_ring_through_both_generations)
     cr_assert_eq(stats().used_bytes, 0);
 }
 
-Test(rule, collect_frees_a_dead_object_on_a_page_that_a_pin_keeps_young)
+Test(rule, collect_frees_a_dead_object_beside_a_young_pinned_one)
 {
     cell *old = make_old(0, 0);
 
@@ -396,7 +396,10 @@ Test(rule, a_card_scan_finds_an_object_that_the_old_mark_has_not_reached)
 Test(rule, a_card_scan_passes_over_an_object_that_the_last_mark_found_dead)
 {
     put(1, make(-1));
-    cell *live = tinge_pin(self, make_old(0, 0));
+    put(0, make(0));
+    put(2, make_list(CELLS_PER_PAGE - 2, 0)); /* so that the page is never evacuated */
+    tinge_collect(self);
+    cell *live = tinge_pin(self, get(0));
     cell *dead = peek_cell(1);
     cr_assert_eq(tinge_card_index((uintptr_t)live), tinge_card_index((uintptr_t)dead));
     tinge_store(self, &dead->next, make(-2));
