@@ -48,6 +48,8 @@ typedef struct tinge_forwarding {
     uint8_t to_age;
     bool promotes;
     bool promotes_held; /* the page itself turns old, if any object stays on it */
+    bool promotes_all;  /* the cycle means to leave nothing young but what stays */
+    bool left_young;    /* ... and there was no room for that; written by the claimant */
     _Atomic bool claimed;
     _Atomic uint32_t copiers;
     tinge_forward_group groups[];

@@ -91,7 +91,7 @@ static bool find_room(tinge_need *need, size_t leave_bytes)
     if (now && now != self->full)
         return true;
     if (find_holes(self, tinge_nursery(), 0) ||
-        (tinge_reuse_old_is_plentiful() && find_holes(self, tinge_old, 0)))
+        (tinge_reuse_old_comes_first() && find_holes(self, tinge_old, 0)))
         return true;
     if ((self->kind == TINGE_PAGE_MEDIUM &&
          take_granules(self, tinge_medium_page_bytes(self->least_bytes), leave_bytes)) ||

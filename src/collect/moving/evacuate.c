@@ -86,8 +86,11 @@ static void run(tinge_task_fn *task, size_t pages, tinge_generation *generation,
 void tinge_evacuate(tinge_generation *generation, const tinge_selection *selection)
 {
     run(evacuate_task, selection->evacuated_count, generation, selection);
-    for (size_t i = 0; i < selection->evacuated_count; i++)
+    for (size_t i = 0; i < selection->evacuated_count; i++) {
         tinge_relocate_await(selection->evacuated[i]);
+        if (selection->evacuated[i]->left_young)
+            tinge_select_owe_promotion();
+    }
     tinge_reuse_end_relocating(generation);
     run(adopt_task, selection->promoted_count, generation, selection);
 }

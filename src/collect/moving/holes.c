@@ -8,7 +8,8 @@
 #define EXACT_SHIFT 8
 #define EXACT_LISTS (((size_t)1 << EXACT_SHIFT) / TINGE_WORD_BYTES)
 
-_Static_assert(TINGE_MEDIUM_PAGE_BYTES < (size_t)1 << (TINGE_HOLE_LISTS - EXACT_LISTS + EXACT_SHIFT),
+_Static_assert(TINGE_MEDIUM_PAGE_BYTES < (size_t)1
+                                             << (TINGE_HOLE_LISTS - EXACT_LISTS + EXACT_SHIFT),
                "every size of hole has a list");
 
 typedef struct __attribute__((may_alias)) hole {
@@ -98,13 +99,38 @@ bool tinge_holes_fit(tinge_page *page, size_t bytes)
     return fits;
 }
 
+static bool populate(const tinge_page *page)
+{
+    size_t first = tinge_granule_of(page->start);
+
+    for (size_t granule = first; granule < first + page->bytes / TINGE_GRANULE_BYTES; granule++) {
+        if (tinge_commit_populate(granule, false) == TINGE_COMMIT_REFUSED)
+            return false;
+        if (tinge_pages_are_huge())
+            tinge_commit_collapse(granule);
+    }
+    return true;
+}
+
+/* Takes back what was discarded. If the kernel refuses, the page is left with no holes. */
+static void restore(tinge_page *page)
+{
+    if (!page->holes.discarded)
+        return;
+    if (populate(page))
+        page->holes.discarded = false;
+    else
+        forget_holes(&page->holes);
+}
+
 /* The next cut of that size is likely to read the smallest hole's link, and to write another. */
 static void prefetch_next_cut(const tinge_page *page, size_t bytes)
 {
     if (!page->holes.filled_lists)
         return;
 
-    char *next = (char *)hole_at(page, page->holes.lists[__builtin_ctzll(page->holes.filled_lists)]);
+    char *next =
+        (char *)hole_at(page, page->holes.lists[__builtin_ctzll(page->holes.filled_lists)]);
     __builtin_prefetch(next, 1);
     __builtin_prefetch(next + bytes, 1);
 }
@@ -115,6 +141,7 @@ size_t tinge_holes_cut(tinge_page *page, size_t least, size_t most, tinge_addr *
     size_t bytes = 0;
 
     tinge_lock_acquire(&holes->lock);
+    restore(page);
     tinge_page_link *link = find(page, least);
     if (link) {
         hole found = *hole_at(page, *link);
@@ -155,36 +182,10 @@ void tinge_holes_discard(tinge_page *page)
     tinge_lock_release(&holes->lock);
 }
 
-static bool populate(const tinge_page *page)
-{
-    size_t first = tinge_granule_of(page->start);
-
-    for (size_t granule = first; granule < first + page->bytes / TINGE_GRANULE_BYTES; granule++) {
-        if (tinge_commit_populate(granule, false) == TINGE_COMMIT_REFUSED)
-            return false;
-        if (tinge_pages_are_huge())
-            tinge_commit_collapse(granule);
-    }
-    return true;
-}
-
-bool tinge_holes_restore(tinge_page *page)
-{
-    tinge_page_holes *holes = &page->holes;
-
-    tinge_lock_acquire(&holes->lock);
-    bool restored = !holes->discarded || populate(page);
-    holes->discarded = !restored;
-    if (!restored)
-        forget_holes(holes);
-    tinge_lock_release(&holes->lock);
-    return restored;
-}
-
 /* A cached granule is used without asking the kernel, whose refusal of a file's page is SIGBUS. */
 void tinge_holes_free_page(tinge_page *page)
 {
     if (tinge_heap.is_file)
-        tinge_holes_restore(page);
+        restore(page);
     tinge_page_free(page);
 }

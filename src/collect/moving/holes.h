@@ -25,11 +25,8 @@ static inline size_t tinge_holes_bound_bytes(const tinge_page *page)
     return atomic_load(&page->holes.bound_bytes);
 }
 
-/* Gives the memory of the holes to the kernel. */
+/* Gives the memory of the holes to the kernel, until the next cut. */
 void tinge_holes_discard(tinge_page *page);
-
-/* Takes it again, if it was given. If the kernel refuses, the page is left with no holes. */
-bool tinge_holes_restore(tinge_page *page);
 
 /* As tinge_page_free(), for a page that may have had holes. */
 void tinge_holes_free_page(tinge_page *page);

@@ -177,8 +177,8 @@ static void usage(size_t *used_bytes, size_t *young_bytes)
     .threads.attach = tinge_moving_attach, .threads.detach = tinge_moving_detach,                  \
     .threads.refresh = tinge_moving_refresh, .allocate = tinge_moving_allocate,                    \
     .store_slow = store_slow, .swapped = swapped, .root_dropped = root_dropped,                    \
-    .local_of = tinge_moving_local_of, .pin = tinge_moving_pin, .unpin = tinge_moving_unpin, .hash = hash,                   \
-    .check = tinge_verify_object, .collect = collect, .rest = rest,      \
+    .local_of = tinge_moving_local_of, .pin = tinge_moving_pin, .unpin = tinge_moving_unpin,       \
+    .hash = hash, .check = tinge_verify_object, .collect = collect, .rest = rest,                  \
     .each_object = each_object, .peek = peek, .usage = usage, .has_chore = tinge_remap_is_due,     \
     .do_chore = tinge_remap_some, .weak = &tinge_moving_weak_space
 

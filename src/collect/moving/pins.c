@@ -14,18 +14,20 @@ static struct {
 } pins;
 
 /* While its holder is young, a weak slot keeps an old target alive (REF-ACROSS). */
-static bool refers_weakly_to_old(tinge_addr object, tinge_shape shape)
+static bool refers_weakly_to_old(const tinge_forwarding *table, tinge_addr object,
+                                 tinge_shape shape)
 {
     const tinge_ref *slot = tinge_addr_pointer(object);
 
-    return tinge_shape_weak_bytes(shape) && (tinge_slot_read(slot) & tinge_old->colors);
+    return tinge_shape_weak_bytes(shape) &&
+           (table->promotes_all || (tinge_slot_read(slot) & tinge_old->colors));
 }
 
 /* A young page serves new objects better than an old one, for as long as it is mostly holes. */
 static bool should_turn_old(const tinge_forwarding *table, tinge_addr object, tinge_shape shape)
 {
     return table->promotes_held || table->held_bytes > table->page->bytes / 2 ||
-           refers_weakly_to_old(object, shape);
+           refers_weakly_to_old(table, object, shape);
 }
 
 static void hold(tinge_forwarding *table, tinge_addr object)

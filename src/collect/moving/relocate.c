@@ -7,7 +7,8 @@
  *            claimant closes the page and waits for those to leave before it overwrites or frees
  *            anything.
  * REL-AROUND A page on which objects stay (PIN-STAYS) is never freed. The program may be using
- *            them, so the claimant writes only to the space between, which becomes the page's holes.
+ *            them, so the claimant writes only to the space between, which becomes the page's
+ * holes.
  *
  * The program holds no pointer to an object that has no entry yet, so those never change.
  * `claimed` and `copiers` are sequentially consistent; leaving releases a copier's reads to the
@@ -399,6 +400,7 @@ static void evacuate_page(tinge_agent *agent, tinge_forwarding *table)
     close_page(table);
     if (table->held_bytes) {
         compact_in_place(&self);
+        table->left_young = table->promotes_all && !emptied && self.stay_color != tinge_old->good;
         offer_holes(&self, emptied);
     } else if (!emptied) {
         compact_in_place(&self);

@@ -10,8 +10,7 @@
 /* The pause looks at no more pages than this. */
 #define MOST_CARRIED 64
 
-/* Old holes are worth having up to this part of their generation. The program uses any past twice
- * that. */
+/* Old holes are worth having up to this part of their generation. Twice that is too many. */
 #define OLD_BYTES_PER_HOLE_BYTE 8
 
 /* What a search needs to know of a page, which may be freed while a blocked thread looks. */
@@ -41,6 +40,8 @@ static struct {
     _Atomic bool cards_in_use;
     _Atomic bool in_demand; /* the program has needed a page since the last mark start */
     bool exact;
+    bool promoting;                  /* the last relocation to begin was a young one */
+    _Atomic size_t old_first_cycles; /* old ones, through which the program prefers old holes */
 } reuse;
 
 bool tinge_reuse_init(void)
@@ -64,6 +65,12 @@ static void set_entry(entry *place, tinge_page *page, unsigned age, bool may_be_
     place->may_be_carried = may_be_carried;
 }
 
+static size_t old_share_bytes(void)
+{
+    return tinge_max(tinge_generation_bytes(tinge_old) / OLD_BYTES_PER_HOLE_BYTE,
+                     TINGE_GRANULE_BYTES);
+}
+
 void tinge_reuse_offer(tinge_page *page, bool bare)
 {
     pool *self = pool_of(page);
@@ -75,6 +82,10 @@ void tinge_reuse_offer(tinge_page *page, bool bare)
     self->free_bytes += free_bytes;
     self->offered_bytes += free_bytes;
     self->count++;
+    /* The more such pages there are, the longer it is until the next can be added. */
+    if (reuse.promoting && self == &reuse.pools[TINGE_OLD] &&
+        self->offered_bytes > 2 * old_share_bytes())
+        reuse.old_first_cycles = self->count;
     tinge_lock_release(&reuse.lock);
 }
 
@@ -101,7 +112,7 @@ static bool take(entry *it, unsigned age, size_t bytes)
 {
     tinge_page *page = it->page;
 
-    if (!tinge_holes_fit(page, bytes) || !tinge_holes_restore(page)) {
+    if (!tinge_holes_fit(page, bytes)) {
         it->bound_bytes = tinge_min(bytes, tinge_holes_bound_bytes(page));
         return false;
     }
@@ -180,11 +191,6 @@ size_t tinge_reuse_free_bytes(const tinge_generation *generation)
     return reuse.pools[generation->id].free_bytes;
 }
 
-static size_t old_share_bytes(void)
-{
-    return tinge_max(tinge_generation_bytes(tinge_old) / OLD_BYTES_PER_HOLE_BYTE, TINGE_GRANULE_BYTES);
-}
-
 /* A hole that has been filled still counts, until an old cycle shows that it was with live data. */
 size_t tinge_reuse_old_allowance_bytes(void)
 {
@@ -193,9 +199,9 @@ size_t tinge_reuse_old_allowance_bytes(void)
     return tinge_max(old_share_bytes(), bytes) - bytes;
 }
 
-bool tinge_reuse_old_is_plentiful(void)
+bool tinge_reuse_old_comes_first(void)
 {
-    return reuse.pools[TINGE_OLD].free_bytes > 2 * old_share_bytes();
+    return reuse.old_first_cycles != 0;
 }
 
 void tinge_reuse_plan(bool exact)
@@ -203,8 +209,8 @@ void tinge_reuse_plan(bool exact)
     reuse.exact = exact;
 }
 
-/* A medium object enters the start map as it is made, so the mark is given a copy, of at most 1 KiB.
- * The marks of a new page are otherwise unused. */
+/* A medium object enters the start map as it is made, so the mark is given a copy, of at most 1
+ * KiB. The marks of a new page are otherwise unused. */
 static void carry(pool *self, entry *it, const tinge_generation *generation)
 {
     entry *front = &self->entries[self->carried++];
@@ -298,6 +304,9 @@ void tinge_reuse_begin_marking(unsigned generations)
 void tinge_reuse_begin_relocating(const tinge_generation *generation)
 {
     reuse.pools[generation->id].offered_bytes = 0;
+    reuse.promoting = generation == tinge_young;
+    if (generation == tinge_old && reuse.old_first_cycles)
+        reuse.old_first_cycles--;
     if (reuse.pools[TINGE_OLD].count)
         reuse.version++;
     reuse.cards_in_use = false;

@@ -52,10 +52,10 @@ void tinge_reuse_uncut(tinge_page *page, tinge_addr from, tinge_addr end);
 size_t tinge_reuse_free_bytes(const tinge_generation *generation);
 
 /* Old holes are best left to survivors, since only an old cycle frees what is put there. These say
- * how many more are worth having, and whether there are so many that the program should use them.
- */
+ * how many more are worth having, and whether so many are being promoted all the same that the
+ * program should fill them, lest its next pins add more. */
 size_t tinge_reuse_old_allowance_bytes(void);
-bool tinge_reuse_old_is_plentiful(void);
+bool tinge_reuse_old_comes_first(void);
 
 /* The rest is the cycle's. An exact one carries no page (USE-CARRIED). */
 void tinge_reuse_plan(bool exact);

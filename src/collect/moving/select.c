@@ -33,6 +33,7 @@ static tinge_forwarding **evacuated;
 static tinge_page **promoted;
 
 static tinge_tenure tenure;
+static bool owes_promotion;
 
 typedef struct policy {
     tinge_generation *generation;
@@ -133,7 +134,8 @@ static policy choose_policy(tinge_generation *generation, tinge_cycle_kind kind,
         chosen.threshold = promote_all ? 0 : tinge_tenure_threshold(&tenure, census);
         tinge_count_set(&tinge_counts.generations[TINGE_YOUNG].tenuring_threshold,
                         chosen.threshold);
-        chosen.old_hole_bytes = tinge_reuse_old_allowance_bytes();
+        chosen.old_hole_bytes = owes_promotion ? SIZE_MAX : tinge_reuse_old_allowance_bytes();
+        owes_promotion = false;
         if (!promote_all)
             chosen.table_budget_bytes = young_table_budget_bytes();
     } else if (tinge_driver_wants_full_compaction()) {
@@ -199,9 +201,9 @@ static size_t pick_sparse(const policy *rules, size_t count)
  * that has been held for long is promoted, while survivors can be expected to fill its holes. */
 static bool promotes_if_held(policy *rules, const tinge_page *page)
 {
-    if (rules->promote_all)
-        return true;
-    if (page->stays < TINGE_OLDEST_YOUNG_AGE || page->bytes > rules->old_hole_bytes)
+    bool ripe = rules->promote_all || page->stays >= TINGE_OLDEST_YOUNG_AGE;
+
+    if (!ripe || page->bytes > rules->old_hole_bytes)
         return false;
     rules->old_hole_bytes -= page->bytes;
     return true;
@@ -214,6 +216,7 @@ static tinge_forwarding *plan_evacuation(policy *rules, tinge_page *page,
     bool young = rules->generation == tinge_young;
 
     table->promotes = young && page->age >= rules->threshold;
+    table->promotes_all = young && rules->promote_all;
     table->promotes_held = young && promotes_if_held(rules, page);
     table->to_age = young && !table->promotes ? page->age + 1 : TINGE_AGE_OLD;
     report->copied_bytes += table->live_bytes;
@@ -240,12 +243,18 @@ static bool age_in_place(const policy *rules, tinge_page *page, tinge_cycle_repo
     return true;
 }
 
+void tinge_select_owe_promotion(void)
+{
+    owes_promotion = true;
+}
+
 tinge_selection tinge_select_pages(tinge_generation *generation, tinge_cycle_kind kind,
                                    bool promote_all, tinge_cycle_report *report)
 {
     tinge_census census = { 0 };
     size_t count = take_census(generation, &census, report);
-    policy rules = choose_policy(generation, kind, promote_all, &census, report->live_bytes);
+    policy rules =
+        choose_policy(generation, kind, promote_all || owes_promotion, &census, report->live_bytes);
     tinge_selection chosen = { evacuated, pick_sparse(&rules, count), promoted, 0 };
 
     for (size_t i = 0; i < count; i++) {

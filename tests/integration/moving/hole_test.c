@@ -8,7 +8,7 @@
 
 TestSuite(hole, .init = start_heap);
 
-/* A page that holds one pinned cell, and is old if there has been a whole collection. */
+/* A page that holds one pinned cell. The first that a whole collection meets turns old. */
 static cell *pin_a_page(void (*collect)(tinge_thread *t))
 {
     make_garbage(TINGE_GRANULE_BYTES / 2);
@@ -116,11 +116,22 @@ Test(hole, medium_pins_share_their_pages)
     assert_pins_do_not_pile_up(MEDIUM_BYTES, 2 * 40 * MEDIUM_BYTES);
 }
 
-Test(hole, pins_share_a_few_pages_though_each_is_promoted_at_once)
+Test(hole, collections_leave_most_pinned_pages_to_new_objects)
 {
     for (int i = 0; i < 40; i++)
         pin_a_page(tinge_collect);
     cr_assert_leq(tinge_pages_used_bytes(), 4 * TINGE_GRANULE_BYTES);
+    cr_assert_eq(tinge_generation_at(addr_of(make(0))), tinge_nursery());
+}
+
+Test(hole, pins_that_must_be_promoted_share_pages_too)
+{
+    put(0, make(0));
+    for (int i = 0; i < 40; i++) {
+        tinge_pin(self, tinge_reference_create(self, TINGE_WEAK, get(0), NULL, NULL));
+        tinge_collect(self);
+    }
+    cr_assert_leq(tinge_pages_used_bytes(), 12 * TINGE_GRANULE_BYTES);
 }
 
 Test(hole, a_card_scan_finds_an_object_that_was_made_in_an_old_hole)

@@ -112,19 +112,27 @@ static void collect(void *unused)
     tinge_collect(self);
 }
 
-/* The dead cell is held by a dead old one, so only an old mark can find it out. */
-Test(pin, collect_is_exact_though_a_pin_comes_between_the_choice_and_the_pause)
+/* Root 1 is a young cell. Root 2 refers weakly to a dead one beside it, which a dead old object
+ * holds, so that only an old mark can find it out. With `crowded`, a pinned page is old already,
+ * and the next is better left young. */
+static void arrange_dead_neighbour(bool crowded)
+{
+    put(0, tinge_alloc_refs(self, LARGE_BYTES / 8));
+    if (crowded)
+        tinge_pin(self, tinge_alloc_bytes(self, MEDIUM_BYTES));
+    tinge_collect(self);
+
+    put(1, make(1));
+    put(2, make(2));
+    cr_assert_eq(page_of(get(1)), page_of(get(2)));
+    tinge_store(self, (tinge_ref *)get(0), get(2));
+    put(2, tinge_reference_create(self, TINGE_WEAK, get(2), NULL, NULL));
+    put(0, NULL);
+}
+
+static cell *collect_with_a_late_pin(void)
 {
     helper collector;
-
-    put(0, make(0));
-    tinge_collect(self);
-    put(1, make(1));
-    tinge_store(self, &peek_cell(0)->next, make(2));
-    put(2, tinge_reference_create(self, TINGE_WEAK, tinge_load(self, &peek_cell(0)->next), NULL,
-                                  NULL));
-    cr_assert_eq(page_of(get(1)), tinge_page_of(peek(&peek_cell(0)->next)));
-    put(0, NULL);
 
     tinge_hold_next_at(tinge_nursery()->id, TINGE_HOLD_PAGES_CHOSEN);
     start_attached(&collector, collect, NULL);
@@ -135,9 +143,32 @@ Test(pin, collect_is_exact_though_a_pin_comes_between_the_choice_and_the_pause)
     join(&collector);
 
     cr_assert_null(tinge_reference_get(self, get(2)));
-    cr_assert(is_old(pinned));
     cr_assert_eq(peek_cell(1), pinned);
     assert_cell(pinned, 1);
+    return pinned;
+}
+
+Test(pin, collect_is_exact_though_a_pin_comes_between_the_choice_and_the_pause)
+{
+    arrange_dead_neighbour(false);
+    cr_assert(is_old(collect_with_a_late_pin()));
+}
+
+Test(pin, collect_is_exact_though_that_pin_stays_young)
+{
+    arrange_dead_neighbour(true);
+    cr_assert_eq(tinge_generation_at(addr_of(collect_with_a_late_pin())), tinge_nursery());
+}
+
+Test(pin, collect_is_exact_though_the_pins_neighbours_have_nowhere_to_go)
+{
+    if (!tinge_is_generational())
+        cr_skip_test("the heap has one generation");
+
+    arrange_dead_neighbour(true);
+    exhaust_pages();
+    cr_assert(is_old(collect_with_a_late_pin()));
+    cr_assert_gt(stats().in_place_pages, 0);
 }
 
 Test(pin, a_pinned_reference_does_not_keep_an_old_referent_for_ever)
