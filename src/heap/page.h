@@ -53,7 +53,8 @@ typedef uint32_t tinge_page_link;
 /* See collect/moving/holes.h. The lock guards changes to the rest. */
 typedef struct tinge_page_holes {
     tinge_lock lock;
-    bool discarded; /* the kernel has some of the page's memory */
+    size_t discarded_bytes; /* that the kernel has */
+    bool kept_small;        /* and it was told to make no huge page of what is left */
     _Atomic size_t bound_bytes;
     uint64_t filled_lists;
     tinge_page_link lists[TINGE_HOLE_LISTS];

@@ -1,6 +1,7 @@
 /* holes.c: a page's holes are on lists by size, linked through their first words. */
 #include "collect/moving/holes.h"
 
+#include "arch.h"
 #include "base/sys.h"
 #include "heap/commit.h"
 
@@ -11,6 +12,13 @@
 _Static_assert(TINGE_MEDIUM_PAGE_BYTES < (size_t)1
                                              << (TINGE_HOLE_LISTS - EXACT_LISTS + EXACT_SHIFT),
                "every size of hole has a list");
+
+#define PREFETCH_BYTES (2 * TINGE_KIB)
+
+/* Each page that is kept small may split a mapping, and a process can have only so many. */
+#define MOST_KEPT_SMALL 1024
+
+static _Atomic size_t pages_kept_small; /* relaxed: it is only a count */
 
 typedef struct __attribute__((may_alias)) hole {
     tinge_page_link next;
@@ -99,6 +107,34 @@ bool tinge_holes_fit(tinge_page *page, size_t bytes)
     return fits;
 }
 
+static void advise(const tinge_page *page, int advice)
+{
+    for (uintptr_t left = tinge_heap.has_views ? tinge_young->colors | tinge_old->colors : 0; left;
+         left &= left - 1)
+        tinge_sys_advise(page->start.at | (left & -left), page->bytes, advice);
+    tinge_sys_advise(page->start.at, page->bytes, advice);
+}
+
+/* Or the kernel would make a huge page of it again in the background, and so fill the holes. */
+static void keep_small(tinge_page *page)
+{
+    if (page->holes.kept_small || !tinge_pages_are_huge() ||
+        atomic_load_explicit(&pages_kept_small, memory_order_relaxed) >= MOST_KEPT_SMALL)
+        return;
+    advise(page, MADV_NOHUGEPAGE);
+    page->holes.kept_small = true;
+    atomic_fetch_add_explicit(&pages_kept_small, 1, memory_order_relaxed);
+}
+
+static void allow_huge(tinge_page *page)
+{
+    if (!page->holes.kept_small)
+        return;
+    advise(page, MADV_HUGEPAGE);
+    page->holes.kept_small = false;
+    atomic_fetch_sub_explicit(&pages_kept_small, 1, memory_order_relaxed);
+}
+
 static bool populate(const tinge_page *page)
 {
     size_t first = tinge_granule_of(page->start);
@@ -112,27 +148,31 @@ static bool populate(const tinge_page *page)
     return true;
 }
 
-/* Takes back what was discarded. If the kernel refuses, the page is left with no holes. */
-static void restore(tinge_page *page)
+/* Takes back what was discarded. False if the kernel refuses. */
+static bool restore(tinge_page *page)
 {
-    if (!page->holes.discarded)
-        return;
-    if (populate(page))
-        page->holes.discarded = false;
-    else
-        forget_holes(&page->holes);
+    if (!page->holes.discarded_bytes)
+        return true;
+    allow_huge(page);
+    if (!populate(page))
+        return false;
+    page->holes.discarded_bytes = 0;
+    return true;
 }
 
-/* The next cut of that size is likely to read the smallest hole's link, and to write another. */
-static void prefetch_next_cut(const tinge_page *page, size_t bytes)
+/* The next cut is likely to be like the last. It reads one link and writes another, and its owner
+ * starts where no earlier prefetch has led. */
+static void prefetch_next_cut(tinge_page *page, size_t least, size_t most)
 {
-    if (!page->holes.filled_lists)
+    const tinge_page_link *link = find(page, least);
+
+    if (!link)
         return;
 
-    char *next =
-        (char *)hole_at(page, page->holes.lists[__builtin_ctzll(page->holes.filled_lists)]);
-    __builtin_prefetch(next, 1);
-    __builtin_prefetch(next + bytes, 1);
+    char *next = (char *)hole_at(page, *link);
+    for (size_t at = 0; at < PREFETCH_BYTES; at += TINGE_CACHE_LINE_BYTES)
+        __builtin_prefetch(next + at, 1);
+    __builtin_prefetch(next + most, 1);
 }
 
 size_t tinge_holes_cut(tinge_page *page, size_t least, size_t most, tinge_addr *start)
@@ -141,7 +181,9 @@ size_t tinge_holes_cut(tinge_page *page, size_t least, size_t most, tinge_addr *
     size_t bytes = 0;
 
     tinge_lock_acquire(&holes->lock);
-    restore(page);
+    if (!restore(page))
+        forget_holes(holes);
+
     tinge_page_link *link = find(page, least);
     if (link) {
         hole found = *hole_at(page, *link);
@@ -154,38 +196,45 @@ size_t tinge_holes_cut(tinge_page *page, size_t least, size_t most, tinge_addr *
         bytes = tinge_min(most, found.bytes);
         push(page, tinge_addr_plus(*start, bytes), found.bytes - bytes);
         atomic_fetch_sub_explicit(&page->hole_bytes, bytes, memory_order_relaxed);
-        prefetch_next_cut(page, most);
+        if (bytes > least)
+            prefetch_next_cut(page, least, most);
     }
     tinge_lock_release(&holes->lock);
     return bytes;
 }
 
-/* Spares the first word, which is the hole's link. */
-static bool discard(const hole *spare)
+/* Spares the first word, which is the hole's link. Returns the bytes that the kernel took. */
+static size_t discard(const hole *spare)
 {
     size_t unit_bytes = tinge_kernel_page_bytes();
     uintptr_t low = tinge_round_up((uintptr_t)(spare + 1), unit_bytes);
     uintptr_t high = ((uintptr_t)spare + spare->bytes) / unit_bytes * unit_bytes;
+    int advice = tinge_heap.has_views ? MADV_REMOVE : MADV_DONTNEED;
 
-    return low < high && tinge_sys_advise(low, high - low,
-                                          tinge_heap.has_views ? MADV_REMOVE : MADV_DONTNEED) == 0;
+    return low < high && tinge_sys_advise(low, high - low, advice) == 0 ? high - low : 0;
 }
 
 void tinge_holes_discard(tinge_page *page)
 {
     tinge_page_holes *holes = &page->holes;
+    size_t bytes = 0;
 
     tinge_lock_acquire(&holes->lock);
     for (unsigned list = list_for(tinge_kernel_page_bytes()); list < TINGE_HOLE_LISTS; list++)
         for (tinge_page_link at = holes->lists[list]; at; at = hole_at(page, at)->next)
-            holes->discarded |= discard(hole_at(page, at));
+            bytes += discard(hole_at(page, at));
+    if (bytes) {
+        keep_small(page);
+        holes->discarded_bytes = bytes;
+    }
     tinge_lock_release(&holes->lock);
 }
 
 /* A cached granule is used without asking the kernel, whose refusal of a file's page is SIGBUS. */
-void tinge_holes_free_page(tinge_page *page)
+void tinge_holes_give_up(tinge_page *page)
 {
     if (tinge_heap.is_file)
         restore(page);
-    tinge_page_free(page);
+    allow_huge(page);
+    page->holes.discarded_bytes = 0;
 }

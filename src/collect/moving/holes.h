@@ -28,7 +28,7 @@ static inline size_t tinge_holes_bound_bytes(const tinge_page *page)
 /* Gives the memory of the holes to the kernel, until the next cut. */
 void tinge_holes_discard(tinge_page *page);
 
-/* As tinge_page_free(), for a page that may have had holes. */
-void tinge_holes_free_page(tinge_page *page);
+/* Before any of a page's granules are given back: undoes what that left behind. */
+void tinge_holes_give_up(tinge_page *page);
 
 #endif

@@ -30,6 +30,15 @@ static bool should_turn_old(const tinge_forwarding *table, tinge_addr object, ti
            refers_weakly_to_old(table, object, shape);
 }
 
+/* As the mark counted it, so that a page with nothing to copy shows itself. */
+static size_t counted_bytes(const tinge_page *page, tinge_shape shape)
+{
+    size_t body_bytes = tinge_shape_body_bytes(shape);
+
+    return page->kind == TINGE_PAGE_SMALL ? shape.prefix_bytes + body_bytes
+                                          : tinge_page_footprint(page->kind, shape, body_bytes);
+}
+
 static void hold(tinge_forwarding *table, tinge_addr object)
 {
     tinge_forward_rank rank = tinge_forward_rank_of(table, object);
@@ -41,7 +50,7 @@ static void hold(tinge_forwarding *table, tinge_addr object)
     tinge_lock_acquire(&pins.lock);
     if (!tinge_forward_read(table, rank).at) {
         tinge_forward_publish(table, rank, object);
-        table->held_bytes += shape.prefix_bytes + shape.payload_bytes;
+        table->held_bytes += counted_bytes(table->page, shape);
         if (tinge_generation_at(object) == tinge_young && should_turn_old(table, object, shape))
             tinge_page_promote(table->page, TINGE_GRANULE_PROMOTING);
     }

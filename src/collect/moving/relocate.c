@@ -282,7 +282,8 @@ static void renew_page(mover *self)
     page->born[TINGE_YOUNG] = tinge_young->sequence;
     page->born[TINGE_OLD] = tinge_old->sequence;
     page->age = held ? 0 : (uint8_t)self->to.age;
-    tinge_starts_clear(page);
+    if (self->table->held_bytes != self->table->live_bytes)
+        tinge_starts_clear(page);
     self->stay_color = old ? tinge_old->good : tinge_young->good;
     self->card_colors = old ? tinge_young->colors : 0;
 }
@@ -368,7 +369,10 @@ static void offer_holes(const mover *self, bool emptied)
     tinge_page *page = self->page;
     size_t top = atomic_load_explicit(&page->top, memory_order_relaxed);
 
-    tinge_page_shrink(page);
+    if (page->bytes - top >= TINGE_GRANULE_BYTES) {
+        tinge_holes_give_up(page);
+        tinge_page_shrink(page);
+    }
     add_hole(self, tinge_addr_plus(page->start, top), tinge_addr_plus(page->start, page->bytes));
     atomic_store_explicit(&page->top, page->bytes, memory_order_relaxed);
     page->stays = (uint8_t)tinge_min(page->stays + 1U, TINGE_OLDEST_YOUNG_AGE);
@@ -381,7 +385,7 @@ static void offer_holes(const mover *self, bool emptied)
 static size_t promoted_bytes(const mover *self)
 {
     const tinge_forwarding *table = self->table;
-    size_t held_bytes = tinge_min(table->held_bytes, table->live_bytes);
+    size_t held_bytes = table->held_bytes;
 
     if (from_generation(table) == tinge_old)
         return 0;
@@ -395,7 +399,7 @@ static void evacuate_page(tinge_agent *agent, tinge_forwarding *table)
     tinge_generation_stats *stats = &tinge_counts.generations[from_generation(table)->id];
     size_t live_bytes = table->live_bytes;
     size_t garbage_bytes = tinge_max(tinge_page_filled_bytes(self.page), live_bytes) - live_bytes;
-    bool emptied = copy_the_rest(&self);
+    bool emptied = table->held_bytes == live_bytes || copy_the_rest(&self);
 
     close_page(table);
     if (table->held_bytes) {
@@ -403,10 +407,12 @@ static void evacuate_page(tinge_agent *agent, tinge_forwarding *table)
         table->left_young = table->promotes_all && !emptied && self.stay_color != tinge_old->good;
         offer_holes(&self, emptied);
     } else if (!emptied) {
+        tinge_holes_give_up(self.page);
         compact_in_place(&self);
         tinge_targets_offer(self.to, self.page);
     } else {
-        tinge_holes_free_page(self.page);
+        tinge_holes_give_up(self.page);
+        tinge_page_free(self.page);
     }
     end_moving(&self);
 

@@ -101,7 +101,8 @@ static size_t take_census(tinge_generation *generation, tinge_census *census,
             survivors[count++] = page;
         } else {
             freed_bytes += filled_bytes;
-            tinge_holes_free_page(page);
+            tinge_holes_give_up(page);
+            tinge_page_free(page);
         }
     }
     tinge_count(&tinge_counts.total.reclaimed_bytes, freed_bytes);
