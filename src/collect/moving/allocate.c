@@ -233,6 +233,9 @@ static bool extend_buffer(tinge_context *context, size_t bytes)
         *(uintptr_t *)end = TINGE_END_OF_RUN;
     t->buffer_end_ = end;
     agent->unzeroed_bytes = limit - end;
+    /* The next buffer follows this one, unless it is in another hole. */
+    if (end == limit && tinge_page_of(tinge_colored_strip((tinge_colored){ from }))->has_holes)
+        return true;
     for (size_t at = 0; at < BUFFER_STEP_BYTES; at += TINGE_CACHE_LINE_BYTES)
         __builtin_prefetch((char *)end + TINGE_CACHE_LINE_BYTES + at, 1);
     return true;
