@@ -55,7 +55,7 @@ static void fill_buffer(tinge_page *page, size_t units, uint64_t *seed)
     uintptr_t end = limit - random_below(seed, 300);
     uintptr_t used = free.at;
 
-    tinge_starts_note_buffer(page, free);
+    tinge_starts_note_buffer(page, free, bytes);
     for (;;) {
         const tinge_type *type = types[random_below(seed, 3)];
         tinge_shape shape = tinge_shape_for(type, type->element_bytes ? random_below(seed, 90) : 0);
@@ -259,6 +259,29 @@ Test(forward, each_live_object_has_its_own_entry_even_once_the_page_is_gone)
     }
     cr_assert_eq(wrong, 0);
     cr_assert_not(tinge_forward_find_object(table, table->start, &visited.at[0]));
+}
+
+Test(forward, the_last_live_object_is_found_across_any_stretch_of_dead_ones)
+{
+    enum { EVERY = 97 };
+    tinge_page *page = filled_page();
+    size_t wrong = 0;
+
+    cr_assert_gt(made.count, 10 * EVERY);
+    for (size_t i = EVERY; i < made.count; i += EVERY) {
+        tinge_map_set(page->marks, tinge_map_bit(page, made.at[i]));
+        page->live_objects++;
+    }
+    tinge_starts_take_marks(page);
+
+    tinge_forwarding *table = table_for(page);
+    for (size_t i = 0; i < made.count; i++) {
+        tinge_addr object = { 0 };
+
+        tinge_forward_find_object(table, made.at[i], &object);
+        wrong += object.at != (i < EVERY ? 0 : made.at[i / EVERY * EVERY].at);
+    }
+    cr_assert_eq(wrong, 0);
 }
 
 static void check_that_the_first_copy_stays(void)

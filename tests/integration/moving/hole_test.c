@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <ucontext.h>
 
 TestSuite(hole, .init = start_heap);
 
@@ -329,5 +330,51 @@ Test(stack_hole, a_word_holds_its_object_and_not_the_page, .init = start_conserv
         make_garbage(TINGE_GRANULE_BYTES);
     }
     cr_assert(*inside == 7 && *later == 8);
+}
+
+enum { FIBERS = 200, FIBER_STACK_BYTES = 64 * TINGE_KIB };
+
+static struct fiber {
+    tinge_thread *t;
+    ucontext_t context;
+    long seen;
+} fibers[FIBERS], home;
+
+static void switch_fibers(struct fiber *from, struct fiber *to)
+{
+    self = to->t;
+    tinge_fiber_switch(from->t, to->t);
+    swapcontext(&from->context, &to->context);
+}
+
+static void hold_a_cell(int index)
+{
+    long *volatile inside = &make(index)->value;
+
+    for (;;) {
+        switch_fibers(&fibers[index], &home);
+        fibers[index].seen = *inside;
+    }
+}
+
+Test(stack_hole, parked_fibers_share_a_few_pages, .init = start_conservative_heap)
+{
+    static char stacks[FIBERS][FIBER_STACK_BYTES];
+
+    home.t = self;
+    for (int i = 0; i < FIBERS; i++) {
+        fibers[i].t = tinge_fiber_create(self, stacks[i], FIBER_STACK_BYTES);
+        getcontext(&fibers[i].context);
+        fibers[i].context.uc_stack = (stack_t){ .ss_sp = stacks[i], .ss_size = FIBER_STACK_BYTES };
+        makecontext(&fibers[i].context, (void (*)(void))hold_a_cell, 1, i);
+        switch_fibers(&home, &fibers[i]);
+        make_garbage(TINGE_GRANULE_BYTES);
+        run_cycle();
+    }
+    cr_assert_leq(tinge_pages_used_bytes(), 8 * TINGE_GRANULE_BYTES);
+    for (int i = 0; i < FIBERS; i++) {
+        switch_fibers(&home, &fibers[i]);
+        cr_assert_eq(fibers[i].seen, i);
+    }
 }
 #endif
