@@ -95,7 +95,7 @@ BUGS = [
         GENERATIONS, "overlap_rule/freeing_a_page_spares_the_cards_that_it_shares"),
     Bug("rule7-no-promotion-of-all", "src/collect/moving/cycle.c",
         "collect_young(plan->kind, true, NULL);", "collect_young(plan->kind, false, NULL);",
-        GENERATIONS, "rule/collect_frees_a_dead_object_beside_a_young_pinned_one"),
+        MOVING, "pin/collect_is_exact_though_the_pins_neighbours_have_nowhere_to_go"),
     Bug("rule6-no-copy-budget", "src/collect/moving/select.c",
         "chosen.budget_bytes = OLD_COPY_BUDGET_BYTES;", "chosen.budget_bytes = SIZE_MAX;",
         GENERATIONS, "budget_rule/an_old_cycle_copies_256_mib_and_leaves_the_rest_to_the_next"),

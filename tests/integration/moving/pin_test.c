@@ -112,14 +112,18 @@ static void collect(void *unused)
     tinge_collect(self);
 }
 
+/* With one pinned page in a small old generation, the next is left young. */
+static void use_up_old_holes(void)
+{
+    tinge_pin(self, tinge_alloc_bytes(self, MEDIUM_BYTES));
+    tinge_collect(self);
+}
+
 /* Root 1 is a young cell. Root 2 refers weakly to a dead one beside it, which a dead old object
- * holds, so that only an old mark can find it out. With `crowded`, a pinned page is old already,
- * and the next is better left young. */
-static void arrange_dead_neighbour(bool crowded)
+ * holds, so that only an old mark can find it out. */
+static void arrange_dead_neighbour(void)
 {
     put(0, tinge_alloc_refs(self, LARGE_BYTES / 8));
-    if (crowded)
-        tinge_pin(self, tinge_alloc_bytes(self, MEDIUM_BYTES));
     tinge_collect(self);
 
     put(1, make(1));
@@ -150,13 +154,14 @@ static cell *collect_with_a_late_pin(void)
 
 Test(pin, collect_is_exact_though_a_pin_comes_between_the_choice_and_the_pause)
 {
-    arrange_dead_neighbour(false);
+    arrange_dead_neighbour();
     cr_assert(is_old(collect_with_a_late_pin()));
 }
 
 Test(pin, collect_is_exact_though_that_pin_stays_young)
 {
-    arrange_dead_neighbour(true);
+    use_up_old_holes();
+    arrange_dead_neighbour();
     cr_assert_eq(tinge_generation_at(addr_of(collect_with_a_late_pin())), tinge_nursery());
 }
 
@@ -165,7 +170,8 @@ Test(pin, collect_is_exact_though_the_pins_neighbours_have_nowhere_to_go)
     if (!tinge_is_generational())
         cr_skip_test("the heap has one generation");
 
-    arrange_dead_neighbour(true);
+    use_up_old_holes();
+    arrange_dead_neighbour();
     exhaust_pages();
     cr_assert(is_old(collect_with_a_late_pin()));
     cr_assert_gt(stats().in_place_pages, 0);
@@ -204,10 +210,12 @@ Test(pin, a_promoted_neighbour_gives_a_young_pinned_object_its_own_color)
     if (!tinge_is_generational())
         cr_skip_test("the heap has one generation");
 
+    use_up_old_holes();
     put(0, make_list(2, 0));
     cell *pinned = tinge_pin(self, tinge_load(self, &peek_cell(0)->next));
 
-    promote(&roots[0]);
+    tinge_collect(self);
+    cr_assert(is_old(get(0)));
     cr_assert_not(is_old(pinned));
     cr_assert(is_young_colored(&peek_cell(0)->next) && is_dirty(&peek_cell(0)->next));
     tinge_unpin(self, pinned);
