@@ -219,7 +219,7 @@ BUGS = [
         MOVING, "hole/the_program_allocates_in_holes_during_a_mark_that_still_traces_their_page"),
     Bug("hole-carried-by-an-exact-cycle", "src/collect/moving/reuse.c",
         "&& !reuse.exact", "",
-        MOVING, "hole/collect_looks_at_every_page_with_holes"),
+        MOVING, "one_mark/collect_looks_at_every_page_with_holes"),
     Bug("hole-old-buffers-unindexed", "src/collect/moving/reuse.c",
         "tinge_starts_index_buffers(old->entries[i].page);", ";",
         MOVING, "hole/a_card_scan_finds_an_object_that_was_made_in_an_old_hole"),

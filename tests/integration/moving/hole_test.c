@@ -74,21 +74,19 @@ Test(hole, the_program_allocates_in_holes_during_a_mark_that_still_traces_their_
     assert_cell(get(0), 2);
 }
 
-/* A dead old object holds both cells, so an old mark must see them. */
-Test(hole, collect_looks_at_every_page_with_holes)
+/* With one generation a whole collection has just one mark. */
+Test(one_mark, collect_looks_at_every_page_with_holes)
 {
     cell *pinned[2];
 
-    put(0, tinge_alloc_refs(self, 2));
-    tinge_collect(self);
+    set("TINGE_GENERATIONAL", "0");
+    start_heap();
     for (int i = 0; i < 2; i++) {
         pinned[i] = tinge_pin(self, make(0));
-        tinge_store(self, (tinge_ref *)get(0) + i, tinge_pinned_object(self, pinned[i]));
         make_garbage(TINGE_GRANULE_BYTES);
     }
     run_cycle();
     make(0);
-    put(0, NULL);
     for (int i = 0; i < 2; i++)
         tinge_unpin(self, pinned[i]);
     tinge_collect(self);
