@@ -2,7 +2,8 @@
 #include "collect/moving/select.h"
 
 #include "collect/driver.h"
-#include "collect/moving/gaps.h"
+#include "collect/moving/holes.h"
+#include "collect/moving/reuse.h"
 #include "collect/moving/tenure.h"
 #include "os/settings.h"
 #include "telemetry/counters.h"
@@ -32,6 +33,7 @@ static tinge_forwarding **evacuated;
 static tinge_page **promoted;
 
 static tinge_tenure tenure;
+static bool owes_promotion;
 
 typedef struct policy {
     tinge_generation *generation;
@@ -41,6 +43,7 @@ typedef struct policy {
     bool promote_all;
     bool wide_tables;
     size_t table_budget_bytes;
+    size_t old_hole_bytes; /* what may yet be promoted of pages with holes */
 } policy;
 
 bool tinge_select_init(void)
@@ -50,7 +53,7 @@ bool tinge_select_init(void)
     survivors = tinge_meta_map(bytes);
     evacuated = tinge_meta_map(bytes);
     promoted = tinge_meta_map(bytes);
-    return survivors && evacuated && promoted && tinge_gaps_init();
+    return survivors && evacuated && promoted;
 }
 
 static size_t live_bytes(const tinge_page *page)
@@ -97,6 +100,7 @@ static size_t take_census(tinge_generation *generation, tinge_census *census,
             survivors[count++] = page;
         } else {
             freed_bytes += filled_bytes;
+            tinge_holes_give_up(page);
             tinge_page_free(page);
         }
     }
@@ -133,6 +137,8 @@ static policy choose_policy(tinge_generation *generation, tinge_cycle_kind kind,
                                                                 advice.holds_young);
         tinge_count_set(&tinge_counts.generations[TINGE_YOUNG].tenuring_threshold,
                         chosen.threshold);
+        chosen.old_hole_bytes = owes_promotion ? SIZE_MAX : tinge_reuse_old_allowance_bytes();
+        owes_promotion = false;
         if (!promote_all)
             chosen.table_budget_bytes = young_table_budget_bytes();
     } else if (tinge_driver_wants_full_compaction()) {
@@ -151,14 +157,6 @@ static policy choose_policy(tinge_generation *generation, tinge_cycle_kind kind,
         chosen.table_budget_bytes = SIZE_MAX;
     }
     return chosen;
-}
-
-static bool is_pinned(tinge_page *page)
-{
-    /* These pair with the two in pin(): this sees the pin, or the page is held (REL-HELD). */
-    atomic_store(&page->held, false);
-    return atomic_load(&page->pins) != 0 ||
-           atomic_load_explicit(&page->on_stack, memory_order_relaxed);
 }
 
 static bool is_worth_evacuating(const policy *rules, const tinge_page *page)
@@ -185,8 +183,6 @@ static size_t pick_sparse(const policy *rules, size_t count)
     size_t freed_bytes = 0;
     size_t enough_bytes = garbage_on_offer(rules, count) / 2;
 
-    if (rules->generation == tinge_old)
-        tinge_gaps_clear();
     qsort(survivors, count, sizeof(tinge_page *), sparsest_first);
     for (size_t i = 0; i < count && copy_bytes < rules->budget_bytes; i++) {
         tinge_page *page = survivors[i];
@@ -195,11 +191,6 @@ static size_t pick_sparse(const policy *rules, size_t count)
             break;
         if (!is_worth_evacuating(rules, page))
             continue;
-        if (is_pinned(page)) {
-            if (rules->generation == tinge_old && page->kind == TINGE_PAGE_SMALL)
-                tinge_gaps_add(page);
-            continue;
-        }
         copy_bytes += live_bytes(page);
         freed_bytes += page->bytes - live_bytes(page);
         table_bytes += tinge_forward_bytes(page, rules->wide_tables);
@@ -209,13 +200,27 @@ static size_t pick_sparse(const policy *rules, size_t count)
     return tinge_forward_reserve(rules->generation, table_bytes) ? picked : 0;
 }
 
-static tinge_forwarding *plan_evacuation(const policy *rules, tinge_page *page,
+/* What stays young is marked by every cycle, and keeps the cards that point to it dirty. So a page
+ * that has been held for long is promoted, while survivors can be expected to fill its holes. */
+static bool promotes_if_held(policy *rules, const tinge_page *page)
+{
+    bool ripe = rules->promote_all || page->stays >= TINGE_OLDEST_YOUNG_AGE;
+
+    if (!ripe || page->bytes > rules->old_hole_bytes)
+        return false;
+    rules->old_hole_bytes -= page->bytes;
+    return true;
+}
+
+static tinge_forwarding *plan_evacuation(policy *rules, tinge_page *page,
                                          tinge_cycle_report *report)
 {
     tinge_forwarding *table = tinge_forward_create(rules->generation, page, rules->wide_tables);
     bool young = rules->generation == tinge_young;
 
     table->promotes = young && page->age >= rules->threshold;
+    table->promotes_all = young && rules->promote_all;
+    table->promotes_held = young && promotes_if_held(rules, page);
     table->to_age = young && !table->promotes ? page->age + 1 : TINGE_AGE_OLD;
     report->copied_bytes += table->live_bytes;
     if (table->promotes)
@@ -227,7 +232,7 @@ static tinge_forwarding *plan_evacuation(const policy *rules, tinge_page *page,
 static bool age_in_place(const policy *rules, tinge_page *page, tinge_cycle_report *report)
 {
     tinge_generation_stats *stats = &tinge_counts.generations[TINGE_YOUNG];
-    /* A sparse page stays for a pin or a budget, and would take an old cycle to get back. */
+    /* A sparse page stays for a budget, and would take an old cycle to get back. */
     bool sparse = page->kind != TINGE_PAGE_LARGE && garbage_of(page) >= WORTHWHILE_GARBAGE;
 
     if (!rules->promote_all && (sparse || page->age < rules->threshold)) {
@@ -241,12 +246,18 @@ static bool age_in_place(const policy *rules, tinge_page *page, tinge_cycle_repo
     return true;
 }
 
+void tinge_select_owe_promotion(void)
+{
+    owes_promotion = true;
+}
+
 tinge_selection tinge_select_pages(tinge_generation *generation, tinge_cycle_kind kind,
                                    bool promote_all, tinge_cycle_report *report)
 {
     tinge_census census = { 0 };
     size_t count = take_census(generation, &census, report);
-    policy rules = choose_policy(generation, kind, promote_all, &census, report->live_bytes);
+    policy rules =
+        choose_policy(generation, kind, promote_all || owes_promotion, &census, report->live_bytes);
     tinge_selection chosen = { evacuated, pick_sparse(&rules, count), promoted, 0 };
 
     for (size_t i = 0; i < count; i++) {
@@ -260,7 +271,6 @@ tinge_selection tinge_select_pages(tinge_generation *generation, tinge_cycle_kin
 
         atomic_store_explicit(&page->live_bytes, 0, memory_order_relaxed);
         atomic_store_explicit(&page->live_objects, 0, memory_order_relaxed);
-        atomic_store_explicit(&page->on_stack, false, memory_order_relaxed);
     }
     return chosen;
 }

@@ -144,7 +144,7 @@ Test(ageing, the_old_workers_make_way_for_a_young_cycle_and_lose_nothing)
 
 Test(small_heap, a_page_can_be_promoted_by_compacting_it_in_place)
 {
-    set("TINGE_MAX_HEAP", "16M");
+    set("TINGE_MAX_HEAP", "10M");
     start_heap();
     put(0, make_list(100, 1000));
     tinge_page *page = page_of(get(0));
