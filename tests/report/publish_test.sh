@@ -37,6 +37,25 @@ a_failure_in_a_tight_heap_shows() {
     has out "0 of 1 finished; failed: cache-hot" "| Tinge | failed |"
 }
 
+a_heap_with_no_limit_has_goals_of_its_own() {
+    comparison tinge=2 go=50 >limited.json
+    expect 0 publish limited.json
+    lacks out "over its goal"
+
+    jq '.results |= map(.plan |= (del(.heap_factor) | .no_limit = true)
+        | (.median, .min, .max) += {peak_rss_bytes: 314572800, peak_over_goal: 0.75}
+        | .median.window.wall_ns *= 1.25)' limited.json >free.json
+    expect 0 publish free.json
+    has out "| peak heap over its goal at most 1× | 0.750× |  |  | yes |" "Peak RSS, MiB" "| 300 |" \
+        "1/100 of the best other collector's | 2.00 ms | 50.0 ms (Go) | 1/25 | **no** |" \
+        "1/10 of the best other collector's |  |  |  | not measured |"
+
+    jq -s '.[0].results = (.[0].results | map(.sweep = "no-limit=off"))
+        + (.[1].results | map(.sweep = "no-limit=on")) | .[0]' limited.json free.json >both.json
+    expect 0 publish both.json
+    has out "(Tinge) | 1.25× | **no** |" "| --no-limit=off | --no-limit=on |"
+}
+
 only_what_is_between_markers_is_rewritten() {
     mkdir docs
     for name in chart headline cache-hot trees "other workloads"; do
@@ -67,4 +86,5 @@ a_mistake_changes_nothing() {
 }
 
 run_cases a_goal_is_against_the_best_collector_in_the_same_file a_failure_in_a_tight_heap_shows \
+    a_heap_with_no_limit_has_goals_of_its_own \
     only_what_is_between_markers_is_rewritten a_mistake_changes_nothing

@@ -43,6 +43,39 @@ peers_agree_and_get_their_own_heap_limits() {
     holds out '.results | all((.runs | length) == 2 and .median.latency.count == 5000)'
 }
 
+# churn-few has a limit of its own, which must go too.
+no_limit_leaves_each_peer_its_defaults() {
+    expect 0 "$tinge" bench --dry-run --compare --no-limit churn-few frag
+    ! grep -E -e '--max-heap|--heap-factor|-Xm[sx]|PreTouch|Ratio|Uncommit|HugePages' out ||
+        fail "a peer's heap is tuned"
+    expect 0 "$tinge" bench --json --compare --no-limit --live 1M --seconds 0.05 cache-big
+    holds out '.version == 1 and (.results | length) >= 4'
+    holds out '.results | all(.failure == null and .median.peak_rss_bytes > 1048576)'
+    holds out '.results | all(.plan | .no_limit and .heap_factor == null)'
+    holds out '.results | map(select(.peer | startswith("boehm")).median)
+        | all(.max_heap_bytes == null and .peak_rss_bytes < 24 * 1048576)'
+    holds out '.results[:3] | map(.median) | all(.max_heap_bytes > 64 * 1048576
+        and (.heap_goal_bytes - 3 * .live_bytes - 16 * 1048576 | fabs) < 4
+        and (.peak_over_goal * .heap_goal_bytes / .peak_committed_bytes - 1 | fabs) < 0.01)'
+}
+
+# The larger runs first, so a peak that was carried over from one run to the next would show.
+peak_rss_is_each_runs_own_peak() {
+    expect 0 "$tinge" bench --json --peers glibc --sweep live=64M,8M --seconds 0.01 frag
+    holds out '.results | all(.median | .peak_rss_bytes / .live_bytes | . > 0.9 and . < 2.5)'
+}
+
+a_limit_and_none_run_in_turn() {
+    expect 0 "$tinge" bench --json --sweep no-limit --heap-factor 3 --live 1M trees
+    holds out '.results | map(.plan | [.heap_factor, .no_limit]) == [[3, null], [null, true]]'
+    holds out '.results | map(.median.heap_goal_bytes != null) == [false, true]'
+    mv out sweep.json
+    expect 0 "$tinge" report --output page.html sweep.json
+    has page.html "own choosing" "its goal" "peak RSS"
+    expect 0 "$tinge" bench --no-limit --live 1M trees
+    has out "peak heap" "its goal" "peak RSS"
+}
+
 the_window_holds_the_collections_asked_for() {
     expect 0 "$tinge" bench --json --peers tinge-1gen --live 4M pauses-small
     holds out '.results[0].median | .window.full_cycles >= 5 and .window.pauses.count >= 10'
@@ -74,6 +107,8 @@ the_impossible_is_refused_at_once() {
     has err "'tres'" trees
     expect 2 "$tinge" bench --max-heap 16M trees
     has err "--max-heap" "alive"
+    expect 2 "$tinge" bench --no-limit --heap-factor 3
+    has err "--no-limit" "--heap-factor"
     expect 2 "$tinge" bench --live 500G --threads 1000 ring
     has err "this machine has"
     expect 2 "$tinge" bench --sweep colour=red
@@ -84,6 +119,8 @@ the_impossible_is_refused_at_once() {
 
 run_cases colored_passes plain_passes fixed_passes boehm_passes glibc_passes mimalloc_passes \
     preloaded_passes java_passes go_passes peers_agree_and_get_their_own_heap_limits \
+    no_limit_leaves_each_peer_its_defaults peak_rss_is_each_runs_own_peak \
+    a_limit_and_none_run_in_turn \
     the_window_holds_the_collections_asked_for a_sweep_makes_a_row_for_each_value \
     a_run_that_fails_is_reported_beside_the_others a_missing_peer_is_named_with_how_to_get_it \
     the_impossible_is_refused_at_once

@@ -6,6 +6,10 @@
 /* Below this a heap is a handful of pages, and the run would measure their rounding. */
 #define LEAST_HEAP_BYTES (32.0 * (1 << 20))
 
+/* The promise as the manual makes it. It is not read from the library, which it is to judge. */
+#define GOAL_FACTOR 3
+#define GOAL_BASE_BYTES (16.0 * (1 << 20))
+
 /* A reference's or an ephemeron's fields are the library's own business; this is an allowance. */
 #define REFERENCE_WORDS 6
 
@@ -120,9 +124,16 @@ double plan_frag_kept_bytes(const plan *p)
 
 size_t plan_heap_limit(const plan *p, object_size_fn *object_bytes)
 {
+    if (p->no_limit)
+        return 0;
     if (p->max_heap_bytes)
         return p->max_heap_bytes;
 
     double limit = p->heap_factor * plan_peak_live_bytes(p, object_bytes);
     return (size_t)(limit > LEAST_HEAP_BYTES ? limit : LEAST_HEAP_BYTES);
+}
+
+size_t plan_heap_goal(const plan *p)
+{
+    return (size_t)(GOAL_FACTOR * plan_peak_live_bytes(p, tinge_object_bytes) + GOAL_BASE_BYTES);
 }

@@ -40,6 +40,7 @@ typedef struct plan {
     uint64_t seed;
     size_t max_heap_bytes; /* if 0, heap_factor times the runtime's peak live data */
     double heap_factor;
+    bool no_limit; /* the runtime sizes its heap as it does by default, and those two are unused */
 } plan;
 
 /* The paced requests that come before the recorded ones: a second's worth. */
@@ -129,6 +130,10 @@ double plan_peak_live_bytes(const plan *p, object_size_fn *object_bytes);
 /* What frag keeps to the end, without any runtime's headers. */
 double plan_frag_kept_bytes(const plan *p);
 
+/* 0 if the plan sets none. */
 size_t plan_heap_limit(const plan *p, object_size_fn *object_bytes);
+
+/* The most that Tinge promises to commit for the plan when it has no limit. */
+size_t plan_heap_goal(const plan *p);
 
 #endif

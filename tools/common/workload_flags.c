@@ -15,6 +15,8 @@ workload_flags workload_flags_for(workload_options *options)
           .most = WORKLOAD_MAX_THREADS },
         { "--max-heap", "SIZE", "the heap's limit, such as 512M", .bytes = &options->max_heap_bytes,
           .least = TINGE_MIN_HEAP_BYTES, .most = TINGE_MAX_HEAP_BYTES },
+        { "--no-limit", NULL, "set no heap limit: the heap is sized as it is by default",
+          .on = &options->no_limit },
         { "--mode", "MODE", "colored (the default), plain or fixed", .choice = &options->mode,
           .choices = mode_names, .given = &options->mode_given },
         { "--seconds", "TIME", "how long to run, such as 30 or 10m", .seconds = &options->seconds,

@@ -14,6 +14,7 @@ typedef struct workload_options {
     bool json;
     uint64_t threads;
     size_t max_heap_bytes;
+    bool no_limit;
     int mode; /* an index into mode_names */
     double seconds;
     uint64_t seed;
@@ -21,7 +22,7 @@ typedef struct workload_options {
 } workload_options;
 
 typedef struct workload_flags {
-    flag table[7];
+    flag table[8];
 } workload_flags;
 
 /* A table for command_line.tables that stores into `options`. */

@@ -27,6 +27,9 @@ static const figure cost_columns[] = {
     { "stalls in the window", "window.stalls.count", UNIT_COUNT },
     { "longest wait for memory", "run.memory_wait_max_ns", UNIT_TIME },
     { "heap limit", "max_heap_bytes", UNIT_BYTES },
+    { "peak heap", "peak_committed_bytes", UNIT_BYTES },
+    { "its goal", "heap_goal_bytes", UNIT_BYTES },
+    { "peak RSS", "peak_rss_bytes", UNIT_BYTES },
     { "PSS at the end", "pss_bytes", UNIT_BYTES },
     { 0 },
 };
@@ -231,7 +234,9 @@ static void write_plan(FILE *out, const recorded_trial *t)
 
     fprintf(out, "%s thread%s, a heap of ", quantity(UNIT_COUNT, threads).text,
             threads == 1 ? "" : "s");
-    if (isnan(factor))
+    if (json_is_true(json_object_get(job, "no_limit")))
+        fputs("each runtime's own choosing", out);
+    else if (isnan(factor))
         fputs(quantity(UNIT_BYTES, number_at(job, "max_heap_bytes")).text, out);
     else
         fprintf(out, "%s the live data", quantity(UNIT_FACTOR, factor).text);

@@ -159,6 +159,9 @@ plan workload_plan(const workload *w, const plan_options *options)
 
     if (options->common.max_heap_bytes || options->heap_factor_given || options->live_bytes)
         p.max_heap_bytes = options->common.max_heap_bytes;
+    p.no_limit = options->common.no_limit;
+    if (p.no_limit)
+        p.max_heap_bytes = 0;
     if (p.kind == KIND_TREES)
         p.operations = trees_in_a_pass(p.size);
     if (options->common.seconds_given)

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -117,9 +118,11 @@ static char *gather(int output, int errors, const char *activity)
     return text;
 }
 
-char *child_run(const child_command *command, const char *activity, char **failure)
+char *child_run(const child_command *command, const char *activity, char **failure,
+                size_t *peak_rss_bytes)
 {
     int output[2], errors[2], status;
+    struct rusage usage;
 
     if (pipe2(output, O_CLOEXEC) != 0 || pipe2(errors, O_CLOEXEC) != 0)
         err(EXIT_FAILURE, "cannot make a pipe");
@@ -131,8 +134,10 @@ char *child_run(const child_command *command, const char *activity, char **failu
     close(errors[1]);
 
     char *text = gather(output[0], errors[0], activity);
-    if (waitpid(child, &status, 0) < 0)
+    if (wait4(child, &status, 0, &usage) < 0)
         err(EXIT_FAILURE, "cannot wait for %s", command->words[0]);
+    if (peak_rss_bytes)
+        *peak_rss_bytes = (size_t)usage.ru_maxrss * 1024;
     if (WIFEXITED(status) && WEXITSTATUS(status) == 0)
         return text;
 

@@ -21,7 +21,8 @@ void child_command_print(const child_command *command);
 
 /* Runs the command with `activity` and the time so far on the progress line. Its stderr is passed
  * on, and it dies if this process does. Returns its output; or NULL, having set `*failure` to how
- * it ended. The caller frees either. */
-char *child_run(const child_command *command, const char *activity, char **failure);
+ * it ended. The caller frees either. `peak_rss_bytes` may be NULL. */
+char *child_run(const child_command *command, const char *activity, char **failure,
+                size_t *peak_rss_bytes);
 
 #endif

@@ -125,7 +125,7 @@ static void add_trials(const request *r, session *s, const workload *w, const ch
 static const char *full_sweep(const request *r)
 {
     static const char *const usual[] = { "heap-factor=1.25,1.5,2,4", "threads=1,2,8,64",
-                                         "live=100M,500M,2G" };
+                                         "live=100M,500M,2G", "no-limit=off,on" };
     size_t length = strcspn(r->sweep, "=");
 
     for (size_t i = 0; i < sizeof(usual) / sizeof(usual[0]); i++) {
@@ -133,8 +133,8 @@ static const char *full_sweep(const request *r)
             return r->sweep[length] ? r->sweep : usual[i];
     }
     flags_fail(&r->line,
-               "--sweep cannot be '%s'; it accepts heap-factor, threads or live, alone or with "
-               "values, as in threads=1,2,8",
+               "--sweep cannot be '%s'; it accepts heap-factor, threads, live or no-limit, alone "
+               "or with values, as in threads=1,2,8",
                r->sweep);
 }
 
@@ -179,6 +179,9 @@ static void check_name(const request *r, const char *name)
 
 static void plan_session(request *r, session *s, char **names)
 {
+    /* Read first, since a sweep may turn it on beside a limit for its other rows. */
+    bool asked_for_no_limit = r->options.common.no_limit;
+
     for (char **name = names; *name; name++)
         check_name(r, *name);
     choose_peers(r, s);
@@ -197,6 +200,9 @@ static void plan_session(request *r, session *s, char **names)
     }
     if (r->options.common.max_heap_bytes && r->options.heap_factor_given)
         flags_fail(&r->line, "--max-heap and --heap-factor both set the heap's limit; give one");
+    if (asked_for_no_limit && (r->options.common.max_heap_bytes || r->options.heap_factor_given))
+        flags_fail(&r->line,
+                   "--no-limit cannot go with --max-heap or --heap-factor, which set one");
 
     if (r->compare && peer_is_installed(peer_find("glibc"))) {
         s->noise = (trial){ .workload = workload_find("floor"), .peer = peer_find("glibc") };
@@ -254,7 +260,7 @@ int bench_main(int argc, char **argv)
           .bytes = &r.options.live_bytes, .least = 1024, .most = TINGE_MAX_HEAP_BYTES },
         { "--split", NULL, "share one workload between the threads, not a copy each",
           .on = &r.options.split },
-        { "--sweep", "FLAG[=A,B]", "repeat for values of heap-factor, threads or live",
+        { "--sweep", "FLAG[=A,B]", "repeat for values of heap-factor, threads, live or no-limit",
           .text = &r.sweep },
         { "--trace", "DIRECTORY", "trace one more run on each of Tinge's peers, for 'tinge report'",
           .text = &r.trace_directory },

@@ -1,5 +1,5 @@
 /* foreign.c: finds a JDK or Go, compiles the workloads with it into the user's cache directory,
- * and starts them with a heap limit worked out from that runtime's own object sizes. */
+ * and starts them, with any heap limit worked out from that runtime's own object sizes. */
 #include "bench/driver/foreign.h"
 
 #include <err.h>
@@ -55,7 +55,7 @@ static bool compile(const peer *p, child_command *command, const char *const *so
     for (; *sources; sources++)
         child_command_add(command,
                           locate_or_exit(FILE_DATA, "tools/bench", *sources, EXIT_FAILURE));
-    free(child_run(command, activity, &failure));
+    free(child_run(command, activity, &failure, NULL));
     if (failure)
         warnx("%s could not compile the workloads: %s", command->words[0], failure);
 
@@ -155,14 +155,8 @@ static size_t g1_object_bytes(object_shape shape)
     return java_object_bytes(shape, 4);
 }
 
-static void begin_java_command(const peer *p, const plan *job, child_command *command)
+static void tune_java_heap(const plan *job, bool is_zgc, size_t limit_kib, child_command *command)
 {
-    bool is_zgc = strcmp(p->variant, "ZGC") == 0;
-    object_size_fn *size_of = is_zgc ? zgc_object_bytes : g1_object_bytes;
-    size_t limit_kib = plan_heap_limit(job, size_of) / 1024;
-
-    add(command, p->program);
-    child_command_add(command, text_printf("-XX:+Use%s", p->variant));
     child_command_add(command, text_printf("-Xmx%zuk", limit_kib));
     if (job->kind != KIND_FRAG) {
         /* The JVM is spared the cost of first touching its heap. */
@@ -176,7 +170,17 @@ static void begin_java_command(const peer *p, const plan *job, child_command *co
     }
     if (!is_zgc)
         add(command, "-XX:+UseTransparentHugePages");
+}
 
+static void begin_java_command(const peer *p, const plan *job, child_command *command)
+{
+    bool is_zgc = strcmp(p->variant, "ZGC") == 0;
+    object_size_fn *size_of = is_zgc ? zgc_object_bytes : g1_object_bytes;
+
+    add(command, p->program);
+    child_command_add(command, text_printf("-XX:+Use%s", p->variant));
+    if (!job->no_limit)
+        tune_java_heap(job, is_zgc, plan_heap_limit(job, size_of) / 1024, command);
     add(command, "-Xlog:disable");
     child_command_add(
         command,

@@ -122,7 +122,9 @@ child_command peer_command(const peer *p, const plan *job)
     add_count(&command, "threads", job->threads);
     add_count(&command, "seed", job->seed);
     add_count(&command, "max-heap", job->max_heap_bytes);
-    if (!job->max_heap_bytes)
+    if (job->no_limit)
+        child_command_add(&command, text_printf("--no-limit=true"));
+    else if (!job->max_heap_bytes)
         child_command_add(&command, text_printf("--heap-factor=%g", job->heap_factor));
     if (job->seconds > 0)
         child_command_add(&command, text_printf("--seconds=%g", job->seconds));

@@ -77,6 +77,9 @@ static const table tables[] = {
     { "Memory",
       { { "peak live", "live_bytes", BYTES },
         { "heap limit", "max_heap_bytes", BYTES },
+        { "peak heap", "peak_committed_bytes", BYTES },
+        { "its goal", "heap_goal_bytes", BYTES },
+        { "peak RSS", "peak_rss_bytes", BYTES },
         { "PSS at the end", "pss_bytes", BYTES } } },
 };
 

@@ -70,7 +70,8 @@ void trial_run(trial *t, const char *activity)
         return;
 
     child_command command = peer_command(t->peer, &t->plan);
-    char *output = child_run(&command, activity, &t->failure);
+    size_t peak_rss_bytes;
+    char *output = child_run(&command, activity, &t->failure, &peak_rss_bytes);
     child_command_free(&command);
     if (!output)
         return;
@@ -78,10 +79,12 @@ void trial_run(trial *t, const char *activity)
     json_error_t error;
     json_t *run = json_loads(output, 0, &error);
     free(output);
-    if (run)
-        trial_accept(t, run);
-    else
+    if (!run) {
         t->failure = text_printf("its output is not JSON: %s", error.text);
+        return;
+    }
+    put_count(run, "peak_rss_bytes", peak_rss_bytes);
+    trial_accept(t, run);
 }
 
 /* As TINGE_TRACE takes it: DIRECTORY/WORKLOAD.PEER[.SWEEP].json. */
@@ -201,7 +204,9 @@ static void describe_plan(json_t *object, const plan *p)
     put_number(object, "seconds", p->seconds);
     put_count(object, "threads", p->threads);
     put_bits(object, "seed", p->seed);
-    if (p->max_heap_bytes)
+    if (p->no_limit)
+        put_flag(object, "no_limit", true);
+    else if (p->max_heap_bytes)
         put_count(object, "max_heap_bytes", p->max_heap_bytes);
     else
         put_number(object, "heap_factor", p->heap_factor);

@@ -32,6 +32,7 @@ var (
 	seconds    = flag.Float64("seconds", 0, "the length of the window, if not 0")
 	maxHeap    = flag.Int64("max-heap", 0, "the heap's soft limit, if not 0")
 	heapFactor = flag.Float64("heap-factor", 2, "the heap's goal over the live data")
+	noLimit    = flag.Bool("no-limit", false, "leave the heap to Go's defaults")
 )
 
 type object = map[string]interface{}
@@ -292,7 +293,7 @@ func main() {
 	if *maxHeap > 0 {
 		debug.SetGCPercent(-1)
 		debug.SetMemoryLimit(*maxHeap)
-	} else {
+	} else if !*noLimit {
 		debug.SetGCPercent(int(math.Round(100 * (*heapFactor - 1))))
 	}
 

@@ -12,6 +12,7 @@ sys.dont_write_bytecode = True
 
 import chart
 import comparisons as c
+import goals
 import tables
 
 CHART = "docs/latency.svg"
@@ -23,13 +24,17 @@ BLOCK = re.compile(r"^(<!-- figures: ([^\n]+?) -->\n)(?:(?!<!-- figures: ).)*?^(
 def block_name(comparison):
     if comparison.sweep:
         return f"{comparison.workload} {comparison.sweep}"
+    if comparison.has_no_limit:
+        return f"{comparison.workload} with no limit"
     factor = comparison.results[0]["plan"].get("heap_factor", 2)
     return comparison.workload + ("" if factor == 2 else f" at {factor:g}")
 
 
 def make_blocks(reports, comparisons, charted, placed):
     """Text by name. `placed` names the markers that the pages have."""
-    blocks = {"conditions": tables.conditions(reports), "goals": tables.goals_table(comparisons)}
+    blocks = {"conditions": tables.conditions(reports), "goals": tables.goals_table(goals.verdicts(comparisons))}
+    if default_verdicts := goals.default_verdicts(comparisons):
+        blocks["default goals"] = tables.goals_table(default_verdicts)
     if charted:
         blocks["chart"] = f"![{tables.escaped(chart.title_of(charted))}]({CHART})"
     if tables.headline_table(comparisons):

@@ -79,6 +79,10 @@ WINDOW_WAIT = Figure("longest wait for memory in the window", "window.memory_wai
 CYCLES = Figure("cycles in the window", "window.cycles")
 MARK = Figure("time to mark", "window.mean_full_mark_ns", "ms", 1e6)
 FOOTPRINT = Figure("PSS over the data kept", "pss_over_kept", "×")
+PEAK_RSS = Figure("peak RSS", "peak_rss_bytes", "MiB", 2**20)
+PEAK_HEAP = Figure("peak heap", "peak_committed_bytes", "MiB", 2**20)
+HEAP_GOAL = Figure("its goal", "heap_goal_bytes", "MiB", 2**20)
+OVER_GOAL = Figure("peak heap over its goal", "peak_over_goal", "×")
 
 
 @dataclass
@@ -94,11 +98,29 @@ class Comparison:
         return (self.results[0].get("sweep") or "").partition("=")[0] or None
 
     @property
-    def is_standard(self):
-        """With one thread, at twice the live data, and not ended by the clock."""
+    def is_plain(self) -> bool:
+        """With one thread, and not ended by the clock."""
         plan = self.results[0]["plan"]
-        return (not self.sweep and plan.get("threads") == 1 and plan.get("heap_factor") == 2
+        return (not self.sweep and plan.get("threads") == 1
                 and (not plan.get("seconds") or plan.get("kind") == "frag"))
+
+    @property
+    def is_standard(self):
+        """Plain, and at twice the live data."""
+        return self.is_plain and self.results[0]["plan"].get("heap_factor") == 2
+
+    @property
+    def has_no_limit(self) -> bool:
+        return all(result["plan"].get("no_limit") for result in self.results)
+
+    def split_by_limit(self) -> tuple["Comparison", "Comparison"]:
+        """Its results with a limit and those with none. A sweep of just that leaves no trace."""
+        results = [dict(result, sweep=None) if self.sweep == "no-limit" else result
+                   for result in self.results]
+        limited = [result for result in results if not result["plan"].get("no_limit")]
+        unlimited = [result for result in results if result["plan"].get("no_limit")]
+        return (Comparison(self.workload, self.report, limited),
+                Comparison(self.workload, self.report, unlimited))
 
     @property
     def peers(self):

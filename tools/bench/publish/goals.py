@@ -50,6 +50,12 @@ GOALS = [
 ]
 WORKLOADS = list(dict.fromkeys(goal.workload for goal in GOALS))
 
+# With no limit.
+DEFAULT_WORKLOADS = ["trees", "splay", "ring", "cache-hot"]
+DEFAULT_GOALS = [*(Goal(workload, c.OVER_GOAL, 1) for workload in DEFAULT_WORKLOADS),
+                 Goal("cache-hot", c.P99, 1 / 100, BEST)]
+MOST_SLOWDOWN = 1.1
+
 
 def ratio_text(ratio):
     if ratio == float("inf"):
@@ -140,3 +146,26 @@ def verdicts(comparisons):
     standard = [each for each in comparisons if each.is_standard]
     return [judge(goal, standard) for goal in GOALS] + [
         judge_pauses(standard), judge_tight_heap(comparisons)]
+
+
+def judge_slowdown(workload: str, pairs: list[tuple[c.Comparison, c.Comparison]]) -> Verdict:
+    """Each pair ran in turn, with a limit and without. The one that is worst for Tinge counts."""
+    verdict = Verdict(workload, f"wall time at most {MOST_SLOWDOWN}× that in twice the live data")
+    walls = [(free.median(c.TINGE, c.WALL), held.median(c.TINGE, c.WALL)) for held, free in pairs
+             if held.workload == workload and held.results and held.is_standard]
+    measured = [(own / other, own, other) for own, other in walls if own and other]
+    if measured:
+        ratio, own, other = max(measured)
+        verdict.tinge, verdict.rival = c.WALL.with_unit(own), f"{c.WALL.with_unit(other)} (Tinge)"
+        verdict.ratio, verdict.met = ratio_text(ratio), ratio <= MOST_SLOWDOWN
+    return verdict
+
+
+def default_verdicts(comparisons: list[c.Comparison]) -> list[Verdict]:
+    """Empty if nothing ran without a limit."""
+    pairs = [(held, free) for held, free in (each.split_by_limit() for each in comparisons)
+             if free.results and free.is_plain]
+    if not pairs:
+        return []
+    return [judge(goal, [free for _, free in pairs]) for goal in DEFAULT_GOALS] + [
+        judge_slowdown(workload, pairs) for workload in DEFAULT_WORKLOADS]

@@ -2,7 +2,6 @@
 import re
 
 import comparisons as c
-import goals
 
 NOTHING = "–"
 
@@ -19,7 +18,9 @@ COLUMNS = {
     "splay": [c.WALL, c.CPU, c.WORST_STEP, c.P99_PAUSE, c.CYCLES],
 }
 OTHER_COLUMNS = [c.WINDOW_PAUSE, c.P99_PAUSE, c.P99, c.CYCLES]
-SWEEP_HEADINGS = {"heap-factor": "{}× live", "threads": "{} threads", "live": "{} live"}
+MEMORY_COLUMNS = [c.PEAK_RSS, c.PEAK_HEAP, c.HEAP_GOAL]
+SWEEP_HEADINGS = {"heap-factor": "{}× live", "threads": "{} threads", "live": "{} live",
+                  "no-limit": "--no-limit={}"}
 
 HEADLINE_PEERS = [c.TINGE, "zgc-25", "g1", "go", "boehm-tuned"]
 HEADLINE_ROWS = [
@@ -53,6 +54,8 @@ def cell(result, figure):
 
 def columns_for(comparison):
     figures = COLUMNS.get(comparison.results[0].get("family"), OTHER_COLUMNS)
+    if comparison.has_no_limit:
+        figures = figures[:3] + MEMORY_COLUMNS
     return [figure for figure in figures
             if any(figure.of(result) is not None for result in comparison.results)] or figures[:1]
 
@@ -81,11 +84,11 @@ def workload_table(comparison):
     return f"`{comparison.command}`\n\n{body}"
 
 
-def goals_table(comparisons):
+def goals_table(verdicts):
     words = {True: "yes", False: "**no**", None: "not measured"}
     return table(["Workload", "Goal", "Tinge", "Peer", "Ratio", "Met"],
                  [[v.workload, v.goal, v.tinge, v.rival, v.ratio, words[v.met]]
-                  for v in goals.verdicts(comparisons)])
+                  for v in verdicts])
 
 
 def fullest(comparisons, workload):

@@ -42,6 +42,7 @@ int main(int argc, char **argv)
         { "--seed", "N", "added to the first random number", .count = &p.seed },
         { "--max-heap", "BYTES", "the heap's limit, if not 0", .count = &p.max_heap_bytes },
         { "--heap-factor", "X", "the limit over the live data", .number = &p.heap_factor },
+        { "--no-limit", NULL, "leave the heap to the runtime's defaults", .on = &p.no_limit },
         { 0 },
     };
     const command_line line = {

@@ -46,7 +46,7 @@ typedef struct rt_counters {
     uint64_t full_mark_ns;
 } rt_counters;
 
-/* Starts the runtime with the plan's heap limit, and has it tell delays.h of each delay. */
+/* Starts the runtime with the plan's heap limit, if any, and has it tell delays.h of each delay. */
 void rt_start(const plan *p, rt_variant variant);
 
 rt_thread *rt_attach(void);

@@ -54,10 +54,12 @@ void rt_start(const plan *p, rt_variant variant)
     live_bytes = (size_t)plan_peak_live_bytes(p, object_bytes);
     max_heap_bytes = plan_heap_limit(p, object_bytes);
 
-    /* Left alone it would collect long before its heap reached the limit. */
-    GC_expand_hp(max_heap_bytes - GC_get_heap_size() - BLOCK_BYTES);
-    GC_set_max_heap_size(max_heap_bytes);
-    GC_set_max_retries(2);
+    if (max_heap_bytes) {
+        /* Left alone it would collect long before its heap reached the limit. */
+        GC_expand_hp(max_heap_bytes - GC_get_heap_size() - BLOCK_BYTES);
+        GC_set_max_heap_size(max_heap_bytes);
+        GC_set_max_retries(2);
+    }
 
     delays_expect(DELAY_PAUSE + 1);
     GC_set_on_collection_event(note_event);
@@ -103,5 +105,6 @@ void rt_report(const plan *p, json_t *result)
 {
     (void)p;
     put_count(result, "live_bytes", live_bytes);
-    put_count(result, "max_heap_bytes", max_heap_bytes);
+    if (max_heap_bytes)
+        put_count(result, "max_heap_bytes", max_heap_bytes);
 }

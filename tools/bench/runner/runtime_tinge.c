@@ -21,7 +21,8 @@ void rt_start(const plan *p, rt_variant variant)
 {
     tinge_options options = TINGE_OPTIONS_INIT;
 
-    options.max_heap_bytes = plan_heap_limit(p, tinge_object_bytes);
+    if (!p->no_limit)
+        options.max_heap_bytes = plan_heap_limit(p, tinge_object_bytes);
     if (variant == RT_ONE_GENERATION)
         options.generational = TINGE_OFF;
     if (p->kind == KIND_MARK) {
@@ -76,4 +77,9 @@ void rt_report(const plan *p, json_t *result)
     put_count(result, "allocated_bytes", stats.allocated_bytes);
     put_count(result, "relocated_bytes", stats.relocated_bytes);
     put_count(result, "peak_committed_bytes", stats.peak_committed_bytes);
+    if (p->no_limit) {
+        put_count(result, "heap_goal_bytes", plan_heap_goal(p));
+        put_number(result, "peak_over_goal",
+                   (double)stats.peak_committed_bytes / (double)plan_heap_goal(p));
+    }
 }
