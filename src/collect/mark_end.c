@@ -53,8 +53,11 @@ static void try_ending(void *argument)
         marking->flush(mutator, marking);
 
     /* A program that keeps reading weak references always has a few entries more. */
-    if (marking->failed_ends && tinge_marker_has_work(marking->marker))
+    if (marking->failed_ends && tinge_marker_has_work(marking->marker)) {
+        marking->marker->in_pause = true;
         marking->drain_some(marking, PAUSE_BUDGET_ENTRIES);
+        marking->marker->in_pause = false;
+    }
 
     marking->ended = !tinge_marker_has_work(marking->marker);
     if (marking->ended)

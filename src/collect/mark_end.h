@@ -2,7 +2,11 @@
  *
  * Workers drain the marker, but each mutator also holds entries of its own. Handshakes collect
  * those a bounded number of times; then a pause collects the rest and ends the mark if there are
- * none. Otherwise it goes back to marking concurrently. */
+ * none. Otherwise it goes back to marking concurrently.
+ *
+ * MARK-END-SHORT  A pause scans a bounded number of entries, each of a bounded size. It leaves a
+ *                 large traced object to the workers. That costs one more round for each at most,
+ *                 since objects made during the mark are not scanned. */
 #ifndef TINGE_COLLECT_MARK_END_H
 #define TINGE_COLLECT_MARK_END_H
 

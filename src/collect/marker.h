@@ -31,6 +31,7 @@ typedef struct tinge_marker {
     _Atomic unsigned busy_workers;
     _Atomic unsigned idle_workers;
     _Atomic bool interrupted;
+    bool in_pause;       /* set only while no worker runs: a scan must be short, or be put off */
     tinge_event changed; /* for idle workers: there is work, or there will be no more */
 } tinge_marker;
 

@@ -15,6 +15,9 @@
 /* No array has this part. It stands for the ephemerons that still wait for a marked key. */
 #define TINGE_WAKING_PART (UINT64_MAX >> TINGE_ENTRY_PART_SHIFT)
 
+/* Nor this. It stands for the slots that a large marked object's trace function has yet to find. */
+#define TINGE_TRACED_PART (TINGE_WAKING_PART - 1)
+
 TINGE_ALWAYS_INLINE tinge_mark_entry tinge_entry_for(tinge_addr object)
 {
     return tinge_addr_to_offset(object).bytes;
@@ -63,6 +66,18 @@ TINGE_ALWAYS_INLINE void tinge_wake_some(tinge_weak_worker worker, tinge_mark_fe
         tinge_mark_push(feed, tinge_entry_for(key) | TINGE_WAKING_PART << TINGE_ENTRY_PART_SHIFT);
 }
 
+/* A trace function cannot be run in parts, so a pause only passes a large object on. It may meet
+ * the entry again, until its budget is spent (MARK-END-SHORT). */
+TINGE_ALWAYS_INLINE void tinge_scan_traced(tinge_mark_feed *feed, tinge_addr object,
+                                           tinge_shape shape, tinge_visit_fn *visit, void *tracer)
+{
+    if (shape.type->trace && shape.payload_bytes > TINGE_MARK_PART_BYTES && feed->marker->in_pause)
+        tinge_mark_push(feed,
+                        tinge_entry_for(object) | TINGE_TRACED_PART << TINGE_ENTRY_PART_SHIFT);
+    else
+        tinge_object_visit_traced(object, shape, visit, tracer);
+}
+
 /* Scans an entry whose part is not 0. */
 TINGE_ALWAYS_INLINE void tinge_scan_later_part(tinge_weak_worker worker, tinge_mark_feed *feed,
                                                tinge_addr object, size_t part,
@@ -70,6 +85,8 @@ TINGE_ALWAYS_INLINE void tinge_scan_later_part(tinge_weak_worker worker, tinge_m
 {
     if (part == TINGE_WAKING_PART)
         tinge_wake_some(worker, feed, object);
+    else if (part == TINGE_TRACED_PART)
+        tinge_scan_traced(feed, object, tinge_shape_of(object), visit, worker.tracer);
     else
         tinge_scan_part(feed, object, tinge_shape_of(object), part, visit, worker.tracer);
 }
@@ -91,7 +108,7 @@ TINGE_ALWAYS_INLINE void tinge_scan_unusual(tinge_weak_worker worker, tinge_mark
     }
     if (shape.type->field_count || shape.type->element_field_count)
         tinge_scan_part(feed, object, shape, 0, visit, worker.tracer);
-    tinge_object_visit_traced(object, shape, visit, worker.tracer);
+    tinge_scan_traced(feed, object, shape, visit, worker.tracer);
 }
 
 #endif
