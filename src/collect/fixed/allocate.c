@@ -5,7 +5,6 @@
 #include "collect/fixed/objects.h"
 #include "collect/fixed/take.h"
 #include "os/chaos.h"
-#include "os/settings.h"
 #include "threads/safepoint.h"
 
 #include <string.h>
@@ -22,19 +21,14 @@ _Static_assert(TINGE_LISTED_LIMIT_ == TINGE_MAX_SMALL_BLOCK_BYTES && TINGE_BLOCK
 /* Zeroing more than this would hold up a pause. */
 #define ZEROED_RUNNING_BYTES (128 * TINGE_KIB)
 
-/* Each arena has spans of its own for every class in use, which a small heap cannot afford. */
-#define HEAP_BYTES_PER_ARENA (16 * TINGE_MIB)
-
 /* Guarded by the registry's lock. */
 static unsigned arena_users[TINGE_ARENAS];
 
 void tinge_free_lists_open(tinge_fixed_agent *agent, tinge_thread *t)
 {
-    size_t arenas =
-        tinge_min(tinge_arenas_per_node(), tinge_config.max_heap_bytes / HEAP_BYTES_PER_ARENA);
     unsigned quietest = 0;
 
-    for (unsigned arena = 1; arena < arenas; arena++)
+    for (unsigned arena = 1; arena < tinge_arenas_per_node(); arena++)
         if (arena_users[arena] < arena_users[quietest])
             quietest = arena;
     arena_users[quietest]++;

@@ -7,7 +7,6 @@
 #include "heap/page_alloc.h"
 #include "os/memory.h"
 #include "os/settings.h"
-#include "telemetry/counters.h"
 
 #include <string.h>
 
@@ -15,6 +14,9 @@
 
 /* A class that got this much from the last sweep waits for the next, and leaves the reserve. */
 #define WORTH_WAITING_FOR_BYTES (2 * TINGE_SLICE_BYTES)
+
+/* Each arena has spans of its own for every class in use, which a small heap cannot afford. */
+#define HEAP_BYTES_PER_ARENA (16 * TINGE_MIB)
 
 /* While a thread waits for memory, the others queue behind it at the gate. Relaxed: one that sees
  * it late takes one more batch, and the cycles that are waited for are ordered by their pauses. */
@@ -136,24 +138,32 @@ static bool take_without_waiting(block_need *self)
     return take_from_holes(self, 1);
 }
 
+/* Threads spread over more arenas as the heap grows, and never draw together again, which would
+ * leave the free blocks of the others unused. */
+static tinge_block_source own_source(const tinge_fixed_agent *agent)
+{
+    size_t afforded = tinge_max(tinge_pages_high_water().bytes / HEAP_BYTES_PER_ARENA, 1);
+
+    return tinge_arena_nearby((tinge_block_source){ .arena = (uint8_t)(agent->arena % afforded) });
+}
+
 bool tinge_take_blocks(tinge_mutator *mutator, tinge_block_order order, bool *zeroed)
 {
     block_need need = { .need.take = take_or_sweep,
                         .agent = tinge_fixed_agent_of(mutator),
                         .order = order };
 
-    tinge_driver_allocating(mutator, order.count * order.block_bytes);
-    need.own = tinge_arena_nearby((tinge_block_source){ .arena = need.agent->arena });
+    need.own = own_source(need.agent);
     /* The last is for a thread that could not wait for a cycle to open the reserve. */
     bool taken =
         take_without_waiting(&need) || tinge_supply(mutator, &need.need) || take_growing(&need);
 
     if (need.starving)
         atomic_fetch_sub_explicit(&starving_threads, 1, memory_order_relaxed);
-    /* Adding a negative number takes back what was counted and not had. */
-    if (need.agent->taken_count < order.count)
-        tinge_count(&tinge_counts.total.allocated_bytes,
-                    (need.agent->taken_count - order.count) * order.block_bytes);
+    /* Only now is it known how much was had, and the director's count must never go down. The
+     * blocks are not in use yet, so a cycle that passes meanwhile leaves them alone. */
+    if (taken)
+        tinge_driver_allocating(mutator, need.agent->taken_count * order.block_bytes);
     *zeroed = need.zeroed;
     return taken;
 }

@@ -2,6 +2,8 @@
 #include "collect/driver.h"
 #include "collect/space.h"
 #include "fixture.h"
+#include "heap/fixed_space.h"
+#include "telemetry/counters.h"
 #include "threads/safepoint.h"
 
 #include <pthread.h>
@@ -142,6 +144,29 @@ Test(heap, a_full_heap_fails_cleanly_and_recovers)
     cr_assert_leq(stats_now().peak_committed_bytes, HEAP_BYTES);
 }
 
+static uint64_t allocated_at_last_stall;
+
+static void note_stall(tinge_delay_kind kind, uint64_t start_ns, uint64_t duration_ns)
+{
+    (void)start_ns, (void)duration_ns;
+    if (kind == TINGE_DELAY_STALL)
+        allocated_at_last_stall = tinge_count_read(&tinge_counts.total.allocated_bytes);
+}
+
+/* The director subtracts one reading of the counter from a later one, and it reads during stalls.
+ */
+Test(heap, a_failed_allocation_is_never_counted_as_allocated)
+{
+    void *kept = tinge_alloc_bytes(self, HEAP_BYTES / 2);
+    TINGE_FRAME(self, kept);
+    uint64_t allocated = stats_now().allocated_bytes;
+
+    tinge_on_delay(note_stall);
+    cr_assert_null(tinge_alloc_bytes(self, HEAP_BYTES / 4 * 3));
+    cr_assert_eq(allocated_at_last_stall, allocated);
+    cr_assert_eq(stats_now().allocated_bytes, allocated);
+}
+
 static void fill_again(tinge_thread *t, void *count)
 {
     *(size_t *)count = fill(t, &full_list);
@@ -159,6 +184,22 @@ Test(heap, one_thread_can_use_the_holes_that_another_left)
     }
     on_another_thread(fill_again, &refilled);
     cr_assert_eq(refilled, count / 2);
+}
+
+static void allocate_each_size(tinge_thread *t, void *unused)
+{
+    (void)unused;
+    for (size_t size = 8; size < 2 * TINGE_KIB; size += 16)
+        tinge_alloc_bytes(t, size);
+}
+
+Test(heap, threads_share_their_spans_while_the_heap_is_small)
+{
+    allocate_each_size(self, NULL);
+    size_t one_thread_bytes = tinge_fixed_span_bytes();
+
+    on_another_thread(allocate_each_size, NULL);
+    cr_assert_lt(tinge_fixed_span_bytes(), one_thread_bytes / 2 * 3);
 }
 
 Test(heap, a_thread_that_finds_no_room_sweeps_for_itself)
