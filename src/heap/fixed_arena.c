@@ -2,6 +2,7 @@
 
 #include "base/sys.h"
 #include "heap/fixed_records.h"
+#include "heap/page_holes.h"
 #include "heap/tables.h"
 #include "os/memory.h"
 #include "os/numa.h"
@@ -167,16 +168,79 @@ static tinge_span *begin_span(tinge_block_source source, unsigned size_class, ti
     return span;
 }
 
+/* The bits of `holes` for the part of a range that lies in the span. */
+static uint64_t hole_bits(const tinge_span *span, uintptr_t start, uintptr_t end)
+{
+    size_t first = (tinge_max(start, span->start) - span->start) / TINGE_HOLE_BYTES;
+    size_t after = (tinge_min(end, span->start + span->bytes) - span->start) / TINGE_HOLE_BYTES;
+
+    TINGE_ASSERT(first < after && after <= 64, "a span's holes are the bits of one word");
+    return UINT64_MAX >> (64 - (after - first)) << first;
+}
+
+static size_t bytes_of_holes(uint64_t bits)
+{
+    return (size_t)__builtin_popcountll(bits) * TINGE_HOLE_BYTES;
+}
+
+/* The kernel pages that a range touches are about to be used. */
+static void fill_holes(tinge_span *span, uintptr_t start, uintptr_t end)
+{
+    size_t page_bytes = tinge_kernel_page_bytes();
+    uint64_t filled =
+        span->holes & hole_bits(span, start & ~(page_bytes - 1), tinge_round_up(end, page_bytes));
+
+    span->holes &= ~filled;
+    tinge_pages_remove_holes(bytes_of_holes(filled));
+}
+
+/* Gives back the whole kernel pages in a range that has only available blocks. */
+static void make_holes(tinge_span *span, uintptr_t start, uintptr_t end)
+{
+    size_t page_bytes = tinge_kernel_page_bytes();
+
+    start = tinge_round_up(start, page_bytes);
+    end &= ~(page_bytes - 1);
+
+    uint64_t made = start < end ? hole_bits(span, start, end) & ~span->holes : 0;
+    if (!made)
+        return;
+    tinge_slices_punch(start, end - start);
+    span->holes |= made;
+    tinge_pages_add_holes(bytes_of_holes(made));
+}
+
+void tinge_arena_trim(tinge_span *span)
+{
+    uintptr_t free_from = span->start;
+
+    if (span->trimmed || !span->available_count || span->available_count == span->block_count)
+        return;
+    for (size_t i = 0; i < span->block_count; i++) {
+        if (span->available[i / 64] >> i % 64 & 1)
+            continue;
+        make_holes(span, free_from, span->start + i * span->block_bytes);
+        free_from = span->start + (i + 1) * span->block_bytes;
+    }
+    make_holes(span, free_from, span->start + span->bytes);
+    span->trimmed = true;
+}
+
 static void end_span(tinge_span *span)
 {
     tinge_run run = { span->start, span->bytes, false };
+    uint64_t holes = span->holes;
 
     unlist(span);
     count_spanned(span, 0, span->bytes);
     __atomic_store_n(&arenas.owners[slice_of(run.start)], 0, __ATOMIC_RELAXED);
     set_spans(run.start, run.bytes, NULL);
     tinge_record_give(span);
-    tinge_slices_give(run);
+    tinge_pages_remove_holes(bytes_of_holes(holes));
+    if (holes)
+        tinge_slices_give_hollow(run);
+    else
+        tinge_slices_give(run);
 }
 
 /* Acquire pairs with the change in tinge_arenas_hold(): a holder's look-ups are over. A new hold
@@ -228,6 +292,9 @@ static size_t take_from_span(tinge_span *span, tinge_spare_block *end, size_t mo
         }
         span->available[word] = bits;
     }
+    if (span->holes && count)
+        fill_holes(span, (uintptr_t)last[count - 1].start, (uintptr_t)last->start + block_bytes);
+    span->unwanted = false;
     span->available_count -= (uint32_t)count;
     if (!span->available_count)
         unlist(span);

@@ -66,6 +66,10 @@ tinge_span *tinge_arena_lock_span(size_t slice);
 /* With the lock: makes the unused blocks in `bits` available, where bit 0 is block 64 * `word`. */
 void tinge_arena_put(tinge_span *span, size_t word, uint64_t bits);
 
+/* With the lock: gives the system the kernel pages of a partly used span that have only available
+ * blocks. */
+void tinge_arena_trim(tinge_span *span);
+
 /* Unlocks, after ending the span if it is empty and the space is not held. */
 void tinge_arena_unlock_span(tinge_span *span);
 

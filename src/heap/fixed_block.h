@@ -48,6 +48,9 @@ typedef union tinge_block_state {
 
 #define TINGE_RECIPROCAL_SHIFT 40
 
+/* The smallest kernel page. No span of small blocks has more than 64 of these. */
+#define TINGE_HOLE_BYTES ((size_t)4096)
+
 typedef struct tinge_span {
     /* Constant, but for the two sizes of a large span, which its block's owner may change. */
     uintptr_t start;
@@ -65,7 +68,9 @@ typedef struct tinge_span {
     _Alignas(64) struct tinge_span *next;
     struct tinge_span **link;
     uint32_t available_count;
-    bool trimmed; /* no block has come back since its free pages were given to the system */
+    bool trimmed;   /* no block has come back since its free pages were given to the system */
+    bool unwanted;  /* no block has been taken since a trim saw that it had some to give */
+    uint64_t holes; /* a bit for each TINGE_HOLE_BYTES given to the system, and not used since */
 
     /* Addresses past the last block, if there are any, find one more that is never used. */
     _Alignas(64) tinge_block_state states[];

@@ -97,37 +97,7 @@ void tinge_fixed_unmark(tinge_span *span, unsigned uses)
     }
 }
 
-static bool is_available(const tinge_span *span, size_t index)
-{
-    return span->available[index / 64] >> index % 64 & 1;
-}
-
-static void discard_whole_pages(uintptr_t start, uintptr_t end)
-{
-    size_t page_bytes = tinge_kernel_page_bytes();
-
-    start = tinge_round_up(start, page_bytes);
-    end &= ~(page_bytes - 1);
-    if (start < end)
-        tinge_slices_discard(start, end - start);
-}
-
-static void trim_span(tinge_span *span)
-{
-    size_t first = 0;
-
-    for (size_t i = 0; i <= span->block_count; i++) {
-        if (i < span->block_count && is_available(span, i))
-            continue;
-        if (first < i)
-            discard_whole_pages(span->start + first * span->block_bytes,
-                                span->start + i * span->block_bytes);
-        first = i + 1;
-    }
-    span->trimmed = true;
-}
-
-void tinge_fixed_trim(void)
+static void trim(tinge_trim_scope scope)
 {
     size_t slices = tinge_pages_high_water().bytes >> TINGE_SLICE_SHIFT;
 
@@ -135,11 +105,22 @@ void tinge_fixed_trim(void)
         tinge_span *span = tinge_arena_lock_span(slice);
         if (!span)
             continue;
-        if (!span->trimmed && span->available_count && span->available_count < span->block_count)
-            trim_span(span);
+        if (scope == TINGE_TRIM_ALL || span->unwanted)
+            tinge_arena_trim(span);
+        span->unwanted = span->available_count != 0;
         tinge_arena_unlock_span(span);
     }
-    tinge_slices_trim();
+    tinge_slices_trim(scope);
+}
+
+void tinge_fixed_trim(void)
+{
+    trim(TINGE_TRIM_ALL);
+}
+
+void tinge_fixed_trim_unwanted(void)
+{
+    trim(TINGE_TRIM_UNWANTED);
 }
 
 void tinge_fixed_before_fork(void)

@@ -66,6 +66,10 @@ void tinge_fixed_unmark(tinge_span *span, unsigned uses);
  * free granules are the page allocator's to uncommit. The space need not be held. */
 void tinge_fixed_trim(void);
 
+/* The same, but only where room that the last trim saw has gone unused since. So a busy program
+ * keeps the memory that it would have to fault in again. */
+void tinge_fixed_trim_unwanted(void);
+
 /* For fork, with the page allocator's part included. The child is not held, and the blocks in
  * other threads' caches stay there unless it destroys those. */
 void tinge_fixed_before_fork(void);

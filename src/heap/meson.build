@@ -12,6 +12,7 @@ core_sources += files(
   'live_map.c',
   'page.c',
   'page_alloc.c',
+  'page_holes.c',
   'page_pool.c',
   'page_upkeep.c',
   'reserve.c',

@@ -2,10 +2,14 @@
  *
  * SLICES-LIMIT  The heap's limit is on memory, not on granules, or a few scattered spans could
  *               make a heap full. Taken slices stay within it, and when granules go beyond it,
- *               free slices are given back to the system to make up for that. */
+ *               free slices are given back to the system to make up for that.
+ * SLICES-SMALL  A granule with holes is kept on small pages until all of it is free. Otherwise the
+ *               kernel would make a huge page of it again in the background, and so fill them. */
 #include "heap/slices.h"
 
+#include "base/sys.h"
 #include "heap/page_alloc.h"
+#include "heap/page_holes.h"
 #include "heap/tables.h"
 #include "os/futex.h"
 #include "os/memory.h"
@@ -14,13 +18,18 @@
 
 _Static_assert(TINGE_GRANULE_SLICES == 64, "a granule's slices are the bits of one word");
 
+/* Each may cost two of the 65,530 mappings that a process is allowed by default. */
+#define MOST_KEPT_SMALL 8192
+
 typedef struct granule {
-    uint64_t free;  /* 0 also while the page allocator has the granule */
-    uint64_t dirty; /* the free slices that may not read as zero */
-    uint64_t holes; /* the free slices that are known to have no memory */
+    uint64_t free;     /* 0 also while the page allocator has the granule */
+    uint64_t dirty;    /* the free slices that may not read as zero */
+    uint64_t holes;    /* the free slices that are known to have no memory */
+    uint64_t unwanted; /* the slices that have stayed free since the last trim */
     struct granule *next;
     struct granule **link;
     unsigned node; /* of the thread that took it from the page allocator */
+    bool kept_small;
 } granule;
 
 static struct {
@@ -30,7 +39,7 @@ static struct {
 } slices;
 
 /* Relaxed: each is exact in itself, and orders nothing. */
-static _Atomic size_t taken_bytes, hole_bytes;
+static _Atomic size_t taken_bytes, hole_bytes, granules_kept_small;
 
 bool tinge_slices_init(void)
 {
@@ -70,6 +79,41 @@ static unsigned longest_run(uint64_t bits)
     return length;
 }
 
+/* With the lock (SLICES-SMALL). */
+static void keep_small(granule *holed)
+{
+    if (holed->kept_small || !tinge_pages_are_huge() ||
+        atomic_load_explicit(&granules_kept_small, memory_order_relaxed) == MOST_KEPT_SMALL)
+        return;
+    holed->kept_small =
+        tinge_sys_advise(slice_address(holed, 0), TINGE_GRANULE_BYTES, MADV_NOHUGEPAGE) == 0;
+    atomic_fetch_add_explicit(&granules_kept_small, holed->kept_small, memory_order_relaxed);
+}
+
+/* No lock: no slice of these is taken or listed. */
+static void give_granules(uintptr_t start, size_t bytes)
+{
+    for (uintptr_t at = start; at < start + bytes; at += TINGE_GRANULE_BYTES) {
+        if (!granule_at(at)->kept_small)
+            continue;
+        tinge_sys_advise(at, TINGE_GRANULE_BYTES, MADV_HUGEPAGE);
+        granule_at(at)->kept_small = false;
+        atomic_fetch_sub_explicit(&granules_kept_small, 1, memory_order_relaxed);
+    }
+    tinge_pages_give((tinge_addr){ start }, bytes);
+}
+
+static void set_holes(granule *changed, uint64_t holes)
+{
+    size_t added_bytes = bytes_in(holes & ~changed->holes);
+    size_t removed_bytes = bytes_in(changed->holes & ~holes);
+
+    changed->holes = holes;
+    atomic_fetch_add_explicit(&hole_bytes, added_bytes - removed_bytes, memory_order_relaxed);
+    tinge_pages_add_holes(added_bytes);
+    tinge_pages_remove_holes(removed_bytes);
+}
+
 static void set_free(granule *changed, uint64_t free)
 {
     if (changed->free) {
@@ -79,10 +123,9 @@ static void set_free(granule *changed, uint64_t free)
     }
     changed->free = free;
     changed->dirty &= free;
+    changed->unwanted &= free;
     if (changed->holes & ~free)
-        atomic_fetch_sub_explicit(&hole_bytes, bytes_in(changed->holes & ~free),
-                                  memory_order_relaxed);
-    changed->holes &= free;
+        set_holes(changed, changed->holes & free);
     if (free) {
         changed->link = &slices.by_longest_run[changed->node][longest_run(free)];
         changed->next = *changed->link;
@@ -130,20 +173,28 @@ static bool take_from_partial(unsigned node, size_t bytes, tinge_extent *extent)
     return from != NULL;
 }
 
-static void give_part(uintptr_t start, size_t bytes, bool zeroed)
+typedef enum contents { DIRTY, ZEROED, NO_MEMORY } contents;
+
+static void give_part(uintptr_t start, size_t bytes, contents held)
 {
     granule *to = granule_at(start);
     uint64_t mask = mask_of(start, bytes);
 
     tinge_lock_acquire(&slices.lock);
     bool whole = (to->free | mask) == UINT64_MAX;
-    if (!zeroed)
+    if (held == DIRTY)
         to->dirty |= mask;
+    if (held == NO_MEMORY)
+        set_holes(to, to->holes | mask);
+    bool hollow = bytes_in(to->holes) > TINGE_GRANULE_BYTES / 2;
     set_free(to, whole ? 0 : to->free | mask);
     tinge_lock_release(&slices.lock);
 
     if (whole)
-        tinge_pages_give((tinge_addr){ slice_address(to, 0) }, TINGE_GRANULE_BYTES);
+        give_granules(slice_address(to, 0), TINGE_GRANULE_BYTES);
+    /* A cached granule counts in full, so the committed heap would grow as its objects died. */
+    if (whole && hollow)
+        tinge_pages_uncommit(tinge_pages_committed_bytes() - TINGE_GRANULE_BYTES, 0);
 }
 
 static void give_run(tinge_run run)
@@ -151,13 +202,14 @@ static void give_run(tinge_run run)
     uintptr_t end = run.start + run.bytes;
     uintptr_t whole_start = tinge_min(tinge_round_up(run.start, TINGE_GRANULE_BYTES), end);
     uintptr_t whole_end = tinge_max(end & ~(TINGE_GRANULE_BYTES - 1), whole_start);
+    contents held = run.zeroed ? ZEROED : DIRTY;
 
     if (run.start < whole_start)
-        give_part(run.start, whole_start - run.start, run.zeroed);
+        give_part(run.start, whole_start - run.start, held);
     if (whole_start < whole_end)
-        tinge_pages_give((tinge_addr){ whole_start }, whole_end - whole_start);
+        give_granules(whole_start, whole_end - whole_start);
     if (whole_end < end)
-        give_part(whole_end, end - whole_end, run.zeroed);
+        give_part(whole_end, end - whole_end, held);
 }
 
 /* Keeps `bytes` at `start`, and frees the rest of the extent. */
@@ -262,27 +314,38 @@ void tinge_slices_discard(uintptr_t start, size_t bytes)
     tinge_meta_release((void *)start, bytes);
 }
 
-static void trim_granule(granule *trimmed)
+void tinge_slices_punch(uintptr_t start, size_t bytes)
 {
-    for (uint64_t resident; (resident = trimmed->free & ~trimmed->holes) != 0;) {
+    tinge_lock_acquire(&slices.lock);
+    keep_small(granule_at(start));
+    tinge_lock_release(&slices.lock);
+    tinge_slices_discard(start, bytes);
+}
+
+static void trim_granule(granule *trimmed, uint64_t chosen)
+{
+    for (uint64_t resident; (resident = chosen & ~trimmed->holes) != 0;) {
         /* Some slice is in use, so the run of ones ends within the word or at its top. */
         unsigned first = (unsigned)__builtin_ctzll(resident);
         size_t bytes = (size_t)__builtin_ctzll(~(resident >> first)) * TINGE_SLICE_BYTES;
 
+        keep_small(trimmed);
         tinge_slices_discard(slice_address(trimmed, first), bytes);
-        trimmed->holes |= mask_of(slice_address(trimmed, first), bytes);
-        atomic_fetch_add_explicit(&hole_bytes, bytes, memory_order_relaxed);
+        set_holes(trimmed, trimmed->holes | mask_of(slice_address(trimmed, first), bytes));
     }
-    trimmed->dirty = 0;
+    trimmed->dirty &= ~chosen;
+    trimmed->unwanted = trimmed->free;
 }
 
-void tinge_slices_trim(void)
+void tinge_slices_trim(tinge_trim_scope scope)
 {
     size_t count = tinge_pages_high_water().bytes >> TINGE_GRANULE_SHIFT;
 
     for (size_t i = 0; i < count; i++) {
+        granule *each = &slices.granules[i];
+
         tinge_lock_acquire(&slices.lock);
-        trim_granule(&slices.granules[i]);
+        trim_granule(each, scope == TINGE_TRIM_ALL ? each->free : each->unwanted);
         tinge_lock_release(&slices.lock);
     }
 }
@@ -316,7 +379,7 @@ static bool settle(size_t bytes, bool taken)
     if (!taken) {
         discharge(bytes);
     } else if (tinge_pages_committed_bytes() > granules_allowed_bytes()) {
-        tinge_slices_trim();
+        tinge_slices_trim(TINGE_TRIM_ALL);
         tinge_pages_uncommit(granules_allowed_bytes(), 0);
     }
     return taken;
@@ -336,6 +399,13 @@ bool tinge_slices_extend(uintptr_t end, size_t bytes, tinge_run *added)
 void tinge_slices_give(tinge_run run)
 {
     give_run(run);
+    discharge(run.bytes);
+}
+
+void tinge_slices_give_hollow(tinge_run run)
+{
+    tinge_slices_punch(run.start, run.bytes);
+    give_part(run.start, run.bytes, NO_MEMORY);
     discharge(run.bytes);
 }
 

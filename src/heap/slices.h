@@ -28,8 +28,19 @@ bool tinge_slices_extend(uintptr_t end, size_t bytes, tinge_run *added);
 /* Returns any whole slices of what was taken. */
 void tinge_slices_give(tinge_run run);
 
+/* The same for slices within one granule that have holes. The rest of their memory goes too. */
+void tinge_slices_give_hollow(tinge_run run);
+
+typedef enum tinge_trim_scope {
+    TINGE_TRIM_ALL,
+    TINGE_TRIM_UNWANTED /* what was free at the last trim, and has not been taken from since */
+} tinge_trim_scope;
+
 /* Gives the memory of free slices in partly used granules back to the system. */
-void tinge_slices_trim(void);
+void tinge_slices_trim(tinge_trim_scope scope);
+
+/* Gives back whole kernel pages of taken slices within one granule, for what may be a long time. */
+void tinge_slices_punch(uintptr_t start, size_t bytes);
 
 /* Zeroes any range of the heap, giving its whole kernel pages back to the system. */
 void tinge_slices_discard(uintptr_t start, size_t bytes);

@@ -11,10 +11,15 @@
 #include "collect/references/process.h"
 #include "collect/sweep.h"
 #include "heap/fixed_space.h"
+#include "heap/page_alloc.h"
+#include "heap/page_holes.h"
 #include "os/chaos.h"
 #include "telemetry/counters.h"
 #include "telemetry/trace.h"
 #include "threads/workers.h"
+
+/* Less idle memory than this is not worth breaking huge pages for. */
+#define LEAST_IDLE_BYTES (4 * TINGE_MIB)
 
 static void mark(tinge_cycle_kind kind)
 {
@@ -60,6 +65,16 @@ static void sweep(tinge_cycle_report *report)
     tinge_hold_at(TINGE_OLD, TINGE_HOLD_SWEPT);
 }
 
+/* Only its own size class can use a span's free blocks, so a program that has moved on to other
+ * sizes would hold them for ever. `fullest_bytes` is what it had in use before the sweep. */
+static void give_back_idle_memory(size_t fullest_bytes)
+{
+    size_t allowed_bytes = fullest_bytes + tinge_max(fullest_bytes / 8, LEAST_IDLE_BYTES);
+
+    if (tinge_pages_used_bytes() > allowed_bytes + tinge_pages_hole_bytes())
+        tinge_fixed_trim_unwanted();
+}
+
 void tinge_fixed_collect(const tinge_cycle_plan *plan)
 {
     tinge_cycle_report report = { 0 };
@@ -74,5 +89,6 @@ void tinge_fixed_collect(const tinge_cycle_plan *plan)
     tinge_fixed_verify_marked_heap();
     tinge_fixed_release();
     sweep(&report);
+    give_back_idle_memory(report.examined_bytes);
     tinge_driver_ended(TINGE_OLD, &report);
 }

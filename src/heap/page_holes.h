@@ -1,0 +1,18 @@
+/* page_holes.h: memory that a client has given back to the system from inside granules that it
+ * still uses. The statistics leave it out of the committed and the used heap. The page allocator's
+ * limit, and the sizes in page_alloc.h, go by whole granules.
+ *
+ * Any thread may call these. */
+#ifndef TINGE_HEAP_PAGE_HOLES_H
+#define TINGE_HEAP_PAGE_HOLES_H
+
+#include <stddef.h>
+
+/* Holes are removed as they are used again, and before their granule is given back. Both take the
+ * page allocator's lock. */
+void tinge_pages_add_holes(size_t bytes);
+void tinge_pages_remove_holes(size_t bytes);
+
+size_t tinge_pages_hole_bytes(void);
+
+#endif
