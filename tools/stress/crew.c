@@ -73,7 +73,8 @@ void crew_publish_figures(void)
                                    .promoted_bytes = young.promoted_bytes,
                                    .reclaimed_bytes = all.reclaimed_bytes,
                                    .in_place_pages = all.in_place_pages,
-                                   .stalls = all.stalls };
+                                   .stalls = all.stalls,
+                                   .peak_committed_bytes = all.peak_committed_bytes };
     if (cycles_had_work(&this_run->figures) ||
         all.cycles >= this_run->plan.least_cycles + MOST_EXTRA_CYCLES)
         run_note_cycles(all.cycles);

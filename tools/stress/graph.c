@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #define BYTES_PER_TABLE_SLOT 512
+#define BYTES_PER_LASTING_PIN (8 * KIB)
 #define STEPS_BETWEEN_AUDITS_PER_OBJECT 8
 
 static void op_interlude(walker *w)
@@ -42,6 +43,15 @@ graph_plan graph_plan_default(size_t budget_bytes)
                                       [OP_INTERIOR] = 3,
                                       [OP_NO_SAFEPOINTS] = 3,
                                       [OP_BLOCK] = 2 } };
+}
+
+graph_plan graph_plan_with_pins(size_t budget_bytes)
+{
+    graph_plan wanted = graph_plan_default(budget_bytes);
+
+    wanted.pins = BRIEF_PINS + (unsigned)(budget_bytes / BYTES_PER_LASTING_PIN);
+    wanted.weights[OP_PIN] = 50;
+    return wanted;
 }
 
 static void fill_wheel(graph *g)
@@ -163,6 +173,7 @@ graph *graph_create(actor *self, const graph_plan *wanted)
 {
     graph *g = must_calloc(1, sizeof *g);
     g->plan = *wanted;
+    g->pins = must_calloc(wanted->pins, sizeof *g->pins);
     model_init(&g->model);
     fill_wheel(g);
 
@@ -214,7 +225,7 @@ void graph_audit(actor *self, graph *g)
         if (g->anchors[i].record)
             found += audit_from(self, m, anchor_get(self->t, &g->anchors[i]));
     }
-    for (size_t i = 0; i < MAX_PINS; i++) {
+    for (size_t i = 0; i < g->plan.pins; i++) {
         if (g->pins[i].record)
             found += audit_from(self, m, pin_get(self->t, &g->pins[i]));
     }
@@ -228,7 +239,7 @@ void graph_audit(actor *self, graph *g)
 void graph_destroy(actor *self, graph *g)
 {
     graph_audit(self, g);
-    for (size_t i = 0; i < MAX_PINS; i++)
+    for (size_t i = 0; i < g->plan.pins; i++)
         pin_clear(self->t, &g->model, &g->pins[i]);
     for (size_t i = 0; i < ANCHORS; i++)
         anchor_clear(self->t, &g->model, &g->anchors[i]);
@@ -240,5 +251,6 @@ void graph_destroy(actor *self, graph *g)
         anchor_clear(self->t, &g->model, &g->tables[i]);
         BLOCKING(self, model_release(&g->model, table));
     }
+    free(g->pins);
     free(g);
 }

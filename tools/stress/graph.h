@@ -42,7 +42,8 @@ typedef struct graph_plan {
     unsigned weights[OP_COUNT];
     big_table_plan big[BIG_TABLES];
     unsigned big_table_percent;     /* the share of walks that start at one */
-    unsigned max_pins;              /* for OP_PIN */
+    unsigned pins;                  /* for OP_PIN */
+    bool pins_are_events;           /* each new one goes to run_count_event() */
     bool may_run_out;               /* a failed allocation is no fault */
     void (*interlude)(actor *self); /* OP_INTERLUDE, while locals refer into the graph */
 } graph_plan;
@@ -51,6 +52,9 @@ typedef struct graph graph;
 
 /* An even mix of all operations but pins and interludes, on small objects. */
 graph_plan graph_plan_default(size_t budget_bytes);
+
+/* The same with pins: a few that are brief, and many that last for cycles. */
+graph_plan graph_plan_with_pins(size_t budget_bytes);
 
 /* A graph grown to its budget. */
 graph *graph_create(actor *self, const graph_plan *wanted);

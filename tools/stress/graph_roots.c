@@ -162,14 +162,30 @@ void pin_clear(tinge_thread *t, model *owner, pin *held)
     model_assign(owner, &held->record, NULL);
 }
 
+/* As a buffer for a system call would be: new, and with garbage on both sides. */
+static known *take_new_buffer(walker *w)
+{
+    known *hand = walker_any_hand(w);
+    size_t words = rng_between(w->random, 3, 128);
+
+    if (walker_make_room(w, shape_footprint_bytes(SHAPE_BYTES, words))) {
+        known fresh = walker_allocate(w, SHAPE_BYTES, words);
+        walker_hold(w, hand, fresh);
+        model_release(w->model, fresh.record);
+    }
+    return hand;
+}
+
 static void pin_something(walker *w, pin *empty)
 {
-    known *hand = take_from_graph(w);
+    known *hand = rng_one_in(w->random, 3) ? take_new_buffer(w) : take_from_graph(w);
     if (!is_record(hand->record))
         return;
     empty->address = tinge_pin(w->t, hand->object);
     model_assign(w->model, &empty->record, hand->record);
     model_check(empty->address, empty->record, "new pin");
+    if (w->graph->plan.pins_are_events)
+        run_count_event();
     drop(w, hand);
 }
 
@@ -200,14 +216,15 @@ static void use_slots_by_address(walker *w, const pin *held)
     }
 }
 
-/* Most pins are brief. The first of a graph's lasts for many cycles. */
+/* Half of the steps go to the few brief pins. The lasting ones are made at different times, and so
+ * lie all over the heap, and every eighth of them is never undone. */
 void op_pin(walker *w)
 {
-    size_t index = rng_below(w->random, w->graph->plan.max_pins);
+    size_t index =
+        rng_below(w->random, rng_one_in(w->random, 2) ? BRIEF_PINS : w->graph->plan.pins);
     pin *held = &w->graph->pins[index];
     if (!held->record) {
         pin_something(w, held);
-        run_count_event();
         return;
     }
 
@@ -219,7 +236,7 @@ void op_pin(walker *w)
            again);
     tinge_unpin(w->t, again);
 
-    if (rng_one_in(w->random, index == 0 && w->actor->index % 2 == 0 ? 2000 : 4)) {
+    if (index < BRIEF_PINS ? rng_one_in(w->random, 4) : index % 8 && rng_one_in(w->random, 32)) {
         walker_hold(w, walker_any_hand(w), value);
         pin_clear(w->t, w->model, held);
     }

@@ -53,24 +53,25 @@ static const workload *find_workload(const command_line *line, const char *name)
     flags_fail(line, "there is no workload '%s'; choose from %s", name, known);
 }
 
-static bool applies(const workload *each)
+static bool applies(const workload *each, const request *asked)
 {
-    return !each->needs_fork || TINGE_MODE != TINGE_COLORED;
+    return !each->needs_limit || !asked->common.no_limit;
 }
 
-static size_t choose_workloads(const command_line *line, char **names, const workload **chosen)
+static size_t choose_workloads(const command_line *line, const request *asked, char **names,
+                               const workload **chosen)
 {
     size_t count = 0;
     for (const workload *each = workloads; !names[0] && each->name; each++) {
-        if (applies(each))
+        if (applies(each, asked))
             chosen[count++] = each;
     }
     for (char **name = names; *name; name++) {
         if (count == MOST_RUNS)
             flags_fail(line, "name at most %d workloads", MOST_RUNS);
         chosen[count] = find_workload(line, *name);
-        if (!applies(chosen[count++]))
-            flags_fail(line, "%s needs --mode plain or --mode fixed", *name);
+        if (!applies(chosen[count++], asked))
+            flags_fail(line, "%s fills the heap, so it cannot run with --no-limit", *name);
     }
     return count;
 }
@@ -102,10 +103,14 @@ static void choose_sizes(const command_line *line, const request *asked, plan *w
 
     if (live && heap && asked->heap_factor > 0)
         flags_fail(line, "give at most two of --live, --max-heap and --heap-factor");
-    if (!live || asked->heap_factor <= 0)
+    if (wanted->no_limit && (heap || asked->heap_factor > 0))
+        flags_fail(line, "--no-limit cannot go with --max-heap or --heap-factor, which set one");
+    if (!wanted->no_limit && (!live || asked->heap_factor <= 0))
         read_heap_setting(line, &heap);
     if (!live && !heap)
         live = least_live > DEFAULT_LIVE_BYTES ? least_live : DEFAULT_LIVE_BYTES;
+    if (wanted->no_limit)
+        heap = SIZE_MAX;
     if (!live)
         live = (size_t)((double)heap / factor) / KIB * KIB;
     if (!heap)
@@ -120,7 +125,7 @@ static void choose_sizes(const command_line *line, const request *asked, plan *w
         flags_fail(line, "%u threads need at least %s of live data, not %s", wanted->threads,
                    format_bytes((double)least_live).text, format_bytes((double)live).text);
     wanted->live_bytes = live;
-    wanted->max_heap_bytes = heap;
+    wanted->max_heap_bytes = wanted->no_limit ? 0 : heap;
 }
 
 static plan make_plan(const command_line *line, const request *asked, size_t runs)
@@ -133,6 +138,7 @@ static plan make_plan(const command_line *line, const request *asked, size_t run
                     .seconds = seconds < 0.001 ? 0.001 : seconds,
                     .least_cycles = asked->least_cycles,
                     .threads = (unsigned)asked->common.threads,
+                    .no_limit = asked->common.no_limit,
                     .conservative = asked->conservative,
                     .chaos = asked->chaos };
     if (!asked->common.seed_given)
@@ -191,8 +197,8 @@ int main(int argc, char **argv)
         .synopsis = "[OPTIONS] [WORKLOAD...]",
         .description =
             "Changes the heap at random from many threads, and compares it with a model.\n"
-            "With no workload named it runs all that apply to the mode. They share the\n"
-            "time, 20 seconds by default. A fault prints the command that replays it.",
+            "With no workload named it runs all that apply. They share the time,\n"
+            "20 seconds by default. A fault prints the command that replays it.",
         .tables = { common.table, own },
         .print_more_help = list_workloads,
     };
@@ -205,7 +211,7 @@ int main(int argc, char **argv)
     free(arguments);
 
     const workload *chosen[MOST_RUNS];
-    size_t count = choose_workloads(&line, argv, chosen);
+    size_t count = choose_workloads(&line, &asked, argv, chosen);
     plan wanted = make_plan(&line, &asked, count);
     return run_all(&asked, &wanted, chosen, count);
 }

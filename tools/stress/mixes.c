@@ -1,6 +1,6 @@
 /* mixes.c: the workloads in which each thread steps one graph, with different emphases. */
 #include "commons.h"
-#include "walker.h"
+#include "shape.h"
 #include "workloads.h"
 
 #define PAGE_BYTES (2 * MIB)
@@ -156,19 +156,10 @@ void run_arrays(void)
     crew_run(arrays_work);
 }
 
-/* A pin holds back a whole page, so the pins together may hold only a third of the free heap. Where
- * a single one is more than that, running out of memory is no fault. */
 static void pins_work(actor *self)
 {
-    const plan *run = &this_run->plan;
-    size_t pages = (run->max_heap_bytes - run->live_bytes) / 3 / PAGE_BYTES;
-    size_t total = pages ? pages : 1;
-    size_t own = total / run->threads + (self->index < total % run->threads);
-
-    graph_plan wanted = graph_plan_default(share_bytes());
-    wanted.max_pins = (unsigned)min_size(own, MAX_PINS);
-    wanted.weights[OP_PIN] = own ? 50 : 0;
-    wanted.may_run_out = pages == 0;
+    graph_plan wanted = graph_plan_with_pins(share_bytes());
+    wanted.pins_are_events = true;
     step_until_time_is_up(self, &wanted);
 }
 

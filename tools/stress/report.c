@@ -59,14 +59,16 @@ static void print_settings(FILE *out)
 static void print_replay(FILE *out, const result *end)
 {
     const plan *run = &end->outcome.plan;
+    short_text limit = run->no_limit
+                           ? short_printf("--no-limit")
+                           : short_printf("--max-heap %s", exact_size(run->max_heap_bytes).text);
     print_settings(out);
     (void)fprintf(out,
                   "tinge stress %s --mode %s --seed %" PRIu64
-                  " --threads %u --live %s --max-heap %s --seconds %.3f%s%s",
+                  " --threads %u --live %s %s --seconds %.3f%s%s",
                   end->workload->name, mode_names[TINGE_MODE - 1], run->seed, run->threads,
-                  exact_size(run->live_bytes).text, exact_size(run->max_heap_bytes).text,
-                  run->seconds, run->conservative ? " --conservative" : "",
-                  run->chaos ? " --chaos" : "");
+                  exact_size(run->live_bytes).text, limit.text, run->seconds,
+                  run->conservative ? " --conservative" : "", run->chaos ? " --chaos" : "");
     if (run->least_cycles)
         (void)fprintf(out, " --cycles %" PRIu64, run->least_cycles);
 }
@@ -89,7 +91,8 @@ void report_heading(const plan *wanted)
            mode_names[TINGE_MODE - 1], wanted->conservative ? ", conservative stacks" : "",
            wanted->chaos ? ", chaos" : "", wanted->threads, wanted->threads == 1 ? "" : "s",
            format_bytes((double)wanted->live_bytes).text,
-           format_bytes((double)wanted->max_heap_bytes).text);
+           wanted->no_limit ? "the default size"
+                            : format_bytes((double)wanted->max_heap_bytes).text);
     printf(ROW, "workload", "result", "time", "operations", "audited", "young", "old", "moved",
            "also");
 }
@@ -177,6 +180,8 @@ static json_t *describe(const result *end)
         put_count(object, "events", end->outcome.events);
     }
     put_figures(object, &end->outcome.figures);
+    if (end->outcome.figures.peak_committed_bytes)
+        put_count(object, "peak_committed_bytes", end->outcome.figures.peak_committed_bytes);
     if (end->verdict != VERDICT_PASSED)
         put_text(object, "message", end->outcome.fault);
     put_replay(object, end);
@@ -192,7 +197,8 @@ bool report_json(const plan *wanted, const result *ends, size_t count)
     put_flag(document, "chaos", wanted->chaos);
     put_count(document, "threads", wanted->threads);
     put_count(document, "live_bytes", wanted->live_bytes);
-    put_count(document, "max_heap_bytes", wanted->max_heap_bytes);
+    put_count(document, "max_heap_bytes", ends->outcome.plan.max_heap_bytes);
+    put_flag(document, "no_limit", wanted->no_limit);
 
     uint64_t faults = 0;
     figures total = add_up(ends, count, &faults);

@@ -25,6 +25,7 @@ typedef struct plan {
     unsigned threads;
     size_t live_bytes;
     size_t max_heap_bytes;
+    bool no_limit; /* the run fills in that size, with the collector's default */
     bool conservative;
     bool chaos;
 } plan;
@@ -33,6 +34,7 @@ typedef struct figures {
     uint64_t cycles, young_cycles, old_cycles;
     uint64_t moved_objects, moved_bytes, promoted_bytes, reclaimed_bytes;
     uint64_t in_place_pages, stalls;
+    uint64_t peak_committed_bytes;
 } figures;
 
 /* The counters are relaxed: they order nothing, and the rest is read once the process has ended. */

@@ -28,6 +28,12 @@ static _Noreturn void run_linked(const workload *chosen, outcome *shared)
         _exit(EXIT_NOT_RUN);
     }
 
+    if (shared->plan.no_limit) {
+        tinge_stats stats;
+        tinge_stats_get(&stats, sizeof stats);
+        shared->plan.max_heap_bytes = stats.max_heap_bytes;
+    }
+
     run_begin(shared);
     chosen->run();
     crew_publish_figures();
@@ -37,7 +43,10 @@ static _Noreturn void run_linked(const workload *chosen, outcome *shared)
 /* Through the environment, since that is all that a preloaded library sees. */
 static void export_settings(const plan *wanted)
 {
-    setenv("TINGE_MAX_HEAP", short_printf("%zu", wanted->max_heap_bytes).text, 1);
+    if (wanted->no_limit)
+        unsetenv("TINGE_MAX_HEAP");
+    else
+        setenv("TINGE_MAX_HEAP", short_printf("%zu", wanted->max_heap_bytes).text, 1);
     if (wanted->chaos) /* to the collector, 0 means off */
         setenv("TINGE_CHAOS", short_printf("%" PRIu64, wanted->seed ? wanted->seed : 1).text, 1);
 }

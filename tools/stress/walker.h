@@ -7,7 +7,7 @@
 
 #define TABLES (1 + BIG_TABLES)
 #define ANCHORS 32
-#define MAX_PINS 16
+#define BRIEF_PINS 8
 #define HANDS 4
 #define RANGE_WORDS 8
 #define WHEEL_SIZE 4096
@@ -31,7 +31,7 @@ struct graph {
     anchor tables[TABLES]; /* the first lasts as long as the graph */
     uint64_t table_expiry[TABLES];
     anchor anchors[ANCHORS];
-    pin pins[MAX_PINS];
+    pin *pins; /* the plan's number; the first BRIEF_PINS are soon undone */
     uint64_t steps, next_audit_step;
     uint8_t wheel[WHEEL_SIZE]; /* operations, each as often as its weight says */
 };

@@ -12,7 +12,7 @@ typedef struct workload {
     const char *summary;
     const char *events; /* what run_count_event() counts, or NULL */
     void (*run)(void);  /* with the collector started; NULL for the preloaded workload */
-    bool needs_fork;    /* and so not the colored mode */
+    bool needs_limit;   /* it goes on until it has used up the heap */
 } workload;
 
 /* Ends with a zeroed row. */

@@ -5,10 +5,12 @@ stress_passes = {
   'colored': ['colored', [], []],
   'colored-one-generation': ['colored', ['TINGE_GENERATIONAL=0'], []],
   'colored-chaos': ['colored', [], ['--chaos']],
+  'colored-no-limit': ['colored', [], ['--no-limit']],
   'plain': ['plain', [], []],
   'plain-one-generation': ['plain', ['TINGE_GENERATIONAL=0'], []],
   'plain-conservative': ['plain', [], ['--conservative']],
   'fixed': ['fixed', [], []],
+  'fixed-no-limit': ['fixed', [], ['--no-limit']],
   'fixed-conservative-chaos': ['fixed', [], ['--conservative', '--chaos']],
 }
 
@@ -26,7 +28,8 @@ sabotaged_stress = executable('sabotaged-stress', 'sabotage.c',
   objects: stress_programs['plain'].extract_all_objects(recursive: false),
   c_args: linked_modes['plain'],
   link_args: '-Wl,--wrap=tinge_copy_refs,--wrap=tinge_identity_hash,--wrap=tinge_root_add,'
-    + '--wrap=tinge_root_remove,--wrap=tinge_compare_exchange,--wrap=tinge_clone',
+    + '--wrap=tinge_root_remove,--wrap=tinge_compare_exchange,--wrap=tinge_clone,'
+    + '--wrap=tinge_pin,--wrap=tinge_unpin,--wrap=tinge_pinned_object,--wrap=tinge_collect_young',
   dependencies: [tingegc_static_dep, tools_common_dep])
 test('stress-can-fail', stress_test, args: ['sabotage', sabotaged_stress],
   suite: 'stress', timeout: 300)

@@ -16,6 +16,10 @@ INTERCEPT(root_add);
 INTERCEPT(root_remove);
 INTERCEPT(compare_exchange);
 INTERCEPT(clone);
+INTERCEPT(pin);
+INTERCEPT(unpin);
+INTERCEPT(pinned_object);
+INTERCEPT(collect_young);
 
 static bool breaks(const char *what)
 {
@@ -57,4 +61,29 @@ void *broken_clone(tinge_thread *t, const void *object)
     while (breaks("hang"))
         pause();
     return real_clone(t, object);
+}
+
+/* In the plain mode a pin's address is the object's own. */
+void *broken_pin(tinge_thread *t, void *object)
+{
+    return breaks("lost-pins") ? object : real_pin(t, object);
+}
+
+void broken_unpin(tinge_thread *t, void *address)
+{
+    if (!breaks("lost-pins"))
+        real_unpin(t, address);
+}
+
+void *broken_pinned_object(tinge_thread *t, void *address)
+{
+    return breaks("lost-pins") ? address : real_pinned_object(t, address);
+}
+
+/* In the fork workload, only a child calls it. */
+void broken_collect_young(tinge_thread *t)
+{
+    if (breaks("crash-in-child"))
+        (void)raise(SIGKILL);
+    real_collect_young(t);
 }

@@ -13,7 +13,8 @@ LINKED = ["graphs", "churn", "promotion", "arrays", "pins", "threads", "fibers",
           "references"]
 
 # Just enough live data for pages of all three sizes. SEED in the environment tries another.
-SMALL = ["--live", "8M", "--max-heap", "40M", "--seed", os.environ.get("SEED", "1")]
+UNLIMITED = ["--live", "8M", "--seed", os.environ.get("SEED", "1")]
+SMALL = [*UNLIMITED, "--max-heap", "40M"]
 
 
 def expect(condition, message):
@@ -41,8 +42,9 @@ def passing_report(command):
 def check_pass(program, *flags):
     """Every workload of a mode. Asking for cycles rather than time suits a loaded machine."""
     mode = program.rsplit("-", 1)[1]
-    names = [name for name in LINKED if name != "fork" or mode != "colored"]
-    report = passing_report([program, *names, *SMALL, "--seconds", "3", "--cycles", "6", *flags])
+    names = [name for name in LINKED if name != "full" or "--no-limit" not in flags]
+    sizes = UNLIMITED if "--no-limit" in flags else SMALL
+    report = passing_report([program, *names, *sizes, "--seconds", "3", "--cycles", "6", *flags])
     generational = mode != "fixed" and os.environ.get("TINGE_GENERATIONAL") != "0"
 
     expect([each["name"] for each in report["workloads"]] == names, "a workload is missing")
@@ -60,7 +62,8 @@ def check_malloc(program):
 
 
 def check_usage(program):
-    for flags, words in [(["grafs"], ["grafs", "graphs"]), (["fork"], ["fork", "plain"]),
+    for flags, words in [(["grafs"], ["grafs", "graphs"]), (["full", "--no-limit"], ["full", "--no-limit"]),
+                         ([*SMALL, "--no-limit"], ["--no-limit", "--max-heap"]),
                          (["--conservative"], ["--conservative", "plain"]),
                          (["--heap-factor", "0.5"], ["--heap-factor", "0.5"]),
                          (["--live", "64M", "--max-heap", "32M"], ["--live", "32"]),
@@ -78,6 +81,14 @@ def check_usage(program):
     expect(done.returncode == 0 and done.stdout.startswith("seed 77, plain mode") and
            "heap of 32.0 MiB" in done.stdout and done.stdout.endswith(" 0 faults\n"),
            f"the table reads\n{done.stdout}{done.stderr}")
+
+    # The live data would not fit the limit in the environment.
+    done = run([program, "graphs", "--no-limit", "--live", "12M", "--seconds", "0.1", "--json"],
+               TINGE_MAX_HEAP="8M")
+    expect(done.returncode == 0, f"with no limit it gave\n{done.stderr}")
+    report = json.loads(done.stdout)
+    expect(report["no_limit"] and " --no-limit " in report["workloads"][0]["replay"] and
+           report["workloads"][0]["peak_committed_bytes"] > 11 << 20, f"the report is {report}")
 
 
 def check_sabotage(program):
@@ -97,6 +108,11 @@ def check_sabotage(program):
             again = run([program, *replay[replay.index("stress") + 1:]], SABOTAGE=sabotage)
             expect(again.returncode == 1 and again.stdout.split("\n")[0] == done.stdout.split("\n")[0],
                    f"the replay gave\n{again.stdout}{again.stderr}")
+
+    for workload, sabotage in [("pins", "lost-pins"), ("fork", "crash-in-child")]:
+        done = run([program, workload, *command[2:]], SABOTAGE=sabotage)
+        expect(done.returncode == 1 and re.search(f"{workload} (differed|crashed) after", done.stderr),
+               f"{sabotage} gave\n{done.stdout}{done.stderr}")
 
 
 if __name__ == "__main__":
