@@ -1,5 +1,6 @@
 #include "heap/page_holes.h"
 
+#include "base/clock.h"
 #include "heap/page_pool.h"
 #include "telemetry/counters.h"
 
@@ -33,4 +34,25 @@ void tinge_pages_remove_holes(size_t bytes)
 size_t tinge_pages_hole_bytes(void)
 {
     return atomic_load_explicit(&hole_bytes, memory_order_relaxed);
+}
+
+void tinge_pages_give_hollow(tinge_addr start)
+{
+    size_t granule = tinge_granule_of(start);
+
+    tinge_pool_lock_for_transit();
+    while (tinge_pool.collapsing || tinge_pool.forks)
+        tinge_pool_await();
+    TINGE_CHECK(entry(granule)->state == TINGE_GRANULE_USED,
+                "granule %zu was given back while not in use", granule);
+    tinge_ledger_set(&tinge_pool.ledger, granule, TINGE_GRANULE_MOVING);
+    tinge_pool_begin_transit();
+    bool gone = tinge_pool_discard(granule, 1);
+
+    tinge_lock_acquire(&tinge_pool.lock);
+    if (gone)
+        tinge_pool_vacate(granule);
+    else
+        tinge_pool_cache(granule, tinge_now_ns());
+    tinge_pool_end_transit();
 }

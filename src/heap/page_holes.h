@@ -6,7 +6,7 @@
 #ifndef TINGE_HEAP_PAGE_HOLES_H
 #define TINGE_HEAP_PAGE_HOLES_H
 
-#include <stddef.h>
+#include "heap/address.h"
 
 /* Holes are removed as they are used again, and before their granule is given back. Both take the
  * page allocator's lock. */
@@ -14,5 +14,9 @@ void tinge_pages_add_holes(size_t bytes);
 void tinge_pages_remove_holes(size_t bytes);
 
 size_t tinge_pages_hole_bytes(void);
+
+/* Gives back a used granule that was mostly holes, and uncommits it. In the cache it would count in
+ * full, so the committed heap would grow as its last objects died. */
+void tinge_pages_give_hollow(tinge_addr start);
 
 #endif

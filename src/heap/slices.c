@@ -90,17 +90,14 @@ static void keep_small(granule *holed)
     atomic_fetch_add_explicit(&granules_kept_small, holed->kept_small, memory_order_relaxed);
 }
 
-/* No lock: no slice of these is taken or listed. */
-static void give_granules(uintptr_t start, size_t bytes)
+/* No lock: the granule is about to be given back, so none of its slices is taken or listed. */
+static void allow_huge(granule *freed)
 {
-    for (uintptr_t at = start; at < start + bytes; at += TINGE_GRANULE_BYTES) {
-        if (!granule_at(at)->kept_small)
-            continue;
-        tinge_sys_advise(at, TINGE_GRANULE_BYTES, MADV_HUGEPAGE);
-        granule_at(at)->kept_small = false;
-        atomic_fetch_sub_explicit(&granules_kept_small, 1, memory_order_relaxed);
-    }
-    tinge_pages_give((tinge_addr){ start }, bytes);
+    if (!freed->kept_small)
+        return;
+    tinge_sys_advise(slice_address(freed, 0), TINGE_GRANULE_BYTES, MADV_HUGEPAGE);
+    freed->kept_small = false;
+    atomic_fetch_sub_explicit(&granules_kept_small, 1, memory_order_relaxed);
 }
 
 static void set_holes(granule *changed, uint64_t holes)
@@ -190,11 +187,13 @@ static void give_part(uintptr_t start, size_t bytes, contents held)
     set_free(to, whole ? 0 : to->free | mask);
     tinge_lock_release(&slices.lock);
 
-    if (whole)
-        give_granules(slice_address(to, 0), TINGE_GRANULE_BYTES);
-    /* A cached granule counts in full, so the committed heap would grow as its objects died. */
-    if (whole && hollow)
-        tinge_pages_uncommit(tinge_pages_committed_bytes() - TINGE_GRANULE_BYTES, 0);
+    if (!whole)
+        return;
+    allow_huge(to);
+    if (hollow)
+        tinge_pages_give_hollow((tinge_addr){ slice_address(to, 0) });
+    else
+        tinge_pages_give((tinge_addr){ slice_address(to, 0) }, TINGE_GRANULE_BYTES);
 }
 
 static void give_run(tinge_run run)
@@ -206,8 +205,10 @@ static void give_run(tinge_run run)
 
     if (run.start < whole_start)
         give_part(run.start, whole_start - run.start, held);
+    for (uintptr_t at = whole_start; at < whole_end; at += TINGE_GRANULE_BYTES)
+        allow_huge(granule_at(at));
     if (whole_start < whole_end)
-        give_granules(whole_start, whole_end - whole_start);
+        tinge_pages_give((tinge_addr){ whole_start }, whole_end - whole_start);
     if (whole_end < end)
         give_part(whole_end, end - whole_end, held);
 }

@@ -1,6 +1,7 @@
 #include "collect/sweep.h"
 #include "heap/fixed_space.h"
 #include "heap/page_alloc.h"
+#include "heap/page_holes.h"
 #include "heap/reserve.h"
 #include "os/memory.h"
 #include "os/settings.h"
@@ -290,6 +291,30 @@ Test(fixed, trimming_gives_back_the_pages_around_survivors)
                   COUNT / ONE_IN * tinge_kernel_page_bytes());
     for (size_t i = 0; i < COUNT; i += ONE_IN)
         cr_assert(is_filled(blocks[i], BYTES, 9));
+}
+
+Test(fixed, a_trimmed_granule_is_not_cached_when_its_last_block_goes)
+{
+    enum { COUNT = 8192, BYTES = 1024, ONE_IN = 256 };
+    static void *blocks[COUNT];
+
+    for (size_t i = 0; i < COUNT; i++)
+        blocks[i] = tinge_fixed_alloc(cache, BYTES, 16);
+    tinge_fixed_cache_flush(cache);
+    for (size_t i = 0; i < COUNT; i++)
+        if (i % ONE_IN)
+            tinge_fixed_free(NULL, block_of(blocks[i]));
+    tinge_fixed_trim();
+    tinge_pages_uncommit(0, 0);
+    cr_assert_geq(tinge_pages_committed_bytes(), (size_t)COUNT * BYTES);
+    cr_assert_eq(tinge_pages_committed_bytes() - tinge_pages_hole_bytes(),
+                 COUNT / ONE_IN * tinge_kernel_page_bytes());
+
+    for (size_t i = 0; i < COUNT; i += ONE_IN)
+        tinge_fixed_free(NULL, block_of(blocks[i]));
+    tinge_fixed_trim();
+    cr_assert_eq(tinge_pages_hole_bytes(), 0);
+    cr_assert_eq(tinge_pages_committed_bytes(), 0);
 }
 
 enum { TRADERS = 4, TRADE_SLOTS = 512 };
