@@ -5,7 +5,7 @@
 #include "common/array.h"
 #include "report/pages.h"
 
-#define MOST_COLUMNS 12
+#define MOST_COLUMNS 16
 #define MOST_NINES 5
 #define MOST_PERCENTILES 64
 
@@ -33,6 +33,8 @@ static const figure cost_columns[] = {
     { "PSS at the end", "pss_bytes", UNIT_BYTES },
     { 0 },
 };
+
+_Static_assert(sizeof cost_columns / sizeof *cost_columns <= MOST_COLUMNS, "the widest table fits");
 
 static const figure headlines[] = {
     { "Wall time of the window", "window.wall_ns", UNIT_TIME },
