@@ -13,6 +13,7 @@ core_sources += files(
   'page.c',
   'page_alloc.c',
   'page_fork.c',
+  'page_holes.c',
   'page_pool.c',
   'page_upkeep.c',
   'reserve.c',

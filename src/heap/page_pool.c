@@ -1,6 +1,7 @@
 #include "heap/page_pool.h"
 
 #include "heap/commit.h"
+#include "heap/page_holes.h"
 #include "heap/tables.h"
 #include "heap/views.h"
 #include "os/memory.h"
@@ -11,7 +12,8 @@ tinge_page_pool tinge_pool;
 
 static size_t memory_behind(size_t granules)
 {
-    return tinge_min(granules, tinge_pool.limit - tinge_pool.stretch) * TINGE_GRANULE_BYTES;
+    return tinge_min(granules * TINGE_GRANULE_BYTES - tinge_pages_hole_bytes(),
+                     (tinge_pool.limit - tinge_pool.stretch) * TINGE_GRANULE_BYTES);
 }
 
 void tinge_pool_unlock(void)

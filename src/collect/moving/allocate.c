@@ -199,7 +199,7 @@ static size_t cut(tinge_context *context, piece wanted, tinge_shape shape, tinge
     }
 }
 
-/* The driver may make the thread wait, so it is told before the size of the hole is known. */
+/* The throttle may make the thread wait, so it is told before the size of the hole is known. */
 static size_t pay_and_cut(tinge_context *context, tinge_page_kind kind, tinge_shape shape,
                           tinge_addr *start)
 {

@@ -4,6 +4,7 @@
 #include "arch.h"
 #include "base/sys.h"
 #include "heap/commit.h"
+#include "heap/page_holes.h"
 
 /* Below this, each size has a list. From there on, each power of two has. */
 #define EXACT_SHIFT 8
@@ -149,6 +150,13 @@ static bool populate(const tinge_page *page)
     return true;
 }
 
+static void set_discarded(tinge_page *page, size_t bytes)
+{
+    tinge_pages_remove_holes(page->holes.discarded_bytes);
+    tinge_pages_add_holes(bytes);
+    page->holes.discarded_bytes = bytes;
+}
+
 /* Takes back what was discarded. False if the kernel refuses. */
 static bool restore(tinge_page *page)
 {
@@ -157,7 +165,7 @@ static bool restore(tinge_page *page)
     allow_huge(page);
     if (!populate(page))
         return false;
-    page->holes.discarded_bytes = 0;
+    set_discarded(page, 0);
     return true;
 }
 
@@ -226,7 +234,7 @@ void tinge_holes_discard(tinge_page *page)
             bytes += discard(hole_at(page, at));
     if (bytes) {
         keep_small(page);
-        holes->discarded_bytes = bytes;
+        set_discarded(page, bytes);
     }
     tinge_lock_release(&holes->lock);
 }
@@ -237,5 +245,5 @@ void tinge_holes_give_up(tinge_page *page)
     if (tinge_heap.is_file)
         restore(page);
     allow_huge(page);
-    page->holes.discarded_bytes = 0;
+    set_discarded(page, 0);
 }
