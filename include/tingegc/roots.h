@@ -66,8 +66,8 @@ TINGE_API void tinge_root_remove(tinge_thread *t, tinge_ref *slot);
  * one. The object's slots may be used through that address. In the colored mode the address is not
  * itself an object pointer: it differs from `object`, and must not be stored in a slot.
  *
- * In every mode `object` must point to the object's start. A pin holds back the compaction of the
- * object's whole page. */
+ * In every mode `object` must point to the object's start. A pin holds that object alone: its
+ * neighbours still move, and the space around it is reused. */
 TINGE_API void *tinge_pin(tinge_thread *t, void *object);
 TINGE_API void tinge_unpin(tinge_thread *t, void *address);
 

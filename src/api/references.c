@@ -1,6 +1,5 @@
 /* references.c: the calls of tingegc/references.h, but for ephemerons. */
 #include "api/caller.h"
-#include "collect/references/exiting.h"
 #include "collect/references/finalizers.h"
 #include "collect/references/finals.h"
 #include "collect/references/queue.h"
@@ -37,6 +36,10 @@ static tinge_reference *create(tinge_context *context, tinge_reference_kind kind
     tinge_thread *t = &context->handle;
 
     TINGE_FRAME(t, referent, queue, payload);
+    if (kind == TINGE_FINAL && !tinge_finals_prepare()) {
+        errno = ENOMEM;
+        return NULL;
+    }
     tinge_throttle_reference(context->carrier, kind == TINGE_FINAL);
 
     tinge_reference *reference =
@@ -164,7 +167,6 @@ tinge_reference *tinge_finalizer_add(tinge_thread *t, void *object, tinge_finali
     TINGE_CHECK(finalizer, "%s: the finalizer is NULL", __func__);
     if (tinge_is_pointer((uintptr_t)object))
         tinge_object_argument(object, __func__);
-    tinge_exiting_watch_thread();
     if (!tinge_finalizers_prepare()) {
         errno = ENOMEM;
         return NULL;

@@ -1,6 +1,7 @@
 /* thread.c: the calls of tingegc/thread.h. */
 #include "api/caller.h"
 #include "api/fork.h"
+#include "collect/references/exiting.h"
 #include "os/sanitizer.h"
 #include "threads/ranges.h"
 
@@ -94,6 +95,7 @@ tinge_thread *tinge_attach(void)
         return tinge_current();
     TINGE_CHECK(!tinge_self, "tinge_attach: the calling thread is already attached");
 
+    tinge_exiting_watch_thread();
     if (!ending.exists)
         create_exit_key();
     if (!ending.exists || pthread_setspecific(ending.key, &ending) != 0 ||

@@ -114,8 +114,12 @@ static void find_room(size_t bytes)
     tinge_driver_concede();
 }
 
-static void keep_within_goal(tinge_mutator *mutator, size_t bytes)
+void tinge_throttle_admit(tinge_mutator *mutator, size_t bytes)
 {
+    if (bytes > TINGE_CONSULT_BYTES) {
+        tinge_gauge_large_object(bytes);
+        tinge_driver_consult(mutator);
+    }
     if (TINGE_LIKELY(!is_full(bytes)) || !may_wait(mutator))
         return;
 
@@ -129,21 +133,18 @@ static void keep_within_goal(tinge_mutator *mutator, size_t bytes)
     tinge_unblock(mutator);
 }
 
-void tinge_throttle_allocation(tinge_mutator *mutator, size_t bytes)
+void tinge_throttle_charge(tinge_mutator *mutator, size_t bytes)
 {
     /* Relaxed, as every counter is. */
     uint64_t before =
         __atomic_fetch_add(&tinge_counts.total.allocated_bytes, bytes, __ATOMIC_RELAXED);
     size_t every = tinge_config.collect_every_bytes;
 
-    if (bytes > TINGE_CONSULT_BYTES)
-        tinge_gauge_large_object(bytes);
     if (every && before / every != (before + bytes) / every)
         force_cycle(mutator, (before + bytes) / every);
     if (before / TINGE_CONSULT_BYTES != (before + bytes) / TINGE_CONSULT_BYTES)
         tinge_driver_consult(mutator);
     tinge_pacer_wait(mutator, bytes);
-    keep_within_goal(mutator, bytes);
 }
 
 /* Only a step: no young cycle runs while old pages are evacuated, which may take long. */
@@ -171,5 +172,5 @@ void tinge_throttle_reference(tinge_mutator *mutator, bool is_final)
             tinge_backlog_keep_step(mutator, 2 * FINALS_A_STEP);
     }
     if (TINGE_UNLIKELY(tinge_driver_room().external_is_full))
-        keep_within_goal(mutator, 0);
+        tinge_throttle_admit(mutator, 0);
 }

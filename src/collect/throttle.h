@@ -3,14 +3,23 @@
  * Pacing does that in small steps. A thread that reaches the goal all the same waits for cycles,
  * and for finalizers unless it is one that runs them.
  *
- * Both calls are for a running thread, and are safepoints unless its latch is disabled. */
+ * The calls are for a running thread, and are safepoints unless its latch is disabled. */
 #ifndef TINGE_COLLECT_THROTTLE_H
 #define TINGE_COLLECT_THROTTLE_H
 
 #include "threads/mutator.h"
 
-/* Counts `bytes` that the thread is about to take, and starts a cycle if one is due. */
-void tinge_throttle_allocation(tinge_mutator *mutator, size_t bytes);
+/* Waits until the goal has room for `bytes`, which the thread is about to take. */
+void tinge_throttle_admit(tinge_mutator *mutator, size_t bytes);
+
+/* Counts `bytes` as allocated, starts a cycle if one is due, and paces the thread. */
+void tinge_throttle_charge(tinge_mutator *mutator, size_t bytes);
+
+static inline void tinge_throttle_allocation(tinge_mutator *mutator, size_t bytes)
+{
+    tinge_throttle_admit(mutator, bytes);
+    tinge_throttle_charge(mutator, bytes);
+}
 
 /* Before a reference is made. Memory outside the heap is released through one, and may grow much
  * faster than the heap does. */

@@ -154,6 +154,7 @@ bool tinge_take_blocks(tinge_mutator *mutator, tinge_block_order order, bool *ze
                         .agent = tinge_fixed_agent_of(mutator),
                         .order = order };
 
+    tinge_throttle_admit(mutator, order.count * order.block_bytes);
     need.own = own_source(need.agent);
     /* The last is for a thread that could not wait for a cycle to open the reserve. */
     bool taken =
@@ -164,7 +165,7 @@ bool tinge_take_blocks(tinge_mutator *mutator, tinge_block_order order, bool *ze
     /* Only now is it known how much was had, and the director's count must never go down. The
      * blocks are not in use yet, so a cycle that passes meanwhile leaves them alone. */
     if (taken)
-        tinge_throttle_allocation(mutator, need.agent->taken_count * order.block_bytes);
+        tinge_throttle_charge(mutator, need.agent->taken_count * order.block_bytes);
     *zeroed = need.zeroed;
     return taken;
 }

@@ -46,9 +46,15 @@ static void watch(void)
 {
     static _Thread_local bool is_watched;
 
-    if (!is_watched)
+    if (is_watched)
+        return;
+
+    /* The C library aborts if it cannot allocate its record, so one that size is made free. */
+    void *volatile record = malloc(4 * sizeof(void *));
+    is_watched = record != NULL;
+    free(record);
+    if (is_watched)
         __cxa_thread_atexit_impl(thread_ends_or_exits, NULL, &__dso_handle);
-    is_watched = true;
 }
 
 static void prepare(void)

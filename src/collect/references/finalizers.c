@@ -14,6 +14,7 @@
 
 #define SCRUB_BYTES (2 * TINGE_KIB)
 #define CLOSING_LOOK_NS (50 * TINGE_US)
+#define MEMORY_LOOK_NS (10 * TINGE_MS)
 
 /* On the stack of a thread that is running a finalizer. */
 typedef struct run {
@@ -137,9 +138,10 @@ size_t tinge_finalizers_run_due(tinge_context *context, uint64_t deadline_ns)
 
 static void *default_thread_main(void *unused)
 {
-    tinge_mutator *mutator = tinge_mutator_attach();
+    tinge_mutator *mutator;
 
-    TINGE_CHECK(mutator, "there is no memory to attach the finalizer thread");
+    while (!(mutator = tinge_mutator_attach()))
+        tinge_sleep_ns(MEMORY_LOOK_NS);
     pthread_setname_np(pthread_self(), "tinge-finalizer");
     is_default_thread = true;
     for (;;)
@@ -185,13 +187,13 @@ static bool ensure_default_thread(void)
 bool tinge_finalizers_prepare(void)
 {
     lock();
-    if (!finalizers.has_roots) {
-        tinge_root_set_add(&tinge_global_roots, (uintptr_t)&finalizers.queue.first);
-        tinge_root_set_add(&tinge_global_roots, (uintptr_t)&finalizers.queue.last);
-    }
-    finalizers.has_roots = true;
+    bool has_roots =
+        finalizers.has_roots ||
+        (tinge_root_set_try_add(&tinge_global_roots, (uintptr_t)&finalizers.queue.first) &&
+         tinge_root_set_try_add(&tinge_global_roots, (uintptr_t)&finalizers.queue.last));
+    finalizers.has_roots = has_roots;
     unlock();
-    return ensure_default_thread() || !tinge_config.finalizer_thread;
+    return has_roots && (ensure_default_thread() || !tinge_config.finalizer_thread);
 }
 
 void tinge_finalizers_make_due(const tinge_weak_worker *worker, tinge_final *final)

@@ -6,7 +6,7 @@
 static struct {
     tinge_lock lock;
     tinge_ref newest;
-    bool is_root;
+    _Atomic bool is_root;
     _Atomic uint64_t added, removed; /* read without the lock */
 } registry;
 
@@ -25,15 +25,21 @@ void tinge_finals_count(uint64_t *added, uint64_t *registered)
     *registered = *added - removed;
 }
 
+bool tinge_finals_prepare(void)
+{
+    if (atomic_load(&registry.is_root))
+        return true;
+    if (!tinge_root_set_try_add(&tinge_global_roots, (uintptr_t)&registry.newest))
+        return false;
+    atomic_store(&registry.is_root, true);
+    return true;
+}
+
 void tinge_finals_add(tinge_context *context, tinge_final *final)
 {
     tinge_accessor who = { context, NULL };
 
     tinge_lock_acquire(&registry.lock);
-    if (!registry.is_root)
-        tinge_root_set_add(&tinge_global_roots, (uintptr_t)&registry.newest);
-    registry.is_root = true;
-
     tinge_final *older = tinge_accessor_load(who, &registry.newest);
     if (older)
         tinge_accessor_store(who, &older->newer, final);

@@ -7,6 +7,9 @@
 
 #include "collect/references/reference.h"
 
+/* Call before adding one. False if out of memory. */
+bool tinge_finals_prepare(void);
+
 void tinge_finals_add(tinge_context *context, tinge_final *final);
 
 /* It does nothing for one that has been removed before. */
