@@ -51,6 +51,27 @@ static void sweep_task(unsigned worker, void *unused)
         tinge_chaos_point();
 }
 
+/* Only its own size class can use a span's free blocks, so a program that has moved on to other
+ * sizes would hold them for ever. Room is unwanted if the program has allocated half as much as it
+ * has in use without taking from it. Cycles are no measure of that, since they may run back to
+ * back. */
+static void give_back_idle_memory(tinge_sweep_totals swept)
+{
+    static size_t last_kept_bytes, since_trim_bytes;
+    size_t before_bytes = swept.kept_bytes + swept.reclaimed_bytes;
+    size_t fullest_bytes = tinge_max(before_bytes, tinge_fixed_used_bytes());
+    size_t needed_bytes = fullest_bytes + tinge_pages_hole_bytes();
+    size_t idle_bytes = tinge_max(tinge_pages_used_bytes(), needed_bytes) - needed_bytes;
+
+    since_trim_bytes += before_bytes - tinge_min(last_kept_bytes, before_bytes);
+    last_kept_bytes = swept.kept_bytes;
+    if (idle_bytes > tinge_max(fullest_bytes / 2, LEAST_IDLE_BYTES) &&
+        since_trim_bytes >= fullest_bytes / 2) {
+        tinge_fixed_trim_unwanted();
+        since_trim_bytes = 0;
+    }
+}
+
 static void sweep(tinge_cycle_report *report)
 {
     tinge_trace_phase(TINGE_OLD, "sweep");
@@ -59,20 +80,11 @@ static void sweep(tinge_cycle_report *report)
 
     tinge_sweep_totals totals = tinge_sweep_finish();
     tinge_take_review_reserve();
+    give_back_idle_memory(totals);
     tinge_count(&tinge_counts.total.reclaimed_bytes, totals.reclaimed_bytes);
     tinge_count(&tinge_counts.generations[TINGE_OLD].reclaimed_bytes, totals.reclaimed_bytes);
     report->examined_bytes = totals.kept_bytes + totals.reclaimed_bytes;
     tinge_hold_at(TINGE_OLD, TINGE_HOLD_SWEPT);
-}
-
-/* Only its own size class can use a span's free blocks, so a program that has moved on to other
- * sizes would hold them for ever. `fullest_bytes` is what it had in use before the sweep. */
-static void give_back_idle_memory(size_t fullest_bytes)
-{
-    size_t allowed_bytes = fullest_bytes + tinge_max(fullest_bytes / 8, LEAST_IDLE_BYTES);
-
-    if (tinge_pages_used_bytes() > allowed_bytes + tinge_pages_hole_bytes())
-        tinge_fixed_trim_unwanted();
 }
 
 void tinge_fixed_collect(const tinge_cycle_plan *plan)
@@ -89,6 +101,5 @@ void tinge_fixed_collect(const tinge_cycle_plan *plan)
     tinge_fixed_verify_marked_heap();
     tinge_fixed_release();
     sweep(&report);
-    give_back_idle_memory(report.examined_bytes);
     tinge_driver_ended(TINGE_OLD, &report);
 }

@@ -72,8 +72,12 @@ Test(sparse, a_program_at_rest_gives_the_pages_back_unasked)
 
 Test(sparse, cycles_give_back_the_pages_of_a_size_that_is_no_longer_asked_for)
 {
-    for (int cycle = 0; cycle < 2; cycle++) {
-        new_list(30000);
+    for (int cycle = 0; cycle < 4; cycle++)
+        tinge_collect(self);
+    cr_assert_eq(tinge_pages_hole_bytes(), 0, "the program has had no chance to use them");
+
+    for (size_t bytes = 0; bytes < 2 * FILLED_BYTES; bytes += TINGE_MIB) {
+        new_list(TINGE_MIB / 32);
         tinge_collect(self);
     }
     cr_assert_geq(tinge_pages_hole_bytes(), FILLED_BYTES / 8 * 7);
