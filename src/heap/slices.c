@@ -3,8 +3,10 @@
  * SLICES-LIMIT  The heap's limit is on memory, not on granules, or a few scattered spans could
  *               make a heap full. Taken slices stay within it, and when granules go beyond it,
  *               free slices are given back to the system to make up for that.
- * SLICES-SMALL  A granule with holes is kept on small pages until all of it is free. Otherwise the
- *               kernel would make a huge page of it again in the background, and so fill them. */
+ * SLICES-SMALL  A granule that is mostly holes, or has some inside its spans, is kept on small
+ *               pages until all of it is free. Otherwise the kernel would make a huge page of it
+ *               again in the background, and so fill them. That can cost two mappings, which a few
+ *               free slices, such as those after a large block, are not worth. */
 #include "heap/slices.h"
 
 #include "base/sys.h"
@@ -325,12 +327,13 @@ void tinge_slices_punch(uintptr_t start, size_t bytes)
 
 static void trim_granule(granule *trimmed, uint64_t chosen)
 {
+    if (bytes_in(chosen | trimmed->holes) > TINGE_GRANULE_BYTES / 2)
+        keep_small(trimmed);
     for (uint64_t resident; (resident = chosen & ~trimmed->holes) != 0;) {
         /* Some slice is in use, so the run of ones ends within the word or at its top. */
         unsigned first = (unsigned)__builtin_ctzll(resident);
         size_t bytes = (size_t)__builtin_ctzll(~(resident >> first)) * TINGE_SLICE_BYTES;
 
-        keep_small(trimmed);
         tinge_slices_discard(slice_address(trimmed, first), bytes);
         set_holes(trimmed, trimmed->holes | mask_of(slice_address(trimmed, first), bytes));
     }
