@@ -94,8 +94,16 @@ int tinge_set_heap_limits(tinge_thread *t, size_t max_bytes, size_t soft_max_byt
     tinge_settings_fill(&wanted, &machine);
     if (apply_limits(mutator, &wanted))
         return 0;
-    collect(mutator, TINGE_CYCLE_FULL);
-    if (apply_limits(mutator, &wanted))
+
+    /* The first cycle frees none of what was allocated as it began. */
+    tinge_driver_close_in(wanted.max_heap_bytes / 2);
+    bool fits = false;
+    for (int cycles = 0; cycles < 2 && !fits; cycles++) {
+        collect(mutator, TINGE_CYCLE_FULL);
+        fits = apply_limits(mutator, &wanted);
+    }
+    tinge_driver_close_in(0);
+    if (fits)
         return 0;
     tinge_warn("%s: the heap holds %zu MiB, which is more than %zu", __func__,
                tinge_pages_used_bytes() / TINGE_MIB, wanted.max_heap_bytes / TINGE_MIB);

@@ -75,16 +75,16 @@ static size_t old_target_bytes(const tinge_director *director)
     const tinge_cycle_history *old = &director->cycles[TINGE_OLD];
 
     /* What the last cycle could not compact away is no reason for another. */
-    return tinge_max(tinge_heap_target_bytes(old->live_bytes, old->share),
+    return tinge_max(tinge_heap_target_bytes(old->live_bytes, old->share) +
+                         director->sampled.root_bytes / 4,
                      old_bytes(&old->at_end) + old->live_bytes / 4 + TINGE_GRANULE_BYTES);
 }
 
-/* Each young cycle reads all the roots. */
 static size_t least_young_bytes(const tinge_director *director, const tinge_heap_view *heap)
 {
     size_t bytes = tinge_min(LEAST_YOUNG_BYTES, tinge_director_aim(director, heap) / 8);
 
-    return tinge_max(tinge_max(bytes, 2 * heap->root_bytes), TINGE_GRANULE_BYTES);
+    return tinge_max(bytes, TINGE_GRANULE_BYTES);
 }
 
 /* The budget, within the room that the old generation leaves. */
@@ -181,8 +181,9 @@ static void resize_young(tinge_director *director, const tinge_heap_view *heap)
 {
     double share = director->cycles[TINGE_YOUNG].share;
     size_t budget = director->young_budget_bytes;
-    size_t most = tinge_min(tinge_director_aim(director, heap),
-                            tinge_max(4 * LEAST_YOUNG_BYTES, old_bytes(heap)));
+    size_t most =
+        tinge_min(tinge_director_aim(director, heap),
+                  tinge_max(4 * LEAST_YOUNG_BYTES, old_bytes(heap)) + 2 * heap->root_bytes);
 
     if (share > YOUNG_SHARE_HIGH)
         budget += budget / 2;
@@ -231,8 +232,8 @@ void tinge_director_ended(tinge_director *director, tinge_generation_id generati
 {
     tinge_cycle_history *history = &director->cycles[generation];
     uint64_t duration_ns = heap->now_ns - history->at_start.now_ns;
-    double share =
-        (double)report->work_ns / fmax((double)history->interval_ns, (double)duration_ns + 1);
+    uint64_t cost_ns = report->work_ns + (heap->heal_ns - history->at_start.heal_ns);
+    double share = (double)cost_ns / fmax((double)history->interval_ns, (double)duration_ns + 1);
 
     estimate(&history->duration_ns, (double)duration_ns);
     estimate(&history->work_ns, (double)report->work_ns);

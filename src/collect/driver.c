@@ -338,6 +338,13 @@ void tinge_driver_limits_changed(void)
     consult_and_unlock();
 }
 
+void tinge_driver_close_in(size_t bytes)
+{
+    tinge_lock_acquire(&driver.lock);
+    driver.director.goal.closing_bytes = bytes;
+    consult_and_unlock();
+}
+
 tinge_selection_advice tinge_driver_advise_selection(void)
 {
     tinge_lock_acquire(&driver.lock);
@@ -604,6 +611,7 @@ void tinge_driver_after_fork(bool in_child)
         for (tinge_cycle_kind kind = TINGE_CYCLE_YOUNG; kind < TINGE_CYCLE_KINDS; kind++)
             driver.demanded[kind] = NULL;
         driver.wished = TINGE_CYCLE_NONE;
+        driver.director.goal.closing_bytes = 0;
         driver.started = false;
         driver.awaiters = 0;
         driver.suspenders = 1;

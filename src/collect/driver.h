@@ -39,6 +39,9 @@ void tinge_driver_concede(void);
 /* Takes the limits and the factor from the settings again. */
 void tinge_driver_limits_changed(void);
 
+/* Holds the program below a limit that is about to be set, until this is called with 0. */
+void tinge_driver_close_in(size_t bytes);
+
 /* Has the director look at the heap now. */
 void tinge_driver_reconsider(void);
 

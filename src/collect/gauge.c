@@ -38,6 +38,7 @@ tinge_heap_view tinge_gauge_read(void)
     tinge_heap_view heap = {
         .now_ns = tinge_now_ns(),
         .allocated_bytes = tinge_count_read(&tinge_counts.total.allocated_bytes),
+        .heal_ns = tinge_count_read(&tinge_counts.total.heal_total_ns),
         .marked_bytes = tinge_less(marked_bytes, READ(gauge.marks[TINGE_OLD].waiting_bytes)),
         .root_bytes = READ(tinge_threads.count) * BYTES_A_THREAD + tinge_stack_roots_bytes(),
         .largest_bytes = tinge_max(READ(gauge.largest_bytes), READ(gauge.earlier_largest_bytes)),

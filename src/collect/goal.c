@@ -27,13 +27,14 @@ static size_t live_bytes(const tinge_goal *goal, const tinge_heap_view *heap)
 
 size_t tinge_goal_ceiling(const tinge_goal *goal, const tinge_heap_view *heap)
 {
+    size_t most_bytes = tinge_min(goal->closing_bytes ?: SIZE_MAX, goal->limits.hard_bytes);
+
     if (goal->limits.factor <= 0)
-        return goal->limits.hard_bytes;
+        return most_bytes;
 
     size_t bytes =
         BASE_BYTES - RELOCATION_BYTES + scaled(goal->limits.factor, live_bytes(goal, heap));
-    return tinge_min(tinge_max(bytes, goal->least_bytes) & ~(TINGE_GRANULE_BYTES - 1),
-                     goal->limits.hard_bytes);
+    return tinge_min(tinge_max(bytes, goal->least_bytes) & ~(TINGE_GRANULE_BYTES - 1), most_bytes);
 }
 
 /* The cycles that free it cost as much as the heap's live data, so that buys room too. */

@@ -28,6 +28,7 @@ typedef struct tinge_final_counts {
 typedef struct tinge_heap_view {
     uint64_t now_ns;
     uint64_t allocated_bytes; /* ever */
+    uint64_t heal_ns;         /* that threads have ever spent on their locals */
     size_t used_bytes;
     size_t young_bytes;
     size_t marked_bytes;  /* by the old mark that is running, as far as they count; or 0 */
@@ -49,7 +50,8 @@ typedef struct tinge_goal {
     tinge_limits limits;
     size_t live_bytes; /* the most of late: a peak fades */
     uint64_t live_ns;
-    size_t least_bytes; /* of the ceiling, since a full cycle could not get under it */
+    size_t closing_bytes; /* a lower hard limit that is about to be set, or 0 */
+    size_t least_bytes;   /* of the ceiling, since a full cycle could not get under it */
 
     size_t external_live_bytes;
     /* Set from the end of an old cycle until the finalizers that it found have run. */

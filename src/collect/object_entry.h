@@ -18,6 +18,9 @@
 /* Nor this. It stands for the slots that a large marked object's trace function has yet to find. */
 #define TINGE_TRACED_PART (TINGE_WAKING_PART - 1)
 
+/* Nor this. The offset is any address inside an object, which a moving heap has yet to find. */
+#define TINGE_INTERIOR_PART (TINGE_TRACED_PART - 1)
+
 TINGE_ALWAYS_INLINE tinge_mark_entry tinge_entry_for(tinge_addr object)
 {
     return tinge_addr_to_offset(object).bytes;

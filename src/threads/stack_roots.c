@@ -5,13 +5,17 @@
 
 #include <stdlib.h>
 
+#define STACK_PREFETCH_BYTES (4 * TINGE_KIB)
 #define COPY_WORDS (4 * TINGE_KIB / sizeof(uintptr_t))
 
 /* A stack holds the sanitizers' red zones, and a blocked thread writes to it as it is read. */
 #define READS_RAW_STACK __attribute__((no_sanitize("address", "thread")))
 
-/* A frame is healed twice in every cycle, young or old, and on the program's time. */
-#define BYTES_A_FRAME 256
+/* A frame is healed twice in every cycle, young or old, and on the program's time. In a stack too
+ * deep for the cache, that takes as long as allocating a few hundred bytes. */
+#define BYTES_A_FRAME 64
+#define SHALLOW_BYTES (4096 * BYTES_A_FRAME)
+#define BYTES_A_DEEP_FRAME 2560
 
 static _Atomic size_t all_bytes; /* relaxed: it only counts */
 
@@ -40,25 +44,42 @@ static void visit_local(tinge_local *local, bool never_immediate, tinge_local_fn
         visit(local, argument);
 }
 
-void tinge_context_each_local(tinge_context *context, tinge_local_fn *visit, void *argument)
+/* Returns what it read, as tinge_stack_roots_bytes() counts. */
+TINGE_ALWAYS_INLINE size_t visit_locals(tinge_context *context, const size_t *left,
+                                        tinge_local_fn *visit, void *argument)
 {
     size_t bytes = 0;
 
-    for (const tinge_frame *frame = context->handle.frames_; frame; frame = frame->outer_) {
+    for (const tinge_frame *frame = context->handle.frames_; frame && *left;
+         frame = frame->outer_) {
         tinge_local *const *variables = (tinge_local *const *)(frame + 1);
 
+        __builtin_prefetch((const void *)((uintptr_t)frame + STACK_PREFETCH_BYTES));
+        __builtin_prefetch(
+            (const void *)((uintptr_t)frame + STACK_PREFETCH_BYTES + TINGE_CACHE_LINE_BYTES));
         TINGE_CHECK(frame->count_ <= 16 && frame->outer_ != frame,
                     "the frames are unbalanced: one was left by longjmp without "
                     "tinge_frames_restore()");
         for (uint32_t i = 0; i < frame->count_; i++)
             visit_local(variables[i], frame->unaligned_ >> (frame->count_ - 1 - i) & 1, visit,
                         argument);
-        bytes += BYTES_A_FRAME;
+        bytes += bytes < SHALLOW_BYTES ? BYTES_A_FRAME : BYTES_A_DEEP_FRAME;
     }
-    for (const tinge_range *range = context->ranges; range; range = range->next_)
+    for (const tinge_range *range = context->ranges; range && *left; range = range->next_)
         for (void **word = range->begin; word < range->end; word++, bytes += sizeof *word)
             visit_local((tinge_local *)word, false, visit, argument);
-    reckon(&context->local_bytes, bytes);
+    return bytes;
+}
+
+void tinge_context_each_local(tinge_context *context, tinge_local_fn *visit, void *argument)
+{
+    reckon(&context->local_bytes, visit_locals(context, &(const size_t){ 1 }, visit, argument));
+}
+
+void tinge_context_each_local_while(tinge_context *context, const size_t *left,
+                                    tinge_local_fn *visit, void *argument)
+{
+    visit_locals(context, left, visit, argument);
 }
 
 READS_RAW_STACK static void visit_words(const tinge_local *words, size_t count,

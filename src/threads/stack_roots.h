@@ -13,6 +13,10 @@ typedef void tinge_local_fn(tinge_local *local, void *argument);
  * was registered twice is visited twice. */
 void tinge_context_each_local(tinge_context *context, tinge_local_fn *visit, void *argument);
 
+/* The same, innermost first, but it may stop once `*left` is 0. */
+void tinge_context_each_local_while(tinge_context *context, const size_t *left,
+                                    tinge_local_fn *visit, void *argument);
+
 typedef void tinge_word_fn(uintptr_t word, void *argument);
 
 /* Visits each word of a conservative stack and its registers that lies inside the heap. */

@@ -370,6 +370,7 @@ Test(director, young_cycles_interrupt_an_old_one_only_if_they_free_memory)
 {
     for (int futile = 0; futile < 2; futile++) {
         program.survival = futile ? 1 : 0.2;
+        program.ns_per_byte = futile ? 1 : 2; /* the old cycle outlasts a young generation */
         start(GIB, GIB, true, 400 * MIB);
         run_settled(20, 300);
         cr_assert_gt(seen.cycles[TINGE_OLD], 1);

@@ -321,9 +321,10 @@ static void *allocate_large(tinge_context *context, tinge_shape shape, size_t by
     bool may_block = !tinge_latch_is_disabled(context);
     tinge_addr start;
 
-    tinge_throttle_allocation(mutator, bytes);
+    tinge_throttle_admit(mutator, bytes);
     if (!tinge_supply(mutator, &need.need))
         return NULL;
+    tinge_throttle_charge(mutator, bytes);
     if (!need.extent.zeroed) {
         if (may_block)
             tinge_block(mutator);

@@ -1,4 +1,5 @@
 #include "collect/moving/flip.h"
+#include "collect/object_entry.h"
 
 #include "collect/moving/allocate.h"
 #include "collect/moving/pins.h"
@@ -6,6 +7,7 @@
 #include "collect/moving/reuse.h"
 #include "collect/moving/targets.h"
 #include "collect/moving/trace.h"
+#include "collect/object_entry.h"
 #include "heap/reserve.h"
 #include "os/settings.h"
 #include "threads/safepoint.h"
@@ -150,14 +152,28 @@ static void publish_roots(tinge_agent *agent)
             tinge_mark_feed_flush(&agent->feeds[id]);
 }
 
+/* Bad locals wait here while their objects are fetched. */
+typedef struct colored_healing {
+    tinge_agent *agent;
+    tinge_local *waiting[TINGE_PREFETCH_DEPTH];
+    size_t count;
+} colored_healing;
+
 /* A pinned address has no color, and a pointer to memory outside the heap may seem to have one. */
-static void heal_colored(tinge_local *local, void *agent)
+static bool is_bad_local(tinge_colored ref)
 {
-    tinge_colored ref = { *local };
     uintptr_t color = ref.bits & tinge_heap.all_colors;
 
-    if (!(color & tinge_mask.bad) || (color & (color - 1)) ||
-        !tinge_heap_contains(tinge_colored_strip(ref).at))
+    return (color & tinge_mask.bad) && !(color & (color - 1)) &&
+           tinge_heap_contains(tinge_colored_strip(ref).at);
+}
+
+/* One that was registered twice may be good by now. */
+static void heal_colored(tinge_local *local, tinge_agent *agent)
+{
+    tinge_colored ref = { local ? *local : 0 };
+
+    if (!is_bad_local(ref))
         return;
     TINGE_CHECK(tinge_forwarding_for(ref) || tinge_generation_at(tinge_colored_strip(ref)),
                 "a frame holds a stale pointer, %#zx: it was kept across an earlier safepoint "
@@ -166,12 +182,29 @@ static void heal_colored(tinge_local *local, void *agent)
     *local = tinge_heal(agent, ref).bits;
 }
 
+static void queue_colored(tinge_local *local, void *argument)
+{
+    colored_healing *self = argument;
+    tinge_colored ref = { *local };
+
+    if (!is_bad_local(ref))
+        return;
+
+    tinge_local **place = &self->waiting[self->count++ % TINGE_PREFETCH_DEPTH];
+    if (flip.relocating)
+        __builtin_prefetch(tinge_header_of(tinge_colored_strip(ref)));
+    heal_colored(*place, self->agent);
+    *place = local;
+}
+
 void tinge_colored_heal_locals(tinge_context *context, tinge_mutator *mutator)
 {
-    tinge_agent *agent = agent_for(mutator);
+    colored_healing self = { .agent = agent_for(mutator) };
 
-    tinge_context_each_local(context, heal_colored, agent);
-    publish_roots(agent);
+    tinge_context_each_local(context, queue_colored, &self);
+    for (size_t i = 0; i < TINGE_PREFETCH_DEPTH; i++)
+        heal_colored(self.waiting[i], self.agent);
+    publish_roots(self.agent);
 }
 
 /* The page of a word that points into a page being marked, or NULL. */
@@ -196,10 +229,15 @@ static bool mark_containing(tinge_agent *agent, tinge_addr inside)
     return true;
 }
 
-static void mark_plain(tinge_local *local, void *agent)
+/* Finding the object may take a walk through its buffer, which is left to a worker. */
+static void mark_plain(tinge_local *local, void *argument)
 {
-    if (tinge_heap_contains(*local))
-        mark_containing(agent, (tinge_addr){ *local });
+    tinge_agent *agent = argument;
+    tinge_addr inside = { *local };
+
+    if (tinge_heap_contains(inside.at) && marked_page_at(inside))
+        tinge_mark_push(&agent->feeds[tinge_generation_at(inside)->id],
+                        tinge_entry_for(inside) | TINGE_INTERIOR_PART << TINGE_ENTRY_PART_SHIFT);
 }
 
 /* A compiler may keep only a pointer to the end of an object that it is working through. */
@@ -209,10 +247,17 @@ static void mark_stack_word(uintptr_t word, void *agent)
         mark_containing(agent, (tinge_addr){ word - 1 });
 }
 
+typedef struct plain_healing {
+    tinge_agent *agent;
+    size_t tagged;
+} plain_healing;
+
 /* A plain local does not show whether it is stale, and an emptied page is reused at once. So one
  * that is registered twice must not be forwarded twice, and is tagged until all have been. */
-static void forward_plain(tinge_local *local, void *agent)
+static void forward_plain(tinge_local *local, void *argument)
 {
+    plain_healing *self = argument;
+
     if (!tinge_heap_contains(*local))
         return;
 
@@ -220,15 +265,21 @@ static void forward_plain(tinge_local *local, void *agent)
     tinge_forwarding *table = tinge_forwarding_at(flip.relocating, inside);
     tinge_addr from;
 
-    if (table && tinge_forward_find_object(table, inside, &from))
-        *local = (tinge_relocate_object(agent, table, from).at + (inside.at - from.at)) | FORWARDED;
+    if (table && tinge_forward_find_object(table, inside, &from)) {
+        *local = (tinge_relocate_object(self->agent, table, from).at + (inside.at - from.at)) |
+                 FORWARDED;
+        self->tagged++;
+    }
 }
 
-static void untag_plain(tinge_local *local, void *unused)
+static void untag_plain(tinge_local *local, void *argument)
 {
-    (void)unused;
-    if ((*local & FORWARDED) && tinge_heap_contains(*local & ~FORWARDED))
+    plain_healing *self = argument;
+
+    if ((*local & FORWARDED) && tinge_heap_contains(*local & ~FORWARDED)) {
         *local &= ~FORWARDED;
+        self->tagged--;
+    }
 }
 
 void tinge_plain_heal_locals(tinge_context *context, tinge_mutator *mutator)
@@ -236,8 +287,10 @@ void tinge_plain_heal_locals(tinge_context *context, tinge_mutator *mutator)
     tinge_agent *agent = agent_for(mutator);
 
     if (flip.relocating) {
-        tinge_context_each_local(context, forward_plain, agent);
-        tinge_context_each_local(context, untag_plain, NULL);
+        plain_healing self = { agent, 0 };
+
+        tinge_context_each_local(context, forward_plain, &self);
+        tinge_context_each_local_while(context, &self.tagged, untag_plain, &self);
     } else {
         tinge_context_each_local(context, mark_plain, agent);
         tinge_context_each_stack_word(context, mark_stack_word, agent);

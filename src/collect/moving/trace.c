@@ -94,8 +94,12 @@ TINGE_ALWAYS_INLINE void visit_slot(tinge_ref *slot, void *tracer)
 
 static void scan_part(tinge_tracer *tracer, tinge_addr object, size_t part)
 {
-    tinge_scan_later_part(tinge_weak_worker_of(tracer),
-                          &tracer->agent.feeds[tracer->generation->id], object, part, visit_slot);
+    if (part != TINGE_INTERIOR_PART)
+        tinge_scan_later_part(tinge_weak_worker_of(tracer),
+                              &tracer->agent.feeds[tracer->generation->id], object, part,
+                              visit_slot);
+    else if (tinge_page_find_object(tinge_page_of(object), object, &object))
+        tinge_keep_alive(&tracer->agent, tracer->generation, object);
 }
 
 static void scan_unusual(tinge_tracer *tracer, tinge_addr object, tinge_shape shape)
