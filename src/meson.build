@@ -3,8 +3,7 @@ if cpu == 'x86_64'
   internal_args += '-mpopcnt'
 endif
 
-core_deps = [threads_dep, math_dep, dependency('liburcu-cds'), dependency('liburcu-bp'),
-  dependency('numa')]
+core_deps = [threads_dep, math_dep, dependency('liburcu-cds'), dependency('numa')]
 
 core_sources = []
 api_sources = []

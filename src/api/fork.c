@@ -17,7 +17,6 @@
 #include "api/fork_stop.h"
 #include "collect/driver.h"
 #include "collect/references/finalizers.h"
-#include "collect/references/readers.h"
 #include "collect/supply.h"
 #include "heap/committer.h"
 #include "heap/page_alloc.h"
@@ -181,13 +180,11 @@ static void lock_heap(void)
     if (tinge_active_space->before_fork)
         tinge_active_space->before_fork();
     tinge_pages_before_fork();
-    tinge_readers_before_fork();
 }
 
 /* False if the heap did not come along. */
 static bool unlock_heap(bool in_child)
 {
-    tinge_readers_after_fork(in_child);
     bool has_heap = tinge_pages_after_fork(in_child);
     if (tinge_active_space->after_fork)
         tinge_active_space->after_fork(in_child);

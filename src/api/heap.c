@@ -96,9 +96,9 @@ int tinge_set_heap_limits(tinge_thread *t, size_t max_bytes, size_t soft_max_byt
         return 0;
 
     /* The first cycle frees none of what was allocated as it began. */
-    tinge_driver_close_in(wanted.max_heap_bytes / 2);
     bool fits = false;
     for (int cycles = 0; cycles < 2 && !fits; cycles++) {
+        tinge_driver_close_in(wanted.max_heap_bytes / 2);
         collect(mutator, TINGE_CYCLE_FULL);
         fits = apply_limits(mutator, &wanted);
     }

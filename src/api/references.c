@@ -1,11 +1,13 @@
 /* references.c: the calls of tingegc/references.h, but for ephemerons. */
 #include "api/caller.h"
+#include "collect/references/exiting.h"
 #include "collect/references/finalizers.h"
 #include "collect/references/finals.h"
 #include "collect/references/queue.h"
 #include "collect/references/readers.h"
 #include "collect/references/soft.h"
 #include "collect/throttle.h"
+#include "threads/safepoint.h"
 
 #include <errno.h>
 #include <tingegc/alloc.h>
@@ -39,6 +41,12 @@ static tinge_reference *create(tinge_context *context, tinge_reference_kind kind
     if (kind == TINGE_FINAL && !tinge_finals_prepare()) {
         errno = ENOMEM;
         return NULL;
+    }
+    if (kind == TINGE_FINAL && !queue && tinge_exiting_wants_watch(true) &&
+        !tinge_latch_is_disabled(context)) {
+        tinge_block(context->carrier);
+        tinge_exiting_watch_thread();
+        tinge_unblock(context->carrier);
     }
     tinge_throttle_reference(context->carrier, kind == TINGE_FINAL);
 

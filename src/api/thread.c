@@ -95,7 +95,8 @@ tinge_thread *tinge_attach(void)
         return tinge_current();
     TINGE_CHECK(!tinge_self, "tinge_attach: the calling thread is already attached");
 
-    tinge_exiting_watch_thread();
+    if (tinge_exiting_wants_watch(false))
+        tinge_exiting_watch_thread();
     if (!ending.exists)
         create_exit_key();
     if (!ending.exists || pthread_setspecific(ending.key, &ending) != 0 ||

@@ -199,9 +199,12 @@ static void publish_room(const tinge_heap_view *heap)
     size_t bytes = tinge_goal_ceiling(&director->goal, heap);
     bool holds = driver.automatic;
 
-    atomic_store_explicit(&driver.room.ceiling_bytes,
-                          holds && bytes < director->goal.limits.hard_bytes ? bytes : SIZE_MAX,
+    bool has_goal = holds && bytes < director->goal.limits.hard_bytes;
+    size_t unfilled_bytes = tinge_less(tinge_pages_used_bytes(), heap->used_bytes);
+
+    atomic_store_explicit(&driver.room.ceiling_bytes, has_goal ? bytes : SIZE_MAX,
                           memory_order_relaxed);
+    tinge_pages_set_goal(has_goal ? bytes + TINGE_GOAL_SPARE_BYTES + unfilled_bytes : 0);
     atomic_store_explicit(&driver.room.external_is_full,
                           holds && tinge_director_external_is_full(director, heap),
                           memory_order_relaxed);
@@ -617,6 +620,7 @@ void tinge_driver_after_fork(bool in_child)
         driver.suspenders = 1;
         tinge_pacer_after_fork();
     }
+    driver.rested = false; /* a copy of the heap fills what the last rest gave back */
     tinge_lock_release(&driver.lock);
 }
 

@@ -1,13 +1,11 @@
 #include "collect/goal.h"
 
 #include "base/clock.h"
-#include "heap/address.h"
 #include "os/memory.h"
 
 #include <math.h>
 
 #define BASE_BYTES (16 * TINGE_MIB)
-#define RELOCATION_BYTES (2 * TINGE_GRANULE_BYTES)
 
 /* Live data comes and goes in many programs, and each would be held back anew on the way up. */
 #define HALF_LIFE_NS (10 * TINGE_SECOND)
@@ -33,7 +31,7 @@ size_t tinge_goal_ceiling(const tinge_goal *goal, const tinge_heap_view *heap)
         return most_bytes;
 
     size_t bytes =
-        BASE_BYTES - RELOCATION_BYTES + scaled(goal->limits.factor, live_bytes(goal, heap));
+        BASE_BYTES - TINGE_GOAL_SPARE_BYTES + scaled(goal->limits.factor, live_bytes(goal, heap));
     return tinge_min(tinge_max(bytes, goal->least_bytes) & ~(TINGE_GRANULE_BYTES - 1), most_bytes);
 }
 

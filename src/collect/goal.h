@@ -10,11 +10,12 @@
 #ifndef TINGE_COLLECT_GOAL_H
 #define TINGE_COLLECT_GOAL_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "heap/address.h"
 
 #define TINGE_DEFAULT_HEAP_FACTOR 3.0
+
+/* From the ceiling to the goal: a page that the program has just taken, and one for relocation. */
+#define TINGE_GOAL_SPARE_BYTES (2 * TINGE_GRANULE_BYTES)
 
 /* Counts of final references. */
 typedef struct tinge_final_counts {
@@ -60,7 +61,7 @@ typedef struct tinge_goal {
     tinge_heap_view at_start;
 } tinge_goal;
 
-/* The most that the program may have in use. It leaves room in the goal for relocation. */
+/* The most that the program may have in use. */
 size_t tinge_goal_ceiling(const tinge_goal *goal, const tinge_heap_view *heap);
 
 /* How much memory outside the heap it may hold beyond `external_live_bytes`. */

@@ -80,15 +80,19 @@ static bool is_full(size_t bytes)
 static bool find_room_through(tinge_cycle_kind kind, size_t bytes)
 {
     tinge_ticket ticket = tinge_driver_ticket();
+    uint64_t awaited = tinge_finalizers_due(); /* and once more those that the cycle finds */
 
-    for (;;) {
+    for (bool finished = false;;) {
         uint32_t seen = tinge_event_read(&tinge_driver_progress);
-        bool finished = tinge_driver_has_finished(kind, ticket);
 
+        if (!finished && (finished = tinge_driver_has_finished(kind, ticket)))
+            awaited = tinge_finalizers_due();
+        tinge_gauge_large_object(bytes > TINGE_CONSULT_BYTES ? bytes : 0);
         tinge_driver_reconsider();
         if (!is_full(bytes))
             return true;
-        if (tinge_backlog_await_some())
+        if (tinge_finalizers_finished() < awaited &&
+            tinge_backlog_await_some(kind == TINGE_CYCLE_FULL))
             continue;
         if (finished)
             return false;

@@ -2,6 +2,7 @@
 
 #include "heap/cards.h"
 #include "heap/live_map.h"
+#include "heap/tables.h"
 #include "os/mix.h"
 #include "os/settings.h"
 
@@ -21,7 +22,7 @@ bool tinge_page_table_init(void)
 {
     size_t granules = tinge_granule_count();
 
-    descriptors = tinge_meta_map(granules * sizeof(tinge_page));
+    descriptors = tinge_heap_table(sizeof(tinge_page), false);
     tinge_pages = (tinge_page_table){
         .pages = tinge_meta_map(granules * sizeof(tinge_page *)),
         .states = tinge_meta_map((tinge_heap.offset_mask >> TINGE_GRANULE_SHIFT) + 1),
@@ -171,6 +172,7 @@ size_t tinge_medium_page_bytes(size_t object_bytes)
 {
     size_t bytes = tinge_max(tinge_pages_used_bytes() / 16, 4 * object_bytes);
 
+    bytes = tinge_min(bytes, tinge_pages_goal_room_bytes() / 2);
     bytes = tinge_min(bytes, tinge_min(TINGE_MEDIUM_PAGE_BYTES, tinge_config.max_heap_bytes / 16));
     return tinge_round_up(tinge_max(bytes, object_bytes), TINGE_GRANULE_BYTES);
 }

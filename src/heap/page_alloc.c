@@ -38,6 +38,14 @@ static void evict_highest(claim *run)
     }
 }
 
+/* How many of `count` more committed granules would be past the goal. */
+static size_t past_goal(size_t count)
+{
+    size_t goal = PEEK(goal);
+
+    return tinge_min(count, tinge_max(charged() + count, goal) - goal);
+}
+
 /* Marks the run as used, with as many cached granules evicted as the limit demands. */
 static verdict stake(claim *run)
 {
@@ -53,6 +61,8 @@ static verdict stake(claim *run)
 
     size_t spare = in_state(TINGE_GRANULE_CACHED) - (run->count - run->unbacked);
     run->victims = tinge_max(charged() + run->unbacked, tinge_pool.limit) - tinge_pool.limit;
+    if (PEEK(goal) && !tinge_pool.collapsing)
+        run->victims = tinge_max(run->victims, tinge_min(spare, past_goal(run->unbacked)));
     if (in_transit || run->victims > spare || (run->victims && tinge_pool.collapsing) ||
         (run->unbacked && tinge_pool.forks))
         return WAIT;

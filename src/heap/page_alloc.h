@@ -59,6 +59,12 @@ void tinge_pages_give(tinge_addr start, size_t bytes);
  * what is in the way. */
 bool tinge_pages_stretch(size_t bytes);
 
+/* Past this size, a take gives back cached granules for those that it commits. 0 is no goal. */
+void tinge_pages_set_goal(size_t bytes);
+
+/* How much more can be in use within that goal: SIZE_MAX if there is none. */
+size_t tinge_pages_goal_room_bytes(void);
+
 /* Changes the limit, to no more than the reservation. False, with no change, if more is in use. One
  * thread at a time may call it. */
 bool tinge_pages_set_limit(size_t bytes);

@@ -18,7 +18,9 @@ static bool copy_granule(size_t granule)
 {
     uintptr_t from = address_of(granule).at, to = twin.start + granule * TINGE_GRANULE_BYTES;
 
-    if (tinge_commit_populate_at(to, entry(granule)->huge) == TINGE_COMMIT_REFUSED)
+    /* Reading fills the granule's holes too, and a file's refusal would be SIGBUS. */
+    if ((tinge_heap.is_file && tinge_commit_populate_at(from, false) == TINGE_COMMIT_REFUSED) ||
+        tinge_commit_populate_at(to, entry(granule)->huge) == TINGE_COMMIT_REFUSED)
         return false;
     memcpy((void *)to, (const void *)from, TINGE_GRANULE_BYTES);
     tinge_sys_advise(to, TINGE_GRANULE_BYTES, MADV_DONTNEED);

@@ -41,6 +41,7 @@ typedef struct tinge_page_pool {
      * learns of a granule from its taker also sees the high water that the take left. */
     _Atomic size_t used, committed, high_water, huge, on_demand;
     _Atomic bool grown;
+    _Atomic size_t goal; /* in granules, or 0. Relaxed: it is only advice */
 
     side_table side_tables[MAX_SIDE_TABLES];
     _Atomic size_t side_table_count;

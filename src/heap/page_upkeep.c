@@ -148,6 +148,18 @@ size_t tinge_pages_uncommit(size_t keep_bytes, uint64_t idle_ns)
     return granules * TINGE_GRANULE_BYTES;
 }
 
+void tinge_pages_set_goal(size_t bytes)
+{
+    POST(goal, bytes / TINGE_GRANULE_BYTES);
+}
+
+size_t tinge_pages_goal_room_bytes(void)
+{
+    size_t goal = PEEK(goal), used = PEEK(used);
+
+    return goal ? (tinge_max(goal, used) - used) * TINGE_GRANULE_BYTES : SIZE_MAX;
+}
+
 /* With the lock. */
 static void set_limit(size_t granules, size_t stretch)
 {

@@ -121,7 +121,7 @@ void tinge_threads_let_process_end(void (*end)(void))
         dlerror();
 }
 
-static void uncount_thread(void)
+void tinge_thread_uncount(void)
 {
     /* The program's last thread may have gone while one of ours was starting another. */
     if (!library_thread_count || atomic_fetch_sub(library_thread_count, 1) != 1)
@@ -155,7 +155,7 @@ bool tinge_thread_spawn(const char *name, void (*run)(void *), void *argument)
     if (error)
         return_launch(plan);
     else
-        uncount_thread();
+        tinge_thread_uncount();
     errno = saved_errno;
     return !error;
 }

@@ -17,6 +17,9 @@ bool tinge_thread_spawn(const char *name, void (*run)(void *), void *argument);
  * is NULL. It may call malloc. */
 void tinge_threads_let_process_end(void (*end)(void));
 
+/* Does that for a thread just made with pthread_create, which must never end. It may exit. */
+void tinge_thread_uncount(void);
+
 /* Whether the calling thread was started by tinge_thread_spawn(). */
 bool tinge_thread_is_ours(void);
 

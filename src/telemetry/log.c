@@ -77,15 +77,23 @@ void tinge_log_enable(bool enabled)
     atomic_store_explicit(&enabled_at_us, enabled ? now_us() : 0, memory_order_relaxed);
 }
 
+/* Asked this way, the process's own locks conflict too. */
+static bool has_record_locks(int descriptor)
+{
+    struct flock any = { .l_type = F_WRLCK };
+
+    return TINGE_SYS(SYS_fcntl, descriptor, F_OFD_GETLK, &any) == 0 && any.l_type != F_UNLCK;
+}
+
 /* The program may replace descriptor 2 between a check and a write, so both go through a copy, if
- * there is a number to spare. It is checked before that too, since closing a copy of one of the
- * program's files would drop the program's record locks on it. */
+ * there is a number to spare. Closing a copy would drop the program's record locks on the file, so
+ * none is made of another file, or of one that has such locks. */
 static void write_if_stderr_is(uint64_t file, const char *bytes, size_t length)
 {
     if (file == NO_FILE || identity_of(STDERR_FILENO) != file)
         return;
 
-    int copy = tinge_copy_descriptor_aside(STDERR_FILENO);
+    int copy = has_record_locks(STDERR_FILENO) ? -1 : tinge_copy_descriptor_aside(STDERR_FILENO);
     int descriptor = copy >= 0 ? copy : STDERR_FILENO;
     uint64_t copied = identity_of(descriptor);
 

@@ -91,9 +91,11 @@ void tinge_mutators_after_fork(void)
 {
     for (tinge_mutator *mutator = tinge_threads.mutators, *next; mutator; mutator = next) {
         next = mutator->next;
-        if (mutator == tinge_self)
+        if (mutator == tinge_self) {
             mutator->thread_id = gettid();
-        else
+        } else {
+            mutator->own->lock = (tinge_lock){ 0 }; /* a thread that ends takes it while blocked */
             delist(mutator);
+        }
     }
 }

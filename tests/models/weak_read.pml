@@ -20,7 +20,7 @@ bool mark_completed;
 bool unsettled = true;
 bool marks_recycled;
 
-bool in_section, in_old_section; /* liburcu's read section, and whether a grace period awaits it */
+bool in_section, in_old_section; /* a read of an unsettled slot, and whether a handshake awaits it */
 bool in_call;                    /* a read is no safepoint */
 bool strongly_marked, saw_null;  /* for the checks alone */
 

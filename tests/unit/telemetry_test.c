@@ -109,13 +109,14 @@ Test(log, leaves_no_descriptor_open_and_needs_none_to_spare)
     ASSERT_HAS(captured(), "second");
 }
 
-Test(log, starts_without_dropping_a_record_lock_on_stderr)
+Test(log, starts_and_writes_without_dropping_a_record_lock_on_stderr)
 {
     struct flock lock = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
 
     cr_assert_eq(fcntl(STDERR_FILENO, F_SETLK, &lock), 0);
     tinge_log_bind_stderr();
     tinge_log_enable(true);
+    tinge_warn("and writes");
 
     /* Unlike F_GETLK, this sees the process's own record locks. */
     cr_assert_eq(fcntl(STDERR_FILENO, F_OFD_GETLK, &lock), 0);

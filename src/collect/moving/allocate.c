@@ -302,8 +302,9 @@ static void *allocate_shared(tinge_context *context, tinge_page_kind kind, tinge
         begin_buffer(context, start, bytes);
         return allocate_in_buffer(context, shape);
     }
-    /* After a poll, a worker could call the trace function before the program has set its tag. */
-    if (shape.type->trace) {
+    /* After a poll, a worker could call the trace function before the program has set its tag.
+     * Or it could discover a reference, which is small, and comes here for a hole. */
+    if (shape.type->trace || shape.payload_bytes <= TINGE_SMALL_OBJECT_BYTES) {
         memset(tinge_addr_pointer(start), 0, bytes);
         return begin_block(start, shape);
     }

@@ -140,13 +140,10 @@ static bool populate(const tinge_page *page)
 {
     size_t first = tinge_granule_of(page->start);
 
-    for (size_t granule = first; granule < first + page->bytes / TINGE_GRANULE_BYTES; granule++) {
+    for (size_t granule = first; granule < first + page->bytes / TINGE_GRANULE_BYTES; granule++)
         if (tinge_commit_populate_at(tinge_heap.base + granule * TINGE_GRANULE_BYTES, false) ==
             TINGE_COMMIT_REFUSED)
             return false;
-        if (tinge_pages_are_huge())
-            tinge_commit_collapse(granule);
-    }
     return true;
 }
 
@@ -157,13 +154,14 @@ static void set_discarded(tinge_page *page, size_t bytes)
     page->holes.discarded_bytes = bytes;
 }
 
-/* Takes back what was discarded. False if the kernel refuses. */
+/* Takes back what was discarded. False if the kernel refuses a file's pages, which would otherwise
+ * be SIGBUS. Other memory comes as it is touched, since the caller may be holding up a pause. */
 static bool restore(tinge_page *page)
 {
     if (!page->holes.discarded_bytes)
         return true;
     allow_huge(page);
-    if (!populate(page))
+    if (tinge_heap.is_file && !populate(page))
         return false;
     set_discarded(page, 0);
     return true;
@@ -239,11 +237,9 @@ void tinge_holes_discard(tinge_page *page)
     tinge_lock_release(&holes->lock);
 }
 
-/* A cached granule is used without asking the kernel, whose refusal of a file's page is SIGBUS. */
 void tinge_holes_give_up(tinge_page *page)
 {
-    if (tinge_heap.is_file)
-        restore(page);
+    restore(page);
     allow_huge(page);
     set_discarded(page, 0);
 }

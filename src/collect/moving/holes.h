@@ -28,7 +28,8 @@ static inline size_t tinge_holes_bound_bytes(const tinge_page *page)
 /* Gives the memory of the holes to the kernel, until the next cut. */
 void tinge_holes_discard(tinge_page *page);
 
-/* Before any of a page's granules are given back: undoes what that left behind. */
+/* Before any of a page's granules are given back, or objects slide into its holes: undoes what that
+ * left behind. */
 void tinge_holes_give_up(tinge_page *page);
 
 #endif

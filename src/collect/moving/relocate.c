@@ -402,16 +402,16 @@ static void evacuate_page(tinge_agent *agent, tinge_forwarding *table)
     bool emptied = table->held_bytes == live_bytes || copy_the_rest(&self);
 
     close_page(table);
+    if (!table->held_bytes || !emptied)
+        tinge_holes_give_up(self.page);
     if (table->held_bytes) {
         compact_in_place(&self);
         table->left_young = table->promotes_all && !emptied && self.stay_color != tinge_old->good;
         offer_holes(&self, emptied);
     } else if (!emptied) {
-        tinge_holes_give_up(self.page);
         compact_in_place(&self);
         tinge_targets_offer(self.to, self.page);
     } else {
-        tinge_holes_give_up(self.page);
         tinge_page_free(self.page);
     }
     end_moving(&self);

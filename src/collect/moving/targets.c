@@ -18,13 +18,16 @@ static target *target_for(tinge_destination to)
     return &targets[to.node][to.age][to.kind];
 }
 
-/* A medium page has room for a few objects like this one, if that much can be had. */
+/* A medium page has room for a few objects like this one, if that much can be had. Past the
+ * goal, as at the limit, pages are compacted in place instead. */
 static bool take_page(tinge_destination to, size_t object_bytes, tinge_extent *extent)
 {
     tinge_page_request least = { .bytes = tinge_round_up(object_bytes, TINGE_GRANULE_BYTES),
                                  .node = to.node };
     tinge_page_request roomy = { .bytes = tinge_medium_page_bytes(object_bytes), .node = to.node };
 
+    if (least.bytes > tinge_pages_goal_room_bytes())
+        return false;
     roomy.leave_bytes = roomy.bytes;
     return (to.kind == TINGE_PAGE_MEDIUM && tinge_pages_take(roomy, extent)) ||
            tinge_pages_take(least, extent);

@@ -66,28 +66,39 @@ static uint64_t choose_patience(void)
     return tinge_min(LEAST_PATIENCE_NS << backlog.doublings, MOST_PATIENCE_NS);
 }
 
+static bool is_in_respite(void)
+{
+    return tinge_now_ns() < backlog.respite_end_ns;
+}
+
+static bool await_briefly(uint64_t count)
+{
+    uint64_t patience_ns = choose_patience();
+
+    if (await_finished(count, patience_ns))
+        return true;
+    backlog.finished_before_respite = tinge_finalizers_finished();
+    backlog.respite_end_ns = tinge_now_ns() + RESPITE_PATIENCES * patience_ns;
+    return false;
+}
+
 void tinge_backlog_keep_step(tinge_mutator *mutator, unsigned count)
 {
-    if (tinge_finalizers_backlog() <= FEW_DUE || !tinge_backlog_can_be_awaited())
+    if (tinge_finalizers_backlog() <= FEW_DUE || !tinge_backlog_can_be_awaited() || is_in_respite())
         return;
 
     uint64_t start_ns = tinge_now_ns();
-    if (start_ns < backlog.respite_end_ns)
-        return;
-
-    uint64_t patience_ns = choose_patience();
     tinge_block(mutator);
-    if (!await_finished(count, patience_ns)) {
-        backlog.finished_before_respite = tinge_finalizers_finished();
-        backlog.respite_end_ns = tinge_now_ns() + RESPITE_PATIENCES * patience_ns;
-    }
+    await_briefly(count);
     tinge_count_delay(TINGE_DELAY_PACE, start_ns, tinge_now_ns());
     tinge_unblock(mutator);
 }
 
-bool tinge_backlog_await_some(void)
+bool tinge_backlog_await_some(bool is_patient)
 {
-    return tinge_backlog_can_be_awaited() && await_finished(1, MOST_PATIENCE_NS);
+    if (!tinge_backlog_can_be_awaited())
+        return false;
+    return is_patient ? await_finished(1, MOST_PATIENCE_NS) : !is_in_respite() && await_briefly(1);
 }
 
 void tinge_backlog_await_all(tinge_mutator *mutator)

@@ -11,8 +11,9 @@
  * finished. A safepoint. */
 void tinge_backlog_keep_step(tinge_mutator *mutator, unsigned count);
 
-/* For a blocked thread that is short of memory. False if none is due, or none finishes. */
-bool tinge_backlog_await_some(void);
+/* For a blocked thread that is short of memory. False if none is due, or none finishes: soon,
+ * or for a patient thread at all. */
+bool tinge_backlog_await_some(bool is_patient);
 
 /* For a running thread that the heap has refused: waits for all that are due. A safepoint. */
 void tinge_backlog_await_all(tinge_mutator *mutator);

@@ -3,27 +3,23 @@
  * again. For an exit from a thread that is not watched, there is an ordinary handler. */
 #include "collect/references/exiting.h"
 
-#include "base/clock.h"
 #include "base/sys.h"
 #include "collect/references/finalizers.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-/* How long a finalizer that has begun is given to finish. */
-#define EXIT_PATIENCE_NS TINGE_SECOND
-#define THREAD_END_PATIENCE_NS (10 * TINGE_MS)
-
 /* What C++ registers a thread-local object's destructor with. */
 int __cxa_thread_atexit_impl(void (*destroy)(void *), void *object, void *module);
 extern __attribute__((visibility("hidden"))) void *__dso_handle;
 
 static pthread_key_t ending_key;
-static bool has_key;
+static _Atomic bool has_key;
+static _Thread_local bool is_first_thread, is_watched;
 
 static void close_for_exit(void)
 {
-    tinge_finalizers_close(EXIT_PATIENCE_NS);
+    tinge_finalizers_close(true);
 }
 
 static void open_again(void *unused)
@@ -36,16 +32,14 @@ static void open_again(void *unused)
 static void thread_ends_or_exits(void *unused)
 {
     (void)unused;
-    if (tinge_thread_id() == tinge_process_id())
+    if (is_first_thread)
         close_for_exit();
-    else if (has_key && pthread_setspecific(ending_key, &ending_key) == 0)
-        tinge_finalizers_close(THREAD_END_PATIENCE_NS);
+    else if (pthread_setspecific(ending_key, &ending_key) == 0)
+        tinge_finalizers_close(false);
 }
 
 static void watch(void)
 {
-    static _Thread_local bool is_watched;
-
     if (is_watched)
         return;
 
@@ -68,11 +62,18 @@ void tinge_exiting_watch_thread(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
     pthread_once(&once, prepare);
-    watch();
+    if (has_key)
+        watch();
+}
+
+bool tinge_exiting_wants_watch(bool adds_finalizer)
+{
+    return has_key ? !is_watched : adds_finalizer;
 }
 
 __attribute__((constructor)) static void watch_first_thread(void)
 {
-    if (tinge_thread_id() == tinge_process_id())
+    is_first_thread = tinge_thread_id() == tinge_process_id();
+    if (is_first_thread)
         watch();
 }

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "collect/references/queue.h"
 #include "os/settings.h"
+#include "os/thread.h"
 #include "threads/root_set.h"
 #include "threads/safepoint.h"
 
@@ -14,6 +15,10 @@
 
 #define SCRUB_BYTES (2 * TINGE_KIB)
 #define CLOSING_LOOK_NS (50 * TINGE_US)
+/* How long a finalizer that has begun is given to finish. */
+#define EXIT_PATIENCE_NS TINGE_SECOND
+#define THREAD_END_PATIENCE_NS (10 * TINGE_MS)
+
 #define MEMORY_LOOK_NS (10 * TINGE_MS)
 
 /* On the stack of a thread that is running a finalizer. */
@@ -34,6 +39,7 @@ static struct {
     _Atomic uint64_t finished;
     _Atomic uint64_t begun; /* `taken`, or one more while that is about to be */
     _Atomic unsigned closers;
+    _Atomic bool is_exiting; /* a closer is known never to open them again */
     _Atomic bool has_thread;
     _Atomic bool had_runner; /* of the program's own */
     tinge_event fell_due;
@@ -53,14 +59,14 @@ static void unlock(void)
     tinge_lock_release(&finalizers.queue.lock);
 }
 
-/* The next one that is numbered below `end`, or NULL. */
-static tinge_final *begin_run(tinge_context *context, uint64_t end, run *record)
+/* The next one that is numbered below `end`, or NULL. One that is awaited begins though closed. */
+static tinge_final *begin_run(tinge_context *context, uint64_t end, bool is_awaited, run *record)
 {
     tinge_reference *next = NULL;
 
     lock();
     atomic_store(&finalizers.begun, finalizers.taken + (finalizers.taken < end));
-    if (atomic_load(&finalizers.closers) && !has_closed) {
+    if (atomic_load(&finalizers.closers) && !has_closed && !is_awaited) {
         atomic_store(&finalizers.begun, finalizers.taken);
     } else if (finalizers.taken < end) {
         next = tinge_queue_remove_first((tinge_accessor){ context, NULL }, &finalizers.queue);
@@ -92,12 +98,13 @@ __attribute__((noinline)) static void count_running(int change)
 }
 
 /* Returns how many ran. It is not inlined, so that its frame is gone when its caller sleeps. */
-__attribute__((noinline)) static size_t run_below(tinge_context *context, uint64_t end)
+__attribute__((noinline)) static size_t run_below(tinge_context *context, uint64_t end,
+                                                  bool is_awaited)
 {
     size_t count = 0;
     run record;
 
-    for (tinge_final *final; (final = begin_run(context, end, &record));) {
+    for (tinge_final *final; (final = begin_run(context, end, is_awaited, &record));) {
         void *object = tinge_active_space->weak->read(context, &final->reference.referent);
 
         if (tinge_weak_clear(&final->reference.referent)) {
@@ -127,7 +134,7 @@ size_t tinge_finalizers_run_due(tinge_context *context, uint64_t deadline_ns)
         atomic_store(&finalizers.had_runner, true);
     for (;;) {
         uint32_t seen = tinge_event_read(&finalizers.fell_due);
-        size_t count = run_below(context, atomic_load(&finalizers.due));
+        size_t count = run_below(context, atomic_load(&finalizers.due), false);
 
         if (tinge_threads.conservative)
             scrub_stack();
@@ -177,9 +184,12 @@ static bool ensure_default_thread(void)
         return false;
     if (!atomic_load(&finalizers.has_thread)) {
         lock();
-        if (!atomic_load(&finalizers.has_thread))
-            atomic_store(&finalizers.has_thread, spawn_default_thread());
+        bool is_new = !atomic_load(&finalizers.has_thread) && spawn_default_thread();
+        if (is_new)
+            atomic_store(&finalizers.has_thread, true);
         unlock();
+        if (is_new)
+            tinge_thread_uncount();
     }
     return atomic_load(&finalizers.has_thread);
 }
@@ -244,12 +254,12 @@ void tinge_finalizers_await_due(tinge_context *context)
 
     /* Such a caller would wait for itself, or for another that is waiting for it. */
     bool inside = is_inside_finalizer(context);
-    bool helps = inside || has_closed || !ensure_default_thread();
+    bool helps = inside || !ensure_default_thread();
     for (;;) {
         uint32_t seen = tinge_event_read(&finalizers.one_finished);
 
-        if (helps)
-            run_below(context, end);
+        if (helps || has_closed || atomic_load(&finalizers.is_exiting))
+            run_below(context, end, true);
         if (inside || have_finished_below(end))
             return;
         tinge_wait_blocked(context->carrier, &finalizers.one_finished, seen, TINGE_FOREVER);
@@ -285,33 +295,41 @@ bool tinge_finalizers_fall_to_caller(void)
 
 bool tinge_finalizers_have_runner(void)
 {
-    return !atomic_load(&finalizers.closers) &&
+    return !has_closed &&
            (atomic_load(&finalizers.has_thread) || atomic_load(&finalizers.had_runner));
 }
 
-/* Either a run that is beginning sees the closer, or the closer sees that run. */
-void tinge_finalizers_close(uint64_t patience_ns)
+/* As a thread ends, its frames and ranges may be in stack that has been reused. */
+static bool can_block(tinge_mutator *self)
 {
-    if (has_closed)
-        return;
+    return self && !self->in_blocking_region && tinge_mutator_context(self) == self->own &&
+           !tinge_latch_is_disabled(self->own) && !self->own->handle.frames_ && !self->own->ranges;
+}
+
+/* Either a run that is beginning sees the closer, or the closer sees that run. */
+void tinge_finalizers_close(bool is_exiting)
+{
+    if (!has_closed)
+        atomic_fetch_add(&finalizers.closers, 1);
     has_closed = true;
-    atomic_fetch_add(&finalizers.closers, 1);
+    if (is_exiting && atomic_exchange(&finalizers.is_exiting, true))
+        return;
+    if (is_exiting)
+        tinge_event_signal(&finalizers.one_finished);
 
-    uint64_t deadline_ns = tinge_now_ns() + patience_ns;
-    uint64_t begun = atomic_load(&finalizers.begun);
-    tinge_mutator *self = tinge_self;
-    bool blocks =
-        self && !self->in_blocking_region && !tinge_latch_is_disabled(tinge_mutator_context(self));
+    uint64_t deadline_ns =
+        tinge_now_ns() + (is_exiting ? EXIT_PATIENCE_NS : THREAD_END_PATIENCE_NS);
+    bool blocks = can_block(tinge_self);
 
-    if (tinge_finalizers_finished() + running_here >= begun)
+    if (tinge_finalizers_finished() + running_here >= atomic_load(&finalizers.begun))
         return;
     if (blocks)
-        tinge_block(self);
+        tinge_block(tinge_self);
     while (tinge_finalizers_finished() + running_here < atomic_load(&finalizers.begun) &&
            tinge_now_ns() < deadline_ns)
         tinge_sleep_ns(CLOSING_LOOK_NS);
     if (blocks)
-        tinge_unblock(self);
+        tinge_unblock(tinge_self);
 }
 
 void tinge_finalizers_open(void)
@@ -342,4 +360,5 @@ void tinge_finalizers_after_fork(void)
     atomic_store(&finalizers.has_thread, is_default_thread);
     atomic_store(&finalizers.had_runner, has_run_some && !is_default_thread);
     atomic_store(&finalizers.closers, has_closed);
+    atomic_store(&finalizers.is_exiting, has_closed && atomic_load(&finalizers.is_exiting));
 }

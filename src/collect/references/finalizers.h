@@ -29,9 +29,10 @@ bool tinge_finalizers_fall_to_caller(void);
 /* Whether some thread can be expected to run those that are due. */
 bool tinge_finalizers_have_runner(void);
 
-/* From the first of these until the second, none begins unless the calling thread asks to run it.
- * The first waits a while for those that have begun, and is a safepoint. */
-void tinge_finalizers_close(uint64_t patience_ns);
+/* From the first of these until the second, none begins unless the calling thread asks to run it,
+ * or the process is exiting and some thread waits for it. The first waits a while for those that
+ * have begun, and may be a safepoint. */
+void tinge_finalizers_close(bool is_exiting);
 void tinge_finalizers_open(void);
 
 /* In a forked child, before the threads that were left behind are forgotten. */

@@ -1,8 +1,8 @@
 /* readers.h: the program's reads of weak slots, which race with the workers that settle them.
  *
  * From mark end until its slot is settled, a referent may be dead or have a stale address. No pause
- * is coming to wait for a thread that is looking at one, so it does so in a liburcu read section.
- * At any other time a read needs none. */
+ * is coming to wait for a thread that is looking at one, so the cycle waits with a handshake: a
+ * read has no safepoint in it. */
 #ifndef TINGE_COLLECT_REFERENCES_READERS_H
 #define TINGE_COLLECT_REFERENCES_READERS_H
 
@@ -26,9 +26,5 @@ void tinge_readers_set_unsettled(tinge_generation_id generation, bool unsettled)
 
 /* Returns once no thread is using what a weak slot held before the call. */
 void tinge_readers_await(void);
-
-/* Around fork, with the world stopped. */
-void tinge_readers_before_fork(void);
-void tinge_readers_after_fork(bool in_child);
 
 #endif

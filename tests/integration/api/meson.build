@@ -1,5 +1,5 @@
 # One set of sources, built in each mode.
-api_test_sources = files('access_test.c', 'conservative_test.c', 'fibers_test.c',
+api_test_sources = files('access_test.c', 'conservative_test.c', 'exit_test.c', 'fibers_test.c',
   'fork_handlers_test.c', 'fork_test.c', 'goal_test.c', 'inspect_test.c', 'misuse_test.c',
   'objects_test.c', 'options_test.c', 'roots_test.c', 'thread_end_test.c', 'threads_test.c')
 
