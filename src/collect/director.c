@@ -141,18 +141,23 @@ void tinge_director_observe(tinge_director *director, const tinge_heap_view *hea
 
 /* A dead old cell of a queue keeps the young ones after it alive. They are promoted, and the last
  * is the next dead old cell. An old cycle that promotes nothing ends that. It costs the survivors
- * another mark, so it is tried only when nearly all is promoted only to die, and ever more seldom
- * while it does not help. */
-static void consider_holding_young(tinge_director *director)
+ * another mark, so it is tried only when what is promoted dies, and ever more seldom while it does
+ * not help. No young cycle runs meanwhile, so those must be futile, or there must be room. */
+static void consider_holding_young(tinge_director *director, const tinge_heap_view *heap)
 {
-    director->holds_young = director->generational && director->old_was_fleeting &&
-                            director->promotion > FUTILE_PROMOTION &&
+    double eden = director->rate.mean * director->cycles[TINGE_OLD].work_ns.mean;
+    bool is_cheap =
+        director->promotion > FUTILE_PROMOTION ||
+        2 * eden < (double)tinge_less(tinge_director_aim(director, heap), old_bytes(heap));
+
+    director->holds_young = director->generational && director->old_was_fleeting && is_cheap &&
                             director->holds_skipped++ >= director->holds_to_skip;
 }
 
 static void judge_hold(tinge_director *director, const tinge_cycle_report *report)
 {
-    bool has_helped = report->live_bytes < report->examined_bytes / 4;
+    bool has_helped =
+        (double)report->live_bytes < director->promotion * (double)report->examined_bytes / 4;
 
     director->is_judging_hold = false;
     director->holds_skipped = 0;
@@ -170,7 +175,7 @@ void tinge_director_began(tinge_director *director, tinge_generation_id generati
     else if (tinge_director_is_idle(director, heap))
         director->idle_cycles++;
     if (generation == TINGE_OLD)
-        consider_holding_young(director);
+        consider_holding_young(director, heap);
     director->external_low_bytes[generation] = heap->external_bytes;
     history->interval_ns = heap->now_ns - history->at_start.now_ns;
     history->at_start = *heap;

@@ -251,7 +251,7 @@ BUGS = [
         "shape.header |= TINGE_HEADER_UNBUILT;", "",
         ZEROING, "zeroing/an_object_that_moves_meanwhile_is_not_scanned_and_ends_up_clear"),
     Bug("zeroing-shows-an-unset-tag", "src/collect/moving/allocate.c",
-        "if (shape.type->trace) {", "if (false) {",
+        "if (shape.type->trace ||", "if (false ||",
         ZEROING, "zeroing/no_cycle_gets_hold_of_a_traced_object_before_its_tag_is_set"),
     Bug("request-lost-while-disabled", "src/api/thread.c",
         "if (earlier != TINGE_LATCH_DISABLED) tinge_latch_rearm(context->carrier);",
