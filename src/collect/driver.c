@@ -200,11 +200,10 @@ static void publish_room(const tinge_heap_view *heap)
     bool holds = driver.automatic;
 
     bool has_goal = holds && bytes < director->goal.limits.hard_bytes;
-    size_t unfilled_bytes = tinge_less(tinge_pages_used_bytes(), heap->used_bytes);
 
     atomic_store_explicit(&driver.room.ceiling_bytes, has_goal ? bytes : SIZE_MAX,
                           memory_order_relaxed);
-    tinge_pages_set_goal(has_goal ? bytes + TINGE_GOAL_SPARE_BYTES + unfilled_bytes : 0);
+    tinge_pages_set_goal(has_goal ? bytes + TINGE_GOAL_SPARE_BYTES : 0);
     atomic_store_explicit(&driver.room.external_is_full,
                           holds && tinge_director_external_is_full(director, heap),
                           memory_order_relaxed);

@@ -21,7 +21,7 @@ static struct {
         _Atomic size_t strong_bytes;  /* the part of that marked before finals; or SIZE_MAX */
         _Atomic size_t waiting_bytes; /* for finalizers, and yet counted as marked */
     } marks[2];
-    _Atomic size_t bytes_a_final;
+    _Atomic size_t bytes_a_final, pinned_young_bytes;
     _Atomic size_t largest_bytes, earlier_largest_bytes;
     _Atomic uint64_t finalized_external_bytes;
 } gauge;
@@ -39,6 +39,7 @@ tinge_heap_view tinge_gauge_read(void)
         .now_ns = tinge_now_ns(),
         .allocated_bytes = tinge_count_read(&tinge_counts.total.allocated_bytes),
         .heal_ns = tinge_count_read(&tinge_counts.total.heal_total_ns),
+        .pinned_young_bytes = READ(gauge.pinned_young_bytes),
         .marked_bytes = tinge_less(marked_bytes, READ(gauge.marks[TINGE_OLD].waiting_bytes)),
         .root_bytes = READ(tinge_threads.count) * BYTES_A_THREAD + tinge_stack_roots_bytes(),
         .largest_bytes = tinge_max(READ(gauge.largest_bytes), READ(gauge.earlier_largest_bytes)),
@@ -92,6 +93,11 @@ void tinge_gauge_finals_end(tinge_generation_id generation, uint64_t count)
     ADD(gauge.marks[generation].waiting_bytes, bytes);
     SET(gauge.marks[generation].strong_bytes, SIZE_MAX);
     SET(gauge.bytes_a_final, bytes / tinge_max(count, 1));
+}
+
+void tinge_gauge_pinned_young(size_t bytes)
+{
+    SET(gauge.pinned_young_bytes, bytes);
 }
 
 void tinge_gauge_large_object(size_t bytes)

@@ -28,6 +28,9 @@ size_t tinge_gauge_waiting_bytes(void);
 /* An object of that size is about to be made. */
 void tinge_gauge_large_object(size_t bytes);
 
+/* A young relocation has left this much in place for pins, where no old mark will find it. */
+void tinge_gauge_pinned_young(size_t bytes);
+
 /* These return the external bytes as they were before. */
 size_t tinge_gauge_external_add(size_t bytes);
 size_t tinge_gauge_external_remove(size_t bytes);

@@ -20,7 +20,7 @@ static size_t scaled(double factor, size_t bytes)
 static size_t live_bytes(const tinge_goal *goal, const tinge_heap_view *heap)
 {
     return tinge_max(tinge_max(goal->live_bytes, heap->marked_bytes), heap->largest_bytes) +
-           heap->root_bytes;
+           heap->pinned_young_bytes + heap->root_bytes;
 }
 
 size_t tinge_goal_ceiling(const tinge_goal *goal, const tinge_heap_view *heap)

@@ -2,9 +2,9 @@
  *
  *     goal = a small base + factor * live
  *
- * GOAL-EXACT  Only what an old mark has reached counts as live, with the stacks and ranges that a
- *             cycle must read. What a young mark kept does not, for a dead object's card may have
- *             kept it. Nor does what waits for a finalizer, inside the heap or outside it.
+ * GOAL-EXACT  Only what an old mark has reached or a pin holds is live, with the stacks and ranges
+ * that a cycle must read. What a young mark kept does not, for a dead object's card may have kept
+ * it. Nor does what waits for a finalizer, inside the heap or outside it.
  *
  * A goal is never a reason for ENOMEM. If a full cycle cannot meet it, it is raised. */
 #ifndef TINGE_COLLECT_GOAL_H
@@ -32,6 +32,7 @@ typedef struct tinge_heap_view {
     uint64_t heal_ns;         /* that threads have ever spent on their locals */
     size_t used_bytes;
     size_t young_bytes;
+    size_t pinned_young_bytes;
     size_t marked_bytes;  /* by the old mark that is running, as far as they count; or 0 */
     size_t root_bytes;    /* of stacks and ranges */
     size_t largest_bytes; /* the largest object since the last old cycle began */

@@ -5,6 +5,7 @@
  * A page with holes (reuse.h) is shared like any other, and is taken before a free one. */
 #include "collect/moving/allocate.h"
 
+#include "collect/goal.h"
 #include "collect/moving/agent.h"
 #include "collect/moving/reuse.h"
 #include "collect/supply.h"
@@ -92,6 +93,9 @@ static bool find_room(tinge_need *need, size_t leave_bytes)
         return true;
     if (find_holes(self, tinge_nursery(), 0) ||
         (tinge_reuse_old_comes_first() && find_holes(self, tinge_old, 0)))
+        return true;
+    if (tinge_pages_goal_room_bytes() < TINGE_GOAL_SPARE_BYTES &&
+        find_holes(self, tinge_young, TINGE_ANY_AGE))
         return true;
     if ((self->kind == TINGE_PAGE_MEDIUM &&
          take_granules(self, tinge_medium_page_bytes(self->least_bytes), leave_bytes)) ||

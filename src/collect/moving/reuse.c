@@ -2,6 +2,7 @@
  * while it is blocked, and so across pauses. Such a thread takes no lock here. */
 #include "collect/moving/reuse.h"
 
+#include "collect/gauge.h"
 #include "collect/moving/holes.h"
 #include "collect/moving/trace.h"
 
@@ -30,6 +31,7 @@ typedef struct pool {
 
     size_t count_at_mark; /* the entries past `count` and up to this were withdrawn */
     size_t carried;
+    size_t stayed_bytes; /* on the pages that were carried or offered since the last mark start */
     _Atomic size_t withdrawn_bound_bytes;
 } pool;
 
@@ -81,6 +83,7 @@ void tinge_reuse_offer(tinge_page *page, bool bare)
               bare && free_bytes > page->bytes / 2);
     self->free_bytes += free_bytes;
     self->offered_bytes += free_bytes;
+    self->stayed_bytes += bare ? page->bytes - free_bytes : 0;
     self->count++;
     /* The more such pages there are, the longer it is until the next can be added. */
     if (reuse.promoting && self == &reuse.pools[TINGE_OLD] &&
@@ -230,7 +233,7 @@ static void withdraw(pool *self, const tinge_generation *generation)
     size_t count = self->count_at_mark;
     size_t carried_bytes = 0;
 
-    self->carried = 0;
+    self->carried = self->stayed_bytes = 0;
     if (!count)
         return;
     for (size_t i = count - tinge_min(count, MOST_CARRIED); carries && i < count; i++) {
@@ -241,6 +244,8 @@ static void withdraw(pool *self, const tinge_generation *generation)
     }
     self->withdrawn_bound_bytes = SIZE_MAX;
     self->free_bytes = carried_bytes;
+    for (size_t i = 0; i < self->carried; i++)
+        self->stayed_bytes += self->entries[i].page->bytes - self->entries[i].page->hole_bytes;
     self->count = self->carried;
 }
 
@@ -319,6 +324,8 @@ void tinge_reuse_end_relocating(const tinge_generation *generation)
     if (self->withdrawn_bound_bytes)
         reuse.version++;
     self->withdrawn_bound_bytes = 0;
+    if (generation == tinge_young)
+        tinge_gauge_pinned_young(self->stayed_bytes);
 }
 
 void tinge_reuse_rest(void)

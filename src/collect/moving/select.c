@@ -141,6 +141,9 @@ static policy choose_policy(tinge_generation *generation, tinge_cycle_kind kind,
         owes_promotion = false;
         if (!promote_all)
             chosen.table_budget_bytes = young_table_budget_bytes();
+        /* Survivors fill old holes first. A page promoted whole may have a pin, and add more. */
+        if (!chosen.old_hole_bytes && tinge_reuse_free_bytes(tinge_old) >= TINGE_GRANULE_BYTES / 2)
+            chosen.least_garbage = 0;
     } else if (tinge_driver_wants_full_compaction()) {
         chosen.least_garbage = kind == TINGE_CYCLE_FULL ? LEAST_GARBAGE : LEAST_GARBAGE / 4;
     } else {

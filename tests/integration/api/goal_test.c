@@ -174,6 +174,17 @@ Test(goal, a_queue_is_collected_young)
     cr_assert_lt(young.promoted_bytes, stats_now().allocated_bytes / 4);
 }
 
+Test(goal, scattered_pins_keep_little_else)
+{
+    tinge_thread *t = start_untuned((tinge_options){ 0 });
+
+    for (int i = 0; i < 500; i++) {
+        tinge_pin(t, tinge_alloc_bytes(t, 4096));
+        litter(t, MIB);
+    }
+    assert_peak_within(3 * (3 * MIB) + BASE_BYTES);
+}
+
 static _Atomic long held, refusals;
 
 static void finalize_slowly(tinge_thread *t, void *object, void *data)
