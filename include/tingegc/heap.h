@@ -65,7 +65,7 @@ TINGE_API int tinge_set_heap_factor(tinge_thread *t, double factor);
  * was reserved at the start. A safepoint. */
 TINGE_API int tinge_set_heap_limits(tinge_thread *t, size_t max_bytes, size_t soft_max_bytes);
 
-/* Account for memory outside the heap that objects keep alive, so that its growth starts cycles.
+/* Account for memory outside the heap that objects keep alive, so that it follows the same goal.
  * It does not count against the heap's limit. Any thread may call these, attached or not. Removing
  * more than was added is misuse. */
 TINGE_API void tinge_external_add(size_t bytes);

@@ -1,11 +1,11 @@
 #include "collect/driver.h"
 
 #include "base/clock.h"
-#include "base/sys.h"
 #include "collect/cycle_account.h"
 #include "collect/gauge.h"
 #include "collect/mark_space.h"
 #include "collect/pacer.h"
+#include "collect/room.h"
 #include "collect/space.h"
 #include "heap/committer.h"
 #include "heap/page_alloc.h"
@@ -18,12 +18,7 @@
 #include "threads/safepoint.h"
 #include "threads/workers.h"
 
-#include <sys/resource.h>
-
 #define TICK_NS TINGE_SECOND
-
-#define FEWEST_FINALS 32
-#define MOST_LEAST_FINALS 16384
 
 /* A program that allocates this much during an idle cycle is idle no longer. */
 #define AWAKE_BYTES (2 * TINGE_MIB)
@@ -65,49 +60,14 @@ static struct {
     /* Hints for the old generation's markers, hence relaxed. */
     _Atomic bool young_due;
     _Atomic uint64_t old_turn_ends_ns;
-
-    /* A tinge_room, for threads to read without the lock. Relaxed: it orders nothing. */
-    struct {
-        _Alignas(TINGE_CACHE_LINE_BYTES) _Atomic size_t ceiling_bytes;
-        _Atomic bool external_is_full, finals_are_full;
-    } room;
 } driver;
-
-size_t tinge_driver_reserve_bytes(void)
-{
-    size_t bytes = tinge_min(tinge_config.max_heap_bytes / 16,
-                             (tinge_config.workers + 1) * TINGE_GRANULE_BYTES);
-
-    return bytes - bytes % TINGE_GRANULE_BYTES;
-}
-
-static tinge_limits chosen_limits(void)
-{
-    size_t whole_bytes = tinge_config.max_heap_bytes / TINGE_GRANULE_BYTES * TINGE_GRANULE_BYTES;
-    tinge_limits limits = { whole_bytes - tinge_driver_reserve_bytes(),
-                            tinge_config.soft_max_heap_bytes, tinge_config.heap_factor };
-
-    if (limits.factor <= 0 && tinge_config.max_heap_is_default && tinge_config.soft_heap_is_default)
-        limits.factor = TINGE_DEFAULT_HEAP_FACTOR;
-    return limits;
-}
-
-/* Finalizers often close files, so those that wait are kept to a part of what may be open. */
-static size_t least_finals(void)
-{
-    struct rlimit files = { 0 };
-
-    TINGE_SYS(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &files);
-    return tinge_min(tinge_max(files.rlim_cur / 4, FEWEST_FINALS), MOST_LEAST_FINALS);
-}
 
 void tinge_driver_init(bool generational)
 {
-    tinge_director_init(&driver.director, chosen_limits(), tinge_config.workers, generational,
+    tinge_director_init(&driver.director, tinge_room_limits(), tinge_config.workers, generational,
                         tinge_now_ns());
-    driver.director.least_finals = least_finals();
+    driver.director.least_finals = tinge_room_least_finals();
     driver.automatic = true;
-    driver.room.ceiling_bytes = SIZE_MAX;
 }
 
 static tinge_cycle_kind fit_to_heap(tinge_cycle_kind kind)
@@ -192,26 +152,6 @@ static void stand_in(tinge_mutator *mutator)
     tinge_unblock(mutator);
 }
 
-/* At the hard limit it is supply.c that holds threads back. */
-static void publish_room(const tinge_heap_view *heap)
-{
-    const tinge_director *director = &driver.director;
-    size_t bytes = tinge_goal_ceiling(&director->goal, heap);
-    bool holds = driver.automatic;
-
-    bool has_goal = holds && bytes < director->goal.limits.hard_bytes;
-
-    atomic_store_explicit(&driver.room.ceiling_bytes, has_goal ? bytes : SIZE_MAX,
-                          memory_order_relaxed);
-    tinge_pages_set_goal(has_goal ? bytes + TINGE_GOAL_SPARE_BYTES : 0);
-    atomic_store_explicit(&driver.room.external_is_full,
-                          holds && tinge_director_external_is_full(director, heap),
-                          memory_order_relaxed);
-    atomic_store_explicit(&driver.room.finals_are_full,
-                          holds && tinge_director_finals_are_full(director, heap),
-                          memory_order_relaxed);
-}
-
 /* Called with the lock, and releases it: tells everyone what follows from the heap as it is. */
 static void consult_and_unlock(void)
 {
@@ -219,7 +159,7 @@ static void consult_and_unlock(void)
 
     tinge_director_observe(&driver.director, &heap);
     tinge_trace_heap(heap.used_bytes);
-    publish_room(&heap);
+    tinge_room_publish(&driver.director, &heap, driver.automatic);
 
     bool wanted = choose(&heap, driver.busy ? TINGE_CYCLE_YOUNG : TINGE_CYCLE_LAST_RESORT).kind;
     bool wake = wanted && !driver.busy;
@@ -317,13 +257,6 @@ void tinge_driver_consult(tinge_mutator *mutator)
         stand_in(mutator);
 }
 
-tinge_room tinge_driver_room(void)
-{
-    return (tinge_room){ atomic_load_explicit(&driver.room.ceiling_bytes, memory_order_relaxed),
-                         atomic_load_explicit(&driver.room.external_is_full, memory_order_relaxed),
-                         atomic_load_explicit(&driver.room.finals_are_full, memory_order_relaxed) };
-}
-
 void tinge_driver_concede(void)
 {
     tinge_lock_acquire(&driver.lock);
@@ -336,7 +269,7 @@ void tinge_driver_concede(void)
 void tinge_driver_limits_changed(void)
 {
     tinge_lock_acquire(&driver.lock);
-    driver.director.goal.limits = chosen_limits();
+    driver.director.goal.limits = tinge_room_limits();
     consult_and_unlock();
 }
 
@@ -371,7 +304,7 @@ void tinge_driver_began(tinge_generation_id generation)
 {
     running_cycle *cycle = &driver.running[generation];
     uint64_t work_ns = work_done_ns();
-    size_t finals = least_finals();
+    size_t finals = tinge_room_least_finals();
 
     tinge_gauge_cycle_begins(generation);
     tinge_lock_acquire(&driver.lock);
@@ -628,6 +561,6 @@ void tinge_driver_set_automatic(bool automatic)
     tinge_lock_acquire(&driver.lock);
     driver.automatic = automatic;
     tinge_heap_view heap = tinge_gauge_read();
-    publish_room(&heap);
+    tinge_room_publish(&driver.director, &heap, driver.automatic);
     tinge_lock_release(&driver.lock);
 }

@@ -15,23 +15,12 @@
 /* The thread itself starts when it is first needed. */
 void tinge_driver_init(bool generational);
 
-/* What the program must leave free, so that relocation has pages to copy to. */
-size_t tinge_driver_reserve_bytes(void);
-
 /* For the program's threads */
 
 /* A running thread has the director look at the heap once for this much allocation, unless another
  * is doing so. A safepoint, unless its latch is disabled. */
 #define TINGE_CONSULT_BYTES (256 * TINGE_KIB)
 void tinge_driver_consult(tinge_mutator *mutator);
-
-/* What the goal allowed at the director's last look. It takes no lock. */
-typedef struct tinge_room {
-    size_t ceiling_bytes; /* SIZE_MAX if there is only the hard limit */
-    bool external_is_full, finals_are_full;
-} tinge_room;
-
-tinge_room tinge_driver_room(void);
 
 /* Raises the goal, which a full cycle has failed to meet. */
 void tinge_driver_concede(void);

@@ -50,6 +50,7 @@ core_sources += files(
   'references/readers.c',
   'references/reference.c',
   'references/waiting.c',
+  'room.c',
   'supply.c',
   'sweep.c',
   'throttle.c',

@@ -4,6 +4,7 @@
 #include "collect/driver.h"
 #include "collect/references/backlog.h"
 #include "collect/references/finalizers.h"
+#include "collect/room.h"
 #include "telemetry/counters.h"
 #include "telemetry/log.h"
 #include "threads/safepoint.h"
@@ -31,7 +32,7 @@ static bool take_through(tinge_cycle_kind kind, tinge_need *need)
         uint32_t seen = tinge_event_read(&tinge_driver_progress);
         bool finished = tinge_driver_has_finished(kind, ticket);
 
-        if (need->take(need, tinge_driver_reserve_bytes()))
+        if (need->take(need, tinge_room_reserve_bytes()))
             return true;
         if (finished)
             return false;
@@ -60,7 +61,7 @@ static bool stall(tinge_need *need, uint64_t asked_ns)
 static bool take_or_stall(tinge_need *need, uint64_t asked_ns, bool queued)
 {
     uint64_t entered_ns = queued ? tinge_now_ns() : asked_ns;
-    bool stalled = !need->take(need, tinge_driver_reserve_bytes());
+    bool stalled = !need->take(need, tinge_room_reserve_bytes());
     bool taken = !stalled || stall(need, asked_ns);
 
     if (taken)

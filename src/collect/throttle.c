@@ -6,6 +6,7 @@
 #include "collect/pacer.h"
 #include "collect/references/backlog.h"
 #include "collect/references/finalizers.h"
+#include "collect/room.h"
 #include "collect/space.h"
 #include "os/settings.h"
 #include "telemetry/counters.h"
@@ -46,7 +47,7 @@ static void force_cycle(tinge_mutator *mutator, uint64_t step)
 /* Whoever runs finalizers is not held back by what waits for them. */
 static bool heap_is_full(size_t bytes)
 {
-    size_t ceiling_bytes = tinge_driver_room().ceiling_bytes;
+    size_t ceiling_bytes = tinge_room_read().ceiling_bytes;
     size_t used_bytes, young_bytes;
 
     if (ceiling_bytes == SIZE_MAX)
@@ -65,14 +66,14 @@ static bool finalizers_need_the_rest(void)
     if (TINGE_LIKELY(!tinge_backlog_can_be_awaited()))
         return false;
     tinge_active_space->usage(&used_bytes, &young_bytes);
-    return used_bytes + tinge_gauge_waiting_bytes() + tinge_driver_reserve_bytes() >
+    return used_bytes + tinge_gauge_waiting_bytes() + tinge_room_reserve_bytes() >
            tinge_config.max_heap_bytes;
 }
 
 static bool is_full(size_t bytes)
 {
     return heap_is_full(bytes) || finalizers_need_the_rest() ||
-           (tinge_driver_room().external_is_full &&
+           (tinge_room_read().external_is_full &&
             !(tinge_finalizers_fall_to_caller() && tinge_finalizers_backlog()));
 }
 
@@ -170,11 +171,11 @@ void tinge_throttle_reference(tinge_mutator *mutator, bool is_final)
     if (is_final &&
         atomic_fetch_add_explicit(&finals, 1, memory_order_relaxed) % FINALS_A_STEP == 0) {
         tinge_driver_consult(mutator);
-        if (may_wait(mutator) && tinge_driver_room().finals_are_full)
+        if (may_wait(mutator) && tinge_room_read().finals_are_full)
             give_cycle_time(mutator);
         if (may_wait(mutator))
             tinge_backlog_keep_step(mutator, 2 * FINALS_A_STEP);
     }
-    if (TINGE_UNLIKELY(tinge_driver_room().external_is_full))
+    if (TINGE_UNLIKELY(tinge_room_read().external_is_full))
         tinge_throttle_admit(mutator, 0);
 }
