@@ -6,14 +6,15 @@ endif
 core_deps = [threads_dep, math_dep, dependency('liburcu-cds'), dependency('numa')]
 
 core_sources = []
-api_sources = []
 subdir('base')
-subdir('telemetry')
 subdir('os')
-subdir('heap')
-subdir('threads')
-subdir('collect')
-subdir('api')
+subdir('settings')
+subdir('telemetry')
+subdir('testing')
+subdir('memory')
+subdir('work')
+subdir('blocks')
+subdir('linked')
 
 # Every way in links this archive, and takes only the objects that it uses.
 core_lib = static_library('tinge-core', core_sources,
@@ -28,7 +29,7 @@ core_dep = declare_dependency(link_with: core_lib,
   include_directories: internal_include,
   dependencies: core_deps)
 
-tingegc_lib = both_libraries('tingegc', api_sources,
+tingegc_lib = both_libraries('tingegc', linked_sources,
   objects: core_lib.extract_all_objects(recursive: false),
   c_args: internal_args,
   include_directories: internal_include,
@@ -60,5 +61,3 @@ tingegc_static_dep = declare_dependency(link_with: tingegc_lib.get_static_lib(),
   dependencies: core_deps)
 
 subdir('unaided')
-subdir('preload')
-subdir('libgc')

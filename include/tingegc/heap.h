@@ -29,12 +29,14 @@ typedef struct tinge_options {
      * not use Tinge or its objects. */
     tinge_switch copy_on_fork;
     double heap_factor; /* TINGE_HEAP_FACTOR: see tinge_set_heap_factor */
+    /* TINGE_BACKGROUND: on. Off, the collector has no thread, and the program's do all its work. */
+    tinge_switch background;
 } tinge_options;
 
 #define TINGE_OPTIONS_INIT                                                                         \
     {                                                                                              \
         sizeof(tinge_options), 0, 0, 0, NULL, 0, TINGE_DEFAULT, TINGE_DEFAULT, TINGE_DEFAULT,      \
-            TINGE_DEFAULT, TINGE_DEFAULT, 0, TINGE_DEFAULT, 0                                      \
+            TINGE_DEFAULT, TINGE_DEFAULT, 0, TINGE_DEFAULT, 0, TINGE_DEFAULT                       \
     }
 
 /* Starts the collector for the life of the process. NULL means the defaults.
@@ -50,6 +52,16 @@ TINGE_API void tinge_collect(tinge_thread *t);
 
 /* Runs a young cycle and waits for it; with one generation, a whole cycle. A safepoint. */
 TINGE_API void tinge_collect_young(tinge_thread *t);
+
+/* Has a cycle like that of tinge_collect() begin, and returns at once. Any thread may call it,
+ * attached or not. With the background off, allocation and tinge_work_until() carry it out. */
+TINGE_API void tinge_collect_soon(void);
+
+/* Offers idle time: does the collector's work until none is left, or until `deadline_ns` on
+ * CLOCK_MONOTONIC, which it may pass by one step of some 50 microseconds. It starts a cycle that
+ * would otherwise fall due before the next offer. Returns whether work is left; with a deadline
+ * that has passed, it only asks. A safepoint. */
+TINGE_API bool tinge_work_until(tinge_thread *t, uint64_t deadline_ns);
 
 /* Gives unused memory back to the system now. It does not collect. A safepoint. */
 TINGE_API void tinge_trim(tinge_thread *t);

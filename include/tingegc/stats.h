@@ -9,8 +9,9 @@
 #include <tingegc/references.h>
 
 /* A pause runs from the request to stop until the threads are released, so it includes the time to
- * reach the safepoint. Healing is a thread's work on its own frames after a pause. Pacing is a
- * short delay that keeps allocation from outrunning a cycle. A stall is a wait for a cycle to free
+ * reach the safepoint. Healing is a thread's work on its own frames after a pause. A help is a
+ * cycle's work done by a thread that allocates ahead of it, and pacing a short sleep in its place
+ * when there is none to take. A stall is a wait for a cycle to free
  * memory, and a commit wait is a wait for the kernel to supply it. */
 typedef struct tinge_stats {
     uint64_t cycles;
@@ -34,6 +35,7 @@ typedef struct tinge_stats {
     uint64_t stalls, stall_total_ns, stall_max_ns;
     uint64_t commit_waits, commit_wait_total_ns, commit_wait_max_ns;
     uint64_t failed_allocations;
+    uint64_t helps, help_total_ns, help_max_ns;
 } tinge_stats;
 
 TINGE_API void tinge_stats_get(tinge_stats *stats, size_t size);
@@ -78,7 +80,8 @@ typedef enum tinge_delay_kind {
     TINGE_DELAY_HEAL = 1,
     TINGE_DELAY_PACE = 2,
     TINGE_DELAY_STALL = 3,
-    TINGE_DELAY_COMMIT = 4
+    TINGE_DELAY_COMMIT = 4,
+    TINGE_DELAY_HELP = 5
 } tinge_delay_kind;
 
 /* Told of each delay as it ends; `start_ns` is on CLOCK_MONOTONIC. It runs on any thread, several

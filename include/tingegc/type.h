@@ -22,6 +22,11 @@ typedef void tinge_visit_fn(tinge_ref *slot, void *context);
  * object is zeroed with no poll, which at up to 4 MiB can delay a pause. */
 typedef void tinge_trace_fn(void *object, size_t length, tinge_visit_fn *visit, void *context);
 
+/* The same for the elements from `first` up to `end` alone, whose slots must lie inside them. A
+ * large object is then scanned in short parts, and by a young cycle only where it was written. */
+typedef void tinge_trace_range_fn(void *object, size_t first, size_t end, tinge_visit_fn *visit,
+                                  void *context);
+
 enum {
     TINGE_TYPE_CHECKED = 1,   /* set by the macros and by tinge_type_check(), never by hand */
     TINGE_TYPE_ALIGN_16 = 2,  /* objects lie at multiples of 16, not of 8 */
@@ -42,6 +47,7 @@ typedef struct tinge_type {
     uint32_t element_field_count;
     tinge_field fields[TINGE_TYPE_MAX_FIELDS];
     tinge_field element_fields[TINGE_TYPE_MAX_FIELDS];
+    tinge_trace_range_fn *trace_range; /* finds the elements' slots besides those; may be NULL */
 } tinge_type;
 
 /* TINGE_TYPE(T, fields...) describes the struct T. It names up to 16 members, each a tinge_ref or
@@ -72,6 +78,12 @@ typedef struct tinge_type {
 #define TINGE_TRACED_TYPE(T, trace) TINGE_TYPE_(T, sizeof(T), 0, trace, (char), (char))
 #define TINGE_TRACED_FLEX_TYPE(T, tail, trace)                                                     \
     TINGE_TYPE_(T, offsetof(T, tail), sizeof(((T *)0)->tail[0]), trace, (char), (char))
+
+/* TINGE_RANGED_FLEX_TYPE(tail, (T, fields...), trace_range) describes a struct T with those fields,
+ * that ends in the flexible array member `tail`, whose slots `trace_range` finds. */
+#define TINGE_RANGED_FLEX_TYPE(tail, fixed, trace_range)                                           \
+    TINGE_WHOLE_TYPE_(TINGE_HEAD_ fixed, offsetof(TINGE_HEAD_ fixed, tail),                        \
+                      sizeof(((TINGE_HEAD_ fixed *)0)->tail[0]), NULL, fixed, (char), trace_range)
 
 /* Checks a type that was filled in at run time and flags it for the allocation fast path; without
  * this, every allocation checks it. A malformed type stops the program. */
@@ -147,17 +159,16 @@ uintptr_t tinge_must_be_slots_(tinge_ref *);
      : (flaws)              ? 0U                                                                   \
      : __alignof__(T) == 16 ? (uint32_t)(TINGE_TYPE_CHECKED | TINGE_TYPE_ALIGN_16)                 \
                             : (uint32_t)TINGE_TYPE_CHECKED)
-#define TINGE_TYPE_(T, fixed_bytes, element_bytes, trace, fixed, element)                          \
+#define TINGE_TYPE_(...) TINGE_WHOLE_TYPE_(__VA_ARGS__, NULL)
+#define TINGE_WHOLE_TYPE_(T, fixed_bytes, element_bytes, trace, fixed, element, trace_range)       \
     {                                                                                              \
         sizeof(tinge_type),                                                                        \
             TINGE_TYPE_FLAGS_(T,                                                                   \
                               TINGE_FLAWS_ fixed | TINGE_FLAWS_ element |                          \
                                   TINGE_ANY_ element * (((fixed_bytes) | (element_bytes)) % 8)),   \
             TINGE_NAME_(T), fixed_bytes, element_bytes, trace, TINGE_COUNT_AFTER_ fixed,           \
-            TINGE_COUNT_AFTER_ element, { TINGE_FIELDS_ fixed },                                   \
-        {                                                                                          \
-            TINGE_FIELDS_ element                                                                  \
-        }                                                                                          \
+            TINGE_COUNT_AFTER_ element, { TINGE_FIELDS_ fixed }, { TINGE_FIELDS_ element },        \
+            trace_range                                                                            \
     }
 
 #endif

@@ -47,6 +47,11 @@ uint64_t tinge_thread_cpu_ns(void)
     return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
+uint64_t tinge_process_cpu_ns(void)
+{
+    return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
 /* For a sandbox that refuses the call for sleeping. None can refuse this one and allow threads. */
 static void wait_on_futex_until(const struct timespec *end)
 {

@@ -17,8 +17,9 @@ uint64_t tinge_now_ns(void);
 /* The same as of the kernel's last tick, which costs next to nothing. */
 uint64_t tinge_last_tick_ns(void);
 
-/* The processor time that the calling thread has used. */
+/* The processor time that the calling thread has used; and all threads together. */
 uint64_t tinge_thread_cpu_ns(void);
+uint64_t tinge_process_cpu_ns(void);
 
 /* Sleeps that long, signals or not. It is no cancellation point. */
 void tinge_sleep_ns(uint64_t duration_ns);

@@ -2,10 +2,11 @@
  * /proc/self/mountinfo says where each hierarchy, or a part of it, can be seen. */
 #include "os/cgroup.h"
 
+#include "base/clock.h"
+#include "base/output.h"
+#include "base/parse.h"
 #include "os/lines.h"
 #include "os/memory.h"
-#include "os/parse.h"
-#include "telemetry/output.h"
 
 #include <string.h>
 
@@ -54,10 +55,17 @@ static void limit_memory(tinge_cgroup_limits *limits, uint64_t bytes)
         limits->memory_bytes = tinge_min(limits->memory_bytes, bytes);
 }
 
+/* The files are in microseconds. */
 static void limit_cpus(tinge_cgroup_limits *limits, uint64_t quota, uint64_t period)
 {
-    if (quota != TINGE_UNLIMITED && period != TINGE_UNLIMITED)
-        limits->cpus = tinge_min(limits->cpus, (quota - 1) / period + 1);
+    const tinge_cpu_quota *known = &limits->quota;
+
+    if (quota > UINT64_MAX / TINGE_US || period > UINT64_MAX / TINGE_US)
+        return;
+    limits->cpus = tinge_min(limits->cpus, (quota - 1) / period + 1);
+    if (!known->time_ns ||
+        (double)quota / (double)period < (double)known->time_ns / (double)known->period_ns)
+        limits->quota = (tinge_cpu_quota){ quota * TINGE_US, period * TINGE_US };
 }
 
 static void read_unified(const char *directory, tinge_cgroup_limits *limits)
@@ -222,7 +230,7 @@ static void read_hierarchy(const char *root, const hierarchy *kind, tinge_cgroup
 
 tinge_cgroup_limits tinge_cgroup_read(const char *root)
 {
-    tinge_cgroup_limits limits = { TINGE_UNLIMITED, TINGE_UNLIMITED };
+    tinge_cgroup_limits limits = { .memory_bytes = TINGE_UNLIMITED, .cpus = TINGE_UNLIMITED };
 
     for (size_t i = 0; i < sizeof hierarchies / sizeof *hierarchies; i++)
         read_hierarchy(root, &hierarchies[i], &limits);

@@ -6,8 +6,14 @@
 
 #define TINGE_UNLIMITED UINT64_MAX
 
+/* Processor time for each period. Zero is no limit. */
+typedef struct tinge_cpu_quota {
+    uint64_t time_ns, period_ns;
+} tinge_cpu_quota;
+
 typedef struct tinge_cgroup_limits {
     uint64_t memory_bytes;
+    tinge_cpu_quota quota;
     uint64_t cpus; /* the quota, rounded up */
 } tinge_cgroup_limits;
 

@@ -1,8 +1,8 @@
 #include "os/kernel_words.h"
 
+#include "base/output.h"
 #include "base/sys.h"
 #include "os/lines.h"
-#include "telemetry/output.h"
 
 #include <dirent.h>
 #include <errno.h>

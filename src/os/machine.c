@@ -1,10 +1,10 @@
 #include "os/machine.h"
 
+#include "base/parse.h"
 #include "base/sys.h"
 #include "os/cgroup.h"
 #include "os/lines.h"
 #include "os/memory.h"
-#include "os/parse.h"
 #include "os/scheduling.h"
 
 #include <string.h>
@@ -25,7 +25,7 @@ static size_t ram_bytes(void)
 
 tinge_machine tinge_machine_glance(void)
 {
-    return (tinge_machine){ ram_bytes(), tinge_scheduling_cpus() };
+    return (tinge_machine){ .memory_bytes = ram_bytes(), .cpus = tinge_scheduling_cpus() };
 }
 
 tinge_machine tinge_machine_read(const char *root)
@@ -33,7 +33,13 @@ tinge_machine tinge_machine_read(const char *root)
     tinge_cgroup_limits limits = tinge_cgroup_read(root);
 
     return (tinge_machine){ tinge_min(ram_bytes(), limits.memory_bytes),
-                            (unsigned)tinge_min(tinge_scheduling_cpus(), limits.cpus) };
+                            (unsigned)tinge_min(tinge_scheduling_cpus(), limits.cpus),
+                            limits.quota };
+}
+
+size_t tinge_machine_memory_bytes(void)
+{
+    return tinge_machine_read("").memory_bytes;
 }
 
 static size_t mapped_bytes(void)

@@ -6,8 +6,8 @@
  * An entry is one word, so a thread stopped at any instruction leaves the register whole. */
 #include "os/memory.h"
 
+#include "base/check.h"
 #include "base/sys.h"
-#include "telemetry/check.h"
 
 #include <stdatomic.h>
 #include <string.h>

@@ -1,7 +1,5 @@
 core_sources += files(
   'cgroup.c',
-  'chaos.c',
-  'futex.c',
   'kernel_words.c',
   'lines.c',
   'machine.c',
@@ -11,10 +9,8 @@ core_sources += files(
   'numa_discover.c',
   'numa_files.c',
   'pagemap.c',
-  'parse.c',
   'placement.c',
   'scheduling.c',
-  'settings.c',
   'tasks.c',
   'thread.c',
   'write_watch.c',

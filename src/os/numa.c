@@ -1,7 +1,7 @@
 /* numa.c: the topology in force. It is installed before any other thread can ask about it. */
 #include "os/numa.h"
 
-#include "telemetry/check.h"
+#include "base/check.h"
 
 #include <errno.h>
 #include <sched.h>

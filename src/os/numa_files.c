@@ -1,8 +1,8 @@
 /* numa_files.c: the topology as /sys gives it, for the preloaded libraries, where libnuma would
  * call malloc. A machine with one node costs the reading of one file. */
+#include "base/output.h"
 #include "os/lines.h"
 #include "os/numa.h"
-#include "telemetry/output.h"
 
 static void prefer_nothing(void *start, size_t bytes, unsigned node)
 {

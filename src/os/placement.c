@@ -3,12 +3,14 @@
 #include "arch.h"
 #include "base/clock.h"
 #include "base/sys.h"
+#include "os/scheduling.h"
 
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
 #define RECENT_NS (2 * TINGE_MS)
+#define IDLE_YIELD_NS (50 * TINGE_US)
 #define LONGEST_CALL_NS (10 * TINGE_MS)
 
 /* Relaxed: these are hints. */
@@ -57,9 +59,11 @@ static unsigned find_spare(cpu_set_t *allowed, cpu_set_t *spare)
     CPU_ZERO(allowed);
     TINGE_SYS(SYS_sched_getaffinity, 0, sizeof *allowed, allowed);
     *spare = *allowed;
-    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-        if (CPU_ISSET((size_t)cpu, spare) && in_use(cpu, now_ns))
+    for (int cpu = 0, left = CPU_COUNT(allowed); left; cpu++) {
+        left -= CPU_ISSET((size_t)cpu, allowed) != 0;
+        if (in_use(cpu, now_ns))
             CPU_CLR((size_t)cpu, spare);
+    }
     return (unsigned)CPU_COUNT(spare);
 }
 
@@ -71,13 +75,29 @@ unsigned tinge_placement_spare_count(void)
     return find_spare(&allowed, &spare);
 }
 
-void tinge_placement_step_aside(void)
+bool tinge_placement_is_spare(void)
 {
     int here = sched_getcpu();
+
+    return tinge_scheduling_cpus() > 1 && (!is_known(here) || !in_use(here, tinge_now_ns()));
+}
+
+void tinge_placement_step_aside(void)
+{
     cpu_set_t allowed;
     cpu_set_t spare;
 
-    if (is_known(here) && in_use(here, tinge_now_ns()) && find_spare(&allowed, &spare) &&
+    if (tinge_scheduling_cpus() > 1 && !tinge_placement_is_spare() &&
+        find_spare(&allowed, &spare) &&
         TINGE_SYS(SYS_sched_setaffinity, 0, sizeof spare, &spare) == 0)
         TINGE_SYS(SYS_sched_setaffinity, 0, sizeof allowed, &allowed);
+}
+
+void tinge_placement_yield(void)
+{
+    uint64_t before_ns = tinge_now_ns();
+
+    TINGE_SYS(SYS_sched_yield, 0);
+    if (tinge_now_ns() - before_ns > IDLE_YIELD_NS)
+        tinge_placement_note();
 }

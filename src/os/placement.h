@@ -5,6 +5,8 @@
 #ifndef TINGE_OS_PLACEMENT_H
 #define TINGE_OS_PLACEMENT_H
 
+#include <stdbool.h>
+
 /* For the program's threads, now and then: this processor is in use. */
 void tinge_placement_note(void);
 
@@ -14,11 +16,18 @@ void tinge_placement_keep(void);
 /* For one that is about to wait for the collector: it no longer is. */
 void tinge_placement_vacate(void);
 
+/* Whether the program has left the calling thread's processor alone just now. */
+bool tinge_placement_is_spare(void);
+
 /* How many of the calling thread's processors the program has not used just now. */
 unsigned tinge_placement_spare_count(void);
 
 /* For the collector's threads, on waking: moves to a processor that the program has not used just
  * now, if this one is and there is such another. The thread's affinity is left as it was. */
 void tinge_placement_step_aside(void);
+
+/* For the same, between pieces of work: lets a waiting thread have this processor, which then
+ * counts as in use. */
+void tinge_placement_yield(void);
 
 #endif

@@ -1,9 +1,9 @@
 #include "os/tasks.h"
 
+#include "base/output.h"
+#include "base/parse.h"
 #include "base/sys.h"
 #include "os/lines.h"
-#include "os/parse.h"
-#include "telemetry/output.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "telemetry/counters.h"
 
-#include "telemetry/check.h"
+#include "base/check.h"
 #include "telemetry/trace.h"
 
 #include <stdatomic.h>
@@ -20,7 +20,7 @@ static const struct delay_counters {
 } delays[] = {
     [TINGE_DELAY_PAUSE] = DELAY(pause),        [TINGE_DELAY_HEAL] = DELAY(heal),
     [TINGE_DELAY_PACE] = DELAY(pace),          [TINGE_DELAY_STALL] = DELAY(stall),
-    [TINGE_DELAY_COMMIT] = DELAY(commit_wait),
+    [TINGE_DELAY_COMMIT] = DELAY(commit_wait), [TINGE_DELAY_HELP] = DELAY(help),
 };
 
 void tinge_count_max(uint64_t *counter, uint64_t value)

@@ -1,7 +1,5 @@
 core_sources += files(
   'counters.c',
-  'log.c',
-  'output.c',
   'path.c',
   'stats_file.c',
   'trace.c',

@@ -3,7 +3,7 @@
 #ifndef TINGE_TELEMETRY_PATH_H
 #define TINGE_TELEMETRY_PATH_H
 
-#include "telemetry/output.h"
+#include "base/output.h"
 
 #include <limits.h>
 

@@ -2,10 +2,10 @@
  *
  * No descriptor is kept: the file is opened, written and closed at exit. */
 #include "base/clock.h"
+#include "base/log.h"
+#include "base/output.h"
 #include "base/sys.h"
 #include "telemetry/counters.h"
-#include "telemetry/log.h"
-#include "telemetry/output.h"
 #include "telemetry/path.h"
 
 #include <errno.h>
@@ -65,6 +65,9 @@ static const field total_fields[] = {
     TOTAL(commit_wait_total_ns),
     TOTAL(commit_wait_max_ns),
     TOTAL(failed_allocations),
+    TOTAL(helps),
+    TOTAL(help_total_ns),
+    TOTAL(help_max_ns),
 };
 
 static const field generation_fields[] = {

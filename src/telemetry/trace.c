@@ -14,7 +14,7 @@
 
 #define SAMPLE_EVERY_NS UINT64_C(4000000)
 
-/* What has begun and not yet ended, by generation. One thread at a time runs cycles. */
+/* What has begun and not yet ended, by generation. Only a step that is alone changes it. */
 static struct {
     tinge_trace_event cycle, phase;
 } begun[2];
@@ -131,6 +131,7 @@ static const char *probe_delay(tinge_delay_kind kind, uint64_t start_ns, uint64_
         PROBE_DELAY(TINGE_DELAY_PACE, pace, "pace");
         PROBE_DELAY(TINGE_DELAY_STALL, stall, "stall");
         PROBE_DELAY(TINGE_DELAY_COMMIT, commit_wait, "commit wait");
+        PROBE_DELAY(TINGE_DELAY_HELP, help, "help");
     }
     return "delay";
 }

@@ -22,7 +22,7 @@ static inline bool tinge_trace_is_on(void)
  * statistics. `map` returns zeroed memory that is not scanned for roots, or NULL. */
 void tinge_trace_start(const char *path, const char *way_in, void *(*map)(size_t bytes));
 
-/* Only the thread that runs the cycle calls these three. A phase lasts until the next begins, or
+/* One thread at a time calls these three. A phase lasts until the next begins, or
  * its cycle ends. */
 void tinge_trace_cycle_began(tinge_generation_id generation, const char *cause, size_t used_bytes);
 void tinge_trace_phase(tinge_generation_id generation, const char *phase);

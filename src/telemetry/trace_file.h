@@ -10,7 +10,7 @@
 #ifndef TINGE_TELEMETRY_TRACE_FILE_H
 #define TINGE_TELEMETRY_TRACE_FILE_H
 
-#include "telemetry/output.h"
+#include "base/output.h"
 
 #include <limits.h>
 #include <sys/types.h>

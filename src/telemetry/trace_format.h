@@ -3,7 +3,7 @@
 #ifndef TINGE_TELEMETRY_TRACE_FORMAT_H
 #define TINGE_TELEMETRY_TRACE_FORMAT_H
 
-#include "telemetry/output.h"
+#include "base/output.h"
 #include "telemetry/trace_ring.h"
 
 /* No event is longer than the first, and no opening or closing than the second. */

@@ -15,7 +15,7 @@ void tinge_trace_ring_add(tinge_trace_ring *ring, const tinge_trace_event *event
     } while (!atomic_compare_exchange_weak_explicit(&ring->added, &number, number + 1,
                                                     memory_order_relaxed, memory_order_relaxed));
 
-    struct tinge_trace_slot *slot = &ring->slots[number % TINGE_TRACE_RING_EVENTS];
+    struct tinge_mark_slot *slot = &ring->slots[number % TINGE_TRACE_RING_EVENTS];
     slot->event = *event;
     /* Release pairs with the acquire in tinge_trace_ring_take(), which then copies the event. */
     atomic_store_explicit(&slot->holds, number + 1, memory_order_release);
@@ -25,7 +25,7 @@ bool tinge_trace_ring_take(tinge_trace_ring *ring, tinge_trace_event *event)
 {
     /* Relaxed: only takers write it, under their lock. */
     uint64_t number = atomic_load_explicit(&ring->taken, memory_order_relaxed);
-    struct tinge_trace_slot *slot = &ring->slots[number % TINGE_TRACE_RING_EVENTS];
+    struct tinge_mark_slot *slot = &ring->slots[number % TINGE_TRACE_RING_EVENTS];
 
     /* Acquire pairs with the release in tinge_trace_ring_add(). */
     if (atomic_load_explicit(&slot->holds, memory_order_acquire) != number + 1)

@@ -40,7 +40,7 @@ typedef struct tinge_trace_event {
 
 typedef struct tinge_trace_ring {
     _Atomic uint64_t added, taken, dropped;
-    struct tinge_trace_slot {
+    struct tinge_mark_slot {
         _Atomic uint64_t holds; /* one more than the number of the event that is complete in it */
         tinge_trace_event event;
     } slots[TINGE_TRACE_RING_EVENTS];

@@ -5,9 +5,9 @@
 #include "telemetry/trace_writer.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/sys.h"
 #include "telemetry/counters.h"
-#include "telemetry/log.h"
 #include "telemetry/path.h"
 #include "telemetry/trace.h"
 #include "telemetry/trace_file.h"

@@ -9,14 +9,16 @@
 #include "unaided/collection.h"
 
 #include "base/clock.h"
-#include "collect/conservative.h"
-#include "collect/fixed_verify.h"
-#include "collect/mark_space.h"
+#include "blocks/verify.h"
 #include "os/memory.h"
-#include "os/settings.h"
 #include "os/write_watch.h"
+#include "settings/settings.h"
 #include "telemetry/counters.h"
 #include "telemetry/trace.h"
+#include "unaided/conservative.h"
+#include "unaided/jobs.h"
+#include "work/mark_space.h"
+#include "work/workers.h"
 
 #include <errno.h>
 
@@ -28,8 +30,6 @@
 #define FIRST_PAUSE_BUDGET_NS TINGE_MS
 #define MOST_BOUNDED_PAUSES 5
 
-#define NO_DEADLINE UINT64_MAX
-
 /* Sequentially consistent, so that it brackets the system calls that watch. */
 static _Atomic unsigned watch_epoch;
 
@@ -39,22 +39,6 @@ static _Atomic bool program_watches_heap;
 /* Left under way by the parent of this process. */
 static bool sweep_is_unfinished;
 
-/* Relaxed: it only picks a count of workers. */
-static _Atomic int waiting_threads;
-
-void tinge_collection_hurry(int change)
-{
-    atomic_fetch_add_explicit(&waiting_threads, change, memory_order_relaxed);
-}
-
-/* Half are left to the program. Threads that run out of room call in the rest. */
-static unsigned concurrent_workers(const tinge_collection *cycle)
-{
-    if (atomic_load_explicit(&waiting_threads, memory_order_relaxed))
-        return cycle->workers;
-    return (cycle->workers + 1) / 2;
-}
-
 static bool is_on_course(const tinge_collection *cycle)
 {
     return !cycle->error && !cycle->tracking_error;
@@ -63,20 +47,24 @@ static bool is_on_course(const tinge_collection *cycle)
 typedef bool pause_fn(tinge_collection *cycle, uint64_t budget_ns);
 
 typedef struct pause_job {
-    tinge_pause pause;
+    tinge_pause_request pause;
     pause_fn *work;
     uint64_t budget_ns;
     bool done;
 } pause_job;
 
-static void work_while_stopped(tinge_pause *pause)
+static void work_while_stopped(tinge_pause_request *pause)
 {
     pause_job *job = (pause_job *)pause;
     tinge_collection *cycle = pause->cycle;
 
     if (!cycle->own_descriptors)
         cycle->error = tinge_pagemap_open();
+
+    tinge_turnout before =
+        tinge_jobs_call(cycle->has_workers ? TINGE_ALL_WORKERS : TINGE_POSTER_ALONE);
     job->done = !cycle->error && job->work(cycle, job->budget_ns);
+    tinge_jobs_call(before);
     if (!cycle->own_descriptors)
         tinge_pagemap_close();
 }
@@ -106,10 +94,10 @@ static void note_stacks(tinge_collection *cycle)
         cycle->error = ENOMEM;
 }
 
-static void condemn(tinge_collection *cycle, unsigned workers)
+static void condemn(tinge_collection *cycle)
 {
-    tinge_conservative_condemn(workers);
-    cycle->used_bytes = tinge_fixed_used_bytes();
+    tinge_conservative_condemn();
+    cycle->used_bytes = tinge_blocks_used_bytes();
 }
 
 static bool find_roots(tinge_collection *cycle)
@@ -132,9 +120,14 @@ static size_t scan_roots(tinge_collection *cycle, tinge_root_pass pass)
 /* A second look at everything, which must find nothing that the first did not. */
 static void verify_marking(tinge_collection *cycle)
 {
-    tinge_fixed_verify_spans();
+    tinge_blocks_verify_spans();
     scan_roots(cycle, TINGE_ROOTS_ALL_IN_ONE_GO);
-    tinge_fixed_verify_marks(cycle->workers);
+    tinge_conservative_scan_blocks(true);
+    tinge_conservative_drain(TINGE_NO_DEADLINE);
+
+    tinge_mark_totals missed = tinge_conservative_take_totals();
+    TINGE_CHECK(!missed.blocks, "verify: marking missed %zu reachable blocks, one of them at %p",
+                missed.blocks, (void *)missed.last_block);
 }
 
 static void close_marking(tinge_collection *cycle)
@@ -147,18 +140,19 @@ static void close_marking(tinge_collection *cycle)
     if (tinge_config.verify && !cycle->error)
         verify_marking(cycle);
     if (cycle->hooks->closed && !cycle->error)
-        cycle->hooks->closed(cycle);
+        cycle->hooks->closed();
 }
 
 static bool finish_within(tinge_collection *cycle, uint64_t budget_ns)
 {
-    uint64_t deadline_ns = budget_ns == NO_DEADLINE ? NO_DEADLINE : tinge_now_ns() + budget_ns;
+    uint64_t deadline_ns =
+        budget_ns == TINGE_NO_DEADLINE ? TINGE_NO_DEADLINE : tinge_now_ns() + budget_ns;
 
-    if (!tinge_conservative_drain(cycle->workers, deadline_ns))
+    if (!tinge_conservative_drain(deadline_ns))
         return false;
     if (cycle->hooks->program->ask_kernel)
         cycle->hooks->program->ask_kernel();
-    if (!tinge_conservative_drain(cycle->workers, deadline_ns))
+    if (!tinge_conservative_drain(deadline_ns))
         return false;
     close_marking(cycle);
     return true;
@@ -168,8 +162,8 @@ static bool mark_everything(tinge_collection *cycle, uint64_t budget_ns)
 {
     if (!find_roots(cycle))
         return false;
-    condemn(cycle, cycle->workers);
-    tinge_conservative_scan_blocks(cycle->workers, false);
+    condemn(cycle);
+    tinge_conservative_scan_blocks(false);
     cycle->root_bytes = scan_roots(cycle, TINGE_ROOTS_ALL_IN_ONE_GO);
     return finish_within(cycle, budget_ns);
 }
@@ -213,8 +207,7 @@ static size_t pass_over_heap(tinge_collection *cycle, heap_pass pass)
 {
     written_heap heap = { .pass = pass };
 
-    tinge_conservative_scan_heap(pass == SCAN_LAST ? cycle->workers : concurrent_workers(cycle),
-                                 scan_written_part, &heap);
+    tinge_conservative_scan_heap(scan_written_part, &heap);
     if (heap.unwatched)
         cycle->tracking_error = EPERM;
     return heap.bytes;
@@ -226,7 +219,7 @@ static void begin_watching(tinge_collection *cycle)
     cycle->tracking_error = atomic_load(&program_watches_heap) ? EBUSY : tinge_write_watch_open();
     if (!cycle->tracking_error)
         cycle->tracking_error = tinge_write_watch_add(
-            (tinge_address_range){ tinge_fixed.base, tinge_fixed.base + tinge_fixed.bytes });
+            (tinge_address_range){ tinge_blocks.base, tinge_blocks.base + tinge_blocks.bytes });
     if (!cycle->tracking_error)
         pass_over_heap(cycle, ARM_ALL);
 }
@@ -234,7 +227,7 @@ static void begin_watching(tinge_collection *cycle)
 static void end_watching(const tinge_collection *cycle)
 {
     if (is_on_course(cycle)) {
-        tinge_write_watch_remove((tinge_address_range){ tinge_fixed.base, tinge_fixed_end() });
+        tinge_write_watch_remove((tinge_address_range){ tinge_blocks.base, tinge_blocks_end() });
         if (cycle->hooks->program->unwatch)
             cycle->hooks->program->unwatch();
     }
@@ -252,7 +245,7 @@ static bool scan_stacks(tinge_collection *cycle, uint64_t budget_ns)
 
 static void mark_from_the_roots(tinge_collection *cycle)
 {
-    tinge_conservative_scan_blocks(concurrent_workers(cycle), false);
+    tinge_conservative_scan_blocks(false);
     cycle->root_bytes = scan_roots(cycle, TINGE_ROOTS_FIRST);
 }
 
@@ -260,13 +253,13 @@ static void catch_up_with_writes(tinge_collection *cycle)
 {
     size_t last_bytes = SIZE_MAX;
 
-    tinge_conservative_drain(concurrent_workers(cycle), NO_DEADLINE);
+    tinge_conservative_drain(TINGE_NO_DEADLINE);
     for (unsigned pass = 0; pass < MOST_CATCH_UP_PASSES && is_on_course(cycle); pass++) {
         survey(cycle);
 
         size_t bytes =
             scan_roots(cycle, TINGE_ROOTS_WRITTEN) + pass_over_heap(cycle, SCAN_AND_REARM);
-        tinge_conservative_drain(concurrent_workers(cycle), NO_DEADLINE);
+        tinge_conservative_drain(TINGE_NO_DEADLINE);
         if (bytes <= FEW_WRITTEN_BYTES || bytes > last_bytes / 8 * 7)
             return;
         last_bytes = bytes;
@@ -285,14 +278,14 @@ static bool try_to_finish(tinge_collection *cycle, uint64_t budget_ns)
 
 static void mark_concurrently(tinge_collection *cycle)
 {
-    condemn(cycle, concurrent_workers(cycle));
+    condemn(cycle);
     in_a_pause(cycle, scan_stacks, 0);
     if (is_on_course(cycle))
         mark_from_the_roots(cycle);
 
     for (unsigned tries = 0; is_on_course(cycle); tries++) {
         uint64_t budget_ns =
-            tries < MOST_BOUNDED_PAUSES ? FIRST_PAUSE_BUDGET_NS << tries : NO_DEADLINE;
+            tries < MOST_BOUNDED_PAUSES ? FIRST_PAUSE_BUDGET_NS << tries : TINGE_NO_DEADLINE;
 
         catch_up_with_writes(cycle);
         if (is_on_course(cycle) && in_a_pause(cycle, try_to_finish, budget_ns))
@@ -317,7 +310,7 @@ static void mark(tinge_collection *cycle)
         cycle->tracking_error = ENOSYS;
     }
     if (!cycle->error && (!concurrent || cycle->tracking_error))
-        in_a_pause(cycle, mark_everything, NO_DEADLINE);
+        in_a_pause(cycle, mark_everything, TINGE_NO_DEADLINE);
 }
 
 static unsigned mark_and_judge(tinge_collection *cycle)
@@ -343,16 +336,20 @@ void tinge_collection_run(tinge_collection *cycle)
         tinge_sweep_finish();
     sweep_is_unfinished = false;
 
-    cycle->used_bytes = tinge_fixed_used_bytes();
+    cycle->used_bytes = tinge_blocks_used_bytes();
     tinge_trace_phase(TINGE_OLD, "mark");
-    tinge_fixed_hold();
+    tinge_jobs_call(cycle->has_workers ? TINGE_SPARE_HANDS : TINGE_POSTER_ALONE);
+    tinge_blocks_freeze();
     unsigned uses = mark_and_judge(cycle);
-    tinge_fixed_release();
+    tinge_blocks_thaw();
     tinge_mark_space_repay();
 
     tinge_trace_phase(TINGE_OLD, "sweep");
     tinge_sweep_begin(uses);
+    while (cycle->has_workers && tinge_sweep_step())
+        tinge_workers_give_way();
     cycle->swept = tinge_sweep_finish();
+    tinge_jobs_call(TINGE_POSTER_ALONE);
     cycle->duration_ns = tinge_now_ns() - start_ns;
 }
 
@@ -376,7 +373,6 @@ void tinge_collection_never_watch(void)
 void tinge_collection_after_fork(void)
 {
     atomic_store(&watch_epoch, 0);
-    atomic_store(&waiting_threads, 0);
     tinge_pagemap_forget();
     tinge_conservative_after_fork();
     sweep_is_unfinished = tinge_sweep_after_fork();

@@ -2,7 +2,7 @@
 #ifndef TINGE_UNAIDED_COLLECTION_H
 #define TINGE_UNAIDED_COLLECTION_H
 
-#include "collect/sweep.h"
+#include "blocks/sweep.h"
 
 #include <stdint.h>
 
@@ -21,17 +21,17 @@ typedef struct tinge_root_totals {
     bool missed_pages; /* in a pause, a protected page could not be read */
 } tinge_root_totals;
 
-typedef struct tinge_pause {
+typedef struct tinge_pause_request {
     tinge_collection *cycle;
-    void (*work)(struct tinge_pause *pause);
+    void (*work)(struct tinge_pause_request *pause);
     uint64_t start_ns; /* when the program was first held up */
-} tinge_pause;
+} tinge_pause_request;
 
 /* How a front end stops its program, and finds the roots. */
 typedef struct tinge_program_access {
     /* Fills in `start_ns`, calls `work` with the program stopped, and counts the delay. Returns 0,
      * or an error number if it could not be stopped. */
-    int (*pause)(tinge_pause *pause);
+    int (*pause)(tinge_pause_request *pause);
     /* Looks afresh at what memory the program has. Returns 0 or an error number. May be NULL. */
     int (*survey)(void);
     /* In a pause: notes where the stacks are. False if there is no memory to. May be NULL. */
@@ -52,7 +52,7 @@ typedef struct tinge_collection_hooks {
     void (*prepare)(bool inspection);
     /* In the pause in which all that is reachable has been marked. It may mark more. May be NULL.
      */
-    void (*closed)(const tinge_collection *cycle);
+    void (*closed)(void);
     /* Marking is complete and the space is still held. Returns the uses to sweep. */
     unsigned (*marked)(bool inspection);
 } tinge_collection_hooks;
@@ -62,8 +62,8 @@ struct tinge_collection {
     bool inspection;      /* only for the hooks */
     bool own_descriptors; /* without them, files are open only in the pause, which does it all */
     bool looks_small;     /* marking may well be over sooner than watching could begin */
-    unsigned workers;
-    uintptr_t own_frame; /* as for tinge_suspend_all() */
+    bool has_workers;     /* it runs on a thread of the collector's, which others can join */
+    uintptr_t own_frame;  /* as for tinge_suspend_all() */
 
     int error;          /* why marking was given up, or 0 */
     int tracking_error; /* why it could not be concurrent, or 0 */
@@ -76,10 +76,6 @@ struct tinge_collection {
 
 /* Fills in the second group of members. One thread at a time may call it. */
 void tinge_collection_run(tinge_collection *cycle);
-
-/* Adds 1 or -1 to the count of threads that are waiting for the cycle. While any is, each step
- * takes every worker. */
-void tinge_collection_hurry(int change);
 
 /* A count that is odd while the program's mappings are being watched, which can split them. */
 unsigned tinge_collection_watch_epoch(void);

@@ -1,10 +1,10 @@
 #include "unaided/farewell.h"
 
+#include "base/output.h"
 #include "base/sys.h"
 #include "os/memory.h"
-#include "os/settings.h"
+#include "settings/settings.h"
 #include "telemetry/counters.h"
-#include "telemetry/output.h"
 #include "telemetry/trace.h"
 #include "unaided/own_stack.h"
 

@@ -2,16 +2,16 @@
 #include "unaided/keeper.h"
 
 #include "base/clock.h"
-#include "collect/mark_space.h"
-#include "heap/fixed_space.h"
-#include "heap/page_alloc.h"
-#include "os/futex.h"
+#include "base/futex.h"
+#include "base/log.h"
+#include "blocks/blocks.h"
+#include "memory/granules.h"
 #include "os/memory.h"
 #include "os/thread.h"
-#include "telemetry/log.h"
 #include "unaided/own_stack.h"
 #include "unaided/runner.h"
 #include "unaided/suspend.h"
+#include "work/mark_space.h"
 
 #include <stdlib.h>
 
@@ -54,11 +54,11 @@ static void tick(routine *habit)
     habit->next_tick_ns = tinge_now_ns() + TICK_NS;
 
     if (habit->quiet_cycles && !habit->has_trimmed) {
-        tinge_fixed_trim();
+        tinge_blocks_trim();
         tinge_mark_space_trim();
         habit->has_trimmed = true;
     }
-    tinge_pages_uncommit(0, UNCOMMIT_AFTER_NS);
+    tinge_granules_uncommit(0, UNCOMMIT_AFTER_NS);
     if (keeper.duties->begin_if_worthwhile(habit->quiet_cycles)) {
         habit->quiet_cycles += habit->quiet_cycles != 0;
         habit->has_trimmed = false;

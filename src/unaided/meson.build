@@ -1,10 +1,12 @@
 # Collecting a program that gives no aid: what the malloc and libgc front ends share.
 unaided_sources = files(
   'collection.c',
-  'cycle_report.c',
+  'conservative.c',
   'farewell.c',
+  'jobs.c',
   'keeper.c',
   'own_stack.c',
+  'report.c',
   'runner.c',
   'scheduler.c',
   'startup.c',
@@ -12,3 +14,6 @@ unaided_sources = files(
   'suspend_signal.c',
   'trigger.c',
 )
+
+subdir('malloc')
+subdir('libgc')

@@ -2,16 +2,17 @@
 
 #include "arch.h"
 #include "base/clock.h"
-#include "heap/fixed_space.h"
-#include "os/futex.h"
-#include "os/settings.h"
+#include "base/futex.h"
+#include "blocks/blocks.h"
 #include "os/tasks.h"
 #include "os/thread.h"
+#include "settings/settings.h"
 #include "telemetry/counters.h"
 #include "telemetry/trace.h"
-#include "threads/workers.h"
-#include "unaided/cycle_report.h"
+#include "unaided/jobs.h"
+#include "unaided/report.h"
 #include "unaided/suspend.h"
+#include "work/workers.h"
 
 typedef enum runner_state { ABSENT, BUSY, IDLE } runner_state;
 
@@ -45,7 +46,7 @@ static void await_work(void)
     while (tinge_trace_is_on()) {
         uint32_t seen = tinge_event_read(&runner.changed);
 
-        tinge_trace_heap(tinge_fixed_used_bytes());
+        tinge_trace_heap(tinge_blocks_used_bytes());
         tinge_trace_flush();
         if (atomic_load(&runner.state) == BUSY)
             return;
@@ -59,12 +60,15 @@ static void run_and_report(tinge_collection *cycle)
     uint64_t cpu_ns = tinge_thread_cpu_ns();
 
     tinge_trace_cycle_began(TINGE_OLD, cycle->inspection ? "inspection" : "collection",
-                            tinge_fixed_used_bytes());
+                            tinge_blocks_used_bytes());
     tinge_collection_run(cycle);
     if (!cycle->error)
-        tinge_cycle_report(cycle);
-    tinge_trace_cycle_ended(TINGE_OLD, tinge_fixed_used_bytes());
-    tinge_count(&tinge_counts.total.collector_cpu_ns, tinge_thread_cpu_ns() - cpu_ns);
+        tinge_collection_report(cycle);
+    tinge_trace_cycle_ended(TINGE_OLD, tinge_blocks_used_bytes());
+    if (cycle->has_workers)
+        tinge_workers_account();
+    else
+        tinge_count(&tinge_counts.total.collector_cpu_ns, tinge_thread_cpu_ns() - cpu_ns);
 }
 
 static void runner_main(void *unused)
@@ -75,12 +79,12 @@ static void runner_main(void *unused)
     /* A copy of stderr would keep a pipe open after the program has closed it. */
     bool own_descriptors = tinge_task_own_descriptors(tinge_config.log || tinge_config.verify);
     runner.before_pool();
-    tinge_workers_start();
+    tinge_jobs_start_workers(tinge_suspend_exempt);
     for (;;) {
         set_state(IDLE);
         await_work();
         runner.cycle->own_descriptors = own_descriptors;
-        runner.cycle->workers = tinge_config.workers;
+        runner.cycle->has_workers = true;
         run_and_report(runner.cycle);
     }
 }
@@ -102,7 +106,6 @@ __attribute__((noinline)) void tinge_runner_run_here(tinge_collection *cycle)
     tinge_registers registers;
     uintptr_t frame = tinge_registers_capture(&registers);
 
-    cycle->workers = 1;
     cycle->own_frame = tinge_thread_is_ours() ? 0 : frame;
     run_and_report(cycle);
     __asm__ volatile("" : : "r"(&registers) : "memory");
@@ -125,7 +128,7 @@ void tinge_runner_note_allocation(void)
 {
     if (!tinge_trace_is_on())
         return;
-    tinge_trace_heap(tinge_fixed_used_bytes());
+    tinge_trace_heap(tinge_blocks_used_bytes());
     if (atomic_load(&runner.state) == ABSENT)
         tinge_trace_flush();
 }
@@ -133,6 +136,6 @@ void tinge_runner_note_allocation(void)
 void tinge_runner_after_fork(void)
 {
     runner = (struct runner){ 0 };
-    tinge_workers_after_fork();
+    tinge_jobs_after_fork();
     tinge_trace_after_fork();
 }

@@ -2,13 +2,14 @@
 #include "unaided/scheduler.h"
 
 #include "base/clock.h"
-#include "heap/fixed_space.h"
+#include "base/log.h"
+#include "base/output.h"
+#include "blocks/blocks.h"
 #include "os/memory.h"
-#include "os/settings.h"
+#include "os/placement.h"
+#include "settings/settings.h"
 #include "telemetry/counters.h"
-#include "telemetry/log.h"
-#include "telemetry/output.h"
-#include "threads/workers.h"
+#include "unaided/jobs.h"
 #include "unaided/keeper.h"
 #include "unaided/runner.h"
 #include "unaided/startup.h"
@@ -35,8 +36,6 @@
 #define HEAD_START_NS (50 * TINGE_MS)
 
 typedef enum wait_reason { FOR_PACE, FOR_ROOM, BY_REQUEST } wait_reason;
-
-tinge_event tinge_scheduler_news;
 
 static struct {
     const tinge_scheduler_client *client;
@@ -75,6 +74,11 @@ uint64_t tinge_scheduler_begun(void)
 bool tinge_scheduler_is_under_way(void)
 {
     return cycles.finished != cycles.begun;
+}
+
+bool tinge_scheduler_has_reclaimed(void)
+{
+    return cycles.all_reclaimed_bytes != 0;
 }
 
 tinge_last_cycle tinge_scheduler_last(void)
@@ -164,7 +168,7 @@ static void perform(void (*run)(tinge_collection *cycle))
         client->finished(cycle);
     cycles.error = cycle->error;
     cycles.finished++;
-    tinge_event_signal(&tinge_scheduler_news);
+    tinge_event_signal(tinge_crew_news());
 }
 
 static void perform_as_keeper(void)
@@ -183,7 +187,7 @@ static bool begin_if_worthwhile(unsigned quiet_cycles)
 
     if (!cycles.client->begins_unasked || is_forbidden() ||
         present_wish().growth_bytes == SIZE_MAX ||
-        !tinge_trigger_unasked(tinge_scheduler_last(), tinge_fixed_used_bytes(),
+        !tinge_trigger_unasked(tinge_scheduler_last(), tinge_blocks_used_bytes(),
                                tinge_now_ns() - cycles.end_ns, quiet_cycles))
         return false;
     cycles.client->begin(number);
@@ -210,31 +214,50 @@ bool tinge_scheduler_claim(uint64_t number)
 
 void tinge_scheduler_launch(bool here)
 {
-    if (here || !tinge_keeper_hand_over(&duties))
+    if (here || !tinge_config.background || !tinge_keeper_hand_over(&duties))
         perform(tinge_runner_run_here);
 }
 
-/* SUSPEND-UNLOCKED: a pause needs the pool's lock. And a cycle on a thread of the program's has all
- * of its tasks in the pause, so none is joined by workers that lack that thread's descriptors. */
-static void call_in_all_workers(void)
+static bool help_to_sweep(void)
 {
     tinge_busy_begin();
-    tinge_workers_widen(tinge_config.workers);
+    bool swept = tinge_sweep_step();
     tinge_busy_end();
+    return swept;
 }
 
-static void sleep_on_news(uint32_t seen, uint64_t most_ns, wait_reason reason)
+/* What an inspection marked would stay on the thread's stack, and hide a later leak. */
+static bool help_once(void)
+{
+    return (cycles.last_inspection != cycles.begun && tinge_jobs_help()) || help_to_sweep();
+}
+
+/* False if there was nothing to take. */
+static bool help_until(uint64_t until_ns)
+{
+    bool has_helped = false;
+
+    while (tinge_now_ns() < until_ns && help_once())
+        has_helped = true;
+    return has_helped;
+}
+
+static void help_or_sleep(uint32_t seen, uint64_t most_ns, wait_reason reason)
 {
     uint64_t start_ns = tinge_now_ns();
+    bool has_helped = help_until(start_ns + most_ns);
 
-    tinge_collection_hurry(1);
-    if (!tinge_keeper_starting_ns())
-        call_in_all_workers();
-    tinge_event_wait(&tinge_scheduler_news, seen, most_ns);
-    tinge_collection_hurry(-1);
+    if (!has_helped) {
+        tinge_placement_vacate();
+        tinge_jobs_hurry(1);
+        tinge_event_wait(tinge_crew_news(), seen, most_ns);
+        tinge_jobs_hurry(-1);
+    }
     if (reason != BY_REQUEST)
-        tinge_count_delay(reason == FOR_ROOM ? TINGE_DELAY_STALL : TINGE_DELAY_PACE, start_ns,
-                          tinge_now_ns());
+        tinge_count_delay(reason == FOR_ROOM ? TINGE_DELAY_STALL
+                          : has_helped       ? TINGE_DELAY_HELP
+                                             : TINGE_DELAY_PACE,
+                          start_ns, tinge_now_ns());
 }
 
 /* Sees the cycle of that number through, beginning it if need be. False if the time ran out, or
@@ -246,7 +269,7 @@ static bool see_through(uint64_t number, uint64_t most_ns, wait_reason reason)
     uint64_t start_ns = tinge_now_ns();
 
     for (;;) {
-        uint32_t seen = tinge_event_read(&tinge_scheduler_news);
+        uint32_t seen = tinge_event_read(tinge_crew_news());
         uint64_t waited_ns = tinge_now_ns() - start_ns;
         uint64_t finished = cycles.finished;
 
@@ -257,7 +280,7 @@ static bool see_through(uint64_t number, uint64_t most_ns, wait_reason reason)
         if (cycles.begun == finished)
             client->begin(finished + 1);
         else if (!client->attend || !client->attend())
-            sleep_on_news(seen, tinge_min(most_ns - waited_ns, TINGE_SECOND), reason);
+            help_or_sleep(seen, tinge_min(most_ns - waited_ns, TINGE_SECOND), reason);
     }
 }
 
@@ -296,14 +319,6 @@ static void force_what_is_due(uint64_t allocated_bytes)
     cycles.forced_wait_ns += tinge_now_ns() - start_ns;
 }
 
-static bool help_to_sweep(void)
-{
-    tinge_busy_begin();
-    bool swept = tinge_sweep_step();
-    tinge_busy_end();
-    return swept;
-}
-
 /* REFUSED-FIRST. They may be slow to get a processor, or have been caught by a handler. */
 static void give_way_to_the_refused(void)
 {
@@ -312,11 +327,11 @@ static void give_way_to_the_refused(void)
 
     uint64_t start_ns = tinge_now_ns(), now_ns = start_ns;
     for (; now_ns - start_ns < HEAD_START_NS; now_ns = tinge_now_ns()) {
-        uint32_t seen = tinge_event_read(&tinge_scheduler_news);
+        uint32_t seen = tinge_event_read(tinge_crew_news());
 
         if (!cycles.refused_threads || tinge_scheduler_is_under_way())
             break;
-        tinge_event_wait(&tinge_scheduler_news, seen, HEAD_START_NS - (now_ns - start_ns));
+        tinge_event_wait(tinge_crew_news(), seen, HEAD_START_NS - (now_ns - start_ns));
     }
     if (now_ns != start_ns)
         tinge_count_delay(TINGE_DELAY_STALL, start_ns, now_ns);
@@ -340,7 +355,7 @@ void tinge_scheduler_keep_up(uint64_t allocated_bytes, size_t upcoming_bytes)
         return;
 
     size_t trigger_bytes = tinge_trigger_bytes(cycles.live_bytes, wish, cycles.soft_limit_bytes);
-    size_t used_bytes = tinge_fixed_used_bytes() + upcoming_bytes;
+    size_t used_bytes = tinge_blocks_used_bytes() + upcoming_bytes;
     if (used_bytes < trigger_bytes)
         return;
     if (cycles.begun < number)
@@ -392,7 +407,7 @@ int tinge_scheduler_inspect(void)
 static void trim(void)
 {
     tinge_busy_begin();
-    tinge_fixed_trim();
+    tinge_blocks_trim();
     tinge_busy_end();
 }
 
@@ -420,7 +435,7 @@ bool tinge_scheduler_make_room(tinge_room_search *search)
     if (search->is_exhausted || search->rounds > 2)
         trim();
     if (--cycles.refused_threads == 0)
-        tinge_event_signal(&tinge_scheduler_news);
+        tinge_event_signal(tinge_crew_news());
     return true;
 }
 
@@ -440,7 +455,6 @@ void tinge_scheduler_after_fork(void)
     cycles.finished = cycles.begun;
     cycles.refused_threads = 0;
     cycles.first_forced_ns = cycles.forced_wait_ns = cycles.forced_at_bytes = 0;
-    tinge_scheduler_news = (tinge_event){ 0 };
     tinge_keeper_after_fork();
     tinge_runner_after_fork();
     tinge_collection_after_fork();

@@ -9,14 +9,17 @@
  * REFUSED-FIRST While a thread that the heap has refused is waiting, the others wait too, or they
  *               would take all that each cycle frees.
  *
+ * The crew's news (crew.h) is signalled when a cycle has finished, and by whoever has other news
+ * for the threads that wait.
+ *
  * Unless a call says otherwise, it may wait for a cycle and call malloc, so it must not be made in
  * a busy region (suspend.h). None changes errno. */
 #ifndef TINGE_UNAIDED_SCHEDULER_H
 #define TINGE_UNAIDED_SCHEDULER_H
 
-#include "os/futex.h"
 #include "unaided/collection.h"
 #include "unaided/trigger.h"
+#include "work/crew.h"
 
 /* What differs between the front ends. Those that say so may be NULL. */
 typedef struct tinge_scheduler_client {
@@ -39,9 +42,6 @@ typedef struct tinge_scheduler_client {
     void (*disabled)(const char *reason);
 } tinge_scheduler_client;
 
-/* Signalled when a cycle has finished, and by whoever has other news for the threads that wait. */
-extern tinge_event tinge_scheduler_news;
-
 /* Call once, when the heap has been set up. It calls no malloc. */
 void tinge_scheduler_start(const tinge_scheduler_client *client);
 
@@ -50,9 +50,10 @@ void tinge_scheduler_start(const tinge_scheduler_client *client);
 bool tinge_scheduler_claim(uint64_t number);
 void tinge_scheduler_launch(bool here);
 
-/* These four never wait. */
+/* These five never wait. */
 uint64_t tinge_scheduler_begun(void);
 bool tinge_scheduler_is_under_way(void);
+bool tinge_scheduler_has_reclaimed(void);
 tinge_last_cycle tinge_scheduler_last(void);
 size_t tinge_scheduler_trigger_bytes(void);
 

@@ -1,14 +1,15 @@
 #include "unaided/startup.h"
 
-#include "collect/conservative.h"
-#include "heap/page_alloc.h"
-#include "heap/reserve.h"
+#include "base/log.h"
+#include "memory/granules.h"
+#include "memory/reserve.h"
 #include "os/memory.h"
 #include "os/numa.h"
 #include "os/scheduling.h"
-#include "os/settings.h"
+#include "settings/settings.h"
 #include "telemetry/counters.h"
-#include "telemetry/log.h"
+#include "unaided/conservative.h"
+#include "work/quota.h"
 
 /* Programs ask for far more than they touch, and the system's allocator lets them. */
 #define OVERCOMMIT_FACTOR 2
@@ -42,7 +43,7 @@ bool tinge_startup_heap(bool tagged)
     if (!tinge_reserve_heap(TINGE_BACKING_PRIVATE, false))
         return false;
     /* The heap's base is in many a register and variable, and would keep a block there for ever. */
-    if (!tinge_pages_init(TINGE_COMMIT_LAZY) || !tinge_fixed_init(tagged) ||
+    if (!tinge_granules_init(TINGE_COMMIT_LAZY) || !tinge_blocks_init(tagged) ||
         !tinge_conservative_init() || !tinge_slices_take(TINGE_SLICE_BYTES, 1, &first)) {
         tinge_warn("the system refused memory for the heap's tables");
         return false;
@@ -58,6 +59,7 @@ size_t tinge_startup_heed_cgroup(void)
     tinge_settings_fill(&exact, &machine);
     if (exact.workers < tinge_config.workers)
         tinge_config.workers = exact.workers;
+    tinge_quota_init(machine.quota);
     return tinge_min(tinge_config.soft_max_heap_bytes, exact.soft_max_heap_bytes);
 }
 

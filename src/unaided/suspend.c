@@ -9,12 +9,12 @@
 
 #include "arch.h"
 #include "base/clock.h"
+#include "base/futex.h"
 #include "base/sys.h"
-#include "os/futex.h"
 #include "os/memory.h"
-#include "os/settings.h"
 #include "os/tasks.h"
 #include "os/thread.h"
+#include "settings/settings.h"
 #include "telemetry/counters.h"
 #include "unaided/suspend_signal.h"
 

@@ -9,10 +9,10 @@
 #ifndef TINGE_UNAIDED_SUSPEND_H
 #define TINGE_UNAIDED_SUSPEND_H
 
+#include "base/check.h"
 #include "os/pagemap.h"
 #include "os/signals.h"
 #include "os/tasks.h"
-#include "telemetry/check.h"
 
 #include <stdatomic.h>
 

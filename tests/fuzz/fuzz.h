@@ -3,7 +3,7 @@
 #ifndef TINGE_TESTS_FUZZ_H
 #define TINGE_TESTS_FUZZ_H
 
-#include "telemetry/check.h"
+#include "base/check.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -4,9 +4,9 @@ endif
 
 # name: the sources under src/ that are instrumented for it
 fuzzers = {
-  'cgroup': ['os/cgroup.c', 'os/lines.c', 'os/parse.c'],
+  'cgroup': ['os/cgroup.c', 'os/lines.c', 'base/parse.c'],
   'mappings': ['os/mappings.c'],
-  'settings': ['os/settings.c', 'os/parse.c'],
+  'settings': ['settings/settings.c', 'base/parse.c'],
 }
 
 foreach name, parsers : fuzzers

@@ -1,6 +1,6 @@
 /* settings_fuzz.c: each line of the input is a variable of the environment. */
 #include "fuzz.h"
-#include "os/settings.h"
+#include "settings/settings.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* memory_test.c: programs that are short of memory, or that watch how much they use. */
-#include "collect/driver.h"
+#include "linked/control/driver.h"
 #include "program.h"
 
 #define MIB TINGE_MIB

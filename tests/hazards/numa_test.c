@@ -1,5 +1,5 @@
 /* numa_test.c: a simulated machine with two nodes, which notes where each granule was committed. */
-#include "heap/address.h"
+#include "memory/address.h"
 #include "os/numa.h"
 #include "program.h"
 
@@ -19,7 +19,7 @@ static unsigned current_node(void)
 
 static size_t granule_at(const void *address)
 {
-    return ((uintptr_t)address & tinge_heap.offset_mask) / TINGE_GRANULE_BYTES;
+    return ((uintptr_t)address & tinge_layout.offset_mask) / TINGE_GRANULE_BYTES;
 }
 
 static void prefer(void *start, size_t bytes, unsigned node)

@@ -6,8 +6,8 @@
 #define TINGE_TESTS_HAZARDS_PROGRAM_H
 
 #include "../unit/sandbox.h"
+#include "base/check.h"
 #include "os/memory.h"
-#include "telemetry/check.h"
 
 #include <pthread.h>
 #include <tingegc.h>

@@ -6,8 +6,8 @@
  * measured on a compact heap, and then while twigs are replaced at random, which leaves garbage on
  * every page and so calls for the most forwarding. */
 #include "base/clock.h"
+#include "base/mix.h"
 #include "os/memory.h"
-#include "os/mix.h"
 
 #include <errno.h>
 #include <stdatomic.h>

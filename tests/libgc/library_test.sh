@@ -24,8 +24,8 @@ covers() {
 
 the_exports_are_those_listed() {
     nm -D --defined-only "$library" | awk '{ print $3 }' | LC_ALL=C sort >exports
-    grep -v '^#' "$here/../../src/libgc/libgc.symbols" | LC_ALL=C sort | diff - exports ||
-        fail "src/libgc/libgc.symbols (<) and the library (>) differ"
+    grep -v '^#' "$here/../../src/unaided/libgc/libgc.symbols" | LC_ALL=C sort | diff - exports ||
+        fail "src/unaided/libgc/libgc.symbols (<) and the library (>) differ"
 }
 
 every_name_that_clients_import_is_exported() {

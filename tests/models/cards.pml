@@ -1,6 +1,6 @@
 /* cards.pml: two mutators store into old slots that share a card (tinge_store_in_() and
- * src/heap/cards.c) through three young cycles. Each swaps the tables in its pause
- * (src/collect/moving/flip.c) and scans the shadow by its queue (card_scan.c).
+ * src/linked/moving/cards.c) through three young cycles. Each swaps the tables in its pause
+ * (src/linked/moving/flip.c) and scans the shadow by its queue (card_scan.c).
  *
  * Checked: CARD-DIRTY holds at every pause, and after every scan no slot has a young color of an
  * earlier cycle, which would be a pointer to an object that the mark has missed.

@@ -1,5 +1,5 @@
-/* mark_end.pml: two workers (src/collect/marker.c) and the driver (src/collect/mark_end.c) mark a
- * small graph while a mutator loads from it and cuts it (src/collect/moving/barrier.c, trace.h).
+/* mark_end.pml: two workers (src/work/marker.c) and the driver (src/linked/cycle/marking.c) mark a
+ * small graph while a mutator loads from it and cuts it (src/linked/moving/barrier.c, trace.h).
  *
  * Checked: when the pause ends the mark, whatever the mutator holds or can still reach is marked
  * and no entry is left; and no worker sleeps for ever.
@@ -27,7 +27,7 @@ byte changed = 255;
 
 byte locals = BIT(0);
 bool at_safepoint = true;
-bool offered, helping; /* the pool, of src/threads/workers.c */
+bool offered, helping; /* the pool, of src/work/workers.c */
 bool may_interrupt = true;
 bool ended;
 

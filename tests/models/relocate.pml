@@ -1,5 +1,5 @@
 /* relocate.pml: a page has been chosen, and the cycle holds its pinned objects while a mutator pins
- * one of the two (src/collect/moving/pins.c). Then a worker and two mutators race to move them
+ * one of the two (src/linked/moving/pins.c). Then a worker and two mutators race to move them
  * (relocate.c), and any copy may find no room.
  *
  * Checked: nobody reads the page once it is freed or overwritten; every thread finds the same copy,

@@ -1,5 +1,5 @@
-/* safepoint.pml: pauses and handshakes, as in src/threads/safepoint.c, against threads that poll,
- * block, disable their latch and switch fibers (src/api/thread.c, src/threads/context.c).
+/* safepoint.pml: pauses and handshakes, as in src/linked/threads/safepoint.c, against threads that poll,
+ * block, disable their latch and switch fibers (src/linked/api/thread.c, src/linked/threads/context.c).
  *
  * Checked: no thread uses the heap during a pause, while it is held, or behind the epoch; a
  * handshake runs once for each thread; and every request ends, even if a thread does nothing but

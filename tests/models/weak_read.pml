@@ -1,4 +1,4 @@
-/* weak_read.pml: a thread reads a weak reference (src/collect/references/readers.c) at any moment
+/* weak_read.pml: a thread reads a weak reference (src/linked/references/readers.c) at any moment
  * from marking to the choice of pages, while a worker settles it (process.c). The referent may be
  * strongly reachable, or reachable from a finalizer, whose marks share the same bits.
  *

@@ -37,7 +37,7 @@ if add_languages('cpp', required: false, native: false)
   endforeach
 endif
 
-test('preload-parts', executable('parts_test', 'parts_test.c', '../../src/preload/growth.c',
+test('preload-parts', executable('parts_test', 'parts_test.c', '../../src/unaided/malloc/growth.c',
     '../../src/unaided/trigger.c',
     dependencies: [core_dep, criterion_dep]),
   suite: 'preload', timeout: 120)

@@ -1,13 +1,13 @@
 /* The parts of the preloaded collector that need no preloaded process. */
 #include "base/clock.h"
-#include "collect/conservative.h"
-#include "collect/fixed_verify.h"
-#include "heap/page_alloc.h"
-#include "heap/reserve.h"
+#include "blocks/verify.h"
+#include "memory/granules.h"
+#include "memory/reserve.h"
 #include "os/mappings.h"
 #include "os/memory.h"
-#include "os/settings.h"
-#include "preload/growth.h"
+#include "settings/settings.h"
+#include "unaided/conservative.h"
+#include "unaided/malloc/growth.h"
 
 #include <criterion/criterion.h>
 #include <criterion/redirect.h>
@@ -141,15 +141,15 @@ static void mark_parent(void)
     tinge_config.max_heap_bytes = tinge_config.soft_max_heap_bytes = 16 * TINGE_MIB;
     tinge_config.workers = 1;
     cr_assert(tinge_reserve_heap(TINGE_BACKING_PRIVATE, false) &&
-              tinge_pages_init(TINGE_COMMIT_LAZY) && tinge_fixed_init(false) &&
+              tinge_granules_init(TINGE_COMMIT_LAZY) && tinge_blocks_init(false) &&
               tinge_conservative_init() && tinge_pagemap_open() == 0);
 
-    tinge_fixed_cache *cache = tinge_fixed_cache_create(0, true);
-    parent = tinge_fixed_alloc(cache, 32, 16);
-    child = tinge_fixed_alloc(cache, 32, 16);
+    tinge_block_cache *cache = tinge_block_cache_create(0, true);
+    parent = tinge_blocks_alloc(cache, 32, 16);
+    child = tinge_blocks_alloc(cache, 32, 16);
     tinge_kind_rules[0] =
         (tinge_kind_rule){ .condemned = TINGE_BLOCK_IN_USE, .scanned = TINGE_BLOCK_IN_USE };
-    tinge_fixed_hold();
+    tinge_blocks_freeze();
     tinge_conservative_begin();
     tinge_conservative_condemn(1);
     tinge_conservative_scan(scan_parent, NULL);
@@ -161,14 +161,14 @@ TestSuite(fixed_verify, .init = mark_parent);
 
 Test(fixed_verify, passes_a_sound_heap)
 {
-    tinge_fixed_verify_spans();
-    tinge_fixed_verify_marks(1);
+    tinge_blocks_verify_spans();
+    tinge_blocks_verify_marks(1);
 }
 
 Test(fixed_verify, catches_a_write_that_marking_missed, .signal = SIGABRT)
 {
     *parent = (uintptr_t)child;
-    tinge_fixed_verify_marks(1);
+    tinge_blocks_verify_marks(1);
 }
 
 Test(fixed_verify, catches_a_block_that_is_free_and_in_use, .signal = SIGABRT)
@@ -177,5 +177,5 @@ Test(fixed_verify, catches_a_block_that_is_free_and_in_use, .signal = SIGABRT)
 
     span->available[0] |= 1;
     span->available_count++;
-    tinge_fixed_verify_spans();
+    tinge_blocks_verify_spans();
 }

@@ -1,6 +1,6 @@
 #include "granules.h"
-#include "heap/cards.h"
-#include "heap/views.h"
+#include "linked/moving/cards.h"
+#include "memory/views.h"
 
 #include <pthread.h>
 
@@ -13,7 +13,7 @@ static void start(void)
 {
     choose_limit(16 * GRANULE);
     cr_assert(tinge_reserve_heap(TINGE_BACKING_VIEWS, true) && tinge_cards_init());
-    cr_assert(tinge_views_open(tinge_heap.reserved_bytes));
+    cr_assert(tinge_views_open(tinge_layout.reserved_bytes));
     tinge_card_queue_flush(&queue);
 }
 
@@ -28,7 +28,7 @@ TestSuite(overlapping, .init = start_overlapping);
 
 static uintptr_t at(size_t card)
 {
-    return tinge_heap.base + card * CARD;
+    return tinge_layout.base + card * CARD;
 }
 
 static bool is_dirty(size_t card)
@@ -63,7 +63,7 @@ Test(cards, a_card_covers_512_bytes_in_every_view)
     cr_assert_eq(dirty_bits(), 1 << 3);
     for (int id = TINGE_YOUNG; id <= TINGE_OLD; id++)
         for (int color = 0; color < TINGE_COLORS; color++)
-            cr_assert_not(tinge_card_dirty(&queue, at(3) | tinge_heap.color_bits[id][color]));
+            cr_assert_not(tinge_card_dirty(&queue, at(3) | tinge_layout.color_bits[id][color]));
     cr_assert_not(tinge_cards_any_dirty(tinge_card.shadow, at(0), 64 * CARD));
 }
 

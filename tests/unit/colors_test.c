@@ -1,5 +1,5 @@
 #include "granules.h"
-#include "heap/generation.h"
+#include "linked/objects/generation.h"
 
 static void start(bool generational)
 {
@@ -11,7 +11,7 @@ static void start(bool generational)
 /* A mask's bits for one generation, as the digits remapped, marked1, marked0. */
 static unsigned digits(uintptr_t mask, const tinge_generation *generation)
 {
-    const uintptr_t *bits = tinge_heap.color_bits[generation->id];
+    const uintptr_t *bits = tinge_layout.color_bits[generation->id];
 
     return 100U * !!(mask & bits[TINGE_REMAPPED]) + 10U * !!(mask & bits[TINGE_MARKED1]) +
            !!(mask & bits[TINGE_MARKED0]);
@@ -25,13 +25,13 @@ static void assert_masks(const tinge_generation *generation, tinge_color good)
         [TINGE_REMAPPED] = { 100, 11, 100, 11 },
     };
 
-    cr_assert_eq(generation->good, tinge_heap.color_bits[generation->id][good]);
+    cr_assert_eq(generation->good, tinge_layout.color_bits[generation->id][good]);
     cr_assert_eq(digits(tinge_mask.good, generation), table[good][0]);
     cr_assert_eq(digits(tinge_mask.bad, generation), table[good][1]);
     cr_assert_eq(digits(tinge_mask.weak_good, generation), table[good][2]);
     cr_assert_eq(digits(tinge_mask.weak_bad, generation), table[good][3]);
     cr_assert(tinge_mask.bad & TINGE_FINALIZABLE_BIT, "the finalizable bit is never good");
-    cr_assert_not(tinge_mask.bad & (tinge_heap.base | tinge_heap.offset_mask));
+    cr_assert_not(tinge_mask.bad & (tinge_layout.base | tinge_layout.offset_mask));
 }
 
 static void end_mark_and_relocate(tinge_generation *generation)
@@ -80,7 +80,7 @@ Test(colors, a_color_names_its_generation_and_strips_off)
     for (int id = TINGE_YOUNG; id <= TINGE_OLD; id++) {
         for (int color = 0; color < TINGE_COLORS; color++) {
             tinge_colored ref =
-                tinge_addr_color(addr, tinge_heap.color_bits[id][color] | TINGE_FINALIZABLE_BIT);
+                tinge_addr_color(addr, tinge_layout.color_bits[id][color] | TINGE_FINALIZABLE_BIT);
 
             cr_assert_eq(tinge_generation_of_color(ref), &tinge_generations[id]);
             cr_assert_eq(tinge_colored_strip(ref).at, addr.at);

@@ -1,5 +1,5 @@
 #include "granules.h"
-#include "heap/committer.h"
+#include "work/committer.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -44,7 +44,7 @@ Test(commit, small_heap_costs_only_what_is_touched)
     start_eager(TINGE_BACKING_VIEWS);
     *bytes_of(take(4)) = 1;
     cr_assert_eq(resident_bytes(), (size_t)getpagesize());
-    cr_assert_not(tinge_pages_want_collapse() || tinge_pages_are_huge());
+    cr_assert_not(tinge_granules_want_collapse() || tinge_granules_are_huge());
 }
 
 Test(commit, lazy_heap_never_populates)
@@ -64,15 +64,15 @@ Test(commit, grown_heap_is_huge_and_so_become_its_first_granules)
 
     early[12345] = 7;
     take(8);
-    bool took_huge_pages = tinge_pages_are_huge() && tinge_pages_want_collapse();
-    while (tinge_pages_collapse_one())
+    bool took_huge_pages = tinge_granules_are_huge() && tinge_granules_want_collapse();
+    while (tinge_granules_collapse_one())
         continue;
     cr_assert_eq(early[12345], 7);
     if (huge_pages_lacked() != lacked)
         cr_skip_test("the kernel has run out of huge pages");
     cr_assert(took_huge_pages);
     cr_assert_gt(shared_huge_bytes(), 8 * GRANULE);
-    cr_assert_not(tinge_pages_want_collapse());
+    cr_assert_not(tinge_granules_want_collapse());
 }
 
 static _Atomic bool stop;     /* sequentially consistent */
@@ -94,7 +94,7 @@ Test(commit, no_store_is_lost_to_a_collapse_or_a_dropped_view)
 
     start_eager(TINGE_BACKING_VIEWS);
     tinge_extent early = take(4);
-    uintptr_t color = tinge_heap.color_bits[TINGE_OLD][TINGE_REMAPPED];
+    uintptr_t color = tinge_layout.color_bits[TINGE_OLD][TINGE_REMAPPED];
 
     cr_assert_eq(pthread_create(&writer, NULL, sweep_small_heap, (void *)(early.start.at | color)),
                  0);
@@ -104,7 +104,7 @@ Test(commit, no_store_is_lost_to_a_collapse_or_a_dropped_view)
 
         EVENTUALLY(sweeps > seen);
         tinge_views_drop(color, true);
-    } while (tinge_pages_collapse_one());
+    } while (tinge_granules_collapse_one());
     stop = true;
     pthread_join(writer, NULL);
 
@@ -114,14 +114,14 @@ Test(commit, no_store_is_lost_to_a_collapse_or_a_dropped_view)
 
 Test(commit, only_a_mutator_that_waited_is_counted)
 {
-    tinge_page_request request = { .bytes = 6 * GRANULE, .for_mutator = true };
+    tinge_granule_request request = { .bytes = 6 * GRANULE, .for_mutator = true };
     tinge_extent run;
 
     start_eager(TINGE_BACKING_PRIVATE);
     give(take(6));
-    cr_assert(tinge_pages_take(request, &run));
+    cr_assert(tinge_granules_take(request, &run));
     cr_assert_eq(tinge_counts.total.commit_waits, 0);
-    cr_assert(tinge_pages_take(request, &run));
+    cr_assert(tinge_granules_take(request, &run));
     cr_assert_eq(tinge_counts.total.commit_waits, 1);
 }
 
@@ -136,7 +136,7 @@ Test(commit, old_kernel_still_populates)
 
     tinge_extent run = take(6);
     cr_assert_eq(resident_bytes(), run.bytes);
-    cr_assert(run.zeroed && !memchr(bytes_of(run), 1, run.bytes) && !tinge_pages_are_huge());
+    cr_assert(run.zeroed && !memchr(bytes_of(run), 1, run.bytes) && !tinge_granules_are_huge());
 }
 
 Test(commit, refusal_midway_takes_nothing_and_leaves_nothing)
@@ -144,16 +144,16 @@ Test(commit, refusal_midway_takes_nothing_and_leaves_nothing)
     tinge_extent run;
 
     start_eager(TINGE_BACKING_VIEWS);
-    refuse_when(SYS_madvise, 0, BPF_JEQ, (unsigned)(tinge_heap.base + 7 * GRANULE), ENOMEM);
+    refuse_when(SYS_madvise, 0, BPF_JEQ, (unsigned)(tinge_layout.base + 7 * GRANULE), ENOMEM);
     errno = EDOM;
     bool taken = try_take(10, &run);
     int error = errno;
 
     cr_assert(!taken && error == EDOM);
-    cr_assert(tinge_pages_committed_bytes() == 0 && resident_bytes() == 0);
+    cr_assert(tinge_granules_committed_bytes() == 0 && resident_bytes() == 0);
     cr_assert(take(7).zeroed);
-    cr_assert_not(tinge_pages_commit_ahead(SIZE_MAX));
-    cr_assert_eq(tinge_pages_committed_bytes(), 7 * GRANULE);
+    cr_assert_not(tinge_granules_commit_ahead(SIZE_MAX));
+    cr_assert_eq(tinge_granules_committed_bytes(), 7 * GRANULE);
 }
 
 Test(commit, file_with_no_room_is_an_error_and_no_sigbus)
@@ -192,7 +192,7 @@ Test(commit, uncommitted_views_read_as_zero)
 {
     start_eager(TINGE_BACKING_VIEWS);
     dirty_and_give(6);
-    cr_assert_eq(tinge_pages_uncommit(0, 0), 6 * GRANULE);
+    cr_assert_eq(tinge_granules_uncommit(0, 0), 6 * GRANULE);
     cr_assert_eq(resident_bytes(), 0);
 
     tinge_extent run = take(1);
@@ -204,7 +204,7 @@ Test(commit, pretended_uncommit_promises_no_zeroes)
     refuse_advice(MADV_REMOVE, 0);
     start_eager(TINGE_BACKING_VIEWS);
     dirty_and_give(1);
-    cr_assert_eq(tinge_pages_uncommit(0, 0), GRANULE);
+    cr_assert_eq(tinge_granules_uncommit(0, 0), GRANULE);
 
     tinge_extent run = take(1);
     cr_assert(*bytes_of(run) == 1 && !run.zeroed);
@@ -215,8 +215,8 @@ Test(commit, refused_uncommit_keeps_the_granules_cached)
     start_eager(TINGE_BACKING_VIEWS);
     dirty_and_give(2);
     refuse_advice(MADV_REMOVE, EINVAL);
-    cr_assert_eq(tinge_pages_uncommit(0, 0), 0);
-    cr_assert_eq(tinge_pages_committed_bytes(), 2 * GRANULE);
+    cr_assert_eq(tinge_granules_uncommit(0, 0), 0);
+    cr_assert_eq(tinge_granules_committed_bytes(), 2 * GRANULE);
     cr_assert_not(take(1).zeroed);
 }
 
@@ -228,8 +228,8 @@ Test(commit, fragmenting_adds_few_mappings)
     for (size_t i = 0; i < 2000; i++)
         take(1);
     for (size_t i = 0; i < 2000; i += 2)
-        tinge_pages_give(tinge_offset_to_addr((tinge_offset){ i * GRANULE }), GRANULE);
-    cr_assert_eq(tinge_pages_uncommit(0, 0), 1000 * GRANULE);
+        tinge_granules_give(tinge_offset_to_addr((tinge_offset){ i * GRANULE }), GRANULE);
+    cr_assert_eq(tinge_granules_uncommit(0, 0), 1000 * GRANULE);
     cr_assert_lt(mapping_count(), before + 30);
 }
 
@@ -248,12 +248,12 @@ Test(committer, commits_ahead_then_gives_back_what_stays_idle)
     start_eager(TINGE_BACKING_VIEWS);
     *bytes_of(take(1)) = 1;
     tinge_committer_aim(12 * GRANULE, SIZE_MAX);
-    EVENTUALLY(tinge_pages_committed_bytes() == 12 * GRANULE && !tinge_pages_want_collapse());
+    EVENTUALLY(tinge_granules_committed_bytes() == 12 * GRANULE && !tinge_granules_want_collapse());
     cr_assert_geq(resident_bytes(), 11 * GRANULE);
     EVENTUALLY(tinge_count_read(&tinge_counts.total.collector_cpu_ns) > 0);
 
     tinge_committer_aim(0, 3 * GRANULE);
-    EVENTUALLY(tinge_pages_committed_bytes() == 3 * GRANULE);
+    EVENTUALLY(tinge_granules_committed_bytes() == 3 * GRANULE);
     cr_assert_leq(resident_bytes(), 3 * GRANULE);
 }
 
@@ -264,23 +264,23 @@ Test(committer, heap_works_without_the_thread)
     refuse_when(SYS_clone, 0, BPF_JSET, CLONE_THREAD, EAGAIN);
     tinge_committer_aim(SIZE_MAX, SIZE_MAX);
     take(6);
-    cr_assert_eq(tinge_pages_committed_bytes(), 6 * GRANULE);
+    cr_assert_eq(tinge_granules_committed_bytes(), 6 * GRANULE);
 }
 
 Test(committer, child_starts_its_own)
 {
     start_eager(TINGE_BACKING_PRIVATE);
     tinge_committer_aim(6 * GRANULE, SIZE_MAX);
-    EVENTUALLY(tinge_pages_committed_bytes() == 6 * GRANULE);
+    EVENTUALLY(tinge_granules_committed_bytes() == 6 * GRANULE);
 
-    tinge_pages_before_fork();
+    tinge_granules_before_fork();
     pid_t child = fork();
-    tinge_pages_after_fork(child == 0);
+    tinge_granules_after_fork(child == 0);
     if (!child) {
         alarm(30);
         tinge_committer_after_fork();
         tinge_committer_aim(9 * GRANULE, SIZE_MAX);
-        while (tinge_pages_committed_bytes() < 9 * GRANULE)
+        while (tinge_granules_committed_bytes() < 9 * GRANULE)
             tinge_sleep_ns(TINGE_MS);
         _exit(0);
     }

@@ -1,7 +1,7 @@
 /* The director, against a made-up program and collector on a made-up clock. The tests say what
  * must come of its decisions, with wide margins, and know none of its constants. */
 #include "base/clock.h"
-#include "collect/director.h"
+#include "linked/control/director.h"
 #include "os/memory.h"
 
 #include <criterion/criterion.h>

@@ -2,11 +2,11 @@
 #ifndef TINGE_TESTS_GRANULES_H
 #define TINGE_TESTS_GRANULES_H
 
-#include "heap/page_alloc.h"
-#include "heap/reserve.h"
+#include "memory/granules.h"
+#include "memory/reserve.h"
 #include "os/memory.h"
-#include "os/settings.h"
 #include "sandbox.h"
+#include "settings/settings.h"
 #include "telemetry/counters.h"
 
 #define GRANULE TINGE_GRANULE_BYTES
@@ -20,12 +20,12 @@ static inline void start_pages(tinge_backing backing, tinge_commit_policy policy
 {
     choose_limit(granules * GRANULE);
     cr_assert(tinge_reserve_heap(backing, true));
-    cr_assert(tinge_pages_init(policy));
+    cr_assert(tinge_granules_init(policy));
 }
 
 static inline bool try_take(size_t granules, tinge_extent *extent)
 {
-    return tinge_pages_take((tinge_page_request){ .bytes = granules * GRANULE }, extent);
+    return tinge_granules_take((tinge_granule_request){ .bytes = granules * GRANULE }, extent);
 }
 
 static inline tinge_extent take(size_t granules)
@@ -38,7 +38,7 @@ static inline tinge_extent take(size_t granules)
 
 static inline void give(tinge_extent extent)
 {
-    tinge_pages_give(extent.start, extent.bytes);
+    tinge_granules_give(extent.start, extent.bytes);
 }
 
 static inline char *bytes_of(tinge_extent extent)
@@ -52,8 +52,8 @@ static inline size_t resident_bytes(void)
     size_t page_bytes = (size_t)getpagesize(), total = 0;
     unsigned char pages[GRANULE / 4096];
 
-    for (size_t at = 0; at < tinge_heap.reserved_bytes; at += GRANULE) {
-        cr_assert_eq(mincore((void *)(tinge_heap.base + at), GRANULE, pages), 0);
+    for (size_t at = 0; at < tinge_layout.reserved_bytes; at += GRANULE) {
+        cr_assert_eq(mincore((void *)(tinge_layout.base + at), GRANULE, pages), 0);
         for (size_t i = 0; i < GRANULE / page_bytes; i++)
             total += (pages[i] & 1) * page_bytes;
     }

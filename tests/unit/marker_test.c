@@ -1,10 +1,10 @@
 /* The parallel marker and the worker pool, on graphs of plain numbers. */
-#include "collect/marker.h"
 #include "granules.h"
 #include "os/memory.h"
-#include "os/settings.h"
 #include "sandbox.h"
-#include "threads/workers.h"
+#include "settings/settings.h"
+#include "work/marker.h"
+#include "work/workers.h"
 
 #include <pthread.h>
 #include <sys/wait.h>
@@ -105,11 +105,11 @@ Test(marker, stacks_are_borrowed_from_the_heap_when_the_system_refuses)
     refuse_mappings(4);
     push_many(0, PAST_THE_RESERVE);
     tinge_mark_space_repay();
-    cr_assert_eq(tinge_pages_used_bytes(), 2 * TINGE_GRANULE_BYTES);
+    cr_assert_eq(tinge_granules_used_bytes(), 2 * TINGE_GRANULE_BYTES);
     cr_assert_eq(take_all(&feed), PAST_THE_RESERVE);
     tinge_mark_feed_flush(&feed);
     tinge_mark_space_repay();
-    cr_assert_eq(tinge_pages_used_bytes(), 0);
+    cr_assert_eq(tinge_granules_used_bytes(), 0);
 }
 
 Test(marker, with_a_full_heap_too_the_process_stops_and_says_why)

@@ -1,5 +1,5 @@
 #include "arch.h"
-#include "os/futex.h"
+#include "base/futex.h"
 #include "os/memory.h"
 #include "os/thread.h"
 #include "sandbox.h"

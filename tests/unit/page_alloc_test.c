@@ -27,21 +27,21 @@ Test(pages, cache_splits_merges_and_serves_the_lowest_first)
     cr_assert(merged.start.at == a.start.at && !merged.zeroed);
     give(merged);
     cr_assert_eq(take(1).start.at, a.start.at);
-    cr_assert_eq(tinge_pages_committed_bytes(), 4 * GRANULE);
-    cr_assert_eq(tinge_pages_high_water().bytes, 4 * GRANULE);
+    cr_assert_eq(tinge_granules_committed_bytes(), 4 * GRANULE);
+    cr_assert_eq(tinge_granules_high_water().bytes, 4 * GRANULE);
 }
 
 Test(pages, limit_and_reserve_are_kept)
 {
     tinge_extent extent;
 
-    cr_assert_not(tinge_pages_take((tinge_page_request){ .bytes = SIZE_MAX }, &extent));
+    cr_assert_not(tinge_granules_take((tinge_granule_request){ .bytes = SIZE_MAX }, &extent));
     take(LIMIT - 2);
     cr_assert_not(try_take(3, &extent));
 
-    tinge_page_request polite = { .bytes = 1, .leave_bytes = GRANULE };
-    cr_assert(tinge_pages_take(polite, &extent) && extent.bytes == GRANULE);
-    cr_assert_not(tinge_pages_take(polite, &extent));
+    tinge_granule_request polite = { .bytes = 1, .leave_bytes = GRANULE };
+    cr_assert(tinge_granules_take(polite, &extent) && extent.bytes == GRANULE);
+    cr_assert_not(tinge_granules_take(polite, &extent));
     take(1);
     cr_assert_eq(tinge_counts.total.used_bytes, tinge_counts.total.max_heap_bytes);
 }
@@ -52,7 +52,7 @@ Test(pages, long_run_evicts_a_scattered_cache)
 
     memset(bytes_of(all), 1, all.bytes);
     for (size_t i = 0; i < LIMIT; i += 2)
-        tinge_pages_give(tinge_addr_plus(all.start, i * GRANULE), GRANULE);
+        tinge_granules_give(tinge_addr_plus(all.start, i * GRANULE), GRANULE);
 
     tinge_extent run = take(LIMIT / 2);
     cr_assert(run.zeroed);
@@ -64,10 +64,10 @@ Test(pages, run_extends_only_over_free_granules)
 {
     tinge_extent run = take(1), neighbour = take(1), added;
 
-    cr_assert_not(tinge_pages_extend(neighbour.start, GRANULE, &added));
+    cr_assert_not(tinge_granules_extend(neighbour.start, GRANULE, &added));
     give(neighbour);
-    cr_assert_not(tinge_pages_extend(neighbour.start, LIMIT * GRANULE, &added));
-    cr_assert(tinge_pages_extend(neighbour.start, 3 * GRANULE, &added));
+    cr_assert_not(tinge_granules_extend(neighbour.start, LIMIT * GRANULE, &added));
+    cr_assert(tinge_granules_extend(neighbour.start, 3 * GRANULE, &added));
     cr_assert(added.start.at == run.start.at + GRANULE && added.bytes == 3 * GRANULE);
     cr_assert_not(added.zeroed);
 }
@@ -78,8 +78,8 @@ Test(pages, uncommit_spares_the_recent_and_the_kept)
 
     memset(bytes_of(run), 1, run.bytes);
     give(run);
-    cr_assert_eq(tinge_pages_uncommit(0, 60 * TINGE_SECOND), 0);
-    cr_assert_eq(tinge_pages_uncommit(3 * GRANULE, 0), 21 * GRANULE);
+    cr_assert_eq(tinge_granules_uncommit(0, 60 * TINGE_SECOND), 0);
+    cr_assert_eq(tinge_granules_uncommit(3 * GRANULE, 0), 21 * GRANULE);
     cr_assert_eq(resident_bytes(), 3 * GRANULE);
     cr_assert_eq(tinge_counts.total.committed_bytes, 3 * GRANULE);
     cr_assert_not(take(3).zeroed);
@@ -93,11 +93,11 @@ Test(pages, side_tables_are_zeroed_with_their_granule_alone)
     char *tables[3];
 
     for (size_t i = 0; i < 3; i++) {
-        tables[i] = tinge_pages_side_table(shifts[i]);
+        tables[i] = tinge_granules_side_table(shifts[i]);
         memset(tables[i], 1, run.bytes >> shifts[i]);
     }
-    tinge_pages_give(tinge_addr_plus(run.start, GRANULE), GRANULE);
-    tinge_pages_uncommit(0, 0);
+    tinge_granules_give(tinge_addr_plus(run.start, GRANULE), GRANULE);
+    tinge_granules_uncommit(0, 0);
     for (size_t i = 0; i < 3; i++) {
         size_t share = GRANULE >> shifts[i];
 
@@ -157,7 +157,7 @@ static void shed(player *self, tinge_extent *run, size_t bytes)
         taken[tinge_granule_of(tinge_addr_plus(run->start, at))] = false;
         self->holding--;
     }
-    tinge_pages_give(tinge_addr_plus(run->start, run->bytes), bytes);
+    tinge_granules_give(tinge_addr_plus(run->start, run->bytes), bytes);
 }
 
 static void move(player *self)
@@ -167,10 +167,10 @@ static void move(player *self)
     bool affordable = self->holding + count <= self->allowance;
 
     if (choice == 0) {
-        tinge_pages_uncommit(random_below(&self->seed, 2 * LIMIT) * GRANULE, 0);
+        tinge_granules_uncommit(random_below(&self->seed, 2 * LIMIT) * GRANULE, 0);
     } else if (choice == 1) {
-        tinge_pages_commit_ahead(LIMIT * GRANULE);
-        tinge_pages_collapse_one();
+        tinge_granules_commit_ahead(LIMIT * GRANULE);
+        tinge_granules_collapse_one();
     } else if (!slot->bytes) {
         if (affordable && try_take(count, slot))
             adopt(self, *slot);
@@ -178,12 +178,12 @@ static void move(player *self)
             self->fault = "a request within the limit failed";
     } else if (choice > 3) {
         shed(self, slot, tinge_min(slot->bytes, count * GRANULE));
-    } else if (affordable && tinge_pages_extend(tinge_addr_plus(slot->start, slot->bytes),
-                                                count * GRANULE, &added)) {
+    } else if (affordable && tinge_granules_extend(tinge_addr_plus(slot->start, slot->bytes),
+                                                   count * GRANULE, &added)) {
         adopt(self, added);
         slot->bytes += added.bytes;
     }
-    if (tinge_pages_committed_bytes() > LIMIT * GRANULE)
+    if (tinge_granules_committed_bytes() > LIMIT * GRANULE)
         self->fault = "the limit was exceeded";
 }
 
@@ -194,15 +194,15 @@ Test(pages, random_use_agrees_with_the_model)
 
     for (unsigned round = 0; round < 50000; round++) {
         move(&self);
-        if (tinge_pages_used_bytes() != self.holding * GRANULE ||
+        if (tinge_granules_used_bytes() != self.holding * GRANULE ||
             try_take(LIMIT - self.holding + 1, &refused))
             self.fault = "the count of used granules is wrong";
         if (self.fault)
             cr_assert_fail("round %u: %s", round, self.fault);
     }
     cr_assert_eq(tinge_counts.total.peak_committed_bytes, LIMIT * GRANULE);
-    tinge_pages_uncommit(0, 0);
-    cr_assert_eq(tinge_pages_committed_bytes(), self.holding * GRANULE);
+    tinge_granules_uncommit(0, 0);
+    cr_assert_eq(tinge_granules_committed_bytes(), self.holding * GRANULE);
 }
 
 static void *play(void *argument)
@@ -221,13 +221,13 @@ static void *play(void *argument)
 /* A child must find no granule in transit, or it could not uncommit the whole cache. */
 static void fork_and_empty_the_cache(void)
 {
-    tinge_pages_before_fork();
+    tinge_granules_before_fork();
     pid_t child = fork();
-    tinge_pages_after_fork(child == 0);
+    tinge_granules_after_fork(child == 0);
 
     if (!child) {
-        tinge_pages_uncommit(0, 0);
-        _exit(tinge_pages_committed_bytes() != tinge_pages_used_bytes());
+        tinge_granules_uncommit(0, 0);
+        _exit(tinge_granules_committed_bytes() != tinge_granules_used_bytes());
     }
     cr_assert_eq(wait_for(child), 0);
 }
@@ -247,9 +247,9 @@ static void race(size_t rounds, unsigned forks)
     for (size_t i = 0; i < 4; i++)
         cr_assert_null(players[i].fault, "player %zu: %s", i, players[i].fault);
 
-    cr_assert_eq(tinge_pages_used_bytes(), 0);
-    tinge_pages_uncommit(0, 0);
-    cr_assert(tinge_pages_committed_bytes() == 0 && resident_bytes() == 0);
+    cr_assert_eq(tinge_granules_used_bytes(), 0);
+    tinge_granules_uncommit(0, 0);
+    cr_assert(tinge_granules_committed_bytes() == 0 && resident_bytes() == 0);
 }
 
 Test(pages, threads_race_while_the_process_forks)
@@ -269,8 +269,8 @@ static _Atomic size_t transits;
 static void *churn_the_cache(void *unused)
 {
     while (!stop) {
-        transits += tinge_pages_commit_ahead(SIZE_MAX);
-        tinge_pages_uncommit(0, 0);
+        transits += tinge_granules_commit_ahead(SIZE_MAX);
+        tinge_granules_uncommit(0, 0);
     }
     return unused;
 }
@@ -304,8 +304,8 @@ Test(eager_pages, take_waits_for_the_address_of_a_granule_in_transit)
 {
     choose_limit(5 * GRANULE);
     cr_assert(tinge_reserve_heap(TINGE_BACKING_PRIVATE, true));
-    tinge_heap.reserved_bytes = 5 * GRANULE; /* as when `ulimit -v` leaves no slack */
-    cr_assert(tinge_pages_init(TINGE_COMMIT_EAGER));
+    tinge_layout.reserved_bytes = 5 * GRANULE; /* as when `ulimit -v` leaves no slack */
+    cr_assert(tinge_granules_init(TINGE_COMMIT_EAGER));
     take_whole_heap_amid_transits();
 }
 
@@ -335,8 +335,8 @@ static tinge_extent take_on(unsigned node, size_t granules)
 {
     tinge_extent extent;
 
-    cr_assert(tinge_pages_take((tinge_page_request){ .bytes = granules * GRANULE, .node = node },
-                               &extent));
+    cr_assert(tinge_granules_take(
+        (tinge_granule_request){ .bytes = granules * GRANULE, .node = node }, &extent));
     return extent;
 }
 
@@ -364,9 +364,9 @@ Test(numa, commits_ahead_are_shared_among_nodes_that_allocate, .init = numa_setu
 {
     take_on(0, 1);
     take_on(1, 1);
-    while (tinge_pages_commit_ahead(10 * GRANULE))
+    while (tinge_granules_commit_ahead(10 * GRANULE))
         continue;
     for (unsigned i = 0; i < 8; i++)
         cr_assert_eq(placed_on[tinge_granule_of(take_on(i / 4, 1).start)], i / 4);
-    cr_assert_eq(tinge_pages_committed_bytes(), 10 * GRANULE);
+    cr_assert_eq(tinge_granules_committed_bytes(), 10 * GRANULE);
 }

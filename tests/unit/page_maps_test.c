@@ -1,7 +1,7 @@
 /* The page table, live maps, start maps and forwarding tables, on pages built by hand. */
 #include "granules.h"
-#include "heap/cards.h"
-#include "heap/forward.h"
+#include "linked/moving/cards.h"
+#include "linked/moving/forward.h"
 
 #define MOST_OBJECTS 20000
 
@@ -119,7 +119,7 @@ Test(page, every_granule_leads_to_its_page_and_its_generation)
 
     tinge_page_free(large);
     cr_assert(!tinge_generation_at(last) && !tinge_page_next(NULL, tinge_old));
-    cr_assert_eq(tinge_pages_used_bytes(), GRANULE);
+    cr_assert_eq(tinge_granules_used_bytes(), GRANULE);
 }
 
 Test(page, a_page_is_new_until_its_own_generation_starts_a_mark)
@@ -312,7 +312,7 @@ Test(forward, only_a_wide_table_reaches_past_32_gib)
     tinge_forwarding *narrow = table_of_thirds();
     tinge_addr far = tinge_addr_plus(narrow->start, 32 * TINGE_GIB);
 
-    tinge_heap.reserved_bytes = 64 * TINGE_GIB; /* nothing out there is touched */
+    tinge_layout.reserved_bytes = 64 * TINGE_GIB; /* nothing out there is touched */
     cr_assert(
         tinge_forward_reaches(narrow, tinge_offset_to_addr((tinge_offset){ 31 * TINGE_GIB })));
     cr_assert_not(tinge_forward_reaches(narrow, far));

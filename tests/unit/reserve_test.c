@@ -12,22 +12,22 @@ TestSuite(reserve, .init = reserve_setup);
 
 static uintptr_t mapped_colors(void)
 {
-    return tinge_heap.all_colors & ~TINGE_FINALIZABLE_BIT;
+    return tinge_layout.all_colors & ~TINGE_FINALIZABLE_BIT;
 }
 
 static uintptr_t old_color(tinge_color color)
 {
-    return tinge_heap.color_bits[TINGE_OLD][color];
+    return tinge_layout.color_bits[TINGE_OLD][color];
 }
 
 static void assert_views_work(int count)
 {
-    cr_assert(tinge_heap.has_views && tinge_pages_init(TINGE_COMMIT_EAGER));
+    cr_assert(tinge_layout.has_views && tinge_granules_init(TINGE_COMMIT_EAGER));
     cr_assert_eq(__builtin_popcountl(mapped_colors()), count);
-    cr_assert_eq(tinge_heap.base & (tinge_heap.all_colors | tinge_heap.offset_mask), 0);
-    cr_assert_eq(tinge_heap.all_colors & tinge_heap.offset_mask, 0);
-    cr_assert_geq(tinge_heap.offset_mask + 1, tinge_heap.reserved_bytes);
-    cr_assert_geq(tinge_heap.reserved_bytes, tinge_config.max_heap_bytes);
+    cr_assert_eq(tinge_layout.base & (tinge_layout.all_colors | tinge_layout.offset_mask), 0);
+    cr_assert_eq(tinge_layout.all_colors & tinge_layout.offset_mask, 0);
+    cr_assert_geq(tinge_layout.offset_mask + 1, tinge_layout.reserved_bytes);
+    cr_assert_geq(tinge_layout.reserved_bytes, tinge_config.max_heap_bytes);
 
     uintptr_t at = take(2).start.at + GRANULE;
     for (uintptr_t left = mapped_colors(); left; left &= left - 1)
@@ -49,14 +49,14 @@ static void leave_limit_to_default(void)
 Test(reserve, six_colors_see_the_same_memory)
 {
     cr_assert(tinge_reserve_heap(TINGE_BACKING_VIEWS, true));
-    cr_assert_geq(tinge_heap.reserved_bytes, 2 * tinge_config.max_heap_bytes);
+    cr_assert_geq(tinge_layout.reserved_bytes, 2 * tinge_config.max_heap_bytes);
     assert_views_work(6);
 }
 
 Test(reserve, one_generation_has_only_old_colors)
 {
     cr_assert(tinge_reserve_heap(TINGE_BACKING_VIEWS, false));
-    cr_assert_eq(tinge_heap.generation_colors[TINGE_YOUNG], 0);
+    cr_assert_eq(tinge_layout.generation_colors[TINGE_YOUNG], 0);
     assert_views_work(3);
 }
 
@@ -70,9 +70,9 @@ Test(reserve, largest_heap_fits)
 Test(reserve, private_colors_lie_above_the_address)
 {
     start_pages(TINGE_BACKING_PRIVATE, TINGE_COMMIT_LAZY, 32);
-    cr_assert_not(tinge_heap.has_views);
+    cr_assert_not(tinge_layout.has_views);
     cr_assert_eq(mapped_colors(), (uintptr_t)0x3f << 48);
-    cr_assert_eq(tinge_heap.base & tinge_heap.offset_mask, 0);
+    cr_assert_eq(tinge_layout.base & tinge_layout.offset_mask, 0);
 }
 
 Test(reserve, huge_private_heap_forks_and_is_not_shared)
@@ -99,7 +99,7 @@ Test(reserve, child_has_no_views)
 Test(reserve, core_dump_holds_the_used_part_once)
 {
     start_pages(TINGE_BACKING_VIEWS, TINGE_COMMIT_EAGER, 32);
-    uintptr_t at = take(1).start.at, last = tinge_heap.base + tinge_heap.reserved_bytes - 1;
+    uintptr_t at = take(1).start.at, last = tinge_layout.base + tinge_layout.reserved_bytes - 1;
 
     cr_assert_not(mapping_has_flag(at, "dd"));
     cr_assert(mapping_has_flag(at | old_color(TINGE_REMAPPED), "dd"));
@@ -119,7 +119,7 @@ Test(reserve, taken_addresses_are_left_alone)
         *page = 42;
     }
     cr_assert(tinge_reserve_heap(TINGE_BACKING_VIEWS, true));
-    cr_assert_eq(tinge_heap.base, next_base);
+    cr_assert_eq(tinge_layout.base, next_base);
     assert_views_work(6);
     cr_assert(*(char *)taken[0] == 42 && *(char *)taken[1] == 42);
 }
@@ -129,7 +129,7 @@ Test(reserve, default_limit_shrinks_into_39_bits)
     leave_limit_to_default();
     refuse_when(SYS_mmap, 1, BPF_JGE, 1U << (39 - 32), ENOMEM);
     cr_assert(tinge_reserve_heap(TINGE_BACKING_VIEWS, true));
-    cr_assert_eq((tinge_heap.base | mapped_colors()) >> 39, 0);
+    cr_assert_eq((tinge_layout.base | mapped_colors()) >> 39, 0);
     cr_assert_geq(tinge_config.max_heap_bytes, 3 * TINGE_GIB);
     assert_views_work(6);
 }
@@ -149,7 +149,7 @@ Test(reserve, chosen_limit_gives_up_only_its_slack)
     choose_limit(200 * TINGE_MIB);
     allow_address_space(256 * TINGE_MIB);
     cr_assert(tinge_reserve_heap(TINGE_BACKING_PRIVATE, true));
-    cr_assert(tinge_pages_init(TINGE_COMMIT_LAZY));
+    cr_assert(tinge_granules_init(TINGE_COMMIT_LAZY));
     bytes_of(take(100))[200 * TINGE_MIB - 1] = 1;
 }
 
@@ -185,7 +185,7 @@ Test(reserve, file_stands_in_for_aliases_and_is_closed)
 
     close(lowest_free);
     refuse(SYS_mremap, ENOSYS);
-    cr_assert(tinge_reserve_heap(TINGE_BACKING_VIEWS, true) && tinge_heap.is_file);
+    cr_assert(tinge_reserve_heap(TINGE_BACKING_VIEWS, true) && tinge_layout.is_file);
     cr_assert_eq(dup(STDERR_FILENO), lowest_free);
     assert_views_work(6);
 }
@@ -193,7 +193,7 @@ Test(reserve, file_stands_in_for_aliases_and_is_closed)
 Test(reserve, file_stands_in_when_aliasing_fails_midway)
 {
     refuse_when(SYS_mremap, 6, BPF_JSET, MREMAP_FIXED, ENOMEM);
-    cr_assert(tinge_reserve_heap(TINGE_BACKING_VIEWS, true) && tinge_heap.is_file);
+    cr_assert(tinge_reserve_heap(TINGE_BACKING_VIEWS, true) && tinge_layout.is_file);
     assert_views_work(6);
 }
 
@@ -239,7 +239,7 @@ Test(reserve, dropping_does_nothing_to_private_memory)
     char *byte = bytes_of(take(1));
 
     *byte = 1;
-    tinge_views_drop(tinge_heap.all_colors, true);
+    tinge_views_drop(tinge_layout.all_colors, true);
     cr_assert_eq(*byte, 1);
 }
 

@@ -1,5 +1,5 @@
+#include "linked/roots/root_set.h"
 #include "sandbox.h"
-#include "threads/root_set.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

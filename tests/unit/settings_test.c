@@ -1,7 +1,7 @@
+#include "base/parse.h"
 #include "os/memory.h"
-#include "os/parse.h"
-#include "os/settings.h"
 #include "sandbox.h"
+#include "settings/settings.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
@@ -14,7 +14,7 @@ Test(parse, sizes_as_people_type_them)
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         size_t bytes = 0;
 
-        cr_assert(tinge_parse_size(texts[i], &bytes), "%s", texts[i]);
+        cr_assert(tinge_parse_size(texts[i], tinge_machine_memory_bytes, &bytes), "%s", texts[i]);
         cr_assert_eq(bytes, 512 * TINGE_MIB, "%s", texts[i]);
     }
 }
@@ -23,7 +23,7 @@ Test(parse, percentage_is_of_usable_memory)
 {
     size_t bytes;
 
-    cr_assert(tinge_parse_size("12.5 %", &bytes));
+    cr_assert(tinge_parse_size("12.5 %", tinge_machine_memory_bytes, &bytes));
     cr_assert_eq(bytes, tinge_machine_read("").memory_bytes / 8);
 }
 
@@ -37,7 +37,8 @@ Test(parse, nonsense_is_no_size)
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         size_t bytes = 7;
 
-        cr_assert(!tinge_parse_size(texts[i], &bytes) && bytes == 7, "%s", texts[i]);
+        cr_assert(!tinge_parse_size(texts[i], tinge_machine_memory_bytes, &bytes) && bytes == 7,
+                  "%s", texts[i]);
     }
 }
 
@@ -72,7 +73,7 @@ Test(parse, random_text_that_is_accepted_agrees_with_strtod)
 
         for (size_t i = random_below(&seed, sizeof text); i--;)
             text[i] = alphabet[random_below(&seed, sizeof alphabet - 1)];
-        if (!tinge_parse_size(text, &bytes))
+        if (!tinge_parse_size(text, tinge_machine_memory_bytes, &bytes))
             continue;
 
         long double expected = strtold(text, &unit);

@@ -1,7 +1,7 @@
+#include "base/check.h"
+#include "base/log.h"
 #include "sandbox.h"
-#include "telemetry/check.h"
 #include "telemetry/counters.h"
-#include "telemetry/log.h"
 
 #include <fcntl.h>
 #include <pthread.h>

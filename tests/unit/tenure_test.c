@@ -1,4 +1,4 @@
-#include "collect/moving/tenure.h"
+#include "linked/moving/tenure.h"
 
 #include <criterion/criterion.h>
 

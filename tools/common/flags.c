@@ -8,8 +8,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/parse.h"
 #include "common/units.h"
-#include "os/parse.h"
+#include "os/machine.h"
 
 #define TABLE_COUNT (sizeof(((command_line *)0)->tables) / sizeof(const flag *))
 #define HELP_COLUMN 28
@@ -126,7 +127,8 @@ static bool store(const flag *f, const char *value)
     if (f->count)
         return tinge_parse_count(value, f->count) && in_bounds(f, (double)*f->count);
     if (f->bytes)
-        return tinge_parse_size(value, f->bytes) && in_bounds(f, (double)*f->bytes);
+        return tinge_parse_size(value, tinge_machine_memory_bytes, f->bytes) &&
+               in_bounds(f, (double)*f->bytes);
     if (f->number)
         return parse_number(value, f->number) && in_bounds(f, *f->number);
     if (f->seconds)

@@ -1,7 +1,7 @@
 /* workload_flags.c: the flags that `tinge bench` and `tinge stress` share. */
 #include "common/workload_flags.h"
 
-#include "os/settings.h"
+#include "settings/settings.h"
 
 #define MOST_SECONDS (366.0 * 24 * 3600)
 

@@ -7,10 +7,10 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/output.h"
 #include "common/array.h"
 #include "common/text.h"
 #include "leaks/report.h"
-#include "telemetry/output.h"
 
 static _Noreturn void refuse_input(void)
 {

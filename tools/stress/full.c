@@ -103,10 +103,10 @@ static void check_the_heap_was_full(actor *self, const ballast *load)
         return;
 
     const plan *run = &this_run->plan;
-    size_t held_bytes =
+    size_t staying_bytes =
         atomic_exchange_explicit(&total_ballast_bytes, 0, memory_order_relaxed) + run->live_bytes;
-    EXPECT(held_bytes >= run->max_heap_bytes / 2, "a heap of %zu KiB was full with %zu KiB live",
-           run->max_heap_bytes / KIB, held_bytes / KIB);
+    EXPECT(staying_bytes >= run->max_heap_bytes / 2, "a heap of %zu KiB was full with %zu KiB live",
+           run->max_heap_bytes / KIB, staying_bytes / KIB);
 }
 
 static void fill_and_recover(actor *self, graph *g, ballast *load)

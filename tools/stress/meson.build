@@ -10,7 +10,7 @@ if not installed_library_dir.startswith('/')
     installed_library_dir = '..' / installed_library_dir
   endforeach
 endif
-stress_args = ['-DBUILT_LIBRARY_DIR="../../src/preload"',
+stress_args = ['-DBUILT_LIBRARY_DIR="../../src/unaided/malloc"',
   '-DINSTALLED_LIBRARY_DIR="@0@"'.format(installed_library_dir)]
 
 stress_programs = {}

@@ -15,7 +15,7 @@
 #include "os/machine.h"
 #include "os/memory.h"
 #include "os/numa.h"
-#include "os/settings.h"
+#include "settings/settings.h"
 #include "tinge/commands.h"
 #include "tinge/probes.h"
 

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/parse.h"
 #include "common/locate.h"
 #include "common/units.h"
 #include "leaks/suppressions.h"
-#include "os/parse.h"
 #include "tinge/output_path.h"
 #include "tinge/preload.h"
 

@@ -3,7 +3,7 @@
 #define TINGE_TOOLS_LEAK_FLAGS_H
 
 #include "common/flags.h"
-#include "os/settings.h"
+#include "settings/settings.h"
 
 /* Ends with a zeroed row. */
 extern const flag leak_flags[];

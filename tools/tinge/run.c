@@ -10,7 +10,7 @@
 #include "common/locate.h"
 #include "common/text.h"
 #include "common/units.h"
-#include "os/settings.h"
+#include "settings/settings.h"
 #include "tinge/commands.h"
 #include "tinge/leak_flags.h"
 #include "tinge/output_path.h"
@@ -169,10 +169,10 @@ int run_main(int argc, char **argv)
 
     char *program = find_preloadable(argv[0]);
     /* The loader takes a preloaded library for any that is needed under the same name. */
-    char *library = options.libgc
-                        ? locate_or_exit(FILE_LIBGC, "src/libgc", "libgc.so.1", EXIT_CANNOT_PRELOAD)
-                        : locate_or_exit(FILE_LIBRARY, "src/preload", "libtingegc-malloc.so",
-                                         EXIT_CANNOT_PRELOAD);
+    char *library = options.libgc ? locate_or_exit(FILE_LIBGC, "src/unaided/libgc", "libgc.so.1",
+                                                   EXIT_CANNOT_PRELOAD)
+                                  : locate_or_exit(FILE_LIBRARY, "src/unaided/malloc",
+                                                   "libtingegc-malloc.so", EXIT_CANNOT_PRELOAD);
     preload_library(library);
     free(library);
     become(program, argv);

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/parse.h"
 #include "common/locate.h"
 #include "common/text.h"
 #include "common/workload_flags.h"
-#include "os/parse.h"
 #include "tinge/commands.h"
 
 /* A mode that does not exist goes to the default helper, which refuses it by name. */

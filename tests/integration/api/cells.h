@@ -3,7 +3,7 @@
 #ifndef TINGE_TESTS_CELLS_H
 #define TINGE_TESTS_CELLS_H
 
-#include "heap/address.h"
+#include "memory/address.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -38,7 +38,7 @@ static inline cell *cell_in(tinge_thread *t, const tinge_ref *slot)
  * pointer. */
 static inline uintptr_t place_of(const void *object)
 {
-    return ~((uintptr_t)object & ~tinge_heap.all_colors);
+    return ~((uintptr_t)object & ~tinge_layout.all_colors);
 }
 
 /* Garbage that is not zero. It leaves its page sparse, or overwrites what was freed. */

@@ -4,8 +4,8 @@
 
 #include "../../unit/sandbox.h"
 #include "cells.h"
-#include "collect/driver.h"
-#include "collect/hold.h"
+#include "linked/control/driver.h"
+#include "testing/hold.h"
 
 #include <signal.h>
 

@@ -161,7 +161,7 @@ Test(fork, views_of_a_file_are_copied_too)
 {
     refuse(SYS_mremap, ENOMEM);
     pass_on_to_grandchild();
-    cr_assert(tinge_heap.is_file);
+    cr_assert(tinge_layout.is_file);
 }
 
 Test(fork, neither_young_garbage_nor_free_memory_is_copied)

@@ -1,7 +1,7 @@
 /* thread_end_test.c: key destructors use the heap. This file is built without -fexceptions, so
  * pthread_exit leaves its frames open. */
+#include "base/sanitizer.h"
 #include "fixture.h"
-#include "os/sanitizer.h"
 
 TestSuite(thread_end, .timeout = 120);
 

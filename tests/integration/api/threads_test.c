@@ -1,6 +1,6 @@
 /* threads_test.c: attaching, blocking, the latch, and threads that end or misbehave. */
 #include "fixture.h"
-#include "threads/safepoint.h"
+#include "linked/threads/safepoint.h"
 
 #include <semaphore.h>
 #include <stdatomic.h>

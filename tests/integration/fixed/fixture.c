@@ -1,7 +1,7 @@
 #include "fixture.h"
 
-#include "collect/driver.h"
-#include "heap/fixed_block.h"
+#include "blocks/block.h"
+#include "linked/control/driver.h"
 
 #include <pthread.h>
 
@@ -85,7 +85,7 @@ void assert_list(const cell *list, long length)
 
 bool is_allocated(const void *object)
 {
-    tinge_fixed_block block;
+    tinge_block_id block;
 
     return tinge_block_find((uintptr_t)object, &block);
 }

@@ -1,10 +1,10 @@
 /* heap_test.c: allocation, the sweep, the limit and fork. */
-#include "collect/driver.h"
-#include "collect/space.h"
+#include "blocks/blocks.h"
 #include "fixture.h"
-#include "heap/fixed_space.h"
+#include "linked/control/driver.h"
+#include "linked/cycle/space.h"
+#include "linked/threads/safepoint.h"
 #include "telemetry/counters.h"
-#include "threads/safepoint.h"
 
 #include <pthread.h>
 
@@ -196,10 +196,10 @@ static void allocate_each_size(tinge_thread *t, void *unused)
 Test(heap, threads_share_their_spans_while_the_heap_is_small)
 {
     allocate_each_size(self, NULL);
-    size_t one_thread_bytes = tinge_fixed_span_bytes();
+    size_t one_thread_bytes = tinge_blocks_span_bytes();
 
     on_another_thread(allocate_each_size, NULL);
-    cr_assert_lt(tinge_fixed_span_bytes(), one_thread_bytes / 2 * 3);
+    cr_assert_lt(tinge_blocks_span_bytes(), one_thread_bytes / 2 * 3);
 }
 
 Test(heap, a_thread_that_finds_no_room_sweeps_for_itself)

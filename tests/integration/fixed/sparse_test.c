@@ -1,7 +1,7 @@
 /* sparse_test.c: the memory around scattered survivors goes back to the system. */
 #include "fixture.h"
-#include "heap/page_alloc.h"
-#include "heap/page_holes.h"
+#include "memory/granule_holes.h"
+#include "memory/granules.h"
 
 #include <unistd.h>
 
@@ -63,7 +63,7 @@ Test(sparse, trimming_lowers_the_committed_heap_with_rss)
 Test(sparse, a_program_at_rest_gives_the_pages_back_unasked)
 {
     tinge_blocking_begin(self);
-    while (tinge_pages_hole_bytes() < FILLED_BYTES / 8 * 7)
+    while (tinge_granules_hole_bytes() < FILLED_BYTES / 8 * 7)
         usleep(10000);
     tinge_blocking_end(self);
     cr_assert_eq(stats_now().cycles, 1);
@@ -74,13 +74,13 @@ Test(sparse, cycles_give_back_the_pages_of_a_size_that_is_no_longer_asked_for)
 {
     for (int cycle = 0; cycle < 4; cycle++)
         tinge_collect(self);
-    cr_assert_eq(tinge_pages_hole_bytes(), 0, "the program has had no chance to use them");
+    cr_assert_eq(tinge_granules_hole_bytes(), 0, "the program has had no chance to use them");
 
     for (size_t bytes = 0; bytes < 2 * FILLED_BYTES; bytes += TINGE_MIB) {
         new_list(TINGE_MIB / 32);
         tinge_collect(self);
     }
-    cr_assert_geq(tinge_pages_hole_bytes(), FILLED_BYTES / 8 * 7);
+    cr_assert_geq(tinge_granules_hole_bytes(), FILLED_BYTES / 8 * 7);
     assert_survivors_are_whole();
 }
 
@@ -90,7 +90,7 @@ Test(sparse, cycles_keep_the_pages_of_a_size_that_is_in_demand)
         for (size_t i = 0; i < COUNT - COUNT / KEPT_EVERY; i++)
             tinge_alloc_bytes(self, BYTES);
         tinge_collect(self);
-        cr_assert_lt(tinge_pages_hole_bytes(), FILLED_BYTES / 8);
+        cr_assert_lt(tinge_granules_hole_bytes(), FILLED_BYTES / 8);
     }
 }
 
@@ -103,7 +103,7 @@ Test(sparse, pages_that_are_used_again_count_as_committed_again)
         cr_assert(bytes[0] == 0 && memcmp(bytes, bytes + 1, BYTES - 1) == 0);
     }
     cr_assert_geq(stats_now().committed_bytes, FILLED_BYTES);
-    cr_assert_lt(tinge_pages_used_bytes(), FILLED_BYTES + 2 * TINGE_GRANULE_BYTES);
+    cr_assert_lt(tinge_granules_used_bytes(), FILLED_BYTES + 2 * TINGE_GRANULE_BYTES);
     assert_survivors_are_whole();
 }
 
@@ -113,7 +113,7 @@ Test(sparse, a_granule_with_holes_stays_on_small_pages_until_it_is_free)
     uintptr_t inside =
         (uintptr_t)tinge_load(self, (tinge_ref *)tinge_load(self, &survivors) + COUNT / 2);
 
-    if (!tinge_pages_are_huge())
+    if (!tinge_granules_are_huge())
         cr_skip_test("the kernel gave no huge pages");
     tinge_trim(self);
     cr_assert(mapping_has_flag(inside, "nh"));

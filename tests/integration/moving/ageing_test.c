@@ -153,13 +153,13 @@ Test(small_heap, a_page_can_be_promoted_by_compacting_it_in_place)
     cr_assert(tinge_forwarding_at(tinge_young, page->start)->promotes);
     tinge_store(self, &peek_cell(0)->other, make(7));
     tinge_extent spare;
-    cr_assert(tinge_pages_take((tinge_page_request){ .bytes = TINGE_GRANULE_BYTES }, &spare));
+    cr_assert(tinge_granules_take((tinge_granule_request){ .bytes = TINGE_GRANULE_BYTES }, &spare));
     exhaust_pages();
     finish_cycle();
     cr_assert(stats().in_place_pages == 1 && tinge_generation_at(page->start) == tinge_old);
     cr_assert_eq(tinge_generation_bytes(tinge_old), TINGE_GRANULE_BYTES);
 
-    tinge_pages_give(spare.start, spare.bytes);
+    tinge_granules_give(spare.start, spare.bytes);
     run_cycle();
     run_cycle();
     assert_list(get(0), 100);

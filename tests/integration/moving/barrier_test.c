@@ -29,7 +29,7 @@ Test(barrier, a_local_has_a_color_only_with_views)
     put(0, local);
     cr_assert_eq(get(0), local);
     cr_assert_eq(tinge_slot_read(&roots[0]), addr_of(local).at | tinge_nursery()->good);
-    cr_assert_eq((uintptr_t)local & tinge_heap.all_colors,
+    cr_assert_eq((uintptr_t)local & tinge_layout.all_colors,
                  TINGE_MODE == TINGE_COLORED ? tinge_nursery()->good : 0);
     cr_assert_eq(peek_cell(0)->value, 7, "the neutral view shows other memory");
 }
@@ -83,7 +83,7 @@ Test(barrier, a_load_marks_what_the_program_then_hides_from_the_marker)
 Test(barrier, immediates_and_null_pass_untouched)
 {
     /* Every color bit is set, and the rest looks like an object's address. */
-    uintptr_t lookalike = addr_of(make(0)).at | tinge_heap.all_colors;
+    uintptr_t lookalike = addr_of(make(0)).at | tinge_layout.all_colors;
     tinge_ref *array = tinge_alloc_refs(self, 8);
     TINGE_FRAME(self, array);
 

@@ -1,6 +1,6 @@
 #include "fixture.h"
 
-#include "telemetry/log.h"
+#include "base/log.h"
 
 #include <signal.h>
 
@@ -86,7 +86,7 @@ void make_garbage(size_t bytes)
 void stop_collecting(void)
 {
     tinge_blocking_begin(self);
-    tinge_driver_suspend();
+    tinge_cycles_suspend();
     tinge_blocking_end(self);
 }
 
@@ -149,7 +149,7 @@ void exhaust_pages(void)
 {
     tinge_extent extent;
 
-    while (tinge_pages_take((tinge_page_request){ .bytes = TINGE_GRANULE_BYTES }, &extent))
+    while (tinge_granules_take((tinge_granule_request){ .bytes = TINGE_GRANULE_BYTES }, &extent))
         continue;
 }
 

@@ -5,11 +5,11 @@
 #ifndef TINGE_TESTS_MOVING_FIXTURE_H
 #define TINGE_TESTS_MOVING_FIXTURE_H
 
-#include "collect/driver.h"
-#include "collect/hold.h"
-#include "collect/moving/barrier.h"
-#include "os/settings.h"
+#include "linked/control/driver.h"
+#include "linked/moving/barrier.h"
 #include "sandbox.h"
+#include "settings/settings.h"
+#include "testing/hold.h"
 
 #include <pthread.h>
 #include <tingegc.h>

@@ -1,6 +1,6 @@
 /* The heap as a whole: its limits, what starts cycles, and what it reports. */
-#include "collect/pacer.h"
 #include "fixture.h"
+#include "linked/control/pacer.h"
 #include "telemetry/counters.h"
 
 /* Atomics here are sequentially consistent. */

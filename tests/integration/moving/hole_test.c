@@ -1,7 +1,7 @@
 /* The space between objects that stay where they are, and who gets it. */
-#include "collect/space.h"
 #include "fixture.h"
-#include "heap/commit.h"
+#include "linked/cycle/space.h"
+#include "memory/commit.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -35,7 +35,7 @@ Test(hole, holes_are_not_in_use_and_are_filled_before_any_free_page)
 
     cr_assert_eq(used_bytes(), CELL_BYTES);
     put(0, make_list(CELLS_PER_PAGE * 9 / 10, 0));
-    cr_assert_eq(tinge_pages_used_bytes(), TINGE_GRANULE_BYTES);
+    cr_assert_eq(tinge_granules_used_bytes(), TINGE_GRANULE_BYTES);
     cr_assert_gt(used_bytes(), TINGE_GRANULE_BYTES * 8 / 10);
 
     tinge_collect(self);
@@ -90,7 +90,7 @@ Test(one_mark, collect_looks_at_every_page_with_holes)
     for (int i = 0; i < 2; i++)
         tinge_unpin(self, pinned[i]);
     tinge_collect(self);
-    cr_assert_eq(tinge_pages_used_bytes(), 0);
+    cr_assert_eq(tinge_granules_used_bytes(), 0);
 }
 
 /* Each pin is made while a cycle has the pages that were in use. */
@@ -104,7 +104,7 @@ static void assert_pins_do_not_pile_up(size_t object_bytes, size_t most_bytes)
         run_to(TINGE_HOLD_MARK_STARTED);
         pinned[i] = memset(tinge_pin(self, tinge_alloc_bytes(self, object_bytes)), i, object_bytes);
         finish_cycle();
-        cr_assert_leq(tinge_pages_used_bytes(), most_bytes, "after %d pins", i);
+        cr_assert_leq(tinge_granules_used_bytes(), most_bytes, "after %d pins", i);
     }
     for (int i = 0; i < PINS; i++)
         cr_assert(pinned[i][0] == i && pinned[i][object_bytes - 1] == i);
@@ -124,7 +124,7 @@ Test(hole, collections_leave_most_pinned_pages_to_new_objects)
 {
     for (int i = 0; i < 40; i++)
         pin_a_page(tinge_collect);
-    cr_assert_leq(tinge_pages_used_bytes(), 4 * TINGE_GRANULE_BYTES);
+    cr_assert_leq(tinge_granules_used_bytes(), 4 * TINGE_GRANULE_BYTES);
     cr_assert_eq(tinge_generation_at(addr_of(make(0))), tinge_nursery());
 }
 
@@ -135,7 +135,7 @@ Test(hole, pins_that_must_be_promoted_share_pages_too)
         tinge_pin(self, tinge_reference_create(self, TINGE_WEAK, get(0), NULL, NULL));
         tinge_collect(self);
     }
-    cr_assert_leq(tinge_pages_used_bytes(), 12 * TINGE_GRANULE_BYTES);
+    cr_assert_leq(tinge_granules_used_bytes(), 12 * TINGE_GRANULE_BYTES);
 }
 
 Test(hole, a_card_scan_finds_an_object_that_was_made_in_an_old_hole)
@@ -221,7 +221,7 @@ static void pin_every_page(size_t object_bytes)
             last = page_of(tinge_pin(self, object));
     }
     tinge_safepoints_restore(self, earlier);
-    cr_assert_eq(tinge_pages_used_bytes(), PAGES * TINGE_GRANULE_BYTES);
+    cr_assert_eq(tinge_granules_used_bytes(), PAGES * TINGE_GRANULE_BYTES);
 }
 
 /* Returns the bytes that it made before the heap was full. */
@@ -374,7 +374,7 @@ Test(stack_hole, parked_fibers_share_a_few_pages, .init = start_conservative_hea
         make_garbage(TINGE_GRANULE_BYTES);
         run_cycle();
     }
-    cr_assert_leq(tinge_pages_used_bytes(), 8 * TINGE_GRANULE_BYTES);
+    cr_assert_leq(tinge_granules_used_bytes(), 8 * TINGE_GRANULE_BYTES);
     for (int i = 0; i < FIBERS; i++) {
         switch_fibers(&home, &fibers[i]);
         cr_assert_eq(fibers[i].seen, i);

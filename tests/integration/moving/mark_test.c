@@ -1,7 +1,7 @@
 /* Marking a real heap. The marker's own parts are tested in unit/marker_test.c. */
-#include "collect/mark_end.h"
-#include "collect/moving/trace.h"
 #include "fixture.h"
+#include "linked/cycle/marking.h"
+#include "linked/moving/tracer.h"
 
 TestSuite(mark, .init = start_heap);
 
@@ -104,8 +104,8 @@ Test(mark, a_long_array_is_scanned_a_part_at_a_time)
 
     /* The cycle is held, so the test can stand in for its first worker. */
     tinge_tracer *tracer = tinge_tracer_for(0, tinge_nursery());
-    tinge_trace_slot(tracer, &roots[0]);
-    cr_assert_not(tinge_trace_some(tracer, 1));
+    tinge_mark_slot(tracer, &roots[0]);
+    cr_assert_not(tinge_mark_some(tracer, 1));
     tinge_tracer_flush(tracer);
     size_t healed = LENGTH - stale_slots(get(0));
     cr_assert(healed >= TINGE_MARK_PART_BYTES / sizeof(tinge_ref) && healed < LENGTH / 10);
@@ -201,7 +201,7 @@ Test(mark, a_page_that_loses_its_place_in_the_count_cache_keeps_its_count)
     tracer->counts[(page->start.at >> TINGE_GRANULE_SHIFT) % TINGE_LIVE_CACHE_ENTRIES] =
         (struct tinge_live_count){ .page = &far, .objects = 3, .bytes = 96 };
     tinge_agent_flush(tinge_agent_of(tinge_self));
-    cr_assert(tinge_trace_some(tracer, SIZE_MAX));
+    cr_assert(tinge_mark_some(tracer, SIZE_MAX));
     cr_assert(far.live_objects == 3 && far.live_bytes == 96 && page->live_objects == 0);
     tinge_tracer_flush(tracer);
     cr_assert(page->live_objects == 10 && page->live_bytes == 10 * CELL_BYTES);

@@ -1,6 +1,6 @@
 /* Pins, taken and dropped at each point of a cycle. */
 #include "fixture.h"
-#include "threads/safepoint.h"
+#include "linked/threads/safepoint.h"
 
 TestSuite(pin, .init = start_heap);
 

@@ -1,6 +1,6 @@
 /* Moving objects: the race to copy, compaction in place, and the three sizes of page. */
-#include "collect/moving/relocate.h"
 #include "fixture.h"
+#include "linked/moving/relocate.h"
 
 TestSuite(relocate, .init = start_heap);
 
@@ -12,7 +12,7 @@ Test(relocate, a_medium_page_gives_back_the_granules_that_it_never_used)
 
     run_cycle();
     cr_assert_eq(page_of(get(0)), page, "a full page was evacuated");
-    cr_assert_eq(tinge_pages_used_bytes(), TINGE_GRANULE_BYTES);
+    cr_assert_eq(tinge_granules_used_bytes(), TINGE_GRANULE_BYTES);
 }
 
 Test(relocate, a_mutator_that_gets_there_first_makes_the_copy_that_stays)

@@ -1,6 +1,6 @@
 /* The pass that heals old slots ahead of the program. */
-#include "collect/moving/remap.h"
 #include "fixture.h"
+#include "linked/moving/remap.h"
 
 #define CELLS 20000
 #define ARRAY_SLOTS (LARGE_BYTES / sizeof(tinge_ref))
@@ -54,9 +54,9 @@ static size_t stale_array_slots(void)
 static bool pass_is_over(void)
 {
     tinge_blocking_begin(self);
-    tinge_driver_suspend();
+    tinge_cycles_suspend();
     bool due = tinge_remap_is_due();
-    tinge_driver_resume();
+    tinge_cycles_resume();
     tinge_blocking_end(self);
     return !due;
 }
@@ -94,13 +94,13 @@ Test(remap, an_old_cycle_ends_a_pass_that_has_not_finished)
 {
     make_stale_heap();
     tinge_blocking_begin(self);
-    tinge_driver_suspend();
+    tinge_cycles_suspend();
     tinge_blocking_end(self);
     load_array_slots(CELLS / 4);
     cr_assert(tinge_remap_is_due());
     tinge_remap_some();
     tinge_driver_demand(TINGE_CYCLE_OLD, "test");
-    tinge_driver_resume();
+    tinge_cycles_resume();
 
     tinge_collect(self);
     cr_assert(pass_is_over());

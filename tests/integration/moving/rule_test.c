@@ -1,7 +1,7 @@
 /* The rules that keep two generations right. tests/mutations/ breaks each one in turn, and checks
  * that its test here then fails. */
-#include "collect/moving/trace.h"
 #include "fixture.h"
+#include "linked/moving/tracer.h"
 
 TestSuite(rule, .init = start_heap);
 
@@ -29,7 +29,8 @@ Test(rule, a_young_color_picks_the_young_table_though_its_page_is_now_old)
 
     tinge_extent extent;
     do {
-        cr_assert(tinge_pages_take((tinge_page_request){ .bytes = TINGE_GRANULE_BYTES }, &extent));
+        cr_assert(
+            tinge_granules_take((tinge_granule_request){ .bytes = TINGE_GRANULE_BYTES }, &extent));
     } while (tinge_granule_of(extent.start) != tinge_granule_of(from));
     tinge_page_create(extent, TINGE_PAGE_SMALL, tinge_old, 0);
 
@@ -43,7 +44,7 @@ Test(rule, a_pointer_to_a_promoted_object_heals_to_the_old_color)
     cr_assert(is_young_colored(&roots[0]));
 
     assert_cell(get(0), 1);
-    cr_assert_eq(tinge_slot_read(&roots[0]) & tinge_heap.all_colors, tinge_old->good);
+    cr_assert_eq(tinge_slot_read(&roots[0]) & tinge_layout.all_colors, tinge_old->good);
 }
 
 Test(rule, the_old_generation_marks_the_old_target_of_a_young_colored_pointer)

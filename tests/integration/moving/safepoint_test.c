@@ -1,6 +1,6 @@
 /* The latch, pauses, handshakes, blocking regions, and who heals whose frames. */
 #include "fixture.h"
-#include "threads/safepoint.h"
+#include "linked/threads/safepoint.h"
 
 TestSuite(safepoint, .init = start_heap);
 

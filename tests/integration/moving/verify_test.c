@@ -1,7 +1,7 @@
 /* TINGE_VERIFY: each check is shown to stop the program on a planted fault. Those that need two
  * generations are in card_test.c. */
 #include "fixture.h"
-#include "threads/root_set.h"
+#include "linked/roots/root_set.h"
 
 static void start_verified(void)
 {
@@ -37,8 +37,8 @@ static void cycle_fails_with(const char *message)
 /* What a local would be for an object on a granule that has never been used. */
 static uintptr_t local_in_free_space(void)
 {
-    return (tinge_heap.base + 100 * TINGE_MIB + 8) |
-           (tinge_heap.has_views ? tinge_nursery()->good : 0);
+    return (tinge_layout.base + 100 * TINGE_MIB + 8) |
+           (tinge_layout.has_views ? tinge_nursery()->good : 0);
 }
 
 Test(verify, a_sound_heap_passes_at_every_point)

@@ -2,9 +2,9 @@
  *
  * The program reads one more weak reference whenever a pause is waiting for it, so no handshake can
  * collect that entry, and every mark-end pause finds an object that has yet to be scanned. */
-#include "collect/driver.h"
+#include "linked/control/driver.h"
+#include "linked/threads/safepoint.h"
 #include "os/memory.h"
-#include "threads/safepoint.h"
 
 #include <criterion/criterion.h>
 #include <sched.h>

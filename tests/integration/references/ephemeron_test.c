@@ -1,6 +1,6 @@
 /* ephemeron_test.c: values that live by their keys, and what long chains of them cost. */
-#include "collect/references/discover.h"
 #include "fixture.h"
+#include "linked/references/discover.h"
 
 #define CHAIN_LENGTH 100000
 

@@ -1,8 +1,8 @@
 #include "fixture.h"
 
-#include "collect/driver.h"
-#include "collect/references/soft.h"
-#include "heap/page.h"
+#include "linked/control/driver.h"
+#include "linked/moving/page.h"
+#include "linked/references/soft.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* generation_test.c: a holder and its referent in each combination of generations. */
-#include "collect/driver.h"
-#include "collect/references/reference.h"
 #include "fixture.h"
+#include "linked/control/driver.h"
+#include "linked/references/reference.h"
 
 /* More young cycles than any object needs to be promoted. */
 #define ENOUGH_CYCLES 8
@@ -167,7 +167,7 @@ Test(generation, a_comparison_does_not_heal_across_generations)
 
     tinge_hold_finish(me, TINGE_YOUNG);
     tinge_blocking_begin(me);
-    tinge_driver_await(TINGE_CYCLE_OLD, old_cycle);
+    tinge_help_until_finished(TINGE_CYCLE_OLD, old_cycle);
     tinge_blocking_end(me);
     expect_pair(watched(BY_WEAK), 42);
 }

@@ -1,7 +1,7 @@
 /* reader_test.c: threads that read weak slots while the workers settle them. */
 #include "base/clock.h"
-#include "collect/references/reference.h"
 #include "fixture.h"
+#include "linked/references/reference.h"
 
 #include <sched.h>
 

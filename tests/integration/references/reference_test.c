@@ -1,7 +1,7 @@
 /* reference_test.c: the four kinds, their queues and their counts, between cycles. */
 #include "base/clock.h"
-#include "collect/references/queue.h"
 #include "fixture.h"
+#include "linked/references/queue.h"
 
 #include <sched.h>
 

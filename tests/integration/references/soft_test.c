@@ -1,6 +1,6 @@
 /* soft_test.c: which soft references go, and when. */
-#include "collect/references/soft.h"
 #include "fixture.h"
+#include "linked/references/soft.h"
 
 #include <errno.h>
 

@@ -13,7 +13,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "os/machine.h"
-#include "os/settings.h"
+#include "settings/settings.h"
 
 #define MAX_PEERS 32
 

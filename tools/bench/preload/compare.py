@@ -18,7 +18,7 @@ FORMAT_VERSION = 1
 
 class Bench:
     files = {**{name: f"tools/bench/preload/{name}" for name in ("gap", "measure", "pair")},
-             "tinge.so": "src/preload/libtingegc-malloc.so"}
+             "tinge.so": "src/unaided/malloc/libtingegc-malloc.so"}
 
     def __init__(self, options, scratch):
         self.options = options

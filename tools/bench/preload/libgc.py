@@ -20,7 +20,7 @@ def with_ratio(row):
 
 class Bench(compare.Bench):
     files = {"measure": "tools/bench/preload/measure", "pauses.so": "tools/bench/preload/libpauses.so",
-             "tinge.so": "src/libgc/libgc.so.1"}
+             "tinge.so": "src/unaided/libgc/libgc.so.1"}
 
     def settings(self, allocator):
         return {"LD_PRELOAD": str(self.scratch / "tinge.so")} if allocator == "Tinge" else {}

@@ -10,8 +10,8 @@
 #include "base/clock.h"
 #include "bench/runner/histogram.h"
 
-static const char *const names[DELAY_KIND_COUNT] = { "pauses", "heals", "paces", "stalls",
-                                                     "commit_waits" };
+static const char *const names[DELAY_KIND_COUNT] = { "pauses", "heals",  "helps",
+                                                     "paces",  "stalls", "commit_waits" };
 
 static unsigned expected_kinds;
 static histogram in_run[DELAY_KIND_COUNT], in_window[DELAY_KIND_COUNT];

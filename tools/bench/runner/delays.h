@@ -9,6 +9,7 @@
 typedef enum delay_kind {
     DELAY_PAUSE,
     DELAY_HEAL,
+    DELAY_HELP,
     DELAY_PACE,
     DELAY_STALL,
     DELAY_COMMIT,

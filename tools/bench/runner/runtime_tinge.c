@@ -8,9 +8,9 @@
 static void note_delay(tinge_delay_kind kind, uint64_t start_ns, uint64_t duration_ns)
 {
     static const delay_kind kinds[] = {
-        [TINGE_DELAY_PAUSE] = DELAY_PAUSE,   [TINGE_DELAY_HEAL] = DELAY_HEAL,
-        [TINGE_DELAY_PACE] = DELAY_PACE,     [TINGE_DELAY_STALL] = DELAY_STALL,
-        [TINGE_DELAY_COMMIT] = DELAY_COMMIT,
+        [TINGE_DELAY_PAUSE] = DELAY_PAUSE, [TINGE_DELAY_HEAL] = DELAY_HEAL,
+        [TINGE_DELAY_HELP] = DELAY_HELP,   [TINGE_DELAY_PACE] = DELAY_PACE,
+        [TINGE_DELAY_STALL] = DELAY_STALL, [TINGE_DELAY_COMMIT] = DELAY_COMMIT,
     };
 
     if ((size_t)kind < sizeof(kinds) / sizeof(kinds[0]))

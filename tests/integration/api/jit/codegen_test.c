@@ -1,9 +1,9 @@
 /* codegen_test.c: emits machine code and runs it while cycles move objects. It prints TAP and uses
  * no framework, so that it also runs under an emulator. */
 #include "../cells.h"
-#include "collect/driver.h"
-#include "collect/hold.h"
+#include "linked/control/driver.h"
 #include "sequences.h"
+#include "testing/hold.h"
 
 #include <errno.h>
 #include <sched.h>

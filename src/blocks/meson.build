@@ -1,0 +1,10 @@
+core_sources += files(
+  'arena.c',
+  'blocks.c',
+  'cache.c',
+  'records.c',
+  'size_class.c',
+  'slices.c',
+  'sweep.c',
+  'verify.c',
+)

@@ -1,0 +1,27 @@
+#include "blocks/size_class.h"
+
+#include <string.h>
+
+uint8_t tinge_size_classes[TINGE_MAX_SMALL_BLOCK_BYTES / TINGE_BLOCK_ALIGNMENT + 1];
+
+void tinge_size_classes_init(void)
+{
+    size_t filled = 0;
+
+    for (unsigned size_class = 1; size_class < TINGE_SIZE_CLASSES; size_class++) {
+        size_t end = tinge_size_class_bytes(size_class) / TINGE_BLOCK_ALIGNMENT + 1;
+        memset(&tinge_size_classes[filled], (int)size_class, end - filled);
+        filled = end;
+    }
+}
+
+unsigned tinge_size_class_aligned(size_t bytes, size_t alignment)
+{
+    if (bytes > TINGE_MAX_SMALL_BLOCK_BYTES || alignment > TINGE_MAX_SMALL_BLOCK_BYTES)
+        return TINGE_LARGE_CLASS;
+
+    unsigned size_class = tinge_size_class_of(bytes);
+    while (tinge_size_class_bytes(size_class) & (alignment - 1))
+        size_class++;
+    return size_class;
+}

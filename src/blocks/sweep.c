@@ -1,0 +1,156 @@
+#include "blocks/sweep.h"
+
+#include "blocks/blocks.h"
+#include "blocks/eights.h"
+#include "os/memory.h"
+
+static struct {
+    /* Granules are claimed from the bottom: the next one is `granules - unclaimed`. */
+    _Atomic size_t unclaimed;
+    _Atomic size_t unfinished;
+    tinge_event finished;
+    /* Written before `unclaimed` is raised, and constant until the sweep is finished. */
+    size_t granules;
+    unsigned uses;
+    _Atomic bool under_way; /* set after those, so that a forked child sees them with it */
+    /* Relaxed: the decrement of `unfinished` carries them to tinge_sweep_finish(). */
+    _Atomic size_t reclaimed_bytes, retired_bytes, kept_bytes;
+    _Atomic size_t reclaimed_by_class[TINGE_SIZE_CLASSES];
+} sweep;
+
+void tinge_sweep_begin(unsigned uses)
+{
+    TINGE_ASSERT(!atomic_load(&sweep.unfinished), "SWEEP-FIRST: the last sweep is finished");
+    sweep.granules = (tinge_blocks_end() - tinge_blocks.base) >> TINGE_GRANULE_SHIFT;
+    sweep.uses = uses;
+    sweep.reclaimed_bytes = sweep.retired_bytes = sweep.kept_bytes = 0;
+    for (unsigned size_class = 0; size_class < TINGE_SIZE_CLASSES; size_class++)
+        sweep.reclaimed_by_class[size_class] = 0;
+    sweep.unfinished = sweep.granules;
+    sweep.under_way = true;
+    /* Pairs with the exchange in claim(), and carries the marks and the fields above with it. */
+    atomic_store(&sweep.unclaimed, sweep.granules);
+}
+
+/* Other threads may be writing the states of blocks that are not dead, so those are left alone. */
+static void set_unused(tinge_span *span, size_t first, uint64_t dead)
+{
+    if (dead == 0xff) {
+        __atomic_store_n(tinge_eight_at(span, first), 0, __ATOMIC_RELAXED);
+        return;
+    }
+    for (; dead; dead &= dead - 1)
+        tinge_block_set_use((tinge_block_id){ span, first + (size_t)__builtin_ctzll(dead) },
+                            TINGE_BLOCK_UNUSED);
+}
+
+/* Sweeps the 64 blocks that share a word of the span's bitmap. */
+static void sweep_word(tinge_span *span, size_t word, tinge_sweep_totals *totals)
+{
+    size_t count = tinge_min(64, span->block_count - word * 64);
+    tinge_block_state fresh = tinge_blocks.fresh;
+    unsigned uses = sweep.uses;
+    uint64_t dead = 0;
+    uint64_t retired = 0;
+    uint64_t in_use = 0;
+
+    for (size_t i = 0; i < count; i += 8) {
+        /* Relaxed, as every access to a state is. */
+        uint64_t eight = __atomic_load_n(tinge_eight_at(span, word * 64 + i), __ATOMIC_RELAXED);
+        uint64_t are_dead = tinge_eight_with_use(eight, uses) & tinge_eight_unmarked(eight, fresh);
+
+        in_use += tinge_eight_with_use(eight, TINGE_BLOCK_IN_USE);
+        retired += are_dead & tinge_eight_with_use(eight, TINGE_BLOCK_RETIRED);
+        dead |= tinge_eight_gather(are_dead) << i;
+        set_unused(span, word * 64 + i, tinge_eight_gather(are_dead));
+    }
+    if (dead)
+        tinge_arena_put(span, word, dead);
+
+    size_t reclaimed = (size_t)__builtin_popcountll(dead);
+    totals->reclaimed_bytes += reclaimed * span->block_bytes;
+    totals->retired_bytes += tinge_eight_count(retired) * span->block_bytes;
+    totals->kept_bytes += (tinge_eight_count(in_use) - reclaimed) * span->block_bytes;
+}
+
+static void sweep_span(tinge_span *span, tinge_sweep_totals *totals)
+{
+    size_t before_bytes = totals->reclaimed_bytes;
+
+    for (size_t word = 0; word * 64 < span->block_count; word++)
+        sweep_word(span, word, totals);
+    atomic_fetch_add_explicit(&sweep.reclaimed_by_class[span->size_class],
+                              totals->reclaimed_bytes - before_bytes, memory_order_relaxed);
+}
+
+static void sweep_granule(size_t granule)
+{
+    tinge_sweep_totals totals = { 0 };
+
+    for (size_t i = 0; i < TINGE_GRANULE_SLICES; i++) {
+        tinge_span *span = tinge_arena_lock_span(granule * TINGE_GRANULE_SLICES + i);
+        if (!span)
+            continue;
+        sweep_span(span, &totals);
+        tinge_arena_unlock_span(span);
+    }
+    atomic_fetch_add_explicit(&sweep.reclaimed_bytes, totals.reclaimed_bytes, memory_order_relaxed);
+    atomic_fetch_add_explicit(&sweep.retired_bytes, totals.retired_bytes, memory_order_relaxed);
+    atomic_fetch_add_explicit(&sweep.kept_bytes, totals.kept_bytes, memory_order_relaxed);
+}
+
+static bool claim(size_t *granule)
+{
+    /* Relaxed: only a guess for the exchange, which pairs with the store in tinge_sweep_begin(). */
+    size_t unclaimed = atomic_load_explicit(&sweep.unclaimed, memory_order_relaxed);
+
+    while (unclaimed) {
+        if (atomic_compare_exchange_weak(&sweep.unclaimed, &unclaimed, unclaimed - 1)) {
+            *granule = sweep.granules - unclaimed;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool tinge_sweep_step(void)
+{
+    size_t granule;
+
+    if (!claim(&granule))
+        return false;
+    sweep_granule(granule);
+    /* Pairs with the load in tinge_sweep_finish(). */
+    if (atomic_fetch_sub(&sweep.unfinished, 1) == 1)
+        tinge_event_signal(&sweep.finished);
+    return true;
+}
+
+tinge_sweep_totals tinge_sweep_finish(void)
+{
+    while (tinge_sweep_step())
+        continue;
+    for (;;) {
+        uint32_t seen = tinge_event_read(&sweep.finished);
+        /* Pairs with the decrement in tinge_sweep_step(). */
+        if (!atomic_load(&sweep.unfinished))
+            break;
+        tinge_event_wait(&sweep.finished, seen, TINGE_FOREVER);
+    }
+    sweep.under_way = false;
+    return (tinge_sweep_totals){ sweep.reclaimed_bytes, sweep.retired_bytes, sweep.kept_bytes };
+}
+
+size_t tinge_sweep_reclaimed_in(unsigned size_class)
+{
+    return sweep.reclaimed_by_class[size_class];
+}
+
+bool tinge_sweep_after_fork(void)
+{
+    sweep.finished = (tinge_event){ 0 };
+    sweep.unclaimed = sweep.unfinished = 0;
+    if (sweep.under_way)
+        tinge_sweep_begin(sweep.uses);
+    return sweep.under_way;
+}

@@ -1,9 +1,0 @@
-/* weak.h: where a cycle of the fixed mode meets references and ephemerons. */
-#ifndef TINGE_COLLECT_FIXED_WEAK_H
-#define TINGE_COLLECT_FIXED_WEAK_H
-
-#include "collect/references/process.h"
-
-extern const tinge_weak_space tinge_fixed_weak_space;
-
-#endif

@@ -1,0 +1,54 @@
+/* handle.c: roots that the library allocates. */
+#include "linked/api/caller.h"
+#include "linked/roots/root_set.h"
+
+#include <stdlib.h>
+#include <tingegc/access.h>
+#include <tingegc/references.h>
+
+struct tinge_handle {
+    tinge_ref root;
+    bool is_weak; /* the root holds a weak reference to the object */
+};
+
+tinge_handle *tinge_handle_create(tinge_thread *t, void *object)
+{
+    tinge_caller(t, __func__);
+
+    tinge_handle *handle = calloc(1, sizeof *handle);
+    if (!handle || !tinge_root_set_try_add(&tinge_global_roots, (uintptr_t)&handle->root)) {
+        free(handle);
+        errno = ENOMEM;
+        return NULL;
+    }
+    tinge_store_call(t, &handle->root, object);
+    return handle;
+}
+
+tinge_handle *tinge_handle_create_weak(tinge_thread *t, void *object)
+{
+    tinge_caller(t, __func__);
+    if (tinge_is_pointer((uintptr_t)object))
+        tinge_object_argument(object, __func__);
+
+    tinge_reference *reference = tinge_reference_create(t, TINGE_WEAK, object, NULL, NULL);
+    tinge_handle *handle = reference ? tinge_handle_create(t, reference) : NULL;
+    if (handle)
+        handle->is_weak = true;
+    return handle;
+}
+
+void *tinge_handle_get(tinge_thread *t, tinge_handle *handle)
+{
+    TINGE_CHECK(handle, "tinge_handle_get: the handle is NULL");
+
+    void *held = tinge_active_space->load(tinge_caller(t, __func__), &handle->root);
+    return handle->is_weak ? tinge_reference_get(t, held) : held;
+}
+
+void tinge_handle_destroy(tinge_thread *t, tinge_handle *handle)
+{
+    if (handle)
+        tinge_root_remove(t, &handle->root);
+    free(handle);
+}

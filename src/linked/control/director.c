@@ -1,0 +1,538 @@
+#include "linked/control/director.h"
+
+#include "base/clock.h"
+#include "memory/address.h"
+#include "work/heap_size.h"
+#include "work/step.h"
+
+#include <math.h>
+
+#define SAMPLE_NS (10 * TINGE_MS)
+#define SMOOTHING 0.3
+#define QUICK_SMOOTHING 0.5
+#define MARGIN 1.25           /* on every prediction that a deadline rests on */
+#define SPARE_ROOM_DIVISOR 20 /* the part of the room that no cycle is timed to use */
+#define FUTILE_PROMOTION 0.75
+#define MOST_BUDGETS_PUT_OFF 4
+
+/* A cycle that the program pays for lasts as long as its room does, which is no reason to start the
+ * next any sooner. So it is timed to take no more than this many times its work. */
+#define MOST_STRETCH 4
+#define FIRST_NS_PER_BYTE 0.5 /* of what a generation's first cycle has to examine */
+#define LEAST_PROMOTION 0.1   /* that a price relies on */
+#define PRESSING_NS (2 * TINGE_MS)
+
+/* The young generation starts small enough to stay in the last-level cache, and grows only while
+ * its cycles cost more than this share of the time. */
+#define LEAST_YOUNG_BYTES (16 * TINGE_MIB)
+#define YOUNG_SHARE_HIGH 0.06
+#define YOUNG_SHARE_LOW 0.015
+
+#define MOST_KEEPS_SKIPPED 31
+
+/* Cycles for the sake of final references may cost this much for each, as opening a file does. */
+#define NS_PER_FINAL 2000
+#define DEFAULT_LEAST_FINALS 256
+
+#define IDLE_NS (4 * TINGE_SECOND)
+#define IDLE_REPEAT_NS (15 * TINGE_SECOND)
+#define IDLE_WORTHWHILE_BYTES (16 * TINGE_MIB)
+#define PROACTIVE_NS (60 * TINGE_SECOND)
+/* Cycles that nothing forces may take one part in this many of the time. */
+#define SPARE_TIME_RATIO 50
+
+static void estimate(tinge_estimate *value, double sample)
+{
+    if (value->samples++ == 0) {
+        *value = (tinge_estimate){ sample, sample / 4, 1 };
+        return;
+    }
+    value->spread += SMOOTHING * (fabs(sample - value->mean) - value->spread);
+    value->mean += SMOOTHING * (sample - value->mean);
+}
+
+static double pessimistic(const tinge_estimate *value)
+{
+    return value->mean + 2 * value->spread;
+}
+
+static size_t old_bytes(const tinge_heap_view *heap)
+{
+    return tinge_less(heap->used_bytes, heap->young_bytes);
+}
+
+static size_t ceiling_bytes(const tinge_director *director, const tinge_heap_view *heap)
+{
+    return tinge_goal_ceiling(&director->goal, heap);
+}
+
+/* The soft limit gives way once the live data leaves no room to work under it. */
+size_t tinge_director_aim(const tinge_director *director, const tinge_heap_view *heap)
+{
+    size_t kept = old_bytes(&director->cycles[TINGE_OLD].at_end);
+    size_t live = tinge_min(kept, director->cycles[TINGE_OLD].live_bytes);
+
+    return tinge_min(
+        ceiling_bytes(director, heap),
+        tinge_max(director->goal.limits.soft_bytes, live + live / 4 + 4 * TINGE_GRANULE_BYTES));
+}
+
+static size_t old_target_bytes(const tinge_director *director)
+{
+    const tinge_cycle_history *old = &director->cycles[TINGE_OLD];
+
+    /* What the last cycle could not compact away is no reason for another. */
+    return tinge_max(tinge_heap_target_bytes(old->live_bytes, old->share) +
+                         director->sampled.root_bytes / 4,
+                     old_bytes(&old->at_end) + old->live_bytes / 4 + TINGE_GRANULE_BYTES);
+}
+
+static size_t least_young_bytes(const tinge_director *director, const tinge_heap_view *heap)
+{
+    size_t bytes = tinge_min(LEAST_YOUNG_BYTES, tinge_director_aim(director, heap) / 8);
+
+    return tinge_max(bytes, TINGE_GRANULE_BYTES);
+}
+
+/* The budget, within the room that the old generation leaves. */
+static size_t young_size_bytes(const tinge_director *director, const tinge_heap_view *heap)
+{
+    size_t room = tinge_less(tinge_director_aim(director, heap), old_bytes(heap)) / 5 * 3;
+
+    return tinge_max(tinge_min(director->young_budget_bytes, room), TINGE_GRANULE_BYTES / 2);
+}
+
+void tinge_director_init(tinge_director *director, tinge_limits limits, unsigned most_workers,
+                         bool generational, uint64_t now_ns)
+{
+    tinge_heap_view empty = { .now_ns = now_ns };
+    tinge_cycle_history none = { .at_start = empty, .at_end = empty };
+
+    *director = (tinge_director){
+        .goal.limits = limits,
+        .least_finals = DEFAULT_LEAST_FINALS,
+        .most_workers = most_workers,
+        .generational = generational,
+        .sampled = empty,
+        .active_ns = now_ns,
+        .cycles = { none, none },
+        .promotion = 1,
+    };
+    director->young_budget_bytes = least_young_bytes(director, &empty);
+}
+
+void tinge_director_observe(tinge_director *director, const tinge_heap_view *heap)
+{
+    uint64_t elapsed_ns = heap->now_ns - director->sampled.now_ns;
+    uint64_t bytes = heap->allocated_bytes - director->sampled.allocated_bytes;
+
+    tinge_goal_observe(&director->goal, heap);
+    for (tinge_generation_id id = TINGE_YOUNG; id <= TINGE_OLD; id++)
+        director->external_low_bytes[id] =
+            tinge_min(director->external_low_bytes[id], heap->external_bytes);
+
+    /* The first sample comes early, since a small heap can fill within the usual interval. */
+    if (elapsed_ns < (director->rate.samples ? SAMPLE_NS : TINGE_MS))
+        return;
+    estimate(&director->rate, (double)bytes / (double)elapsed_ns);
+
+    if (bytes > 64 * TINGE_KIB) {
+        director->active_ns = heap->now_ns;
+        director->idle_cycles = 0;
+    }
+    director->sampled = *heap;
+}
+
+/* A dead old cell of a queue keeps the young ones after it alive. They are promoted, and the last
+ * is the next dead old cell. An old cycle that promotes nothing ends that. It costs the survivors
+ * another mark, so it is tried only when what is promoted dies, and ever more seldom while it does
+ * not help. No young cycle runs meanwhile, so those must be futile, or there must be room. */
+static void consider_keeping_young(tinge_director *director, const tinge_heap_view *heap)
+{
+    double eden = director->rate.mean * director->cycles[TINGE_OLD].work_ns.mean;
+    bool is_cheap =
+        director->promotion > FUTILE_PROMOTION ||
+        2 * eden < (double)tinge_less(tinge_director_aim(director, heap), old_bytes(heap));
+
+    director->keeps_young = director->generational && director->old_was_fleeting && is_cheap &&
+                            director->keeps_skipped++ >= director->keeps_to_skip;
+}
+
+static void judge_keep(tinge_director *director, const tinge_cycle_report *report)
+{
+    bool has_helped =
+        (double)report->live_bytes < director->promotion * (double)report->examined_bytes / 4;
+
+    director->is_judging_keep = false;
+    director->keeps_skipped = 0;
+    director->keeps_to_skip =
+        has_helped ? 0 : (unsigned)tinge_min(2 * director->keeps_to_skip + 1, MOST_KEEPS_SKIPPED);
+}
+
+/* A cycle's time grows with what it has to examine. */
+static double scale_since_last(const tinge_director *director, tinge_generation_id generation,
+                               const tinge_heap_view *heap)
+{
+    const tinge_heap_view *last = &director->cycles[generation].at_start;
+    double now = (double)(generation == TINGE_YOUNG ? heap->young_bytes : old_bytes(heap));
+    double then = (double)(generation == TINGE_YOUNG ? last->young_bytes : old_bytes(last));
+
+    return fmin(fmax(now / (then + 1), 1), 3);
+}
+
+static double expected_work_ns(const tinge_director *director, tinge_generation_id generation,
+                               const tinge_heap_view *heap)
+{
+    const tinge_estimate *work_ns = &director->cycles[generation].work_ns;
+
+    if (!work_ns->samples)
+        return FIRST_NS_PER_BYTE *
+               (double)(generation == TINGE_YOUNG ? heap->young_bytes : heap->used_bytes);
+    return (work_ns->mean + work_ns->spread) * scale_since_last(director, generation, heap);
+}
+
+void tinge_director_began(tinge_director *director, tinge_generation_id generation,
+                          const tinge_heap_view *heap)
+{
+    tinge_cycle_history *history = &director->cycles[generation];
+
+    if (generation == TINGE_YOUNG) {
+        director->eden_bytes = heap->allocated_bytes - history->at_start.allocated_bytes;
+    } else {
+        director->idle_cycles += tinge_director_is_idle(director, heap);
+        consider_keeping_young(director, heap);
+    }
+    director->external_low_bytes[generation] = heap->external_bytes;
+    history->expected_ns = expected_work_ns(director, generation, heap);
+    history->interval_ns = heap->now_ns - history->at_start.now_ns;
+    history->at_start = *heap;
+    history->running = true;
+}
+
+static void resize_young(tinge_director *director, const tinge_heap_view *heap)
+{
+    double share = director->cycles[TINGE_YOUNG].share;
+    size_t budget = director->young_budget_bytes;
+    size_t most =
+        tinge_min(tinge_director_aim(director, heap),
+                  tinge_max(4 * LEAST_YOUNG_BYTES, old_bytes(heap)) + 2 * heap->root_bytes);
+
+    if (share > YOUNG_SHARE_HIGH)
+        budget += budget / 2;
+    else if (share < YOUNG_SHARE_LOW)
+        budget -= budget / 8;
+    director->young_budget_bytes =
+        tinge_max(tinge_min(budget, most), least_young_bytes(director, heap));
+}
+
+static void young_ended(tinge_director *director, const tinge_heap_view *heap,
+                        const tinge_cycle_report *report)
+{
+    double promotion = fmin(1, (double)report->promoted_bytes / ((double)director->eden_bytes + 1));
+
+    if (director->is_judging_keep)
+        judge_keep(director, report);
+    if (!director->keeps_young)
+        director->promotion += QUICK_SMOOTHING * (promotion - director->promotion);
+    director->young_copied_bytes = report->copied_bytes;
+    resize_young(director, heap);
+}
+
+/* Those that a generation's last cycle did not find dead, and had the chance to. */
+static uint64_t surviving_finals(const tinge_cycle_history *history)
+{
+    uint64_t newer = history->at_end.finals.added - history->at_start.finals.added;
+
+    return history->running ? 0 : tinge_less(history->at_end.finals.registered, newer);
+}
+
+static void old_ended(tinge_director *director, const tinge_heap_view *heap,
+                      const tinge_cycle_report *report)
+{
+    const tinge_cycle_history *old = &director->cycles[TINGE_OLD];
+
+    tinge_goal_measured(&director->goal, &old->at_start, heap,
+                        tinge_less(old->live_bytes, report->padding_bytes));
+    director->live_finals = surviving_finals(old);
+    director->old_was_fleeting = report->live_bytes < report->examined_bytes / 4 * 3;
+    director->is_judging_keep = director->keeps_young;
+    director->keeps_young = false;
+}
+
+void tinge_director_ended(tinge_director *director, tinge_generation_id generation,
+                          const tinge_heap_view *heap, const tinge_cycle_report *report)
+{
+    tinge_cycle_history *history = &director->cycles[generation];
+    uint64_t duration_ns = heap->now_ns - history->at_start.now_ns;
+    uint64_t cost_ns = report->work_ns + (heap->heal_ns - history->at_start.heal_ns);
+    double share = (double)cost_ns / fmax((double)history->interval_ns, (double)duration_ns + 1);
+
+    estimate(&history->duration_ns,
+             fmin((double)duration_ns, MOST_STRETCH * (double)cost_ns + (double)TINGE_MS));
+    estimate(&history->work_ns, (double)report->work_ns);
+    history->share += QUICK_SMOOTHING * (share - history->share);
+    history->live_bytes = tinge_less(report->live_bytes, report->waiting_bytes);
+    history->at_end = *heap;
+    history->running = false;
+    director->judged_finals = tinge_max(director->judged_finals, history->at_start.finals.added);
+    if (generation == TINGE_YOUNG)
+        young_ended(director, heap, report);
+    else
+        old_ended(director, heap, report);
+}
+
+static tinge_generation_id nursery(const tinge_director *director)
+{
+    return director->generational ? TINGE_YOUNG : TINGE_OLD;
+}
+
+static uint64_t room_for_finals(const tinge_director *director, tinge_generation_id generation)
+{
+    return tinge_max(director->least_finals,
+                     (size_t)(director->cycles[generation].work_ns.mean / NS_PER_FINAL)) +
+           director->live_finals;
+}
+
+bool tinge_director_finals_are_full(const tinge_director *director, const tinge_heap_view *heap)
+{
+    return heap->finals.added - director->judged_finals >
+           room_for_finals(director, nursery(director));
+}
+
+bool tinge_director_external_is_full(const tinge_director *director, const tinge_heap_view *heap)
+{
+    return heap->external_bytes >
+           director->goal.external_live_bytes + tinge_goal_external_room(&director->goal, heap);
+}
+
+/* Young cycles get the first half of each room outside the heap. An old one is for what they leave.
+ */
+static const char *outside_cause(const tinge_director *director, tinge_generation_id generation,
+                                 const tinge_heap_view *heap)
+{
+    const tinge_cycle_history *history = &director->cycles[generation];
+    size_t third_bytes = tinge_goal_external_room(&director->goal, heap) / 3;
+    uint64_t finals =
+        generation == nursery(director)
+            ? heap->finals.added - history->at_start.finals.added
+            : tinge_less(surviving_finals(&director->cycles[TINGE_YOUNG]), director->live_finals);
+
+    if (tinge_less(heap->external_bytes, director->external_low_bytes[generation]) >= third_bytes &&
+        (generation == TINGE_YOUNG ||
+         heap->external_bytes >= director->goal.external_live_bytes + 2 * third_bytes))
+        return "external memory";
+    if (generation != nursery(director) &&
+        director->cycles[TINGE_YOUNG].at_start.now_ns <= history->at_end.now_ns)
+        return NULL;
+    return finals >= room_for_finals(director, generation) / 2 ? "finalizers" : NULL;
+}
+
+/* What the program would add to a generation during a cycle that started now, with some to spare.
+ * Until one has been timed, that is taken to be half of the room. */
+static double runway_bytes(const tinge_director *director, tinge_generation_id generation,
+                           const tinge_heap_view *heap)
+{
+    const tinge_cycle_history *history = &director->cycles[generation];
+    size_t kept = generation == TINGE_YOUNG ? old_bytes(heap) : history->live_bytes;
+    double room = (double)tinge_less(tinge_director_aim(director, heap), kept);
+
+    if (!history->duration_ns.samples)
+        return room / 2;
+    return room / SPARE_ROOM_DIVISOR + MARGIN * pessimistic(&director->rate) *
+                                           scale_since_last(director, generation, heap) *
+                                           pessimistic(&history->duration_ns) *
+                                           (generation == TINGE_OLD ? director->promotion : 1);
+}
+
+static const char *young_cause(const tinge_director *director, const tinge_heap_view *heap)
+{
+    const tinge_cycle_history *young = &director->cycles[TINGE_YOUNG];
+    uint64_t eden = heap->allocated_bytes - young->at_start.allocated_bytes;
+    size_t limit = tinge_director_aim(director, heap);
+
+    if (!director->generational || young->running || director->keeps_young)
+        return NULL;
+
+    const char *outside = outside_cause(director, TINGE_YOUNG, heap);
+    if (outside)
+        return outside;
+    /* It would free next to nothing, and hold up the old cycle, which will free more. But only
+     * a young cycle shows that the program has changed its ways, so none is put off for long. */
+    if (director->cycles[TINGE_OLD].running && director->promotion > FUTILE_PROMOTION &&
+        eden < MOST_BUDGETS_PUT_OFF * director->young_budget_bytes &&
+        (heap->used_bytes < limit || limit == ceiling_bytes(director, heap)))
+        return NULL;
+    if (eden >= young_size_bytes(director, heap))
+        return "young generation full";
+    /* A cycle that needs much more room than it can free falls behind however early it starts, and
+     * an early one only finds more alive. */
+    if (eden < tinge_max(TINGE_GRANULE_BYTES / 2, tinge_less(limit, heap->used_bytes) / 3 * 2))
+        return NULL;
+    /* The program needs a new page as the mark starts. Survivors need one before the first is
+     * freed, and no more than a few after that. */
+    if (runway_bytes(director, TINGE_YOUNG, heap) + (double)TINGE_GRANULE_BYTES +
+            (double)tinge_min(director->young_copied_bytes, 2 * TINGE_GRANULE_BYTES) >=
+        (double)tinge_less(limit, heap->used_bytes))
+        return "allocation rate";
+    return NULL;
+}
+
+/* The room that young cycles need in order to keep up while an old one runs. */
+static double young_room_bytes(const tinge_director *director, const tinge_heap_view *heap)
+{
+    if (!director->generational)
+        return 0;
+
+    double working = director->rate.mean * director->cycles[TINGE_YOUNG].duration_ns.mean * 2;
+    /* None runs while old pages are evacuated, and a prediction can be wrong. */
+    double slack = (double)tinge_less(tinge_director_aim(director, heap),
+                                      director->cycles[TINGE_OLD].live_bytes) /
+                   4;
+
+    return fmax(fmax(working + (double)least_young_bytes(director, heap), slack),
+                (double)heap->young_bytes * director->promotion);
+}
+
+static const char *unforced_old_cause(const tinge_director *director, const tinge_heap_view *heap)
+{
+    const tinge_cycle_history *old = &director->cycles[TINGE_OLD];
+    double since_ns = (double)(heap->now_ns - old->at_end.now_ns);
+    bool affordable = since_ns >= SPARE_TIME_RATIO * old->work_ns.mean;
+
+    if (heap->used_bytes < IDLE_WORTHWHILE_BYTES)
+        return NULL;
+    /* A program can drop its data without allocating, so one idle cycle is not enough. */
+    if (tinge_director_is_idle(director, heap))
+        return !director->idle_cycles || (affordable && since_ns >= IDLE_REPEAT_NS) ? "idle" : NULL;
+    return affordable && since_ns >= PROACTIVE_NS ? "proactive" : NULL;
+}
+
+static const char *old_cause(const tinge_director *director, const tinge_heap_view *heap)
+{
+    const tinge_cycle_history *old = &director->cycles[TINGE_OLD];
+    size_t limit = tinge_director_aim(director, heap);
+    size_t size = old_bytes(heap);
+    size_t kept = old_bytes(&old->at_end);
+
+    if (old->running)
+        return NULL;
+    if (size >= old_target_bytes(director))
+        return "heap growth";
+
+    /* Without growth, another cycle would only find what the last one did. What came while that one
+     * ran is growth too, since it was not examined. */
+    size_t examined = tinge_min(kept, old_bytes(&old->at_start));
+    if (tinge_less(size, examined) > tinge_less(limit, examined) / 16 &&
+        runway_bytes(director, TINGE_OLD, heap) + young_room_bytes(director, heap) >=
+            (double)tinge_less(limit, size))
+        return "allocation rate";
+
+    const char *outside = outside_cause(director, TINGE_OLD, heap);
+    return outside ? outside : unforced_old_cause(director, heap);
+}
+
+tinge_cycle_plan tinge_director_decide(const tinge_director *director, const tinge_heap_view *heap)
+{
+    const char *cause = old_cause(director, heap);
+
+    if (cause)
+        return (tinge_cycle_plan){ tinge_director_is_idle(director, heap) ? TINGE_CYCLE_FULL
+                                                                          : TINGE_CYCLE_OLD,
+                                   cause };
+    cause = young_cause(director, heap);
+    return (tinge_cycle_plan){ cause ? TINGE_CYCLE_YOUNG : TINGE_CYCLE_NONE, cause };
+}
+
+/* A cycle that has overrun its prediction is taken to be well on, but never done. */
+static double work_left_ns(const tinge_director *director, tinge_generation_id generation,
+                           const tinge_heap_view *heap)
+{
+    double done_ns = (double)heap->work_ns[generation];
+
+    if (!director->cycles[generation].running)
+        return expected_work_ns(director, generation, heap);
+    return fmax(director->cycles[generation].expected_ns - done_ns,
+                done_ns / 4 + (double)TINGE_STEP_NS);
+}
+
+/* What comes during a young cycle is freed by the next, which needs as much room again. */
+static double young_spendable_bytes(const tinge_director *director, const tinge_heap_view *heap,
+                                    double free)
+{
+    const tinge_cycle_history *young = &director->cycles[TINGE_YOUNG];
+    double half = (double)tinge_less(ceiling_bytes(director, heap), old_bytes(heap)) / 2;
+    double spent =
+        young->running ? (double)(heap->allocated_bytes - young->at_start.allocated_bytes) : 0;
+
+    return fmax(fmin(free - half / 4, half - spent), free / 2);
+}
+
+/* An old cycle frees none of what is promoted during it, so some room is left for the next. */
+static double old_spendable_bytes(const tinge_director *director, const tinge_heap_view *heap,
+                                  double free)
+{
+    if (heap->bars_young || director->keeps_young || !director->generational)
+        return free * 2 / 3;
+    return (free + (double)heap->young_bytes * (1 - director->promotion)) * 2 / 3 /
+           fmax(director->promotion, LEAST_PROMOTION);
+}
+
+tinge_price tinge_director_price(const tinge_director *director, const tinge_heap_view *heap)
+{
+    tinge_cycle_kind due = tinge_director_decide(director, heap).kind;
+    /* Pages are counted when they are taken, so half of one is still to be filled. */
+    double free = (double)(tinge_less(ceiling_bytes(director, heap), heap->used_bytes) +
+                           TINGE_GRANULE_BYTES / 2);
+    tinge_price price = { 0 };
+
+    if (director->cycles[TINGE_YOUNG].running ||
+        (due && director->generational && !heap->bars_young)) {
+        price.left_ns = work_left_ns(director, TINGE_YOUNG, heap);
+        price.ns_per_byte = price.left_ns / young_spendable_bytes(director, heap, free);
+    }
+    if (director->cycles[TINGE_OLD].running || due >= TINGE_CYCLE_OLD) {
+        double left_ns = work_left_ns(director, TINGE_OLD, heap);
+
+        price.left_ns += left_ns;
+        price.ns_per_byte += left_ns / old_spendable_bytes(director, heap, free);
+    }
+
+    double processors = price.ns_per_byte * director->rate.mean;
+    price.workers = (unsigned)fmin(floor(processors) + 1, director->most_workers);
+    price.is_pressing = processors > 1 || director->rate.mean * (double)PRESSING_NS > free;
+    return price;
+}
+
+bool tinge_director_is_idle(const tinge_director *director, const tinge_heap_view *heap)
+{
+    return heap->now_ns - director->active_ns >= IDLE_NS;
+}
+
+/* Enough for the next tenth of a second and for a young cycle, whose workers take both pages and
+ * the committer's processor. But never much beside what the program has shown that it uses. */
+size_t tinge_director_commit_ahead(const tinge_director *director, const tinge_heap_view *heap)
+{
+    double horizon_ns = 100 * (double)TINGE_MS + director->cycles[TINGE_YOUNG].duration_ns.mean;
+    double soon = pessimistic(&director->rate) * horizon_ns + 4 * (double)TINGE_GRANULE_BYTES;
+
+    if (tinge_director_is_idle(director, heap) || heap->allocated_bytes < 2 * TINGE_GRANULE_BYTES)
+        return 0;
+
+    double most = (double)heap->used_bytes / 4 + 8 * (double)TINGE_GRANULE_BYTES;
+    size_t ahead = heap->used_bytes + (size_t)fmin(soon, most);
+    size_t limit = tinge_director_aim(director, heap);
+
+    /* At the hard limit, the relocation reserve is worth having ready too. */
+    return limit == director->goal.limits.hard_bytes ? ahead : tinge_min(ahead, limit);
+}
+
+size_t tinge_director_commit_keep(const tinge_director *director, const tinge_heap_view *heap)
+{
+    size_t young = director->generational ? 2 * director->young_budget_bytes : 0;
+
+    if (tinge_director_is_idle(director, heap))
+        return 0;
+    return tinge_max(
+        tinge_min(old_target_bytes(director) + young, tinge_director_aim(director, heap)),
+        tinge_director_commit_ahead(director, heap));
+}

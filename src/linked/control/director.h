@@ -1,0 +1,100 @@
+/* director.h: when to collect, with how many workers, and what the program owes for allocating.
+ *
+ * It is arithmetic on what it is told, with no clock, lock or thread, so that it can be tested on
+ * made-up histories. The goal (goal.h) gives the program room, in the heap, outside it and in
+ * finalizers. A cycle starts when it is worth its cost, or when any later the room would run out
+ * before it had freed anything. While it runs, each byte allocated has a price in work, so that the
+ * cycle ends before the room does. */
+#ifndef TINGE_LINKED_CONTROL_DIRECTOR_H
+#define TINGE_LINKED_CONTROL_DIRECTOR_H
+
+#include "linked/control/goal.h"
+#include "linked/cycle/report.h"
+
+#include <tingegc/stats.h>
+
+/* A moving average, with the average distance from it. */
+typedef struct tinge_estimate {
+    double mean;
+    double spread;
+    unsigned samples;
+} tinge_estimate;
+
+typedef struct tinge_cycle_history {
+    tinge_estimate duration_ns;
+    tinge_estimate work_ns;
+    double share; /* of the time between starts, spent working */
+    bool running;
+    double expected_ns; /* of work, in the running cycle */
+    tinge_heap_view at_start;
+    tinge_heap_view at_end;
+    uint64_t interval_ns; /* between the last two starts */
+    size_t live_bytes;
+} tinge_cycle_history;
+
+typedef struct tinge_director {
+    tinge_goal goal;
+    size_t least_finals; /* that may be added between two cycles, however cheap those are */
+    unsigned most_workers;
+    bool generational;
+
+    tinge_estimate rate; /* bytes allocated per nanosecond */
+    tinge_heap_view sampled;
+    uint64_t active_ns;   /* when the program was last seen to allocate */
+    unsigned idle_cycles; /* since then */
+
+    tinge_cycle_history cycles[2];
+    size_t young_budget_bytes;
+    double promotion; /* bytes that reach the old generation, per byte allocated */
+    size_t young_copied_bytes;
+    uint64_t eden_bytes; /* allocated between the last two young starts */
+
+    /* Whether survivors stay young until the running old cycle ends, to break a chain. */
+    bool keeps_young;
+    bool is_judging_keep;
+    unsigned keeps_skipped, keeps_to_skip;
+    bool old_was_fleeting; /* much of what the last old cycle examined was dead */
+
+    size_t external_low_bytes[2]; /* the least since each generation's last cycle began */
+    uint64_t judged_finals;       /* added before a cycle began that has now ended */
+    uint64_t live_finals;
+} tinge_director;
+
+void tinge_director_init(tinge_director *director, tinge_limits limits, unsigned most_workers,
+                         bool generational, uint64_t now_ns);
+
+/* Call often: it measures the allocation rate. */
+void tinge_director_observe(tinge_director *director, const tinge_heap_view *heap);
+
+void tinge_director_began(tinge_director *director, tinge_generation_id generation,
+                          const tinge_heap_view *heap);
+void tinge_director_ended(tinge_director *director, tinge_generation_id generation,
+                          const tinge_heap_view *heap, const tinge_cycle_report *report);
+
+/* The cycle to start now, if any. While an old cycle runs, that can only be a young one. */
+tinge_cycle_plan tinge_director_decide(const tinge_director *director, const tinge_heap_view *heap);
+
+typedef struct tinge_price {
+    double ns_per_byte; /* of work, by whoever does it; 0 if no cycle is running or due */
+    double left_ns;     /* the work that those cycles still need */
+    unsigned workers;   /* that could do it at the rate at which the program allocates */
+    bool is_pressing;   /* one could not, or the room is nearly gone */
+} tinge_price;
+
+tinge_price tinge_director_price(const tinge_director *director, const tinge_heap_view *heap);
+
+/* The heap's size that cycles are timed for: the goal's ceiling, or a soft limit below it. */
+size_t tinge_director_aim(const tinge_director *director, const tinge_heap_view *heap);
+
+/* Whether the program has used up its room outside the heap; and for final references. */
+bool tinge_director_external_is_full(const tinge_director *director, const tinge_heap_view *heap);
+bool tinge_director_finals_are_full(const tinge_director *director, const tinge_heap_view *heap);
+
+/* How much to have committed now, and how much not to give back. */
+size_t tinge_director_commit_ahead(const tinge_director *director, const tinge_heap_view *heap);
+size_t tinge_director_commit_keep(const tinge_director *director, const tinge_heap_view *heap);
+
+/* Whether the program has stopped allocating for long enough to tidy up after it. */
+bool tinge_director_is_idle(const tinge_director *director, const tinge_heap_view *heap);
+
+#endif

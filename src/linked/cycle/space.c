@@ -1,0 +1,3 @@
+#include "linked/cycle/space.h"
+
+const tinge_space *tinge_active_space;

@@ -1,0 +1,151 @@
+/* allocate.c: a thread takes blocks of one size class by the batch, zeroes them and links them into
+ * the list that the inline fast path pops. A list costs the same however scattered its blocks. */
+#include "linked/fixed/allocate.h"
+
+#include "linked/fixed/objects.h"
+#include "linked/fixed/take.h"
+#include "linked/threads/safepoint.h"
+#include "testing/chaos.h"
+
+#include <string.h>
+#include <tingegc/alloc.h>
+
+_Static_assert(TINGE_LISTED_LIMIT_ == TINGE_MAX_SMALL_BLOCK_BYTES && TINGE_BLOCK_ALIGNMENT == 16,
+               "the inline fast path indexes the table of size classes");
+
+/* A class's batch doubles while it is in demand, so that many threads which each use many classes
+ * a little do not tie up a small heap. */
+#define LEAST_BATCH_BYTES 256U
+#define MOST_BATCH_BYTES (16U << 10)
+
+/* Zeroing more than this would hold up a pause. */
+#define ZEROED_RUNNING_BYTES (128 * TINGE_KIB)
+
+/* Guarded by the registry's lock. */
+static unsigned arena_users[TINGE_ARENAS];
+
+void tinge_free_lists_open(tinge_fixed_agent *agent, tinge_thread *t)
+{
+    unsigned quietest = 0;
+
+    for (unsigned arena = 1; arena < tinge_arenas_per_node(); arena++)
+        if (arena_users[arena] < arena_users[quietest])
+            quietest = arena;
+    arena_users[quietest]++;
+    agent->arena = (uint8_t)quietest;
+    t->free_lists_ = agent->free_lists;
+    t->size_classes_ = tinge_size_classes;
+}
+
+/* Only a thread that fork left behind still has blocks taken. The lists are left to the sweep. */
+void tinge_free_lists_close(tinge_fixed_agent *agent)
+{
+    tinge_arena_give(agent->taken, agent->taken_count);
+    arena_users[agent->arena]--;
+}
+
+void tinge_free_lists_abandon(tinge_fixed_agent *agent)
+{
+    for (unsigned size_class = 0; size_class < TINGE_SIZE_CLASSES; size_class++) {
+        agent->free_lists[size_class] = NULL;
+        agent->batch_bytes[size_class] /= 8;
+    }
+}
+
+/* Relaxed: the store that publishes the object carries its state with it. */
+static void put_in_use(tinge_spare_block block)
+{
+    __atomic_store_n(&block.state->both, tinge_blocks.fresh.both, __ATOMIC_RELAXED);
+}
+
+/* The blocks were taken highest address first, so the list runs upwards, and each stretch of
+ * neighbours is zeroed at once. */
+static uintptr_t *link_taken(tinge_fixed_agent *agent, size_t block_bytes)
+{
+    const tinge_spare_block *block = agent->taken;
+    const tinge_spare_block *end = block + agent->taken_count;
+    uintptr_t *list = NULL;
+
+    while (block != end) {
+        const tinge_spare_block *last = block;
+
+        while (last + 1 != end && (char *)last[1].start + block_bytes == last->start)
+            last++;
+        memset(last->start, 0, (size_t)(last + 1 - block) * block_bytes);
+        for (; block <= last; block++) {
+            *(uintptr_t *)block->start = (uintptr_t)list;
+            list = block->start;
+            put_in_use(*block);
+        }
+    }
+    agent->taken_count = 0;
+    return list;
+}
+
+static uintptr_t *refill(tinge_mutator *mutator, unsigned size_class)
+{
+    tinge_fixed_agent *agent = tinge_fixed_agent_of(mutator);
+    size_t block_bytes = tinge_size_class_bytes(size_class);
+    size_t batch_bytes = tinge_max(agent->batch_bytes[size_class], LEAST_BATCH_BYTES);
+    size_t count = tinge_min(tinge_max(batch_bytes / block_bytes, 1), TINGE_MOST_BATCH_BLOCKS);
+    bool zeroed;
+
+    agent->batch_bytes[size_class] = (uint32_t)tinge_min(2 * batch_bytes, MOST_BATCH_BYTES);
+    if (!tinge_take_blocks(mutator, (tinge_block_order){ size_class, block_bytes, count }, &zeroed))
+        return NULL;
+    tinge_chaos_point();
+    return link_taken(agent, block_bytes);
+}
+
+static uintptr_t *take_small(tinge_mutator *mutator, unsigned size_class)
+{
+    uintptr_t **list = &tinge_fixed_agent_of(mutator)->free_lists[size_class];
+    uintptr_t *block = *list ? *list : refill(mutator, size_class);
+
+    if (block) {
+        *list = (uintptr_t *)block[0];
+        block[0] = 0;
+    }
+    return block;
+}
+
+/* The block is zeroed before it is in use, while the thread holds up nobody. */
+static uintptr_t *take_large(tinge_context *context, size_t bytes)
+{
+    tinge_mutator *mutator = context->carrier;
+    tinge_fixed_agent *agent = tinge_fixed_agent_of(mutator);
+    tinge_block_order order = { TINGE_LARGE_CLASS, tinge_round_up(bytes, TINGE_BLOCK_ALIGNMENT),
+                                1 };
+    bool zeroed;
+
+    if (!tinge_take_blocks(mutator, order, &zeroed))
+        return NULL;
+    if (!zeroed) {
+        bool blocks = bytes > ZEROED_RUNNING_BYTES && !tinge_latch_is_disabled(context);
+
+        if (blocks)
+            tinge_block(mutator);
+        memset(agent->taken[0].start, 0, order.block_bytes);
+        if (blocks)
+            tinge_unblock(mutator);
+    }
+    put_in_use(agent->taken[0]);
+    agent->taken_count = 0;
+    return agent->taken[0].start;
+}
+
+void *tinge_fixed_allocate(tinge_context *context, tinge_shape shape)
+{
+    size_t prefix_bytes = tinge_fixed_prefix_bytes(shape);
+    size_t bytes = prefix_bytes + shape.payload_bytes;
+    uintptr_t *block = bytes <= TINGE_MAX_SMALL_BLOCK_BYTES
+                           ? take_small(context->carrier, tinge_size_class_of(bytes))
+                           : take_large(context, bytes);
+
+    if (!block)
+        return NULL;
+
+    tinge_addr object = { (uintptr_t)block + prefix_bytes };
+    tinge_object_write_prefix(object, shape);
+    return tinge_addr_pointer(object);
+}

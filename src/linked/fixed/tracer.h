@@ -1,0 +1,53 @@
+/* tracer.h: what a worker does with a mark entry (object_entry.h), where objects never move.
+ *
+ * A mark is a plain store to a byte of its own. Workers that race may both scan an object, which is
+ * harmless unless scanning it is more than visiting its slots: those are claimed by an exchange. */
+#ifndef TINGE_LINKED_FIXED_TRACER_H
+#define TINGE_LINKED_FIXED_TRACER_H
+
+#include "linked/references/object_entry.h"
+
+#define TINGE_STATE_PREFETCH_LAG (TINGE_PREFETCH_DEPTH / 2)
+
+/* A worker context (step.h). */
+typedef struct tinge_fixed_tracer {
+    _Alignas(TINGE_CACHE_LINE_BYTES) tinge_mark_feed feed;
+    unsigned worker;
+    size_t prefetches;
+    tinge_addr recent[TINGE_STATE_PREFETCH_LAG]; /* the last objects prefetched */
+    size_t marked_objects;
+    size_t marked_bytes;  /* in whole blocks */
+    size_t padding_bytes; /* the part of that which size classes add */
+} tinge_fixed_tracer;
+
+extern tinge_marker tinge_fixed_marker;
+
+bool tinge_fixed_tracers_init(void);
+tinge_fixed_tracer *tinge_fixed_tracer_for(unsigned worker);
+
+static inline tinge_weak_worker tinge_fixed_weak_worker(tinge_fixed_tracer *tracer)
+{
+    return (tinge_weak_worker){ TINGE_OLD, tracer->worker, tracer };
+}
+
+/* Scans entries until none is left or the step is over, and returns the bytes that it marked. */
+size_t tinge_fixed_mark_some(tinge_fixed_tracer *tracer, const tinge_step *step);
+
+/* For a step that is alone: publishes every context's entries. */
+void tinge_fixed_tracers_flush(void);
+
+/* Likewise: counts the objects marked since the last call, and reports their bytes. */
+void tinge_fixed_tracers_tally(tinge_cycle_report *report);
+
+/* Has the slot's object marked. One test sets aside null and anything else outside the heap.
+ * The object's header and its block's state are read through the loaded address, which orders them
+ * after the release that stored it. */
+TINGE_ALWAYS_INLINE void tinge_fixed_mark_slot(tinge_fixed_tracer *tracer, const tinge_ref *slot)
+{
+    uintptr_t bits = tinge_slot_read(slot);
+
+    if (tinge_heap_contains(bits) && !(bits & TINGE_IMMEDIATE_MASK))
+        tinge_mark_push(&tracer->feed, tinge_entry_for((tinge_addr){ bits }));
+}
+
+#endif

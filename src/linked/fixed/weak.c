@@ -1,0 +1,50 @@
+/* weak.c: weak slots that hold ordinary pointers. A weak slot is no part of the snapshot, so it is
+ * reading one, not overwriting it, that must be logged (SATB-SNAPSHOT). */
+#include "linked/fixed/weak.h"
+
+#include "linked/fixed/satb.h"
+#include "linked/fixed/tracer.h"
+
+static tinge_addr unmarked(tinge_generation_id generation, const tinge_ref *slot)
+{
+    tinge_addr object = { tinge_slot_read(slot) };
+
+    (void)generation;
+    if (!tinge_is_pointer(object.at) || tinge_block_is_marked(tinge_block_of(object)))
+        return (tinge_addr){ 0 };
+    return object;
+}
+
+static void trace(const tinge_weak_worker *worker, const tinge_ref *slot)
+{
+    tinge_fixed_mark_slot(worker->tracer, slot);
+}
+
+static tinge_weak_worker worker_for(tinge_generation_id generation, unsigned context)
+{
+    (void)generation;
+    return tinge_fixed_weak_worker(tinge_fixed_tracer_for(context));
+}
+
+static void *read_slot(tinge_context *context, const tinge_ref *slot)
+{
+    uintptr_t bits = tinge_slot_read(slot);
+
+    tinge_satb_log(context, bits);
+    return (void *)bits;
+}
+
+static uintptr_t look(tinge_context *context, const tinge_ref *slot)
+{
+    (void)context;
+    return tinge_slot_read(slot);
+}
+
+const tinge_weak_space tinge_fixed_weak_space = {
+    .unmarked = unmarked,
+    .trace = trace,
+    .worker = worker_for,
+    .flush = tinge_fixed_tracers_flush,
+    .read = read_slot,
+    .look = look,
+};

@@ -1,0 +1,65 @@
+/* barrier.h: turning a pointer of a bad color into a good one.
+ *
+ * BAR-GOOD   A good pointer has its object's current address and its generation's color, and
+ *            while that generation is being marked, the object is marked or waiting on a mark
+ *            stack.
+ * BAR-TABLE  A pointer's color picks the forwarding table, since its old page may belong to
+ *            either generation by now. The target's page picks the new color, and the generation
+ *            that marks it. */
+#ifndef TINGE_LINKED_MOVING_BARRIER_H
+#define TINGE_LINKED_MOVING_BARRIER_H
+
+#include "linked/moving/agent.h"
+#include "linked/moving/forward.h"
+
+/* The table that knows where the pointer's object is, or NULL if the address still holds. */
+TINGE_ALWAYS_INLINE tinge_forwarding *tinge_forwarding_for(tinge_colored ref)
+{
+    if (ref.bits & tinge_mask.weak_good)
+        return NULL;
+    return tinge_forwarding_at(tinge_generation_of_color(ref), tinge_colored_strip(ref));
+}
+
+/* The object's current address, when its color's generation is not in the middle of relocating. */
+TINGE_ALWAYS_INLINE tinge_addr tinge_resolve_settled(tinge_colored ref)
+{
+    tinge_forwarding *table = tinge_forwarding_for(ref);
+    tinge_addr addr = tinge_colored_strip(ref);
+
+    return table ? tinge_forward_read(table, tinge_forward_rank_of(table, addr)) : addr;
+}
+
+/* The same at any time: it moves the object if nobody has yet. It marks nothing. */
+tinge_addr tinge_resolve(tinge_agent *agent, tinge_colored ref);
+
+/* The generation of `object`, which `ref` has resolved to. Nothing old turns young. */
+TINGE_ALWAYS_INLINE tinge_generation *tinge_target_generation(tinge_colored ref, tinge_addr object)
+{
+    return ref.bits & tinge_young->colors ? tinge_generation_at(object) : tinge_old;
+}
+
+/* Has the object marked, if its generation is being marked. */
+TINGE_ALWAYS_INLINE void tinge_keep_alive(tinge_agent *agent, const tinge_generation *generation,
+                                          tinge_addr object)
+{
+    if (generation->phase == TINGE_PHASE_MARK && !tinge_is_marked(generation, object))
+        tinge_mark_push(&agent->feeds[generation->id], tinge_addr_to_offset(object).bytes);
+}
+
+/* The good pointer for a bad one (BAR-GOOD). */
+tinge_colored tinge_heal(tinge_agent *agent, tinge_colored ref);
+
+/* Replaces `*seen` in the slot, or updates it to what the slot holds now and returns false. */
+TINGE_ALWAYS_INLINE bool tinge_slot_heal(const tinge_ref *slot, tinge_colored *seen,
+                                         tinge_colored healed)
+{
+    /* Release pairs with the load in tinge_load_in_(): it passes on the copy that this thread made
+     * or acquired. A failure is a read like that one. */
+    return __atomic_compare_exchange_n((uintptr_t *)(uintptr_t)slot, &seen->bits, healed.bits,
+                                       false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+}
+
+/* The store barrier past its filter, for a slot that was given `value` (CARD-DIRTY). */
+void tinge_remember(tinge_card_queue *cards, const tinge_ref *slot, tinge_colored value);
+
+#endif

@@ -1,0 +1,89 @@
+#include "linked/moving/flip.h"
+
+#include "linked/moving/allocate.h"
+#include "linked/moving/pins.h"
+#include "linked/moving/reuse.h"
+#include "linked/moving/targets.h"
+#include "linked/moving/tracer.h"
+#include "memory/views.h"
+#include "testing/chaos.h"
+
+tinge_flip_state tinge_flip;
+
+static bool begins_old_too(const tinge_cycle *cycle)
+{
+    return cycle->orders.begins_old && tinge_young->phase == TINGE_PHASE_RELOCATE;
+}
+
+uintptr_t tinge_flip_outgoing(const tinge_cycle *cycle)
+{
+    return tinge_generation_of(cycle)->good | (begins_old_too(cycle) ? tinge_old->good : 0);
+}
+
+/* Bad views fault between one flip's settling and the next flip. */
+static void guard_bad_views(bool usable)
+{
+    if (tinge_chaos(TINGE_CHAOS_GUARD_VIEWS))
+        tinge_views_protect(tinge_mask.bad, usable);
+}
+
+static void begin_marking(void *argument)
+{
+    const tinge_cycle *cycle = argument;
+
+    tinge_flip = (tinge_flip_state){
+        .marking = 1U << cycle->orders.generation | (begins_old_too(cycle) ? 1U << TINGE_OLD : 0),
+        .gone_bad = tinge_flip_outgoing(cycle),
+    };
+    if (tinge_flip.marking & 1U << TINGE_YOUNG) {
+        tinge_generation_flip_to_mark(tinge_young);
+        tinge_cards_swap();
+        tinge_page_table.generation_of_state[TINGE_GRANULE_PROMOTING] = tinge_young;
+    }
+    if (tinge_flip.marking & 1U << TINGE_OLD)
+        tinge_generation_flip_to_mark(tinge_old);
+    tinge_allocation_pages_retire();
+    tinge_reuse_withdraw(tinge_flip.marking, cycle->orders.kind >= TINGE_CYCLE_FULL);
+    tinge_threads.epoch++;
+}
+
+void tinge_flip_to_marking(tinge_cycle *cycle)
+{
+    TINGE_ASSERT(cycle->orders.generation == TINGE_OLD ||
+                     tinge_old->phase != TINGE_PHASE_MARK_COMPLETED,
+                 "CYC-APART: no young mark starts once the old one has ended");
+    TINGE_ASSERT(cycle->orders.generation == tinge_nursery()->id,
+                 "CYC-JOINT: an old mark starts in a young one's pause");
+    tinge_targets_retire(tinge_generation_of(cycle));
+    if (begins_old_too(cycle))
+        tinge_targets_retire(tinge_old);
+    guard_bad_views(true);
+    tinge_pause(begin_marking, cycle);
+    tinge_tracers_flush();
+}
+
+static void begin_relocating(void *cycle)
+{
+    tinge_generation *generation = tinge_generation_of(cycle);
+
+    tinge_pins_end_settling();
+    tinge_reuse_begin_relocating(generation);
+    tinge_flip =
+        (tinge_flip_state){ .relocating = generation, .gone_bad = tinge_flip_outgoing(cycle) };
+    tinge_generation_flip_to_relocate(generation);
+    tinge_page_table.generation_of_state[TINGE_GRANULE_PROMOTING] = tinge_old;
+    tinge_threads.epoch++;
+}
+
+void tinge_flip_to_relocating(tinge_cycle *cycle)
+{
+    guard_bad_views(true);
+    tinge_pause(begin_relocating, cycle);
+}
+
+void tinge_flip_settled(tinge_cycle *cycle)
+{
+    (void)cycle;
+    tinge_tracers_flush();
+    guard_bad_views(false);
+}

@@ -1,0 +1,26 @@
+/* flip.h: the two pauses that change colors. Each changes a few words, whatever the size of the
+ * heap, and begins an epoch. */
+#ifndef TINGE_LINKED_MOVING_FLIP_H
+#define TINGE_LINKED_MOVING_FLIP_H
+
+#include "linked/cycle/cycle.h"
+
+/* What the latest epoch began (GEN-PAUSE). */
+typedef struct tinge_flip_state {
+    unsigned marking;             /* generations, as bits: 1 << id */
+    tinge_generation *relocating; /* or NULL */
+    uintptr_t gone_bad;           /* colors */
+} tinge_flip_state;
+
+extern tinge_flip_state tinge_flip;
+
+/* The colors that the cycle's next flip makes bad. */
+uintptr_t tinge_flip_outgoing(const tinge_cycle *cycle);
+
+void tinge_flip_to_marking(tinge_cycle *cycle);
+void tinge_flip_to_relocating(tinge_cycle *cycle);
+
+/* Ends an epoch, once every context has caught up with it. */
+void tinge_flip_settled(tinge_cycle *cycle);
+
+#endif

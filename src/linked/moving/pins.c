@@ -1,0 +1,163 @@
+#include "linked/moving/pins.h"
+
+#include "linked/moving/barrier.h"
+#include "linked/roots/root_set.h"
+#include "linked/threads/safepoint.h"
+#include "linked/threads/stack_roots.h"
+
+static struct {
+    /* The generation whose tables are made and whose relocation has yet to start, or NULL. For a
+     * stack the contexts' locks order it: one that is parked after the scan has passed finds it. */
+    _Atomic(tinge_generation *) settling;
+    _Atomic bool pinned_since_mark; /* since the end of the mark */
+    tinge_lock lock;                /* guards the tables' `staying_bytes`, and promotion */
+} pins;
+
+/* While its holder is young, a weak slot keeps an old target alive (REF-ACROSS). */
+static bool refers_weakly_to_old(const tinge_forwarding *table, tinge_addr object,
+                                 tinge_shape shape)
+{
+    const tinge_ref *slot = tinge_addr_pointer(object);
+
+    return tinge_shape_weak_bytes(shape) &&
+           (table->promotes_all || (tinge_slot_read(slot) & tinge_old->colors));
+}
+
+/* A young page serves new objects better than an old one, for as long as it is mostly holes. */
+static bool should_turn_old(const tinge_forwarding *table, tinge_addr object, tinge_shape shape)
+{
+    return table->promotes_staying || table->staying_bytes > table->page->bytes / 2 ||
+           refers_weakly_to_old(table, object, shape);
+}
+
+/* As the mark counted it, so that a page with nothing to copy shows itself. */
+static size_t counted_bytes(const tinge_page *page, tinge_shape shape)
+{
+    size_t body_bytes = tinge_shape_body_bytes(shape);
+
+    return page->kind == TINGE_PAGE_SMALL ? shape.prefix_bytes + body_bytes
+                                          : tinge_page_footprint(page->kind, shape, body_bytes);
+}
+
+static void leave(tinge_forwarding *table, tinge_addr object)
+{
+    tinge_forward_rank rank = tinge_forward_rank_of(table, object);
+
+    if (tinge_forward_read(table, rank).at)
+        return;
+
+    tinge_shape shape = tinge_shape_of(object);
+    tinge_lock_acquire(&pins.lock);
+    if (!tinge_forward_read(table, rank).at) {
+        tinge_forward_publish(table, rank, object);
+        table->staying_bytes += counted_bytes(table->page, shape);
+        if (tinge_generation_at(object) == tinge_young && should_turn_old(table, object, shape))
+            tinge_page_promote(table->page, TINGE_GRANULE_PROMOTING);
+    }
+    tinge_lock_release(&pins.lock);
+}
+
+static void leave_pinned(uintptr_t address, void *generation)
+{
+    tinge_addr object = { address };
+    tinge_forwarding *table = tinge_forwarding_at(generation, object);
+
+    if (table)
+        leave(table, object);
+}
+
+/* Holds the last object at or before `probe`, if the word lies in it, its prefix or at its end. */
+static void leave_near(const tinge_generation *generation, uintptr_t word, tinge_addr probe)
+{
+    tinge_forwarding *table =
+        tinge_heap_contains(probe.at) ? tinge_forwarding_at(generation, probe) : NULL;
+    tinge_addr object;
+
+    if (!table || !tinge_forward_find_object(table, probe, &object))
+        return;
+
+    tinge_shape shape = tinge_shape_of(object);
+    if (word >= object.at - shape.prefix_bytes && word <= object.at + shape.payload_bytes)
+        leave(table, object);
+}
+
+/* A compiler may keep only a pointer to just before or after what it is working through. */
+static void leave_for_word(uintptr_t word, void *generation)
+{
+    leave_near(generation, word, (tinge_addr){ word - 1 });
+    leave_near(generation, word, (tinge_addr){ word });
+    leave_near(generation, word, (tinge_addr){ word + 2 * TINGE_WORD_BYTES });
+}
+
+static void leave_for_stack(tinge_context *context, void *generation)
+{
+    tinge_context_each_stack_word(context, leave_for_word, generation);
+}
+
+/* These pair with the two in tinge_moving_pin(). A pin that missed the first may have yet to join
+ * the set, and has by the time its thread answers. */
+static tinge_outcome begin_settling(tinge_cycle *cycle, tinge_step *step)
+{
+    atomic_store(&pins.settling, tinge_generation_of(cycle));
+    return atomic_load(&pins.pinned_since_mark) ? tinge_stage_await_threads(cycle, step)
+                                                : TINGE_STEP_DONE;
+}
+
+static tinge_outcome settle_pins(tinge_cycle *cycle, tinge_step *step)
+{
+    return tinge_root_set_step(&tinge_pinned, &cycle->cursor.left, step, leave_pinned,
+                               tinge_generation_of(cycle));
+}
+
+static tinge_outcome settle_parked_stacks(tinge_cycle *cycle, tinge_step *step)
+{
+    if (!tinge_threads.conservative)
+        return TINGE_STEP_DONE;
+    return tinge_contexts_step_parked(&cycle->cursor.context, step, leave_for_stack,
+                                      tinge_generation_of(cycle));
+}
+
+const tinge_stage tinge_pin_stages[] = {
+    { .alone = begin_settling },
+    { .alone = settle_pins },
+    { .alone = settle_parked_stacks },
+    { 0 },
+};
+
+/* A conservative word cannot be updated, so what it points to must be known before anything moves.
+ * This is the only scan of a stack in a pause. */
+void tinge_pins_end_settling(void)
+{
+    for (tinge_mutator *mutator = tinge_threads.mutators; tinge_threads.conservative && mutator;
+         mutator = mutator->next)
+        leave_for_stack(tinge_mutator_context(mutator), atomic_load(&pins.settling));
+    atomic_store(&pins.settling, NULL);
+    atomic_store(&pins.pinned_since_mark, false);
+}
+
+void tinge_moving_pin(tinge_context *context, tinge_addr object)
+{
+    (void)context;
+    if (tinge_generation_at(object)->phase != TINGE_PHASE_MARK_COMPLETED)
+        return;
+
+    atomic_store(&pins.pinned_since_mark, true);
+    tinge_generation *generation = atomic_load(&pins.settling);
+    if (generation)
+        leave_pinned(object.at, generation);
+}
+
+/* A pinned address is used without the load barrier, so the mark may not have come to the object
+ * yet, though the program has been able to read through it and may take it back as a local. */
+void tinge_moving_unpin(tinge_context *context, tinge_addr object)
+{
+    tinge_keep_alive(tinge_agent_of(context->carrier), tinge_generation_at(object), object);
+}
+
+void tinge_plain_parked(tinge_context *context)
+{
+    tinge_generation *generation = atomic_load(&pins.settling);
+
+    if (generation)
+        leave_for_stack(context, generation);
+}

@@ -1,0 +1,201 @@
+/* space.c: the colored and plain modes as spaces. They differ in what a local looks like and
+ * in the memory behind the heap, and share everything else. */
+#include "linked/moving/space.h"
+
+#include "base/log.h"
+#include "linked/cycle/space.h"
+#include "linked/moving/allocate.h"
+#include "linked/moving/locals.h"
+#include "linked/moving/mark.h"
+#include "linked/moving/phases.h"
+#include "linked/moving/pins.h"
+#include "linked/moving/remap.h"
+#include "linked/moving/residence.h"
+#include "linked/moving/reuse.h"
+#include "linked/moving/select.h"
+#include "linked/moving/tracer.h"
+#include "linked/moving/verify.h"
+#include "linked/moving/weak.h"
+#include "memory/reserve.h"
+#include "settings/settings.h"
+#include "testing/chaos.h"
+
+#include <tingegc/access.h>
+
+_Static_assert(TINGE_GRANULE_SHIFT == TINGE_GRANULE_SHIFT_, "the inline barrier knows the granule");
+
+/* Few enough that cards overlap in any heap worth testing. */
+#define CHAOS_CARDS ((size_t)1 << 14)
+
+static bool init(tinge_backing backing)
+{
+    if (!tinge_reserve_heap(backing, tinge_config.generational))
+        return false;
+    if (tinge_chaos(TINGE_CHAOS_OVERLAP_CARDS))
+        tinge_card.most = CHAOS_CARDS;
+
+    tinge_generations_init();
+    if (tinge_granules_init(TINGE_COMMIT_EAGER) && tinge_page_table_init() && tinge_cards_init() &&
+        tinge_forward_init() && tinge_select_init() && tinge_reuse_init() && tinge_tracers_init())
+        return true;
+    tinge_warn("there is no address space for the tables of a %zu MiB heap: lower TINGE_MAX_HEAP",
+               tinge_config.max_heap_bytes / TINGE_MIB);
+    return false;
+}
+
+static bool init_colored(void)
+{
+    return init(TINGE_BACKING_VIEWS);
+}
+
+static bool init_plain(void)
+{
+    return init(TINGE_BACKING_PRIVATE);
+}
+
+void *tinge_moving_load_slow(tinge_context *context, const tinge_ref *slot, tinge_colored seen)
+{
+    tinge_colored good = seen;
+
+    if (TINGE_UNLIKELY(tinge_config.verify))
+        tinge_verify_slot(slot, "tinge_load");
+    if (TINGE_LIKELY(seen.bits & tinge_mask.bad)) {
+        tinge_agent *agent = tinge_agent_of(context->carrier);
+
+        good = tinge_heal(agent, seen);
+        tinge_remap_note_load(agent, seen, good);
+        /* A failure means that the slot was recolored or overwritten, and either will do. */
+        tinge_slot_heal(slot, &seen, good);
+    }
+    return (void *)(good.bits & context->handle.address_mask_);
+}
+
+static void *load_colored(tinge_context *context, const tinge_ref *slot)
+{
+    return tinge_load_in_(TINGE_COLORED, &context->handle, slot);
+}
+
+static void *load_plain(tinge_context *context, const tinge_ref *slot)
+{
+    return tinge_load_in_(TINGE_PLAIN, &context->handle, slot);
+}
+
+static void store_colored(tinge_context *context, tinge_ref *slot, void *object)
+{
+    tinge_store_in_(TINGE_COLORED, &context->handle, slot, object);
+}
+
+static void store_plain(tinge_context *context, tinge_ref *slot, void *object)
+{
+    tinge_store_in_(TINGE_PLAIN, &context->handle, slot, object);
+}
+
+static uintptr_t encode_colored(tinge_context *context, const void *object)
+{
+    (void)context;
+    return (uintptr_t)object;
+}
+
+static uintptr_t encode_plain(tinge_context *context, const void *object)
+{
+    uintptr_t local = (uintptr_t)object;
+
+    return tinge_is_pointer(local) ? local | tinge_color_at_(&context->handle, local) : local;
+}
+
+static void store_slow(tinge_context *context, tinge_ref *slot, void *object)
+{
+    if (TINGE_UNLIKELY(tinge_config.verify)) {
+        tinge_verify_slot(slot, "tinge_store");
+        tinge_verify_object(object, "tinge_store");
+    }
+    tinge_remember(&context->handle.cards_, slot,
+                   (tinge_colored){ tinge_active_space->encode(context, object) });
+}
+
+static void swapped(tinge_context *context, tinge_ref *slot, uintptr_t before, uintptr_t after)
+{
+    (void)before;
+    tinge_remember(&context->handle.cards_, slot, (tinge_colored){ after });
+}
+
+/* Whatever was read from the root was marked by the load barrier. */
+static void root_dropped(tinge_context *context, uintptr_t bits)
+{
+    (void)context;
+    (void)bits;
+}
+
+/* Relaxed: the flag is read by a thread that copies the object, which a pause comes before. */
+static uint64_t hash(tinge_addr object)
+{
+    tinge_shape shape = tinge_shape_of(object);
+
+    if (shape.header & TINGE_HEADER_HASH_STORED)
+        return *(const uint64_t *)(object.at + shape.payload_bytes);
+    if (!(shape.header & TINGE_HEADER_HASHED))
+        __atomic_fetch_or(tinge_header_of(object), TINGE_HEADER_HASHED, __ATOMIC_RELAXED);
+    return tinge_page_hash(tinge_page_of(object), object);
+}
+
+static void each_object(tinge_heap_object_fn *visit, void *argument)
+{
+    for (const tinge_page *page = NULL; (page = tinge_page_next(page, NULL));)
+        tinge_page_each_object(page, visit, argument);
+}
+
+static tinge_addr peek(uintptr_t bits)
+{
+    return tinge_resolve_settled((tinge_colored){ bits });
+}
+
+static tinge_outcome rest(tinge_cursor *cursor, tinge_step *step)
+{
+    if (tinge_reuse_rest(&cursor->left, step) == TINGE_STEP_MORE ||
+        tinge_forward_trim(tinge_young, step) == TINGE_STEP_MORE ||
+        tinge_forward_trim(tinge_old, step) == TINGE_STEP_MORE)
+        return TINGE_STEP_MORE;
+    return tinge_residence_drop((tinge_view_set){ tinge_layout.all_colors, true }, cursor, step);
+}
+
+/* The counts are read one after the other, and may not agree. */
+static size_t less_holes(size_t page_bytes, size_t hole_bytes)
+{
+    return page_bytes - tinge_min(hole_bytes, page_bytes);
+}
+
+static void usage(size_t *used_bytes, size_t *young_bytes)
+{
+    size_t young_hole_bytes = tinge_reuse_free_bytes(tinge_young);
+
+    *young_bytes = less_holes(tinge_generation_bytes(tinge_young), young_hole_bytes);
+    *used_bytes = less_holes(tinge_granules_used_bytes(),
+                             young_hole_bytes + tinge_reuse_free_bytes(tinge_old));
+}
+
+#define MOVING_SPACE                                                                               \
+    .threads.attach = tinge_moving_attach, .threads.detach = tinge_moving_detach,                  \
+    .threads.refresh = tinge_moving_refresh, .allocate = tinge_moving_allocate,                    \
+    .store_slow = store_slow, .swapped = swapped, .root_dropped = root_dropped,                    \
+    .local_of = tinge_moving_local_of, .pin = tinge_moving_pin, .unpin = tinge_moving_unpin,       \
+    .hash = hash, .check = tinge_verify_object, .phases = tinge_moving_phases,                     \
+    .marking = &tinge_moving_marking, .rest = rest, .each_object = each_object, .peek = peek,      \
+    .usage = usage, .has_chore = tinge_remap_is_due, .do_chore = tinge_remap_some,                 \
+    .weak = &tinge_moving_weak_space
+
+const tinge_space tinge_colored_space = {
+    MOVING_SPACE,           .name = "colored",        .threads.heal = tinge_colored_heal_locals,
+    .init = init_colored,   .encode = encode_colored, .load = load_colored,
+    .store = store_colored,
+};
+
+const tinge_space tinge_plain_space = {
+    MOVING_SPACE,
+    .name = "plain",
+    .threads.heal = tinge_plain_heal_locals,
+    .threads.parked = tinge_plain_parked,
+    .init = init_plain,
+    .encode = encode_plain,
+    .load = load_plain,
+    .store = store_plain,
+};

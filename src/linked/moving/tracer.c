@@ -1,0 +1,318 @@
+#include "linked/moving/tracer.h"
+
+#include "linked/moving/weak.h"
+#include "linked/references/object_entry.h"
+#include "settings/settings.h"
+#include "telemetry/counters.h"
+
+tinge_marker tinge_markers[2];
+
+static tinge_tracer *tracers;
+
+bool tinge_tracers_init(void)
+{
+    tinge_marker_init(&tinge_markers[TINGE_YOUNG], tinge_config.workers);
+    tinge_marker_init(&tinge_markers[TINGE_OLD], tinge_config.workers);
+    tracers = tinge_meta_map(tinge_config.workers * sizeof *tracers);
+    for (unsigned worker = 0; tracers && worker < tinge_config.workers; worker++) {
+        tinge_agent_init(&tracers[worker].agent, worker);
+        tracers[worker].agent.cards = &tracers[worker].cards;
+        tracers[worker].worker = worker;
+        tinge_card_queue_flush(&tracers[worker].cards);
+    }
+    return tracers != NULL;
+}
+
+tinge_tracer *tinge_tracer_for(unsigned context, tinge_generation *generation)
+{
+    tinge_tracer *tracer = &tracers[context];
+
+    tracer->generation = generation;
+    tracer->finalizable = 0;
+    tracer->follow = generation->colors & ~generation->good;
+    /* The young mark that begins with an old one supplies its young-to-old roots. Later ones meet
+     * no bad old color, and the old mark leaves young colors to them. */
+    if (tinge_old->phase == TINGE_PHASE_MARK)
+        tracer->follow |= tinge_old->colors & ~tinge_old->good;
+    return tracer;
+}
+
+tinge_agent *tinge_cycle_agent(void)
+{
+    return &tracers[0].agent;
+}
+
+/* Relaxed: the sums are read once the mark has ended. */
+static void evict_count(struct tinge_live_count *count)
+{
+    if (count->page) {
+        atomic_fetch_add_explicit(&count->page->live_bytes, count->bytes, memory_order_relaxed);
+        atomic_fetch_add_explicit(&count->page->live_objects, count->objects, memory_order_relaxed);
+        tinge_count(
+            &tinge_counts.generations[tinge_generation_at(count->page->start)->id].marked_objects,
+            count->objects);
+        *count = (struct tinge_live_count){ 0 };
+    }
+}
+
+void tinge_tracers_flush(void)
+{
+    for (unsigned context = 0; context < tinge_config.workers; context++)
+        tinge_agent_flush(&tracers[context].agent);
+}
+
+tinge_outcome tinge_tracers_tally(tinge_cycle *cycle, tinge_step *step)
+{
+    for (size_t context; (context = tinge_stage_claim(cycle)) < tinge_config.workers;) {
+        tinge_tracer *tracer = &tracers[context];
+
+        for (size_t i = 0; tracer->has_counts && i < TINGE_LIVE_CACHE_ENTRIES; i++)
+            evict_count(&tracer->counts[i]);
+        tracer->has_counts = false;
+        if (tinge_step_is_over(step))
+            return TINGE_STEP_MORE;
+    }
+    return TINGE_STEP_DONE;
+}
+
+TINGE_ALWAYS_INLINE struct tinge_live_count *count_for(tinge_tracer *tracer, tinge_addr addr)
+{
+    return &tracer->counts[(addr.at >> TINGE_GRANULE_SHIFT) % TINGE_LIVE_CACHE_ENTRIES];
+}
+
+TINGE_ALWAYS_INLINE void count_live(tinge_tracer *tracer, tinge_page *page, tinge_shape shape)
+{
+    struct tinge_live_count *count = count_for(tracer, page->start);
+    size_t body_bytes = tinge_shape_body_bytes(shape);
+
+    if (TINGE_UNLIKELY(count->page != page)) {
+        evict_count(count);
+        count->page = page;
+        tracer->has_counts = true;
+    }
+
+    size_t bytes = TINGE_LIKELY(page->kind == TINGE_PAGE_SMALL)
+                       ? shape.prefix_bytes + body_bytes
+                       : tinge_page_footprint(TINGE_PAGE_MEDIUM, shape, body_bytes);
+    count->objects++;
+    count->bytes += bytes;
+    tracer->step_bytes += bytes;
+}
+
+TINGE_ALWAYS_INLINE void visit_slot(tinge_ref *slot, void *tracer)
+{
+    tinge_mark_slot(tracer, slot);
+}
+
+static void scan_part(tinge_tracer *tracer, tinge_addr object, size_t part)
+{
+    if (part != TINGE_INTERIOR_PART)
+        tinge_scan_later_part(tinge_weak_worker_of(tracer),
+                              &tracer->agent.feeds[tracer->generation->id], object, part,
+                              visit_slot);
+    else if (tinge_page_find_object(tinge_page_of(object), object, &object))
+        tinge_keep_alive(&tracer->agent, tracer->generation, object);
+}
+
+static void scan_unusual(tinge_tracer *tracer, tinge_addr object, tinge_shape shape)
+{
+    tinge_scan_unusual(tinge_weak_worker_of(tracer), &tracer->agent.feeds[tracer->generation->id],
+                       object, shape, visit_slot);
+}
+
+/* Any object that the caller has just marked. */
+static __attribute__((noinline)) void scan_any(tinge_tracer *tracer, tinge_page *page,
+                                               tinge_addr object)
+{
+    tinge_shape shape = tinge_shape_of(object);
+
+    count_live(tracer, page, shape);
+    if (TINGE_UNLIKELY(tinge_shape_is_unusual(shape)))
+        scan_unusual(tracer, object, shape);
+    else
+        tinge_object_visit_range(object, shape, 0, UINTPTR_MAX, visit_slot, tracer);
+}
+
+static __attribute__((noinline)) void trace_any(tinge_tracer *tracer, const tinge_ref *slot)
+{
+    tinge_mark_slot(tracer, slot);
+}
+
+/* The rest is the marking loop's short way with the commonest objects and slots. It leaves all
+ * others to the two functions above. */
+
+#define SIMPLE_BYTES 512
+
+_Static_assert(SIMPLE_BYTES / TINGE_WORD_BYTES * TINGE_TYPE_MAX_FIELDS <=
+                   TINGE_HAND_ENTRIES_PER_SCAN,
+               "the hand has room for a simple object's slots, even if its fields overlap");
+
+/* Copies of what cannot change meanwhile (GEN-PAUSE), which the compiler would otherwise read again
+ * after every atomic. */
+typedef struct loop {
+    tinge_tracer *tracer;
+    tinge_generation_id id;
+    tinge_mark_hand hand;
+    uintptr_t base;
+    uintptr_t offset_mask;
+    uintptr_t follow;
+    uintptr_t good; /* with the base */
+    uintptr_t remapped;
+    uintptr_t colors;
+    uint32_t sequence;
+    _Atomic(tinge_page *) *pages;
+    tinge_forwarding **tables;
+} loop;
+
+/* As tinge_page_of(). */
+TINGE_ALWAYS_INLINE tinge_page *page_at(const loop *self, size_t offset)
+{
+    return atomic_load_explicit(&self->pages[offset >> TINGE_GRANULE_SHIFT], memory_order_relaxed);
+}
+
+TINGE_ALWAYS_INLINE size_t small_page_bit(size_t offset)
+{
+    return offset % TINGE_GRANULE_BYTES >> TINGE_SMALL_SHIFT;
+}
+
+/* Whether a pointer that is to be followed has its object's address, in the generation marked. */
+TINGE_ALWAYS_INLINE bool needs_only_color(const loop *self, tinge_colored ref)
+{
+    size_t offset = ref.bits & self->offset_mask;
+
+    if (self->id == TINGE_YOUNG && !(ref.bits & self->colors))
+        return false;
+    if (!(ref.bits & self->remapped) && self->tables[offset >> TINGE_GRANULE_SHIFT])
+        return false;
+    return self->id == TINGE_OLD ||
+           tinge_generation_at((tinge_addr){ self->base + offset }) == tinge_young;
+}
+
+TINGE_ALWAYS_INLINE void trace_simply(loop *self, const tinge_ref *slot)
+{
+    tinge_colored seen = { tinge_slot_read(slot) };
+    size_t offset = seen.bits & self->offset_mask;
+
+    if (!(seen.bits & self->follow) || (seen.bits & TINGE_IMMEDIATE_MASK))
+        return;
+    if (TINGE_LIKELY(needs_only_color(self, seen)) &&
+        tinge_slot_heal(slot, &seen, (tinge_colored){ self->good | offset }))
+        *self->hand.top++ = offset;
+    else
+        trace_any(self->tracer, slot);
+}
+
+/* A short object whose slots are all listed as fields, and whose header has nothing to add. */
+TINGE_ALWAYS_INLINE bool is_simple(uintptr_t header, const tinge_type *type)
+{
+    return !((header & ~(TINGE_HEADER_TYPE_MASK_ | TINGE_HEADER_HASHED)) | (uintptr_t)type->trace |
+             (uintptr_t)type->trace_range | type->element_field_count |
+             (type->flags & TINGE_TYPE_REFERENCE_) | type->fixed_bytes / SIMPLE_BYTES);
+}
+
+/* Its prefix and payload, with no branch: types come in no order that could be predicted. */
+TINGE_ALWAYS_INLINE size_t simple_bytes(tinge_addr object, const tinge_type *type)
+{
+    size_t variable = type->element_bytes != 0;
+    /* Relaxed: if it is the header, its value is multiplied by 0. */
+    size_t length = __atomic_load_n(tinge_header_of(object) - variable, __ATOMIC_RELAXED) >> 1;
+    size_t bytes = type->fixed_bytes + length * type->element_bytes;
+
+    return tinge_round_up(bytes + !bytes, TINGE_WORD_BYTES) + (1 + variable) * TINGE_WORD_BYTES;
+}
+
+TINGE_ALWAYS_INLINE void scan_small(loop *self, tinge_page *page, tinge_addr object)
+{
+    /* Acquire as in tinge_shape_of(). */
+    uintptr_t header = __atomic_load_n(tinge_header_of(object), __ATOMIC_ACQUIRE);
+    const tinge_type *type = (const tinge_type *)(header & TINGE_HEADER_TYPE_MASK_);
+    struct tinge_live_count *count = count_for(self->tracer, object);
+
+    if (TINGE_UNLIKELY(!is_simple(header, type)) || TINGE_UNLIKELY(count->page != page)) {
+        scan_any(self->tracer, page, object);
+        return;
+    }
+
+    size_t bytes = simple_bytes(object, type);
+    count->objects++;
+    count->bytes += bytes;
+    self->tracer->step_bytes += bytes;
+    for (const tinge_field *field = type->fields, *end = field + type->field_count; field < end;
+         field++) {
+        const tinge_ref *slot = (const tinge_ref *)(object.at + field->offset);
+        const tinge_ref *after = slot + field->count;
+
+        do {
+            trace_simply(self, slot);
+        } while (++slot < after);
+    }
+}
+
+TINGE_ALWAYS_INLINE void prefetch_entry(void *argument, tinge_mark_entry entry)
+{
+    const loop *self = argument;
+    size_t offset = entry & self->offset_mask;
+    const uintptr_t *header = tinge_header_of((tinge_addr){ self->base + offset });
+
+    __builtin_prefetch(header - 1);
+    __builtin_prefetch(header + 3);
+    __builtin_prefetch(&page_at(self, offset)->marks[small_page_bit(offset) / 64], 1);
+}
+
+TINGE_ALWAYS_INLINE void scan_entry(void *argument, tinge_mark_entry entry)
+{
+    loop *self = argument;
+    size_t offset = entry & self->offset_mask;
+    tinge_addr object = { self->base + offset };
+    tinge_page *page = page_at(self, offset);
+
+    if (TINGE_UNLIKELY(tinge_entry_part(entry))) {
+        scan_part(self->tracer, object, tinge_entry_part(entry));
+    } else if (page->born[self->id] == self->sequence) { /* PAGE-NEW */
+        return;
+    } else if (TINGE_UNLIKELY(page->kind != TINGE_PAGE_SMALL)) {
+        if (tinge_map_set(page->marks, tinge_map_bit(page, object)))
+            scan_any(self->tracer, page, object);
+    } else if (!tinge_map_test(page->marks, small_page_bit(offset)) &&
+               tinge_map_set(page->marks, small_page_bit(offset))) {
+        scan_small(self, page, object);
+    }
+}
+
+TINGE_ALWAYS_INLINE void drain(tinge_tracer *tracer, tinge_generation_id id, uint64_t until_ns)
+{
+    const tinge_generation *generation = &tinge_generations[id];
+    loop self = {
+        .tracer = tracer,
+        .id = id,
+        .hand = { tracer->hand, tracer->hand },
+        .base = tinge_layout.base,
+        .offset_mask = tinge_layout.offset_mask,
+        .follow = tracer->follow,
+        .good = tinge_layout.base | generation->good | tracer->finalizable,
+        .remapped = generation->remapped,
+        .colors = generation->colors,
+        .sequence = generation->sequence,
+        .pages = tinge_page_table.pages,
+        .tables = tinge_forwardings[id],
+    };
+
+    tinge_mark_drain_by_hand(&tracer->agent.feeds[id], &self.hand, prefetch_entry, scan_entry,
+                             &self, until_ns);
+}
+
+tinge_outcome tinge_tracer_drain(tinge_cycle *cycle, tinge_step *step)
+{
+    tinge_generation_id id = cycle->orders.generation;
+    tinge_tracer *tracer = tinge_tracer_for(step->context, &tinge_generations[id]);
+
+    tracer->finalizable = cycle->marks_for_finalizers ? TINGE_FINALIZABLE_BIT : 0;
+    tracer->step_bytes = 0;
+    tinge_mark_feed_open(&tracer->agent.feeds[id]);
+    if (id == TINGE_OLD)
+        drain(tracer, TINGE_OLD, step->until_ns);
+    else
+        drain(tracer, TINGE_YOUNG, step->until_ns);
+    cycle->marked_bytes += tracer->step_bytes;
+    return tinge_mark_feed_close(&tracer->agent.feeds[id]);
+}

@@ -1,0 +1,43 @@
+#include "linked/objects/plausible.h"
+
+#include "base/mix.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+#define KNOWN_TYPES 1024
+
+/* Addresses that have passed, to spare the system call. Relaxed: each entry stands alone. */
+static _Atomic uintptr_t known[KNOWN_TYPES];
+
+static bool is_mapped(uintptr_t address)
+{
+    int saved_errno = errno;
+    bool mapped = msync((void *)(address & ~(tinge_kernel_page_bytes() - 1)), 1, MS_ASYNC) == 0;
+
+    errno = saved_errno;
+    return mapped;
+}
+
+bool tinge_header_is_plausible(tinge_addr object)
+{
+    const uintptr_t flags = TINGE_HEADER_HASHED | TINGE_HEADER_HASH_STORED | TINGE_HEADER_UNBUILT |
+                            TINGE_HEADER_EPHEMERON_KEY;
+    /* Relaxed: only the flags can be changing. */
+    uintptr_t address = __atomic_load_n(tinge_header_of(object), __ATOMIC_RELAXED) & ~flags;
+    _Atomic uintptr_t *entry = &known[tinge_mix(address) % KNOWN_TYPES];
+
+    if (!address || (address & ~TINGE_HEADER_TYPE_MASK_))
+        return false;
+    if (atomic_load_explicit(entry, memory_order_relaxed) == address)
+        return true;
+    if (tinge_heap_contains(address & ~tinge_layout.all_colors) || !is_mapped(address))
+        return false;
+
+    uint32_t size = ((const tinge_type *)address)->size;
+    if (size < sizeof(tinge_type) || size > 2 * sizeof(tinge_type))
+        return false;
+    atomic_store_explicit(entry, address, memory_order_relaxed);
+    return true;
+}

@@ -1,0 +1,54 @@
+#include "linked/references/readers.h"
+
+#include "linked/cycle/space.h"
+#include "linked/objects/generation.h"
+#include "linked/threads/safepoint.h"
+#include "testing/chaos.h"
+
+static _Atomic bool is_unsettled[2];
+
+void tinge_readers_set_unsettled(tinge_generation_id generation, bool unsettled)
+{
+    /* Release pairs with the acquire in settling_generation(): a reader that sees false finds the
+     * slots settled. */
+    atomic_store_explicit(&is_unsettled[generation], unsettled, memory_order_release);
+}
+
+/* The generation whose weak slots are being settled, or NULL. There is never more than one. */
+static const tinge_generation *settling_generation(void)
+{
+    for (tinge_generation_id id = TINGE_YOUNG; id <= TINGE_OLD; id++)
+        if (tinge_generations[id].phase == TINGE_PHASE_MARK_COMPLETED &&
+            atomic_load_explicit(&is_unsettled[id], memory_order_acquire))
+            return &tinge_generations[id];
+    return NULL;
+}
+
+static bool is_dead(const tinge_ref *slot)
+{
+    const tinge_generation *settling = settling_generation();
+
+    if (!settling)
+        return false;
+    tinge_chaos_point();
+    return tinge_active_space->weak->unmarked(settling->id, slot).at != 0;
+}
+
+bool tinge_weak_refers_to(tinge_context *context, const tinge_ref *slot, const void *object)
+{
+    tinge_colored local = { (uintptr_t)object };
+
+    if (!tinge_is_pointer(local.bits))
+        return tinge_slot_read(slot) == local.bits;
+    return tinge_active_space->weak->look(context, slot) == tinge_colored_strip(local).at;
+}
+
+void *tinge_weak_get(tinge_context *context, const tinge_ref *slot)
+{
+    return is_dead(slot) ? NULL : tinge_active_space->weak->read(context, slot);
+}
+
+bool tinge_weak_gives(tinge_context *context, const tinge_ref *slot, const void *object)
+{
+    return is_dead(slot) ? !object : tinge_weak_refers_to(context, slot, object);
+}

@@ -1,0 +1,27 @@
+/* readers.h: the program's reads of weak slots, which race with the workers that settle them.
+ *
+ * From mark end until its slot is settled, a referent may be dead or have a stale address. No pause
+ * is coming to wait for a thread that is looking at one, so the cycle waits with a handshake: a
+ * read has no safepoint in it. */
+#ifndef TINGE_LINKED_REFERENCES_READERS_H
+#define TINGE_LINKED_REFERENCES_READERS_H
+
+#include "linked/references/process.h"
+
+/* For a running thread; none is a safepoint */
+
+/* The slot's value as a local, or NULL if the mark has found its target dead. */
+void *tinge_weak_get(tinge_context *context, const tinge_ref *slot);
+
+/* Whether tinge_weak_get() would give `object`, without keeping anything alive. */
+bool tinge_weak_gives(tinge_context *context, const tinge_ref *slot, const void *object);
+
+/* Whether the slot holds `object`, even if the mark did not reach it: a finalizer still may. */
+bool tinge_weak_refers_to(tinge_context *context, const tinge_ref *slot, const void *object);
+
+/* For the cycle */
+
+/* True from before the generation's mark starts until all of its weak slots are settled. */
+void tinge_readers_set_unsettled(tinge_generation_id generation, bool unsettled);
+
+#endif

@@ -1,0 +1,137 @@
+/* mutator.h: the program's attached threads, and the handles that they run on.
+ *
+ * A context is what a tinge_thread handle points to: one stack's frames and ranges. A mutator is an
+ * operating-system thread. It has a context of its own, and runs on that or on a fiber's; every
+ * other context is parked.
+ *
+ * MUT-OWNED  A mutator's data and its current context belong to its thread while that runs, and to
+ *            whoever answers for it or has paused the program while it is blocked (safepoint.h).
+ * MUT-EPOCH  A pause that changes what threads must do advances the epoch. Each mutator and context
+ *            catches up once with each epoch: before it runs on, and before the next. */
+#ifndef TINGE_LINKED_THREADS_MUTATOR_H
+#define TINGE_LINKED_THREADS_MUTATOR_H
+
+#include "arch.h"
+#include "base/check.h"
+#include "base/futex.h"
+#include "os/memory.h"
+#include "work/step.h"
+
+#include <sys/types.h>
+#include <tingegc/roots.h>
+
+typedef struct tinge_mutator tinge_mutator;
+
+/* For conservative scanning: the stack as it was when its context last stopped running. */
+typedef struct tinge_stack_image {
+    uintptr_t low; /* the stack's bounds; equal if it is not scanned */
+    uintptr_t high;
+    uintptr_t rest; /* from here up to `high`, the stack itself is read */
+    tinge_registers registers;
+    uintptr_t *copy; /* of the part below `rest` */
+    size_t copy_words;
+} tinge_stack_image;
+
+/* What ranges.c keeps beside a context's list. */
+typedef struct tinge_range_links {
+    tinge_range **to_stacked;  /* the link to the first range that lies on the thread's stack */
+    tinge_range **last;        /* the null link at the end */
+    uint64_t serial;           /* no other use of any context has had it */
+    tinge_address_range stack; /* where a thread's own frames lie; zero until it is needed */
+} tinge_range_links;
+
+typedef struct tinge_context {
+    _Alignas(TINGE_CACHE_LINE_BYTES) tinge_thread handle;
+    tinge_mutator *carrier; /* NULL while parked */
+    tinge_mutator *home;    /* the only thread that may run it; NULL for a fiber */
+    tinge_range *ranges;
+    tinge_range_links range_links;
+    uint64_t epoch;
+    tinge_stack_image stack;
+    size_t local_bytes, word_bytes; /* its parts of tinge_stack_roots_bytes() */
+    tinge_lock lock; /* guards `in_use`, changes of `carrier`, and all of it while parked */
+    bool in_use;
+    struct tinge_context *next; /* constant: contexts are reused, and never freed */
+    struct tinge_context *next_unused;
+} tinge_context;
+
+struct tinge_mutator {
+    _Atomic uint32_t status; /* see safepoint.c */
+    _Atomic(tinge_context *) current;
+    tinge_context *own;
+    uint64_t epoch;
+    uint64_t debt_ns; /* of work: see pacer.h */
+    bool in_blocking_region;
+    pid_t thread_id;
+    void *space_data;
+    tinge_mutator *next; /* guarded by the registry's lock */
+};
+
+/* The calls that go up, from threads to the space that the heap is. */
+typedef struct tinge_thread_hooks {
+    /* Sets up `space_data`; false if out of memory. */
+    bool (*attach)(tinge_mutator *mutator);
+    /* Hands over whatever the mutator holds, and frees `space_data`. No pause is in progress,
+     * but the mutator may be behind the epoch, and this stands for any handshake. */
+    void (*detach)(tinge_mutator *mutator);
+    /* Brings the fields of the current handle up to the epoch. A new mutator's epoch is 0. */
+    void (*refresh)(tinge_mutator *mutator);
+    /* Brings a context's roots up to the epoch, on behalf of `mutator`, or of the cycle if NULL. */
+    void (*heal)(tinge_context *context, tinge_mutator *mutator);
+    /* A context with a conservative stack is being parked, under its lock. May be NULL. */
+    void (*parked)(tinge_context *context);
+} tinge_thread_hooks;
+
+typedef struct tinge_registry {
+    tinge_lock lock; /* held through each pause; taken only when not running */
+    tinge_mutator *mutators;
+    _Atomic unsigned count;
+    uint64_t epoch;           /* changes only in a pause */
+    _Atomic uint64_t heal_ns; /* that threads have ever spent on their locals; relaxed */
+    const tinge_thread_hooks *hooks;
+    bool conservative;
+} tinge_registry;
+
+extern tinge_registry tinge_threads;
+extern _Thread_local tinge_mutator *tinge_self;
+
+static inline tinge_context *tinge_context_of(tinge_thread *t)
+{
+    return (tinge_context *)(void *)t;
+}
+
+/* Relaxed: only for its owner (MUT-OWNED), who wrote it or was ordered after the write. */
+static inline tinge_context *tinge_mutator_context(tinge_mutator *mutator)
+{
+    return atomic_load_explicit(&mutator->current, memory_order_relaxed);
+}
+
+/* A parked context for the stack [low, high), or NULL if out of memory. The caller must be running
+ * or hold the registry's lock. */
+tinge_context *tinge_context_create(uintptr_t low, uintptr_t high);
+void tinge_context_destroy(tinge_context *context);
+
+typedef void tinge_context_fn(tinge_context *context, void *argument);
+
+/* Calls `visit` on each parked context, under its lock. The second does so in steps, and keeps its
+ * place in `*last`, which starts as NULL. */
+void tinge_contexts_each_parked(tinge_context_fn *visit, void *argument);
+tinge_outcome tinge_contexts_step_parked(tinge_context **last, tinge_step *step,
+                                         tinge_context_fn *visit, void *argument);
+
+/* Heals the context if it is behind the epoch. */
+void tinge_context_catch_up(tinge_context *context, tinge_mutator *mutator);
+
+/* Parks the running mutator's context, and runs it on `to`. */
+void tinge_context_switch(tinge_mutator *mutator, tinge_context *to);
+
+/* Registers the calling thread, and returns it running; NULL if out of memory. */
+tinge_mutator *tinge_mutator_attach(void);
+
+/* The calling thread, which is running, leaves. */
+void tinge_mutator_detach(tinge_mutator *mutator);
+
+/* In a forked child, with the world still stopped: forgets the threads that were left behind. */
+void tinge_mutators_after_fork(void);
+
+#endif

@@ -1,0 +1,60 @@
+/* safepoint.h: stopping the program's threads, or having each do something, without signals.
+ *
+ * A mutator is running or blocked. A blocked one is not using the heap, so nothing waits for it,
+ * and it cannot run again during a pause or while a handshake is done for it. A poll that finds a
+ * pause requested simply blocks and unblocks.
+ *
+ * The callers of pauses and handshakes must not be running mutators. */
+#ifndef TINGE_LINKED_THREADS_SAFEPOINT_H
+#define TINGE_LINKED_THREADS_SAFEPOINT_H
+
+#include "linked/threads/mutator.h"
+#include "work/step.h"
+
+enum {
+    TINGE_STATUS_BLOCKED = 1,
+    TINGE_STATUS_PROXIED = 2, /* blocked, and a handshake is being done for it */
+    TINGE_STATUS_PAUSE_WANTED = 4,
+    TINGE_STATUS_HANDSHAKE_WANTED = 8
+};
+
+/* For the mutator's own thread. Unblocking catches up with the epoch. */
+void tinge_block(tinge_mutator *mutator);
+void tinge_unblock(tinge_mutator *mutator);
+
+/* Does whatever has been requested of the calling thread. */
+void tinge_safepoint(tinge_mutator *mutator);
+
+/* Enables the calling thread's latch, and triggers it again if a request is waiting. */
+void tinge_latch_rearm(tinge_mutator *mutator);
+
+static inline bool tinge_latch_is_disabled(const tinge_context *context)
+{
+    /* Relaxed: only its own thread disables a latch. */
+    return __atomic_load_n(&context->handle.latch_, __ATOMIC_RELAXED) == TINGE_LATCH_DISABLED;
+}
+
+/* Runs `operation` while every mutator is blocked, and counts the pause.
+ *
+ * The last thread to arrive runs it, on its own stack, and releases the others. A pause then needs
+ * no thread to be scheduled that is not already running, and a lone mutator never sleeps in one. */
+void tinge_pause(void (*operation)(void *argument), void *argument);
+
+/* The same for work that the caller must do itself. It is not counted as a pause. */
+void tinge_world_stop(void);
+void tinge_world_resume(void);
+
+typedef void tinge_handshake_fn(tinge_mutator *mutator, void *argument);
+
+/* Has `operation`, which may be NULL, run once for each mutator, after that has caught up with the
+ * epoch: by its own thread at its next safepoint, or by a step if it is blocked. No thread waits
+ * for another. The steps, which must be alone, follow until one says DONE, and before any other
+ * request.
+ */
+void tinge_handshake_begin(tinge_handshake_fn *operation, void *argument);
+tinge_outcome tinge_handshake_step(tinge_step *step);
+
+/* With the registry's lock, for a blocked mutator that is leaving. */
+void tinge_handshake_excuse(tinge_mutator *mutator);
+
+#endif

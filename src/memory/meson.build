@@ -1,0 +1,12 @@
+core_sources += files(
+  'commit.c',
+  'granule_fork.c',
+  'granule_holes.c',
+  'granule_pool.c',
+  'granule_upkeep.c',
+  'granules.c',
+  'ledger.c',
+  'reserve.c',
+  'tables.c',
+  'views.c',
+)

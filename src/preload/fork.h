@@ -1,8 +1,0 @@
-/* fork.h: giving a forked child a heap that no thread was in the middle of changing. */
-#ifndef TINGE_PRELOAD_FORK_H
-#define TINGE_PRELOAD_FORK_H
-
-/* Registers the allocator's fork handlers. Called once, when malloc already works. */
-void tinge_fork_hook(void);
-
-#endif

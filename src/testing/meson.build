@@ -1,0 +1,4 @@
+core_sources += files(
+  'chaos.c',
+  'hold.c',
+)

@@ -1,0 +1,324 @@
+#include "unaided/libgc/allocate.h"
+
+#include "settings/settings.h"
+#include "telemetry/counters.h"
+#include "unaided/libgc/cycles.h"
+#include "unaided/libgc/finalizers.h"
+#include "unaided/libgc/messages.h"
+#include "unaided/libgc/pause.h"
+#include "unaided/libgc/statistics.h"
+#include "unaided/libgc/threads.h"
+#include "unaided/libgc/tunables.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* How much a list of objects holds, unless one object is more. */
+#define LIST_BYTES (4 * TINGE_KIB)
+
+TINGE_THREAD_LOCAL tinge_gc_allocator tinge_gc_own;
+
+/* The allowance stays, or a program that keeps asking for statistics would never be paced. */
+void tinge_gc_settle(void)
+{
+    tinge_gc_statistics_count((size_t)(tinge_gc_own.granted - tinge_gc_own.allowance),
+                              tinge_gc_own.freed_bytes);
+    tinge_gc_own.granted = tinge_gc_own.allowance;
+    tinge_gc_own.freed_bytes = 0;
+}
+
+static void renew_allowance(size_t bytes)
+{
+    tinge_gc_settle();
+    tinge_gc_own.granted = tinge_gc_own.allowance = (ptrdiff_t)bytes;
+}
+
+static void flush_caches(bool destroy)
+{
+    tinge_busy_begin();
+    for (unsigned kind = 0; kind < TINGE_BLOCK_KINDS; kind++) {
+        tinge_block_cache *cache = tinge_gc_own.caches[kind];
+
+        if (cache && destroy) {
+            tinge_gc_own.caches[kind] = NULL;
+            tinge_block_cache_destroy(cache);
+        } else if (cache) {
+            tinge_block_cache_flush(cache);
+        }
+    }
+    tinge_busy_end();
+}
+
+void tinge_gc_drop_caches(void)
+{
+    renew_allowance(0);
+    flush_caches(true);
+}
+
+/* What a thread owes the collector before it takes more memory. */
+static void do_duties(size_t upcoming_bytes)
+{
+    if (TINGE_UNLIKELY(!tinge_gc_self))
+        tinge_gc_thread_ensure();
+    if (tinge_gc_own.allowance < 0) {
+        renew_allowance(tinge_scheduler_step_bytes());
+        tinge_gc_cycles_keep_up(upcoming_bytes < tinge_config.max_heap_bytes ? upcoming_bytes : 0);
+    }
+    if (TINGE_UNLIKELY(tinge_gc_pause_is_wanted()))
+        tinge_gc_cycles_attend();
+    if (TINGE_UNLIKELY(tinge_gc_finalizers_are_ready()))
+        tinge_gc_finalizers_attend();
+}
+
+typedef struct request {
+    size_t bytes; /* with any padding */
+    size_t alignment;
+    tinge_block_kind kind;
+    void **list; /* where to put a list of such objects, or NULL for one */
+} request;
+
+/* PROC-PAUSED: the note is made in the same busy region as the object. */
+static void *take_one(tinge_block_cache *cache, const request *wanted)
+{
+    void *start = tinge_blocks_alloc(cache, wanted->bytes, wanted->alignment);
+
+    if (start && tinge_gc_kind_needs_pause(wanted->kind))
+        tinge_gc_kind_note_object(start);
+    return start;
+}
+
+/* The links of pointer-free objects keep nothing, so the list is whole, and where the program will
+ * look for it, before this thread can be stopped. */
+static void *take_list(tinge_block_cache *cache, const request *wanted)
+{
+    size_t count = tinge_max(LIST_BYTES / wanted->bytes, 1);
+    bool is_plain = count > 1 && !tinge_gc_kind_needs_pause(wanted->kind);
+    unsigned size_class = is_plain ? tinge_size_class_of(wanted->bytes) : TINGE_LARGE_CLASS;
+    void *first = NULL;
+    void **link = &first;
+    size_t taken = 0;
+
+    for (; taken < count; taken++) {
+        void *next = tinge_blocks_try_alloc(cache, size_class);
+
+        if (TINGE_UNLIKELY(!next) && !(next = take_one(cache, wanted)))
+            break;
+        *link = next;
+        link = next;
+    }
+    *link = NULL;
+    tinge_gc_own.allowance -= (ptrdiff_t)(taken * wanted->bytes);
+    *wanted->list = first;
+    return first;
+}
+
+static bool is_within_limit(size_t more_bytes)
+{
+    size_t limit_bytes = TINGE_GC_GET(tinge_gc_tuning.limit_bytes);
+
+    return !limit_bytes || tinge_blocks_used_bytes() + more_bytes <= limit_bytes;
+}
+
+static void *take(const request *wanted)
+{
+    tinge_block_cache **cache = &tinge_gc_own.caches[wanted->kind];
+    void *start = NULL;
+
+    if (!is_within_limit(wanted->bytes))
+        return NULL;
+
+    tinge_busy_begin();
+    if (!*cache)
+        *cache = tinge_block_cache_create(wanted->kind, tinge_gc_kind_is_zeroed(wanted->kind));
+    if (*cache)
+        start = wanted->list ? take_list(*cache, wanted) : take_one(*cache, wanted);
+    tinge_busy_end();
+    return start;
+}
+
+static void *take_from_full_heap(const request *wanted)
+{
+    tinge_room_search search = { .bytes = wanted->bytes };
+    void *start = NULL;
+
+    flush_caches(false);
+    while (!start && tinge_gc_cycles_make_room(&search)) {
+        bool finalized = tinge_gc_finalizers_are_ready() && tinge_gc_finalizers_attend();
+
+        if (finalized || search.rounds <= TINGE_GC_GET(GC_max_retries))
+            search.is_exhausted = false;
+        flush_caches(false);
+        start = take(wanted);
+    }
+    return start;
+}
+
+/* NULL if there is no room, which has been warned of. */
+static void *satisfy(const request *wanted)
+{
+    int saved_errno = errno;
+    void *start = NULL;
+
+    do_duties(wanted->bytes);
+    if (wanted->bytes < tinge_config.max_heap_bytes &&
+        wanted->alignment < tinge_config.max_heap_bytes) {
+        start = take(wanted);
+        if (TINGE_UNLIKELY(!start))
+            start = take_from_full_heap(wanted);
+    }
+    if (TINGE_UNLIKELY(!start)) {
+        tinge_count(&tinge_counts.total.failed_allocations, 1);
+        tinge_gc_warn("tinge: out of memory: the heap has no room for %lu bytes\n", wanted->bytes);
+        saved_errno = ENOMEM;
+    }
+    errno = saved_errno;
+    return start;
+}
+
+/* A size that no heap could hold stays one, and does not wrap. */
+static size_t add_bytes(size_t bytes, size_t more)
+{
+    return bytes > SIZE_MAX - more ? SIZE_MAX : bytes + more;
+}
+
+static void *allocate(size_t bytes, size_t alignment, tinge_block_kind kind, bool is_counted)
+{
+    if (TINGE_UNLIKELY(!tinge_gc_self))
+        tinge_gc_thread_ensure();
+
+    request wanted = { add_bytes(bytes, TINGE_GC_GET(tinge_gc_padding_bytes)), alignment, kind,
+                       NULL };
+    if (!is_counted && wanted.bytes < tinge_config.max_heap_bytes)
+        tinge_gc_own.allowance -= (ptrdiff_t)wanted.bytes;
+    return satisfy(&wanted);
+}
+
+static void *or_ask_program(void *start, size_t bytes)
+{
+    return TINGE_LIKELY(start) ? start : TINGE_GC_GET(GC_oom_fn)(bytes);
+}
+
+void *tinge_gc_allocate_slowly(size_t bytes, tinge_block_kind kind)
+{
+    return or_ask_program(
+        allocate(bytes, TINGE_BLOCK_ALIGNMENT, kind, bytes < TINGE_MAX_SMALL_BLOCK_BYTES), bytes);
+}
+
+void *tinge_gc_allocate_uncollectable(size_t bytes, tinge_block_kind kind)
+{
+    void *start = tinge_gc_allocate(bytes, kind);
+    tinge_block_id block;
+
+    /* Relaxed: a statistic. */
+    if (tinge_block_find((uintptr_t)start, &block) && block.span->kind == kind)
+        __atomic_fetch_add(&GC_non_gc_bytes, tinge_block_bytes(block), __ATOMIC_RELAXED);
+    return start;
+}
+
+void *tinge_gc_allocate_any(size_t bytes, tinge_block_kind kind)
+{
+    if (tinge_gc_is_uncollectable(kind))
+        return tinge_gc_allocate_uncollectable(bytes, kind);
+    if (tinge_gc_kind_needs_pause(kind))
+        return or_ask_program(allocate(bytes, TINGE_BLOCK_ALIGNMENT, kind, false), bytes);
+    return tinge_gc_allocate(bytes, kind);
+}
+
+bool tinge_gc_grow(tinge_block_id block, size_t bytes)
+{
+    tinge_block_kind kind = block.span->kind;
+    size_t padded = add_bytes(bytes, TINGE_GC_GET(tinge_gc_padding_bytes));
+    size_t old_bytes = tinge_block_bytes(block);
+
+    if (block.span->size_class != TINGE_LARGE_CLASS || tinge_gc_is_uncollectable(kind) ||
+        padded <= tinge_max(old_bytes, TINGE_MAX_SMALL_BLOCK_BYTES) ||
+        padded >= tinge_config.max_heap_bytes || !is_within_limit(padded - old_bytes))
+        return false;
+
+    tinge_busy_begin();
+    bool has_grown = tinge_blocks_resize(block, padded, tinge_gc_kind_is_zeroed(kind));
+    tinge_busy_end();
+    if (has_grown)
+        tinge_gc_own.allowance -= (ptrdiff_t)(padded - old_bytes);
+    return has_grown;
+}
+
+TINGE_GC_EXPORT void *GC_memalign(size_t alignment, size_t bytes)
+{
+    if (alignment & (alignment - 1)) {
+        errno = EINVAL;
+        return NULL;
+    }
+    return or_ask_program(
+        allocate(bytes, tinge_max(alignment, TINGE_BLOCK_ALIGNMENT), TINGE_GC_NORMAL, false),
+        bytes);
+}
+
+TINGE_GC_EXPORT int GC_posix_memalign(void **result, size_t alignment, size_t bytes)
+{
+    if (alignment < sizeof(void *) || alignment & (alignment - 1))
+        return EINVAL;
+
+    void *start = GC_memalign(alignment, bytes);
+    if (!start)
+        return ENOMEM;
+    *result = start;
+    return 0;
+}
+
+/* The caller adds any padding, and asks the handler itself if the list is empty. */
+TINGE_GC_EXPORT void GC_generic_malloc_many(size_t bytes, int kind, void **list)
+{
+    request wanted = { tinge_max(bytes, TINGE_BLOCK_ALIGNMENT), TINGE_BLOCK_ALIGNMENT,
+                       tinge_gc_kind_checked(kind, "GC_generic_malloc_many"), list };
+
+    if (!satisfy(&wanted))
+        *list = NULL;
+}
+
+TINGE_GC_EXPORT void *GC_malloc_many(size_t bytes)
+{
+    void *list = NULL;
+
+    tinge_gc_thread_ensure();
+    GC_generic_malloc_many(add_bytes(bytes, TINGE_GC_GET(tinge_gc_padding_bytes)), TINGE_GC_NORMAL,
+                           &list);
+    return list;
+}
+
+/* The trailer is in place before the program can store a pointer. What the handler gives for a
+ * refusal is of another kind, and gets none. */
+static void *allocate_typed(size_t bytes, tinge_block_kind kind, const tinge_gc_word *trailer)
+{
+    size_t trailer_bytes = tinge_gc_trailer_bytes(kind);
+    char *start = tinge_gc_allocate(add_bytes(bytes, trailer_bytes), kind);
+    tinge_block_id block;
+
+    if (tinge_block_find((uintptr_t)start, &block) && block.span->kind == kind)
+        memcpy(start + tinge_block_bytes(block) - trailer_bytes, trailer, trailer_bytes);
+    return start;
+}
+
+TINGE_GC_EXPORT void *GC_malloc_explicitly_typed(size_t bytes, tinge_gc_word descriptor)
+{
+    return allocate_typed(bytes, TINGE_GC_TYPED, &descriptor);
+}
+
+TINGE_GC_EXPORT void *GC_malloc_explicitly_typed_ignore_off_page(size_t bytes,
+                                                                 tinge_gc_word descriptor)
+{
+    return allocate_typed(bytes, TINGE_GC_TYPED, &descriptor);
+}
+
+TINGE_GC_EXPORT void *GC_calloc_explicitly_typed(size_t count, size_t element_bytes,
+                                                 tinge_gc_word descriptor)
+{
+    const tinge_gc_word trailer[] = { element_bytes, descriptor };
+    size_t bytes;
+
+    if (__builtin_mul_overflow(count, element_bytes, &bytes))
+        bytes = SIZE_MAX;
+    if (element_bytes % sizeof(void *))
+        return tinge_gc_allocate(bytes, TINGE_GC_NORMAL);
+    return allocate_typed(bytes, TINGE_GC_TYPED_ARRAY, trailer);
+}

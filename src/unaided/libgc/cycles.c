@@ -1,0 +1,313 @@
+#include "unaided/libgc/cycles.h"
+
+#include "base/clock.h"
+#include "memory/granules.h"
+#include "settings/settings.h"
+#include "unaided/libgc/allocate.h"
+#include "unaided/libgc/finalizers.h"
+#include "unaided/libgc/lock.h"
+#include "unaided/libgc/messages.h"
+#include "unaided/libgc/objects.h"
+#include "unaided/libgc/pause.h"
+#include "unaided/libgc/statistics.h"
+#include "unaided/libgc/threads.h"
+#include "unaided/libgc/tunables.h"
+#include "unaided/own_stack.h"
+#include "work/mark_space.h"
+
+#include <errno.h>
+
+/* No more than this, with the roots, is marked in one short pause. */
+#define SMALL_HEAP_BYTES (8 * TINGE_MIB)
+
+#define LEAST_GROWTH_BYTES (4 * TINGE_MIB)
+#define UNCOMMIT_AFTER_NS (2 * TINGE_SECOND)
+#define A_LITTLE_NS TINGE_MS
+
+/* Whether the last cycle's marks are final. */
+static _Atomic bool is_closed;
+
+/* While the thread is in as_host(): its registers and live frames are above this. */
+static TINGE_THREAD_LOCAL uintptr_t host_frame;
+
+static bool is_forbidden(void)
+{
+    return TINGE_GC_GET(GC_dont_gc) != 0;
+}
+
+static bool may_collect(void)
+{
+    return !is_forbidden() && !tinge_gc_is_locked() && tinge_gc_self &&
+           !tinge_gc_self->blocked_frame;
+}
+
+static tinge_heap_wish wish(tinge_last_cycle last)
+{
+    size_t growth_bytes =
+        (2 * last.live_bytes + last.root_bytes) / tinge_max(TINGE_GC_GET(GC_free_space_divisor), 1);
+    size_t least_bytes = tinge_max(TINGE_GC_GET(tinge_gc_tuning.least_bytes), last.live_bytes);
+    size_t limit_bytes = TINGE_GC_GET(tinge_gc_tuning.limit_bytes);
+
+    growth_bytes = tinge_max(growth_bytes, TINGE_GC_GET(tinge_gc_tuning.least_growth_bytes));
+    growth_bytes =
+        tinge_max(growth_bytes, tinge_max(least_bytes - last.live_bytes, LEAST_GROWTH_BYTES));
+    return (tinge_heap_wish){
+        TINGE_GC_GET(tinge_gc_tuning.only_on_request) ? SIZE_MAX : growth_bytes,
+        tinge_min(limit_bytes ? limit_bytes : SIZE_MAX, tinge_config.max_heap_bytes),
+    };
+}
+
+static void prepare(bool inspection)
+{
+    (void)inspection;
+}
+
+static void closed(void)
+{
+    tinge_gc_pause_close();
+    atomic_store(&is_closed, true);
+}
+
+static unsigned marked(bool inspection)
+{
+    (void)inspection;
+    return TINGE_BLOCK_IN_USE;
+}
+
+static void finished(const tinge_collection *cycle)
+{
+    tinge_gc_statistics_note_sweep(tinge_scheduler_last().reclaimed_bytes, cycle->duration_ns);
+    tinge_granules_uncommit(tinge_scheduler_trigger_bytes(), UNCOMMIT_AFTER_NS);
+}
+
+/* Forced cycles are for testing, and take the way that has the most to test. */
+static bool is_heap_small(void)
+{
+    return !tinge_config.collect_every_bytes &&
+           tinge_blocks_used_bytes() + tinge_scheduler_last().root_bytes <= SMALL_HEAP_BYTES;
+}
+
+static void begin(uint64_t number)
+{
+    tinge_gc_lock();
+    if (!is_forbidden() && tinge_scheduler_claim(number)) {
+        tinge_gc_announce(TINGE_GC_CYCLE_BEGINS);
+        tinge_gc_announce(TINGE_GC_MARK_BEGINS);
+        atomic_store(&is_closed, false);
+        tinge_gc_pause_volunteer(host_frame);
+        tinge_scheduler_launch(is_heap_small());
+        tinge_own_stack_scrub();
+    }
+    tinge_gc_unlock();
+}
+
+static bool attend(void)
+{
+    if (!tinge_gc_pause_is_wanted())
+        return false;
+    tinge_gc_lock();
+    if (!is_forbidden()) {
+        tinge_gc_pause_volunteer(host_frame);
+        tinge_gc_pause_host();
+    }
+    tinge_gc_unlock();
+    return true;
+}
+
+void tinge_gc_cycles_start(void)
+{
+    static const tinge_scheduler_client client = {
+        .hooks = { .program = &tinge_gc_program,
+                   .prepare = prepare,
+                   .closed = closed,
+                   .marked = marked },
+        .wish = wish,
+        .begin = begin,
+        .is_forbidden = is_forbidden,
+        .attend = attend,
+        .finished = finished,
+    };
+
+    tinge_scheduler_start(&client);
+}
+
+typedef bool errand_fn(void *argument);
+
+/* The frames below this one hold nothing of the program's but stale words, and are left out. */
+static __attribute__((noinline)) bool as_host(errand_fn *errand, void *argument)
+{
+    tinge_registers registers;
+
+    if (!may_collect())
+        return false;
+    host_frame = tinge_registers_capture(&registers);
+
+    bool result = errand(argument);
+    tinge_keep_reachable(&registers);
+    return result;
+}
+
+static __attribute__((noinline)) bool keep_up(void *upcoming_bytes)
+{
+    tinge_scheduler_keep_up(tinge_gc_statistics_allocated_bytes(), *(size_t *)upcoming_bytes);
+    return true;
+}
+
+void tinge_gc_cycles_keep_up(size_t upcoming_bytes)
+{
+    if (as_host(keep_up, &upcoming_bytes))
+        tinge_gc_statistics_tell_size();
+}
+
+static __attribute__((noinline)) bool host_a_pause(void *unused)
+{
+    (void)unused;
+    return attend();
+}
+
+void tinge_gc_cycles_attend(void)
+{
+    as_host(host_a_pause, NULL);
+}
+
+static __attribute__((noinline)) bool make_room(void *search)
+{
+    return tinge_scheduler_make_room(search);
+}
+
+bool tinge_gc_cycles_make_room(tinge_room_search *search)
+{
+    if (may_collect())
+        return as_host(make_room, search);
+    return tinge_scheduler_scrape_room(search);
+}
+
+static __attribute__((noinline)) bool collect(void *unused)
+{
+    (void)unused;
+    return tinge_scheduler_collect() == 0;
+}
+
+static void give_memory_back(void)
+{
+    tinge_busy_begin();
+    tinge_blocks_trim();
+    tinge_busy_end();
+    tinge_gc_lock();
+    if (!tinge_scheduler_is_under_way())
+        tinge_mark_space_trim();
+    tinge_granules_uncommit(0, 0);
+    tinge_gc_unlock();
+}
+
+static bool should_stop(tinge_gc_stop_fn *asks_to_stop)
+{
+    tinge_gc_lock();
+    bool stops = asks_to_stop() != 0;
+    tinge_gc_unlock();
+    return stops;
+}
+
+/* The program is asked once, before the cycle: a cycle that has begun holds it up little. */
+static bool collect_on_request(tinge_gc_stop_fn *asks_to_stop, bool unmaps)
+{
+    tinge_gc_thread_ensure();
+    tinge_gc_settle();
+    if (!may_collect() || (asks_to_stop && should_stop(asks_to_stop)))
+        return false;
+
+    int saved_errno = errno;
+    bool collected = as_host(collect, NULL);
+    if (unmaps || TINGE_GC_GET(tinge_gc_tuning.always_unmaps))
+        give_memory_back();
+    if (tinge_gc_finalizers_are_ready())
+        tinge_gc_finalizers_attend();
+    errno = saved_errno;
+    return collected;
+}
+
+TINGE_GC_EXPORT void GC_gcollect(void)
+{
+    collect_on_request(TINGE_GC_GET(tinge_gc_tuning.should_stop), false);
+}
+
+TINGE_GC_EXPORT void GC_gcollect_and_unmap(void)
+{
+    collect_on_request(NULL, true);
+}
+
+TINGE_GC_EXPORT int GC_try_to_collect(tinge_gc_stop_fn *asks_to_stop)
+{
+    return collect_on_request(asks_to_stop, false);
+}
+
+static __attribute__((noinline)) bool help_a_little(void *unused)
+{
+    (void)unused;
+    keep_up(&(size_t){ 0 });
+    return !tinge_scheduler_await(A_LITTLE_NS);
+}
+
+TINGE_GC_EXPORT int GC_collect_a_little(void)
+{
+    tinge_gc_thread_ensure();
+
+    bool has_more = as_host(help_a_little, NULL);
+    if (tinge_gc_finalizers_are_ready())
+        tinge_gc_finalizers_attend();
+    return has_more;
+}
+
+static __attribute__((noinline)) bool begin_next(void *unused)
+{
+    (void)unused;
+    begin(tinge_scheduler_begun() + 1);
+    return true;
+}
+
+TINGE_GC_EXPORT void GC_start_incremental_collection(void)
+{
+    tinge_gc_thread_ensure();
+    if (TINGE_GC_GET(tinge_gc_tuning.is_incremental))
+        as_host(begin_next, NULL);
+}
+
+/* A cycle that is under way goes on marking, but nobody hosts the pause that would end it. */
+TINGE_GC_EXPORT void GC_disable(void)
+{
+    tinge_gc_lock();
+    TINGE_GC_SET(GC_dont_gc, GC_dont_gc + 1);
+    tinge_gc_unlock();
+    tinge_event_signal(tinge_crew_news());
+}
+
+TINGE_GC_EXPORT void GC_enable(void)
+{
+    tinge_gc_lock();
+    bool is_matched = GC_dont_gc > 0;
+    if (is_matched)
+        TINGE_GC_SET(GC_dont_gc, GC_dont_gc - 1);
+    tinge_gc_unlock();
+    if (!is_matched)
+        tinge_gc_warn("tinge: GC_enable was ignored: collection is not disabled\n", 0);
+}
+
+TINGE_GC_EXPORT int GC_is_disabled(void)
+{
+    return is_forbidden();
+}
+
+/* Until marking has ended, an object that it has not reached may be as alive as any. */
+TINGE_GC_EXPORT int GC_is_marked(const void *start)
+{
+    tinge_block_id block;
+
+    return tinge_gc_find(start, &block) &&
+           (tinge_block_is_marked(block) || !(tinge_gc_scanner || atomic_load(&is_closed)));
+}
+
+TINGE_GC_EXPORT void *GC_clear_stack(void *result)
+{
+    tinge_own_stack_scrub();
+    return result;
+}

@@ -1,0 +1,8 @@
+core_sources += files(
+  'committer.c',
+  'crew.c',
+  'mark_space.c',
+  'marker.c',
+  'quota.c',
+  'workers.c',
+)
