@@ -13,6 +13,7 @@ if get_option('b_sanitize') in ['thread', 'address,undefined']
   criterion_dep = declare_dependency(include_directories: 'runner', link_with: runner_lib)
 endif
 
+subdir('structure')
 subdir('unit')
 subdir('integration')
 subdir('mutations')

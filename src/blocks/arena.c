@@ -1,5 +1,6 @@
 #include "blocks/arena.h"
 
+#include "base/owner.h"
 #include "base/sys.h"
 #include "blocks/records.h"
 #include "memory/granule_holes.h"
@@ -16,13 +17,13 @@
 /* How many of the large spans that a hold has kept are tried for a fit. */
 #define LARGE_SPANS_TRIED 32
 
-tinge_block_map tinge_blocks;
-tinge_arena tinge_arenas[TINGE_ARENAS];
+TINGE_OF_HEAP tinge_block_map tinge_blocks;
+TINGE_OF_HEAP tinge_arena tinge_arenas[TINGE_ARENAS];
 
 /* Each list is guarded by its arena's lock. */
-static tinge_span *with_room[TINGE_BLOCK_KINDS][TINGE_ARENAS][TINGE_SIZE_CLASSES];
+TINGE_OF_HEAP static tinge_span *with_room[TINGE_BLOCK_KINDS][TINGE_ARENAS][TINGE_SIZE_CLASSES];
 
-static struct {
+TINGE_OF_HEAP static struct {
     /* By slice: 1 + the arena of the span that begins there, or 0. Written with that arena's lock,
      * so a relaxed read that is repeated under the lock is exact. */
     uint8_t *owners;

@@ -1,5 +1,6 @@
 #include "blocks/cache.h"
 
+#include "base/owner.h"
 #include "os/memory.h"
 
 #include <string.h>
@@ -12,7 +13,7 @@
 /* From this size on, having the kernel drop pages beats writing zeroes that may never be read. */
 #define DISCARD_BYTES (4 * TINGE_MIB)
 
-static struct {
+TINGE_OF_HEAP static struct {
     tinge_lock lock; /* guards the rest */
     tinge_block_cache *idle;
     char *fresh;

@@ -2,6 +2,7 @@
 
 #include "base/check.h"
 #include "base/futex.h"
+#include "base/owner.h"
 #include "os/memory.h"
 
 #include <string.h>
@@ -31,7 +32,7 @@ typedef struct cold_list {
     void *slabs[500];
 } cold_list;
 
-static struct {
+TINGE_OF_HEAP static struct {
     tinge_lock lock; /* guards the rest */
     slab *with_room[TINGE_MAX_RECORD_BYTES / UNIT_BYTES + 1];
     slab *warm[WARM_SLABS];

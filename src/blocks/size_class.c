@@ -1,8 +1,10 @@
 #include "blocks/size_class.h"
+#include "base/owner.h"
 
 #include <string.h>
 
-uint8_t tinge_size_classes[TINGE_MAX_SMALL_BLOCK_BYTES / TINGE_BLOCK_ALIGNMENT + 1];
+TINGE_OF_PROCESS uint8_t
+    tinge_size_classes[TINGE_MAX_SMALL_BLOCK_BYTES / TINGE_BLOCK_ALIGNMENT + 1];
 
 void tinge_size_classes_init(void)
 {

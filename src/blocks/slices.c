@@ -10,6 +10,7 @@
 #include "blocks/slices.h"
 
 #include "base/futex.h"
+#include "base/owner.h"
 #include "base/sys.h"
 #include "memory/granule_holes.h"
 #include "memory/granules.h"
@@ -34,14 +35,14 @@ typedef struct granule {
     bool kept_small;
 } granule;
 
-static struct {
+TINGE_OF_HEAP static struct {
     tinge_lock lock; /* guards the rest */
     granule *granules;
     granule *by_longest_run[TINGE_MAX_NODES][TINGE_GRANULE_SLICES]; /* those partly free */
 } slices;
 
 /* Relaxed: each is exact in itself, and orders nothing. */
-static _Atomic size_t taken_bytes, hole_bytes, granules_kept_small;
+TINGE_OF_HEAP static _Atomic size_t taken_bytes, hole_bytes, granules_kept_small;
 
 bool tinge_slices_init(void)
 {

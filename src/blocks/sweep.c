@@ -1,10 +1,11 @@
 #include "blocks/sweep.h"
 
+#include "base/owner.h"
 #include "blocks/blocks.h"
 #include "blocks/eights.h"
 #include "os/memory.h"
 
-static struct {
+TINGE_OF_CYCLE static struct {
     /* Granules are claimed from the bottom: the next one is `granules - unclaimed`. */
     _Atomic size_t unclaimed;
     _Atomic size_t unfinished;
@@ -139,6 +140,11 @@ tinge_sweep_totals tinge_sweep_finish(void)
     }
     sweep.under_way = false;
     return (tinge_sweep_totals){ sweep.reclaimed_bytes, sweep.retired_bytes, sweep.kept_bytes };
+}
+
+bool tinge_sweep_is_under_way(void)
+{
+    return sweep.under_way;
 }
 
 size_t tinge_sweep_reclaimed_in(unsigned size_class)

@@ -28,6 +28,8 @@ bool tinge_sweep_step(void);
  */
 tinge_sweep_totals tinge_sweep_finish(void);
 
+bool tinge_sweep_is_under_way(void);
+
 /* The part of a finished sweep's reclaimed bytes that was in one size class. */
 size_t tinge_sweep_reclaimed_in(unsigned size_class);
 

@@ -1,7 +1,8 @@
 #include "memory/commit.h"
 
+#include "base/owner.h"
 #include "base/sys.h"
-#include "memory/views.h"
+#include "memory/backing.h"
 #include "os/memory.h"
 
 #include <errno.h>
@@ -11,7 +12,7 @@
 #define COLLAPSE_TRIES 3
 #define MAX_COLLAPSES_SKIPPED 64
 
-static struct {
+TINGE_OF_HEAP static struct {
     bool discard_zeroes;    /* set at start-up */
     bool granule_fits_huge; /* set at start-up: with larger kernel pages a huge one is 32 MiB up */
 
@@ -24,11 +25,6 @@ static struct {
 static uintptr_t start_of(size_t granule)
 {
     return tinge_layout.base + granule * TINGE_GRANULE_BYTES;
-}
-
-static int discard_advice(void)
-{
-    return tinge_layout.has_views ? MADV_REMOVE : MADV_DONTNEED;
 }
 
 /* Has the kernel fault a page in for writing, by adding zero to a word of it. A refusal then comes
@@ -59,35 +55,17 @@ static bool populate(uintptr_t start, size_t bytes)
     return true;
 }
 
-/* QEMU reports success for a discard and leaves the data. The probe uses a page of its own kind, so
- * the heap stays untouched whatever the answer. */
-static bool probe_discard(void)
-{
-    size_t bytes = tinge_kernel_page_bytes();
-    long page =
-        tinge_sys_map(0, bytes, PROT_READ | PROT_WRITE,
-                      MAP_ANONYMOUS | (tinge_layout.has_views ? MAP_SHARED : MAP_PRIVATE), -1);
-    if (page < 0)
-        return false;
-
-    volatile char *byte = (volatile char *)page;
-    *byte = 1;
-    tinge_sys_advise((uintptr_t)page, bytes, discard_advice());
-    bool zeroed = *byte == 0;
-    tinge_sys_unmap((uintptr_t)page, bytes);
-    return zeroed;
-}
-
 void tinge_commit_advise(void)
 {
     bool huge = atomic_load_explicit(&kernel.huge_allowed, memory_order_relaxed);
 
-    tinge_views_advise(&tinge_layout, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    tinge_backing_advise(tinge_layout.base, tinge_layout.reserved_bytes,
+                         huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
 
 void tinge_commit_init(void)
 {
-    kernel.discard_zeroes = probe_discard();
+    kernel.discard_zeroes = tinge_backing_discard_zeroes();
     kernel.granule_fits_huge = tinge_kernel_page_bytes() == 4 * TINGE_KIB;
     tinge_commit_advise();
 }
@@ -96,7 +74,7 @@ static bool allow_huge_pages(void)
 {
     if (kernel.granule_fits_huge &&
         !atomic_load_explicit(&kernel.huge_allowed, memory_order_relaxed)) {
-        tinge_views_advise(&tinge_layout, MADV_HUGEPAGE);
+        tinge_backing_advise(tinge_layout.base, tinge_layout.reserved_bytes, MADV_HUGEPAGE);
         atomic_store_explicit(&kernel.huge_allowed, true, memory_order_relaxed);
     }
     return kernel.granule_fits_huge;
@@ -156,7 +134,7 @@ tinge_commit_result tinge_commit_populate_at(uintptr_t start, bool try_huge)
 
 tinge_discard_result tinge_commit_discard(size_t first, size_t count)
 {
-    if (tinge_sys_advise(start_of(first), count * TINGE_GRANULE_BYTES, discard_advice()) != 0)
+    if (!tinge_backing_discard(start_of(first), count * TINGE_GRANULE_BYTES))
         return TINGE_DISCARD_REFUSED;
     return kernel.discard_zeroes ? TINGE_DISCARD_ZEROED : TINGE_DISCARD_DATA_MAY_REMAIN;
 }

@@ -3,7 +3,9 @@
  * The kernel copies private memory, but not what lies behind views. So the parent copies that into
  * a twin before it forks, and the child makes its views of the twin. Neither waits for the other.
  */
+#include "base/owner.h"
 #include "base/sys.h"
+#include "memory/backing.h"
 #include "memory/commit.h"
 #include "memory/granule_pool.h"
 #include "memory/views.h"
@@ -11,7 +13,7 @@
 #include <string.h>
 
 /* Guarded by the pool's lock. */
-static tinge_twin twin;
+TINGE_OF_HEAP static tinge_twin twin;
 
 /* Both ends are dropped from the page tables at once, or RSS would count the heap twice more. */
 static bool copy_granule(size_t granule)
@@ -19,7 +21,8 @@ static bool copy_granule(size_t granule)
     uintptr_t from = address_of(granule).at, to = twin.start + granule * TINGE_GRANULE_BYTES;
 
     /* Reading fills the granule's holes too, and a file's refusal would be SIGBUS. */
-    if ((tinge_layout.is_file && tinge_commit_populate_at(from, false) == TINGE_COMMIT_REFUSED) ||
+    if ((tinge_backing_must_be_populated() &&
+         tinge_commit_populate_at(from, false) == TINGE_COMMIT_REFUSED) ||
         tinge_commit_populate_at(to, entry(granule)->huge) == TINGE_COMMIT_REFUSED)
         return false;
     memcpy((void *)to, (const void *)from, TINGE_GRANULE_BYTES);
@@ -61,13 +64,13 @@ void tinge_granules_before_fork(void)
     tinge_pool.forks++;
     while (tinge_pool.transits)
         tinge_pool_await();
-    if (tinge_layout.has_views)
+    if (!tinge_backing_is_inherited())
         copy_used_granules();
 }
 
 bool tinge_granules_after_fork(bool in_child)
 {
-    bool has_heap = !in_child || !tinge_layout.has_views || adopt_copy();
+    bool has_heap = !in_child || tinge_backing_is_inherited() || adopt_copy();
 
     tinge_twin_unmap(&twin);
     tinge_pool.forks = in_child ? 0 : tinge_pool.forks - 1;

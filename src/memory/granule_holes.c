@@ -1,11 +1,11 @@
 #include "memory/granule_holes.h"
 
 #include "base/clock.h"
+#include "base/owner.h"
 #include "memory/granule_pool.h"
-#include "telemetry/counters.h"
 
 /* Changed under the pool's lock. Relaxed: a reader without the lock wants only an estimate. */
-static _Atomic size_t hole_bytes;
+TINGE_OF_HEAP static _Atomic size_t hole_bytes;
 
 static void change_holes(size_t added_bytes, size_t removed_bytes)
 {
@@ -16,8 +16,7 @@ static void change_holes(size_t added_bytes, size_t removed_bytes)
     TINGE_ASSERT(tinge_granules_hole_bytes() <= in_state(TINGE_LEDGER_USED) * TINGE_GRANULE_BYTES,
                  "holes lie in used granules");
     if (removed_bytes)
-        tinge_count_max(&tinge_counts.total.peak_committed_bytes,
-                        charged() * TINGE_GRANULE_BYTES - tinge_granules_hole_bytes());
+        tinge_pool_count_peak();
     tinge_pool_unlock();
 }
 

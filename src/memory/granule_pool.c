@@ -1,5 +1,7 @@
 #include "memory/granule_pool.h"
 
+#include "base/owner.h"
+#include "memory/backing.h"
 #include "memory/commit.h"
 #include "memory/granule_holes.h"
 #include "memory/tables.h"
@@ -8,7 +10,7 @@
 #include "settings/settings.h"
 #include "telemetry/counters.h"
 
-tinge_granule_pool tinge_pool;
+TINGE_OF_HEAP tinge_granule_pool tinge_pool;
 
 static size_t memory_behind(size_t granules)
 {
@@ -16,11 +18,17 @@ static size_t memory_behind(size_t granules)
                      (tinge_pool.limit - tinge_pool.stretch) * TINGE_GRANULE_BYTES);
 }
 
+void tinge_pool_count_peak(void)
+{
+    tinge_count_max(&tinge_counts.total.peak_committed_bytes, memory_behind(charged()));
+}
+
 void tinge_pool_unlock(void)
 {
     tinge_stats *total = &tinge_counts.total;
 
-    TINGE_ASSERT(charged() <= tinge_pool.limit, "PAGES-LIMIT");
+    TINGE_ASSERT(charged() <= tinge_pool.limit,
+                 "PAGES-LIMIT: the charged granules are within the limit");
     POST(used, in_state(TINGE_LEDGER_USED));
     POST(committed, charged());
     tinge_count_set(&total->used_bytes, memory_behind(in_state(TINGE_LEDGER_USED)));
@@ -52,6 +60,7 @@ void tinge_pool_begin_transit(void)
 
 void tinge_pool_end_transit(void)
 {
+    TINGE_ASSERT(tinge_pool.transits, "PAGES-TRANSIT: a transit ends once");
     tinge_pool.transits--;
     tinge_pool_unlock();
     tinge_event_signal(&tinge_pool.settled);
@@ -110,7 +119,7 @@ static bool supply(const claim *run)
         return false;
     /* Left to the first touch, a page would land on the node of the worker that copies to it. */
     bool must_place = tinge_pool.policy == TINGE_COMMIT_EAGER && tinge_numa_node_count() > 1;
-    if (!run->grown && !tinge_layout.is_file && !must_place)
+    if (!run->grown && !tinge_backing_must_be_populated() && !must_place)
         return true;
 
     for (size_t i = run->first; i < run->first + run->count; i++) {
@@ -138,7 +147,7 @@ static void note_committed(const claim *run)
         ADJUST(on_demand, on_demand);
     }
     tinge_pool.top = tinge_max(tinge_pool.top, run->first + run->count);
-    tinge_count_max(&tinge_counts.total.peak_committed_bytes, memory_behind(charged()));
+    tinge_pool_count_peak();
 }
 
 static void give_up(const claim *run)

@@ -108,7 +108,8 @@ void tinge_pool_begin_transit(void);
 /* Called with the lock again, and gives it up. */
 void tinge_pool_end_transit(void);
 
-/* Both are called with the lock. */
+/* These are called with the lock. */
+void tinge_pool_count_peak(void);
 void tinge_pool_cache(size_t granule, uint64_t now_ns);
 void tinge_pool_vacate(size_t granule);
 

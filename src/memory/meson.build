@@ -1,4 +1,5 @@
 core_sources += files(
+  'backing.c',
   'commit.c',
   'granule_fork.c',
   'granule_holes.c',

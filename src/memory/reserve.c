@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/output.h"
+#include "base/owner.h"
 #include "base/sys.h"
 #include "memory/tables.h"
 #include "memory/views.h"
@@ -28,7 +29,7 @@
 
 #define NEARBY_TRIES 32
 
-tinge_heap_layout tinge_layout;
+TINGE_OF_HEAP tinge_heap_layout tinge_layout;
 
 typedef struct plan {
     tinge_backing backing;

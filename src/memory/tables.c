@@ -1,5 +1,6 @@
 #include "memory/tables.h"
 
+#include "base/owner.h"
 #include "memory/address.h"
 #include "os/memory.h"
 
@@ -10,7 +11,7 @@ typedef struct heap_table {
     size_t bytes_a_granule;
 } heap_table;
 
-static struct {
+TINGE_OF_HEAP static struct {
     heap_table items[MOST_TABLES];
     size_t count;
     size_t open_granules;

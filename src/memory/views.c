@@ -1,6 +1,7 @@
 #include "memory/views.h"
 
 #include "base/futex.h"
+#include "base/owner.h"
 #include "base/sys.h"
 #include "memory/reserve.h"
 #include "memory/tables.h"
@@ -22,7 +23,7 @@
 
 /* The lock is held across the system calls. Otherwise a slow thread could open a range again after
  * it was handed out, and undo a protection that the program had put on its own block. */
-static struct {
+TINGE_OF_HEAP static struct {
     tinge_lock lock;
     _Atomic size_t open_bytes; /* written under the lock, so relaxed there */
     uintptr_t forbidden_colors;
@@ -128,19 +129,19 @@ int tinge_views_share_file(const tinge_heap_layout *layout)
     return error;
 }
 
-void tinge_views_seclude(const tinge_heap_layout *layout)
-{
-    /* What is opened later goes back into core dumps, in the neutral view alone. */
-    tinge_views_advise(layout, MADV_DONTDUMP);
-    if (layout->has_views)
-        tinge_views_advise(layout, MADV_DONTFORK);
-}
-
-void tinge_views_advise(const tinge_heap_layout *layout, int advice)
+static void advise_whole(const tinge_heap_layout *layout, int advice)
 {
     tinge_sys_advise(layout->base, layout->reserved_bytes, advice);
     FOR_EACH_VIEW(view, layout, UINTPTR_MAX)
         tinge_sys_advise(view, layout->reserved_bytes, advice);
+}
+
+void tinge_views_seclude(const tinge_heap_layout *layout)
+{
+    /* What is opened later goes back into core dumps, in the neutral view alone. */
+    advise_whole(layout, MADV_DONTDUMP);
+    if (layout->has_views)
+        advise_whole(layout, MADV_DONTFORK);
 }
 
 void tinge_views_unmap(const tinge_heap_layout *layout)

@@ -37,9 +37,6 @@ void tinge_views_protect(uintptr_t colors, bool usable);
 /* Maps committed small pages into one view, at a fraction of the cost of a fault for each. */
 void tinge_views_prefault(uintptr_t color, tinge_addr start, size_t bytes);
 
-/* Advises the kernel about the whole of every view, the neutral one included. */
-void tinge_views_advise(const tinge_heap_layout *layout, int advice);
-
 /* Keeps new views out of core dumps, and shared ones out of forked children. */
 void tinge_views_seclude(const tinge_heap_layout *layout);
 

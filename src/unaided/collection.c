@@ -122,18 +122,14 @@ static void verify_marking(tinge_collection *cycle)
 {
     tinge_blocks_verify_spans();
     scan_roots(cycle, TINGE_ROOTS_ALL_IN_ONE_GO);
-    tinge_conservative_scan_blocks(true);
-    tinge_conservative_drain(TINGE_NO_DEADLINE);
-
-    tinge_mark_totals missed = tinge_conservative_take_totals();
-    TINGE_CHECK(!missed.blocks, "verify: marking missed %zu reachable blocks, one of them at %p",
-                missed.blocks, (void *)missed.last_block);
+    tinge_conservative_verify();
 }
 
 static void close_marking(tinge_collection *cycle)
 {
     tinge_mark_totals totals = tinge_conservative_take_totals();
 
+    TINGE_ASSERT(!tinge_conservative_has_entries(), "MARK-CLOSED: nothing is left to scan");
     tinge_count(&tinge_counts.generations[TINGE_OLD].marked_objects, totals.blocks);
     if (totals.missed_pages)
         cycle->error = EFAULT;
@@ -278,6 +274,8 @@ static bool try_to_finish(tinge_collection *cycle, uint64_t budget_ns)
 
 static void mark_concurrently(tinge_collection *cycle)
 {
+    TINGE_ASSERT(atomic_load(&watch_epoch) % 2,
+                 "MARK-WATCHED: the heap is armed before any block is condemned");
     condemn(cycle);
     in_a_pause(cycle, scan_stacks, 0);
     if (is_on_course(cycle))

@@ -137,6 +137,7 @@ static void push_large(tinge_scanner *scanner, tinge_block_id block)
 {
     uintptr_t start = block.span->start;
 
+    TINGE_ASSERT(!scanner->is_programs, "SCAN-DEFER: only a worker asks the kernel");
     tinge_pagemap_each_populated((tinge_address_range){ start, start + tinge_block_bytes(block) },
                                  TINGE_PAGES_ANONYMOUS, push_parts, scanner);
 }
@@ -322,6 +323,8 @@ static void scan_or_defer_guarded(tinge_scanner *scanner, tinge_address_range ra
 
 TINGE_ALWAYS_INLINE void scan_heap_range(tinge_scanner *scanner, tinge_address_range range)
 {
+    TINGE_ASSERT(atomic_load_explicit(&scanner->visits, memory_order_relaxed) % 2,
+                 "SCAN-GUARD: the heap is read only during a visit");
     if (TINGE_UNLIKELY(atomic_load(&any_guard)) && is_guarded(range))
         scan_or_defer_guarded(scanner, range);
     else if (tinge_conservative_sees_packed)
@@ -447,6 +450,7 @@ void tinge_conservative_end(void)
 
 void tinge_conservative_scan(tinge_scan_fn *scan, void *context)
 {
+    TINGE_ASSERT(!tinge_jobs_are_running(), "JOB-QUIET: the poster has context 0");
     count_visit(&scanners[0]);
     scan(&scanners[0], context);
     count_visit(&scanners[0]);
@@ -645,15 +649,30 @@ static tinge_outcome drain_some(tinge_job *job, tinge_step *step)
     return tinge_mark_feed_close(&scanner->feed);
 }
 
+bool tinge_conservative_has_entries(void)
+{
+    return tinge_marker_has_work(&marker) || tinge_marker_has_work(&deferred);
+}
+
 static bool has_entries(tinge_job *job)
 {
     (void)job;
-    return tinge_marker_has_work(&marker) || tinge_marker_has_work(&deferred);
+    return tinge_conservative_has_entries();
 }
 
 bool tinge_conservative_drain(uint64_t deadline_ns)
 {
     return tinge_job_run(&(tinge_job){ drain_some, has_entries, deadline_ns, true });
+}
+
+void tinge_conservative_verify(void)
+{
+    tinge_conservative_scan_blocks(true);
+    tinge_conservative_drain(TINGE_NO_DEADLINE);
+
+    tinge_mark_totals missed = tinge_conservative_take_totals();
+    TINGE_CHECK(!missed.blocks, "verify: marking missed %zu reachable blocks, one of them at %p",
+                missed.blocks, (void *)missed.last_block);
 }
 
 void tinge_conservative_after_fork(void)

@@ -111,6 +111,12 @@ void tinge_conservative_scan_blocks(bool every_kind);
 /* Scans until nothing is left (true) or the clock passes `deadline_ns`. */
 bool tinge_conservative_drain(uint64_t deadline_ns);
 
+bool tinge_conservative_has_entries(void);
+
+/* For TINGE_VERIFY, at the end of a marking: stops the process if a marked block points to an
+ * unmarked one, or anything has been marked since the totals were taken. */
+void tinge_conservative_verify(void);
+
 /* In a forked child: forgets a marking that was under way. */
 void tinge_conservative_after_fork(void);
 

@@ -148,6 +148,11 @@ bool tinge_job_run(tinge_job *job)
     }
 }
 
+bool tinge_jobs_are_running(void)
+{
+    return jobs.posted != NULL;
+}
+
 /* No handler may leave it with the lease, and nothing that it marked may pass for a root later. */
 bool tinge_jobs_help(void)
 {

@@ -36,6 +36,8 @@ tinge_turnout tinge_jobs_call(tinge_turnout turnout);
 /* Returns true once the job is done, or false soon after its deadline. */
 bool tinge_job_run(tinge_job *job);
 
+bool tinge_jobs_are_running(void);
+
 /* Adds 1 or -1 to the count of threads that are asleep until the cycle ends. While any is, every
  * worker takes steps, and none gives way. */
 void tinge_jobs_hurry(int change);

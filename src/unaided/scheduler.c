@@ -167,6 +167,7 @@ static void perform(void (*run)(tinge_collection *cycle))
     if (client->finished)
         client->finished(cycle);
     cycles.error = cycle->error;
+    TINGE_ASSERT(cycles.begun == cycles.finished + 1, "CYCLE-SHARED: one cycle is under way");
     cycles.finished++;
     tinge_event_signal(tinge_crew_news());
 }
@@ -244,6 +245,9 @@ static bool help_until(uint64_t until_ns)
 
 static void help_or_sleep(uint32_t seen, uint64_t most_ns, wait_reason reason)
 {
+    TINGE_ASSERT(!tinge_suspend_self.busy,
+                 "SUSPEND-UNLOCKED: nobody waits for a cycle in a busy region");
+
     uint64_t start_ns = tinge_now_ns();
     bool has_helped = help_until(start_ns + most_ns);
 

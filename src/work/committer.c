@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/futex.h"
+#include "base/owner.h"
 #include "memory/granules.h"
 #include "os/memory.h"
 #include "os/placement.h"
@@ -19,7 +20,7 @@
 #define REFUSED_COMMIT_REST_NS (50 * TINGE_MS)
 #define REFUSED_SPAWN_REST_NS TINGE_SECOND
 
-static struct committer {
+TINGE_OF_HEAP static struct committer {
     _Atomic size_t ahead_bytes;
     _Atomic size_t keep_bytes; /* whole granules, and no less than `ahead_bytes` */
     _Atomic uint64_t spawn_after_ns, next_look_ns;

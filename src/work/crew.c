@@ -4,11 +4,12 @@
 
 #include "arch.h"
 #include "base/check.h"
+#include "base/owner.h"
 #include "testing/chaos.h"
 
 #define ALL UINT64_MAX
 
-static struct {
+TINGE_OF_HEAP static struct {
     _Alignas(TINGE_CACHE_LINE_BYTES) _Atomic uint64_t leased; /* a bit for each context */
     _Atomic uint64_t unfinished_steps;                        /* that ever said MORE */
     uint64_t contexts;

@@ -2,6 +2,7 @@
 
 #include "base/check.h"
 #include "base/futex.h"
+#include "base/owner.h"
 #include "memory/granules.h"
 #include "os/memory.h"
 #include "os/numa.h"
@@ -19,7 +20,7 @@ typedef struct region {
     size_t used_bytes;
 } region;
 
-static struct {
+TINGE_OF_HEAP static struct {
     tinge_lock lock; /* guards the rest */
     region *newest;
     region *reserve;             /* the oldest, which is never unmapped */

@@ -2,9 +2,8 @@
 
 #include "base/clock.h"
 #include "base/futex.h"
+#include "base/owner.h"
 #include "os/scheduling.h"
-
-#include <math.h>
 
 /* Together under 1, so that no period can hold a whole quota. */
 #define STEADY_SHARE 0.85
@@ -14,7 +13,7 @@
 #define LOOK_EVERY_NS (250 * TINGE_US)
 
 /* The lock guards the rest, but for the quota. */
-static struct {
+TINGE_OF_PROCESS static struct {
     tinge_lock lock;
     tinge_allowance allowance;
     uint64_t unreported_ns;
@@ -29,7 +28,9 @@ uint64_t tinge_allowance_spend(tinge_allowance *allowance, uint64_t now_ns, uint
     double spent_ns = (double)(process_ns - allowance->process_ns + collector_ns);
     double left_ns = allowance->left_ns + rate * (double)(now_ns - allowance->at_ns) - spent_ns;
 
-    allowance->left_ns = fmax(fmin(left_ns, BURST_SHARE * quota_ns), -quota_ns);
+    double most_ns = BURST_SHARE * quota_ns;
+
+    allowance->left_ns = left_ns > most_ns ? most_ns : left_ns < -quota_ns ? -quota_ns : left_ns;
     allowance->at_ns = now_ns;
     allowance->process_ns = process_ns;
     return allowance->left_ns < 0 ? (uint64_t)(-allowance->left_ns / rate) + 1 : 0;

@@ -1,6 +1,7 @@
 /* workers.c: the atomics are sequentially consistent. */
 #include "work/workers.h"
 
+#include "base/owner.h"
 #include "base/sys.h"
 #include "os/memory.h"
 #include "os/placement.h"
@@ -23,7 +24,7 @@
 
 #define COUNT_EVERY_STEPS 32
 
-static struct pool {
+TINGE_OF_HEAP static struct pool {
     _Atomic unsigned started; /* or being started */
     _Atomic unsigned running;
     _Atomic unsigned wanted;

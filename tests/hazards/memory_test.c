@@ -1,5 +1,5 @@
 /* memory_test.c: programs that are short of memory, or that watch how much they use. */
-#include "linked/control/driver.h"
+#include "../holding.h"
 #include "program.h"
 
 #define MIB TINGE_MIB
@@ -347,7 +347,7 @@ static void *keep_long_structure(void *as_list)
         if (array)
             tinge_store_call(t, &array[i], list);
     }
-    tinge_driver_set_automatic(false); /* so that only the next cycle is counted */
+    set_cycles_automatic(false); /* so that only the next cycle is counted */
     tinge_collect(t);
 
     uint64_t before = marked_objects();

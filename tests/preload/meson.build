@@ -38,6 +38,6 @@ if add_languages('cpp', required: false, native: false)
 endif
 
 test('preload-parts', executable('parts_test', 'parts_test.c', '../../src/unaided/malloc/growth.c',
-    '../../src/unaided/trigger.c',
+    link_with: static_library('unaided', unaided_sources, dependencies: core_dep),
     dependencies: [core_dep, criterion_dep]),
   suite: 'preload', timeout: 120)

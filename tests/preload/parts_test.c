@@ -151,9 +151,9 @@ static void mark_parent(void)
         (tinge_kind_rule){ .condemned = TINGE_BLOCK_IN_USE, .scanned = TINGE_BLOCK_IN_USE };
     tinge_blocks_freeze();
     tinge_conservative_begin();
-    tinge_conservative_condemn(1);
+    tinge_conservative_condemn();
     tinge_conservative_scan(scan_parent, NULL);
-    cr_assert(tinge_conservative_drain(1, UINT64_MAX));
+    cr_assert(tinge_conservative_drain(UINT64_MAX));
     cr_assert_eq(tinge_conservative_take_totals().blocks, 1);
 }
 
@@ -162,13 +162,13 @@ TestSuite(fixed_verify, .init = mark_parent);
 Test(fixed_verify, passes_a_sound_heap)
 {
     tinge_blocks_verify_spans();
-    tinge_blocks_verify_marks(1);
+    tinge_conservative_verify();
 }
 
 Test(fixed_verify, catches_a_write_that_marking_missed, .signal = SIGABRT)
 {
     *parent = (uintptr_t)child;
-    tinge_blocks_verify_marks(1);
+    tinge_conservative_verify();
 }
 
 Test(fixed_verify, catches_a_block_that_is_free_and_in_use, .signal = SIGABRT)

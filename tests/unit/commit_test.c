@@ -1,4 +1,5 @@
 #include "granules.h"
+#include "memory/views.h"
 #include "work/committer.h"
 
 #include <pthread.h>
@@ -103,7 +104,8 @@ Test(commit, no_store_is_lost_to_a_collapse_or_a_dropped_view)
         size_t seen = sweeps;
 
         EVENTUALLY(sweeps > seen);
-        tinge_views_drop(color, true);
+        tinge_views_drop((tinge_view_set){ color, true }, (tinge_offset){ 0 },
+                         tinge_layout.reserved_bytes);
     } while (tinge_granules_collapse_one());
     stop = true;
     pthread_join(writer, NULL);
@@ -233,13 +235,19 @@ Test(commit, fragmenting_adds_few_mappings)
     cr_assert_lt(mapping_count(), before + 30);
 }
 
+static void aim(size_t ahead_bytes, size_t keep_bytes)
+{
+    tinge_committer_aim(ahead_bytes, keep_bytes);
+    tinge_committer_start();
+}
+
 Test(committer, starts_no_thread_for_a_small_heap)
 {
     start_eager(TINGE_BACKING_VIEWS);
     take(1);
     size_t threads = status_number("Threads:");
 
-    tinge_committer_aim(TINGE_SMALL_HEAP_BYTES, SIZE_MAX);
+    aim(TINGE_SMALL_HEAP_BYTES, SIZE_MAX);
     cr_assert_eq(status_number("Threads:"), threads);
 }
 
@@ -247,12 +255,12 @@ Test(committer, commits_ahead_then_gives_back_what_stays_idle)
 {
     start_eager(TINGE_BACKING_VIEWS);
     *bytes_of(take(1)) = 1;
-    tinge_committer_aim(12 * GRANULE, SIZE_MAX);
+    aim(12 * GRANULE, SIZE_MAX);
     EVENTUALLY(tinge_granules_committed_bytes() == 12 * GRANULE && !tinge_granules_want_collapse());
     cr_assert_geq(resident_bytes(), 11 * GRANULE);
     EVENTUALLY(tinge_count_read(&tinge_counts.total.collector_cpu_ns) > 0);
 
-    tinge_committer_aim(0, 3 * GRANULE);
+    aim(0, 3 * GRANULE);
     EVENTUALLY(tinge_granules_committed_bytes() == 3 * GRANULE);
     cr_assert_leq(resident_bytes(), 3 * GRANULE);
 }
@@ -262,7 +270,7 @@ Test(committer, heap_works_without_the_thread)
     start_eager(TINGE_BACKING_PRIVATE);
     refuse(SYS_clone3, EAGAIN);
     refuse_when(SYS_clone, 0, BPF_JSET, CLONE_THREAD, EAGAIN);
-    tinge_committer_aim(SIZE_MAX, SIZE_MAX);
+    aim(SIZE_MAX, SIZE_MAX);
     take(6);
     cr_assert_eq(tinge_granules_committed_bytes(), 6 * GRANULE);
 }
@@ -270,7 +278,7 @@ Test(committer, heap_works_without_the_thread)
 Test(committer, child_starts_its_own)
 {
     start_eager(TINGE_BACKING_PRIVATE);
-    tinge_committer_aim(6 * GRANULE, SIZE_MAX);
+    aim(6 * GRANULE, SIZE_MAX);
     EVENTUALLY(tinge_granules_committed_bytes() == 6 * GRANULE);
 
     tinge_granules_before_fork();
@@ -279,7 +287,7 @@ Test(committer, child_starts_its_own)
     if (!child) {
         alarm(30);
         tinge_committer_after_fork();
-        tinge_committer_aim(9 * GRANULE, SIZE_MAX);
+        aim(9 * GRANULE, SIZE_MAX);
         while (tinge_granules_committed_bytes() < 9 * GRANULE)
             tinge_sleep_ns(TINGE_MS);
         _exit(0);

@@ -18,6 +18,8 @@ unit_tests = [
 ]
 
 foreach name : unit_tests
-  test(name, executable(name + '_test', name + '_test.c', dependencies: [core_dep, criterion_dep]),
+  test(name, executable(name + '_test', name + '_test.c', c_args: internal_args,
+      include_directories: internal_include,
+      dependencies: [tingegc_static_dep, criterion_dep]),
     suite: 'unit', timeout: 120)
 endforeach

@@ -231,7 +231,7 @@ static bool widely;
 
 static tinge_forwarding *table_for(tinge_page *page)
 {
-    cr_assert(tinge_forward_reserve(tinge_young, tinge_forward_bytes(page, widely)));
+    cr_assert(tinge_forward_reserve(tinge_young, tinge_forward_bytes(page, widely), true));
     return tinge_forward_create(tinge_young, page, widely);
 }
 
@@ -241,6 +241,12 @@ static tinge_forwarding *table_of_thirds(void)
 
     survive_by_thirds(page);
     return table_for(page);
+}
+
+static void retire(tinge_generation *generation)
+{
+    generation->phase = TINGE_PHASE_MARK_COMPLETED;
+    tinge_forward_retire(generation);
 }
 
 Test(forward, each_live_object_has_its_own_entry_even_once_the_page_is_gone)
@@ -317,7 +323,7 @@ Test(forward, only_a_wide_table_reaches_past_32_gib)
         tinge_forward_reaches(narrow, tinge_offset_to_addr((tinge_offset){ 31 * TINGE_GIB })));
     cr_assert_not(tinge_forward_reaches(narrow, far));
 
-    tinge_forward_retire(tinge_young);
+    retire(tinge_young);
     widely = true;
     tinge_forwarding *table = table_for(narrow->page);
     cr_assert(tinge_forward_reaches(table, far));
@@ -333,9 +339,9 @@ Test(forward, a_table_covers_its_whole_page_in_its_own_generation_until_it_is_re
 
     cr_assert_eq(tinge_forwarding_at(tinge_young, last), table);
     cr_assert_null(tinge_forwarding_at(tinge_old, last));
-    tinge_forward_retire(tinge_old);
+    retire(tinge_old);
     cr_assert_eq(tinge_forwarding_at(tinge_young, page->start), table);
-    tinge_forward_retire(tinge_young);
+    retire(tinge_young);
     cr_assert_not(tinge_forwarding_at(tinge_young, page->start) ||
                   tinge_forwarding_at(tinge_young, last));
 }
@@ -348,10 +354,10 @@ Test(forward, reused_memory_makes_an_empty_table_and_trimming_spares_one_in_use)
 
     tinge_forward_publish(table, last, made.at[1]);
     tinge_forward_create(tinge_young, page, widely);
-    tinge_forward_retire(tinge_young);
+    retire(tinge_young);
     table = table_for(page);
     cr_assert_eq(tinge_forward_publish(table, last, made.at[2]).at, made.at[2].at);
 
-    tinge_forward_trim(tinge_young);
+    tinge_forward_trim(tinge_young, &TINGE_ENDLESS_STEP);
     cr_assert_eq(tinge_forward_read(table, last).at, made.at[2].at);
 }

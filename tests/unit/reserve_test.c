@@ -1,4 +1,5 @@
 #include "granules.h"
+#include "memory/views.h"
 
 #define PREFERRED_BASE ((uintptr_t)1 << 45)
 
@@ -224,9 +225,10 @@ Test(reserve, dropping_views_lowers_rss_and_keeps_the_data)
     memset(bytes_of(run), 1, run.bytes);
     memset(colored, 2, run.bytes);
     size_t twice = status_bytes("RssShmem:");
-    tinge_views_drop(old_color(TINGE_MARKED0), false);
+    tinge_views_drop((tinge_view_set){ old_color(TINGE_MARKED0), false }, (tinge_offset){ 0 },
+                     tinge_layout.reserved_bytes);
     size_t once = status_bytes("RssShmem:");
-    tinge_views_drop(0, true);
+    tinge_views_drop((tinge_view_set){ 0, true }, (tinge_offset){ 0 }, tinge_layout.reserved_bytes);
 
     cr_assert_gt(twice, once + run.bytes / 2);
     cr_assert_gt(once, status_bytes("RssShmem:") + run.bytes / 2);
@@ -239,7 +241,8 @@ Test(reserve, dropping_does_nothing_to_private_memory)
     char *byte = bytes_of(take(1));
 
     *byte = 1;
-    tinge_views_drop(tinge_layout.all_colors, true);
+    tinge_views_drop((tinge_view_set){ tinge_layout.all_colors, true }, (tinge_offset){ 0 },
+                     tinge_layout.reserved_bytes);
     cr_assert_eq(*byte, 1);
 }
 

@@ -99,7 +99,7 @@ TestSuite(settings, .init = settings_setup);
 
 Test(settings, defaults_follow_the_machine)
 {
-    tinge_settings_fill(&settings, &(tinge_machine){ 8 * TINGE_GIB, 6 });
+    tinge_settings_fill(&settings, &(tinge_machine){ .memory_bytes = 8 * TINGE_GIB, .cpus = 6 });
     cr_assert(settings.max_heap_bytes == 6 * TINGE_GIB && settings.max_heap_is_default);
     cr_assert(settings.soft_max_heap_bytes == 4 * TINGE_GIB && settings.workers == 6);
     cr_assert(settings.generational && settings.write_tracking && !settings.log);
@@ -109,9 +109,10 @@ Test(settings, defaults_stay_within_the_limits)
 {
     tinge_settings tiny = settings;
 
-    tinge_settings_fill(&settings, &(tinge_machine){ 4096 * TINGE_GIB, 256 });
+    tinge_settings_fill(&settings,
+                        &(tinge_machine){ .memory_bytes = 4096 * TINGE_GIB, .cpus = 256 });
     cr_assert(settings.max_heap_bytes == TINGE_MAX_HEAP_BYTES && settings.workers == 16);
-    tinge_settings_fill(&tiny, &(tinge_machine){ 6 * TINGE_MIB, 1 });
+    tinge_settings_fill(&tiny, &(tinge_machine){ .memory_bytes = 6 * TINGE_MIB, .cpus = 1 });
     cr_assert_eq(tiny.max_heap_bytes, TINGE_MIN_HEAP_BYTES);
 }
 

@@ -14,12 +14,14 @@
 #include "linked/api/fork.h"
 
 #include "base/log.h"
+#include "base/owner.h"
 #include "linked/api/caller.h"
 #include "linked/api/fork_stop.h"
 #include "linked/control/help.h"
 #include "linked/control/staff.h"
 #include "linked/control/supply.h"
 #include "linked/references/finalizers.h"
+#include "memory/backing.h"
 #include "memory/granules.h"
 #include "os/thread.h"
 #include "telemetry/trace.h"
@@ -56,11 +58,11 @@ static _Thread_local struct {
 } forking;
 
 /* Sequentially consistent: which of our handlers are registered. */
-static _Atomic bool has_oldest, has_newest;
+TINGE_OF_PROCESS static _Atomic bool has_oldest, has_newest;
 
 /* Written only in a child, before it can have a second thread. */
-static const char *why_heap_is_lost;
-static struct sigaction earlier_action;
+TINGE_OF_PROCESS static const char *why_heap_is_lost;
+TINGE_OF_PROCESS static struct sigaction earlier_action;
 
 bool tinge_fork_lost_heap(void)
 {
@@ -106,7 +108,7 @@ static void lose_heap(const char *why)
  * of the collector's threads, or one inside a step, forks only in a program's crash handler. */
 static const char *why_not_copied(void)
 {
-    if (!tinge_layout.has_views)
+    if (tinge_backing_is_inherited())
         return NULL;
     if (!tinge_config.copy_on_fork)
         return COPY_IS_OFF;
@@ -153,7 +155,7 @@ static void lighten_copy(void)
     size_t used_bytes, young_bytes;
 
     tinge_active_space->usage(&used_bytes, &young_bytes);
-    if (tinge_layout.has_views && young_bytes > YOUNG_BYTES_TO_COPY)
+    if (!tinge_backing_is_inherited() && young_bytes > YOUNG_BYTES_TO_COPY)
         tinge_help_collect(TINGE_CYCLE_YOUNG, "fork");
 }
 
@@ -208,7 +210,7 @@ static void unlock_in_child(void)
 
     if (was_locked && unlock_heap(true)) {
         forking.stage = IN_CHILD;
-    } else if (tinge_is_running() && tinge_layout.has_views && !why_heap_is_lost) {
+    } else if (tinge_is_running() && !tinge_backing_is_inherited() && !why_heap_is_lost) {
         const char *why = was_locked ? COPY_FAILED : why_not_copied();
 
         forking.stage = NOT_FORKING;

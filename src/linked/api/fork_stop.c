@@ -1,6 +1,7 @@
 #include "linked/api/fork_stop.h"
 
 #include "base/clock.h"
+#include "base/owner.h"
 #include "base/sys.h"
 #include "linked/control/help.h"
 #include "linked/threads/safepoint.h"
@@ -16,7 +17,7 @@
 #define KNOWN_PATIENCE_NS (200 * TINGE_US)
 
 /* The atomics are sequentially consistent. */
-static struct {
+TINGE_OF_PROCESS static struct {
     tinge_lock turn; /* held by the forking thread; guards `has_watcher` */
     bool has_watcher;
 

@@ -1,5 +1,6 @@
 /* init.c: starting the collector. */
 #include "base/log.h"
+#include "base/owner.h"
 #include "base/sanitizer.h"
 #include "linked/api/caller.h"
 #include "linked/api/fork.h"
@@ -22,7 +23,7 @@
 #define VERSION(major, minor, patch) QUOTE(major) "." QUOTE(minor) "." QUOTE(patch)
 
 /* `lock` guards the rest. */
-static struct {
+TINGE_OF_PROCESS static struct {
     tinge_lock lock;
     char declared_in[TINGE_FIXED + 1][128]; /* by mode: a file that uses it, or "" */
     tinge_mode running;
@@ -30,7 +31,7 @@ static struct {
 
 /* Release pairs with the acquire in tinge_is_running(), and publishes all that tinge_init() set up.
  */
-static _Atomic bool started;
+TINGE_OF_PROCESS static _Atomic bool started;
 
 static const char *const mode_names[] = { NULL, "colored", "plain", "fixed" };
 

@@ -1,4 +1,5 @@
 /* thread.c: the calls of tingegc/thread.h. */
+#include "base/owner.h"
 #include "base/sanitizer.h"
 #include "linked/api/caller.h"
 #include "linked/api/fork.h"
@@ -12,7 +13,7 @@
  * them meets ours from the second round on, so ours cannot count on them all. */
 #define EXIT_ROUNDS (TINGE_DESTRUCTOR_ROUNDS - 1)
 
-static struct {
+TINGE_OF_PROCESS static struct {
     tinge_lock lock;
     _Atomic bool exists; /* sequentially consistent; it publishes the key */
     pthread_key_t key;

@@ -293,10 +293,10 @@ static uint64_t room_for_finals(const tinge_director *director, tinge_generation
            director->live_finals;
 }
 
-bool tinge_director_finals_are_full(const tinge_director *director, const tinge_heap_view *heap)
+double tinge_director_finals_used(const tinge_director *director, const tinge_heap_view *heap)
 {
-    return heap->finals.added - director->judged_finals >
-           room_for_finals(director, nursery(director));
+    return (double)(heap->finals.added - director->judged_finals) /
+           (double)room_for_finals(director, nursery(director));
 }
 
 bool tinge_director_external_is_full(const tinge_director *director, const tinge_heap_view *heap)

@@ -86,9 +86,10 @@ tinge_price tinge_director_price(const tinge_director *director, const tinge_hea
 /* The heap's size that cycles are timed for: the goal's ceiling, or a soft limit below it. */
 size_t tinge_director_aim(const tinge_director *director, const tinge_heap_view *heap);
 
-/* Whether the program has used up its room outside the heap; and for final references. */
+/* Whether the program has used up its room outside the heap; and what part of that for final
+ * references. */
 bool tinge_director_external_is_full(const tinge_director *director, const tinge_heap_view *heap);
-bool tinge_director_finals_are_full(const tinge_director *director, const tinge_heap_view *heap);
+double tinge_director_finals_used(const tinge_director *director, const tinge_heap_view *heap);
 
 /* How much to have committed now, and how much not to give back. */
 size_t tinge_director_commit_ahead(const tinge_director *director, const tinge_heap_view *heap);

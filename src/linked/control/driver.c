@@ -1,5 +1,6 @@
 #include "linked/control/driver.h"
 
+#include "base/owner.h"
 #include "linked/control/cycle_account.h"
 #include "linked/control/gauge.h"
 #include "linked/control/pacer.h"
@@ -26,7 +27,7 @@
 #define AWAKE_BYTES (2 * TINGE_MIB)
 
 /* `lock` guards all but the atomics. Nobody waits for anything while holding it. */
-static struct {
+TINGE_OF_HEAP static struct {
     tinge_lock lock;
     tinge_director director;
     tinge_agenda agenda;
@@ -174,6 +175,8 @@ static void end(tinge_cycle *cycle)
     tinge_lock_acquire(&driver.lock);
 
     tinge_heap_view heap = tinge_gauge_read();
+    TINGE_ASSERT(cycle->report.live_bytes <= tinge_layout.reserved_bytes && !cycle->marked_bytes,
+                 "GOAL-EXACT: only a finished mark is measured");
     tinge_director_ended(&driver.director, id, &heap, &cycle->report);
     tinge_cycle_count(id, &cycle->report);
     tinge_trace_cycle_ended(id, heap.used_bytes);

@@ -2,6 +2,7 @@
 #include "linked/control/gauge.h"
 
 #include "base/clock.h"
+#include "base/owner.h"
 #include "linked/cycle/space.h"
 #include "linked/references/finalizers.h"
 #include "linked/references/finals.h"
@@ -15,7 +16,7 @@
 #define SET(figure, value) atomic_store_explicit(&(figure), value, memory_order_relaxed)
 #define ADD(figure, value) atomic_fetch_add_explicit(&(figure), value, memory_order_relaxed)
 
-static struct {
+TINGE_OF_HEAP static struct {
     _Alignas(TINGE_CACHE_LINE_BYTES) _Atomic uint64_t allocated_bytes;
     _Atomic size_t external_bytes;
     _Atomic uint64_t finalized_external_bytes;

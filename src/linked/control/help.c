@@ -1,5 +1,6 @@
 #include "linked/control/help.h"
 
+#include "base/owner.h"
 #include "os/placement.h"
 #include "work/committer.h"
 #include "work/crew.h"
@@ -14,7 +15,7 @@
 #define AMPLE_NS (4 * TINGE_MS)
 #define SLEEPS_FROM_NS (3 * TAKEN_LOOK_NS)
 
-static struct {
+TINGE_OF_HEAP static struct {
     _Atomic unsigned onlookers; /* relaxed: it only spaces their looks */
     tinge_lock suspension;      /* held by one suspender at a time */
 } help;

@@ -1,6 +1,7 @@
 /* pacer.c: everything is relaxed, since an error of one step either way does no harm. */
 #include "linked/control/pacer.h"
 
+#include "base/owner.h"
 #include "linked/threads/safepoint.h"
 #include "os/placement.h"
 #include "telemetry/counters.h"
@@ -21,7 +22,7 @@
 #define SLEEPS_FROM_NS (100 * TINGE_US)
 #define LONGEST_SLEEP_NS (400 * TINGE_US)
 
-static struct {
+TINGE_OF_HEAP static struct {
     _Alignas(TINGE_CACHE_LINE_BYTES) _Atomic double ns_per_byte;
     _Atomic bool is_pressing;
     _Alignas(TINGE_CACHE_LINE_BYTES) _Atomic uint64_t credit_ns;

@@ -1,6 +1,7 @@
 #include "linked/control/room.h"
 
 #include "arch.h"
+#include "base/owner.h"
 #include "base/sys.h"
 #include "memory/granules.h"
 #include "os/memory.h"
@@ -13,9 +14,10 @@
 #define MOST_LEAST_FINALS 16384
 
 /* Relaxed: it orders nothing. */
-static struct {
+TINGE_OF_HEAP static struct {
     _Alignas(TINGE_CACHE_LINE_BYTES) _Atomic size_t ceiling_bytes;
-    _Atomic bool external_is_full, finals_are_full;
+    _Atomic bool external_is_full;
+    _Atomic double finals_used;
 } room = { .ceiling_bytes = SIZE_MAX };
 
 size_t tinge_room_reserve_bytes(void)
@@ -57,8 +59,7 @@ void tinge_room_publish(const tinge_director *director, const tinge_heap_view *h
     atomic_store_explicit(&room.external_is_full,
                           holds && tinge_director_external_is_full(director, heap),
                           memory_order_relaxed);
-    atomic_store_explicit(&room.finals_are_full,
-                          holds && tinge_director_finals_are_full(director, heap),
+    atomic_store_explicit(&room.finals_used, holds ? tinge_director_finals_used(director, heap) : 0,
                           memory_order_relaxed);
 }
 
@@ -66,5 +67,5 @@ tinge_room tinge_room_read(void)
 {
     return (tinge_room){ atomic_load_explicit(&room.ceiling_bytes, memory_order_relaxed),
                          atomic_load_explicit(&room.external_is_full, memory_order_relaxed),
-                         atomic_load_explicit(&room.finals_are_full, memory_order_relaxed) };
+                         atomic_load_explicit(&room.finals_used, memory_order_relaxed) };
 }

@@ -14,7 +14,8 @@ size_t tinge_room_least_finals(void);
 
 typedef struct tinge_room {
     size_t ceiling_bytes; /* SIZE_MAX if there is only the hard limit */
-    bool external_is_full, finals_are_full;
+    bool external_is_full;
+    double finals_used; /* as tinge_director_finals_used() */
 } tinge_room;
 
 /* For one thread at a time. Without `holds`, no thread is to be held back. */

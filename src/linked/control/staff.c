@@ -2,6 +2,7 @@
 #include "linked/control/staff.h"
 
 #include "base/log.h"
+#include "base/owner.h"
 #include "memory/granules.h"
 #include "os/memory.h"
 #include "os/placement.h"
@@ -13,7 +14,7 @@
 #define WORTH_A_THREAD_NS TINGE_MS
 #define REFUSED_REST_NS (100 * TINGE_MS)
 
-static struct {
+TINGE_OF_HEAP static struct {
     _Atomic bool is_worthwhile;
     _Atomic unsigned workers;
     _Atomic uint64_t refused_ns; /* when the system last refused one */

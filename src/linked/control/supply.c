@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/owner.h"
 #include "linked/control/help.h"
 #include "linked/control/room.h"
 #include "linked/references/backlog.h"
@@ -17,7 +18,7 @@
 #define MOST_FINALIZER_ROUNDS 8
 
 /* The lock guards the rest. It is taken only when blocked. */
-static struct {
+TINGE_OF_HEAP static struct {
     tinge_lock lock;
     uint64_t last_stall_end_ns;
     uint64_t exhausted_since_ns; /* when a last resort that failed began; 0 after any success */

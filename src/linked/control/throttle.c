@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/owner.h"
 #include "linked/control/gauge.h"
 #include "linked/control/help.h"
 #include "linked/control/room.h"
@@ -23,11 +24,20 @@
 #define MOST_FINALIZER_ROUNDS 8
 
 #define FINALS_A_STEP 16
+#define FINALS_STOP_AT 1.5 /* times their room */
 #define FINALS_STEP_NS (500 * TINGE_US)
 
 static bool may_wait(tinge_mutator *mutator)
 {
     return !tinge_latch_is_disabled(tinge_mutator_context(mutator));
+}
+
+static void count_wait(uint64_t start_ns)
+{
+    uint64_t end_ns = tinge_now_ns();
+
+    tinge_count_delay(end_ns - start_ns > STALL_FROM_NS ? TINGE_DELAY_STALL : TINGE_DELAY_PACE,
+                      start_ns, end_ns);
 }
 
 /* TINGE_COLLECT_EVERY. A thread that gets a whole step ahead waits, so that no cycle is skipped. */
@@ -133,9 +143,7 @@ void tinge_throttle_admit(tinge_mutator *mutator, size_t bytes)
     tinge_block(mutator);
     find_room(bytes);
 
-    uint64_t end_ns = tinge_now_ns();
-    tinge_count_delay(end_ns - start_ns > STALL_FROM_NS ? TINGE_DELAY_STALL : TINGE_DELAY_PACE,
-                      start_ns, end_ns);
+    count_wait(start_ns);
     tinge_unblock(mutator);
 }
 
@@ -150,31 +158,32 @@ void tinge_throttle_charge(tinge_mutator *mutator, size_t bytes)
         tinge_driver_consult();
 }
 
-/* Only a while: no young cycle runs while old pages are evacuated, which may take long. */
+/* At first only a while: no young cycle runs while old pages are evacuated, which may take long. */
 static void give_cycle_time(tinge_mutator *mutator)
 {
-    uint64_t start_ns = tinge_now_ns(), now_ns = start_ns;
+    uint64_t start_ns = tinge_now_ns();
 
     tinge_block(mutator);
-    for (; now_ns - start_ns < FINALS_STEP_NS; now_ns = tinge_now_ns()) {
+    for (;;) {
         uint32_t seen = tinge_event_read(tinge_crew_news());
+        double used = tinge_room_read().finals_used;
 
-        if (!tinge_room_read().finals_are_full)
+        if (used <= 1 || (used < FINALS_STOP_AT && tinge_now_ns() - start_ns >= FINALS_STEP_NS))
             break;
-        tinge_help_once(seen, FINALS_STEP_NS - (now_ns - start_ns));
+        tinge_help_once(seen, FINALS_STEP_NS);
     }
-    tinge_count_delay(TINGE_DELAY_PACE, start_ns, now_ns);
+    count_wait(start_ns);
     tinge_unblock(mutator);
 }
 
 void tinge_throttle_reference(tinge_mutator *mutator, bool is_final)
 {
-    static _Atomic unsigned finals; /* relaxed: it only counts */
+    TINGE_OF_HEAP static _Atomic unsigned finals; /* relaxed: it only counts */
 
     if (is_final &&
         atomic_fetch_add_explicit(&finals, 1, memory_order_relaxed) % FINALS_A_STEP == 0) {
         tinge_driver_consult();
-        if (may_wait(mutator) && tinge_room_read().finals_are_full)
+        if (may_wait(mutator) && tinge_room_read().finals_used > 1)
             give_cycle_time(mutator);
         if (may_wait(mutator))
             tinge_backlog_keep_step(mutator, 2 * FINALS_A_STEP);

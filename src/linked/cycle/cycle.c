@@ -1,10 +1,11 @@
 #include "linked/cycle/cycle.h"
 
+#include "base/owner.h"
 #include "telemetry/counters.h"
 #include "telemetry/trace.h"
 #include "work/crew.h"
 
-tinge_cycle tinge_cycles[2];
+TINGE_OF_CYCLE tinge_cycle tinge_cycles[2];
 
 static void enter_stage(tinge_cycle *cycle, const tinge_stage *stage)
 {

@@ -61,6 +61,7 @@ static void try_ending(void *argument)
         cycle->next_stage = &tinge_mark_stages[DRAIN];
         return;
     }
+    TINGE_ASSERT(!marker->busy_workers, "MARK-DONE, MARK-OWNED: no step is marking as a mark ends");
     tinge_generation_complete_mark(tinge_generation_of(cycle));
     cycle->bars_young = true;
     if (marking->ended)

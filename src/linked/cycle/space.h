@@ -55,6 +55,9 @@ typedef struct tinge_space {
     void (*each_object)(tinge_heap_object_fn *visit, void *argument);
     /* Likewise: the object that a slot's bits refer to now, changing nothing. */
     tinge_addr (*peek)(uintptr_t bits);
+    /* The neutral address that a current local points to, or 0 if that is not in the heap. */
+    tinge_addr (*locate)(uintptr_t local);
+
     /* Around fork, with the world stopped; each may be NULL. */
     void (*before_fork)(void);
     void (*after_fork)(bool in_child);
@@ -62,6 +65,9 @@ typedef struct tinge_space {
     /* Any thread: the bytes in use, and the part of them that a young cycle examines. */
     void (*usage)(size_t *used_bytes, size_t *young_bytes);
 } tinge_space;
+
+/* `locate`, where a local is an ordinary address. */
+tinge_addr tinge_locate_plainly(uintptr_t local);
 
 /* Set once, by tinge_init(). */
 extern const tinge_space *tinge_active_space;

@@ -2,6 +2,7 @@
  * the list that the inline fast path pops. A list costs the same however scattered its blocks. */
 #include "linked/fixed/allocate.h"
 
+#include "base/owner.h"
 #include "linked/fixed/objects.h"
 #include "linked/fixed/take.h"
 #include "linked/threads/safepoint.h"
@@ -22,7 +23,7 @@ _Static_assert(TINGE_LISTED_LIMIT_ == TINGE_MAX_SMALL_BLOCK_BYTES && TINGE_BLOCK
 #define ZEROED_RUNNING_BYTES (128 * TINGE_KIB)
 
 /* Guarded by the registry's lock. */
-static unsigned arena_users[TINGE_ARENAS];
+TINGE_OF_HEAP static unsigned arena_users[TINGE_ARENAS];
 
 void tinge_free_lists_open(tinge_fixed_agent *agent, tinge_thread *t)
 {
@@ -103,6 +104,8 @@ static uintptr_t *take_small(tinge_mutator *mutator, unsigned size_class)
     uintptr_t *block = *list ? *list : refill(mutator, size_class);
 
     if (block) {
+        TINGE_ASSERT(tinge_block_is_marked(tinge_block_of((tinge_addr){ (uintptr_t)block })),
+                     "FIX-SPARE, BLOCKS-BLACK: a block is marked when it is allocated");
         *list = (uintptr_t *)block[0];
         block[0] = 0;
     }

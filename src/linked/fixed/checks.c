@@ -3,6 +3,7 @@
  */
 #include "linked/fixed/checks.h"
 
+#include "base/owner.h"
 #include "blocks/blocks.h"
 #include "blocks/verify.h"
 #include "linked/fixed/objects.h"
@@ -13,7 +14,7 @@
 #include "settings/settings.h"
 
 /* Whether an unmarked object is dead. Written with the world stopped. */
-static bool marks_are_final;
+TINGE_OF_HEAP static bool marks_are_final;
 
 /* A `holder` at 0 stands for the roots. */
 __attribute__((noreturn)) static void fail(const tinge_addr *holder, const void *slot,

@@ -1,6 +1,7 @@
 #include "linked/fixed/mark.h"
 
 #include "blocks/blocks.h"
+#include "blocks/sweep.h"
 #include "linked/cycle/marking.h"
 #include "linked/fixed/satb.h"
 #include "linked/fixed/tracer.h"
@@ -11,6 +12,8 @@
 static void begin_marking(void *unused)
 {
     (void)unused;
+    TINGE_ASSERT(tinge_is_paused() && !tinge_sweep_is_under_way(),
+                 "GEN-PAUSE, FIX-CLOSED: a mark starts in a pause, after the last sweep");
     tinge_blocks_flip();
     tinge_old->phase = TINGE_PHASE_MARK;
     tinge_threads.epoch++;

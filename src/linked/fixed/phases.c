@@ -1,12 +1,14 @@
 /* phases.c: the heap's one generation counts as the old one. */
 #include "linked/fixed/phases.h"
 
+#include "base/owner.h"
 #include "blocks/blocks.h"
 #include "blocks/sweep.h"
 #include "linked/fixed/checks.h"
 #include "linked/fixed/mark.h"
 #include "linked/fixed/take.h"
 #include "linked/fixed/tracer.h"
+#include "linked/references/readers.h"
 #include "memory/granule_holes.h"
 #include "memory/granules.h"
 #include "telemetry/counters.h"
@@ -16,7 +18,7 @@
 /* Less idle memory than this is not worth breaking huge pages for. */
 #define LEAST_IDLE_BYTES (4 * TINGE_MIB)
 
-static struct {
+TINGE_OF_HEAP static struct {
     size_t last_kept_bytes;
     size_t since_trim_bytes; /* allocated */
     bool is_due;
@@ -32,6 +34,8 @@ static void prepare(tinge_cycle *cycle)
 /* A stalled thread is woken to sweep for itself. */
 static void begin_sweeping(tinge_cycle *cycle)
 {
+    TINGE_ASSERT(tinge_readers_are_settled(TINGE_OLD),
+                 "REF-STILL, REF-SETTLED: nothing is freed until the weak slots are settled");
     tinge_fixed_tracers_tally(&cycle->report);
     tinge_fixed_verify_marked_heap();
     tinge_blocks_thaw();

@@ -1,5 +1,6 @@
 #include "linked/fixed/satb.h"
 
+#include "base/owner.h"
 #include "base/sanitizer.h"
 #include "linked/references/object_entry.h"
 #include "testing/chaos.h"
@@ -11,7 +12,7 @@
 
 /* A buffer is a mark stack's memory, filled from the end. A queued one holds `count` addresses of
  * objects. liburcu's enqueue and dequeue order its entries between the two threads. */
-static struct {
+TINGE_OF_HEAP static struct {
     _Alignas(TINGE_CACHE_LINE_BYTES) struct __cds_wfcq_head head;
     tinge_lock take_lock; /* one taker at a time; queueing needs none */
     _Alignas(TINGE_CACHE_LINE_BYTES) struct cds_wfcq_tail tail;
@@ -70,6 +71,8 @@ void tinge_satb_make_room(tinge_mutator *mutator)
 
 static void feed_buffer(tinge_mark_feed *feed, tinge_mark_stack *buffer, size_t count)
 {
+    TINGE_ASSERT(!count || tinge_span_at(buffer->entries[SLOTS - 1]),
+                 "SATB-LOOSE: entries are looked up before they are marked");
     for (size_t i = SLOTS - count; i < SLOTS; i++)
         tinge_mark_push(feed, tinge_entry_for((tinge_addr){ buffer->entries[i] }));
     tinge_magazine_put(&feed->magazine, buffer);

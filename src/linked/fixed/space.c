@@ -204,6 +204,7 @@ const tinge_space tinge_fixed_space = {
     .rest = rest,
     .each_object = each_object,
     .peek = peek,
+    .locate = tinge_locate_plainly,
     .before_fork = before_fork,
     .after_fork = after_fork,
     .usage = usage,

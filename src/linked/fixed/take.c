@@ -1,5 +1,6 @@
 #include "linked/fixed/take.h"
 
+#include "base/owner.h"
 #include "blocks/blocks.h"
 #include "blocks/sweep.h"
 #include "linked/control/driver.h"
@@ -22,10 +23,10 @@
 
 /* While a thread waits for memory, the others queue behind it at the gate. Relaxed: one that sees
  * it late takes one more batch, and the cycles that are waited for are ordered by their pauses. */
-static _Atomic unsigned starving_threads;
+TINGE_OF_HEAP static _Atomic unsigned starving_threads;
 
 /* By size class. Relaxed: a late reading costs a span or a cycle, and no object. */
-static _Atomic bool reserve_is_open[TINGE_SIZE_CLASSES];
+TINGE_OF_HEAP static _Atomic bool reserve_is_open[TINGE_SIZE_CLASSES];
 
 typedef struct block_need {
     tinge_need need;

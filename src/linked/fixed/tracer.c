@@ -1,14 +1,15 @@
 #include "linked/fixed/tracer.h"
 
+#include "base/owner.h"
 #include "linked/fixed/objects.h"
 #include "settings/settings.h"
 #include "telemetry/counters.h"
 
 #include <string.h>
 
-tinge_marker tinge_fixed_marker;
+TINGE_OF_HEAP tinge_marker tinge_fixed_marker;
 
-static tinge_fixed_tracer *tracers;
+TINGE_OF_HEAP static tinge_fixed_tracer *tracers;
 
 bool tinge_fixed_tracers_init(void)
 {

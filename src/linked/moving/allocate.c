@@ -5,6 +5,7 @@
  * A page with holes (reuse.h) is shared like any other, and is taken before a free one. */
 #include "linked/moving/allocate.h"
 
+#include "base/owner.h"
 #include "linked/control/goal.h"
 #include "linked/control/pacer.h"
 #include "linked/control/supply.h"
@@ -30,7 +31,7 @@
 /* Stores release and loads acquire, to pass a page's fields on. */
 typedef _Atomic(tinge_page *) shared_page;
 
-static shared_page shared_pages[TINGE_MAX_NODES][TINGE_PAGE_LARGE];
+TINGE_OF_HEAP static shared_page shared_pages[TINGE_MAX_NODES][TINGE_PAGE_LARGE];
 
 /* How much to cut from a page of one kind. */
 typedef struct piece {
@@ -221,6 +222,8 @@ static size_t pay_and_cut(tinge_context *context, tinge_page_kind kind, tinge_sh
     }
 
     size_t bytes = cut(context, wanted, shape, start);
+    TINGE_ASSERT(!bytes || tinge_reuse_is_open(tinge_generation_at(*start)),
+                 "USE-CARDS: nothing is made in old holes while cards are scanned");
     agent->prepaid_bytes -= tinge_min(bytes, agent->prepaid_bytes);
     return bytes;
 }

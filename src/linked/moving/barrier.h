@@ -49,10 +49,31 @@ TINGE_ALWAYS_INLINE void tinge_keep_alive(tinge_agent *agent, const tinge_genera
 /* The good pointer for a bad one (BAR-GOOD). */
 tinge_colored tinge_heal(tinge_agent *agent, tinge_colored ref);
 
+/* A heal replaces a bad pointer with one to the same object, at its current address. The color is
+ * the good one of the object's generation, or for an old one leaves it to the mark that has begun.
+ */
+static inline bool tinge_heal_is_legal(tinge_colored seen, tinge_colored healed)
+{
+    tinge_addr object = tinge_colored_strip(healed);
+    const tinge_generation *generation = tinge_generation_at(object);
+    uintptr_t color = healed.bits & tinge_layout.all_colors;
+
+    if (!tinge_is_pointer(seen.bits) || !(seen.bits & tinge_mask.bad) || !generation ||
+        object.at != tinge_resolve_settled(seen).at ||
+        generation != tinge_target_generation(seen, object))
+        return false;
+    if (color & TINGE_FINALIZABLE_BIT)
+        return color == (generation->good | TINGE_FINALIZABLE_BIT) &&
+               generation->phase == TINGE_PHASE_MARK_COMPLETED;
+    return color == generation->good || (color == tinge_old->remapped && generation == tinge_old &&
+                                         (seen.bits & tinge_young->colors));
+}
+
 /* Replaces `*seen` in the slot, or updates it to what the slot holds now and returns false. */
 TINGE_ALWAYS_INLINE bool tinge_slot_heal(const tinge_ref *slot, tinge_colored *seen,
                                          tinge_colored healed)
 {
+    TINGE_ASSERT(tinge_heal_is_legal(*seen, healed), "BAR-GOOD, BAR-TABLE: every heal is legal");
     /* Release pairs with the load in tinge_load_in_(): it passes on the copy that this thread made
      * or acquired. A failure is a read like that one. */
     return __atomic_compare_exchange_n((uintptr_t *)(uintptr_t)slot, &seen->bits, healed.bits,

@@ -6,6 +6,7 @@
 #include "linked/moving/card_scan.h"
 
 #include "base/clock.h"
+#include "base/owner.h"
 #include "linked/moving/tracer.h"
 #include "telemetry/counters.h"
 
@@ -21,7 +22,7 @@
 #define WORDS_PER_ENTRY 64
 
 /* The young cycle's. */
-static struct {
+TINGE_OF_CYCLE static struct {
     size_t heap_bytes; /* the part of the heap that has ever been used */
     size_t words;      /* of cards, to walk; 0 to follow the queues */
 } scan;
@@ -91,6 +92,9 @@ TINGE_ALWAYS_INLINE void scan_object(tinge_addr object, tinge_addr low, tinge_ad
 {
     tinge_shape shape = tinge_shape_of(object);
 
+    TINGE_ASSERT(shape.type && object.at + shape.payload_bytes <=
+                                   tinge_page_of(object)->start.at + tinge_page_of(object)->bytes,
+                 "MAP-STARTS: a start is that of an object");
     if (TINGE_UNLIKELY(shape.type->trace) && object.at + shape.payload_bytes > low.at)
         scan_traced(self, object, shape);
     else

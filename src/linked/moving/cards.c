@@ -1,5 +1,6 @@
 #include "linked/moving/cards.h"
 
+#include "base/owner.h"
 #include "memory/tables.h"
 #include "os/memory.h"
 #include "telemetry/counters.h"
@@ -13,9 +14,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words of cards are re
 
 typedef uint64_t __attribute__((may_alias)) card_word;
 
-static tinge_card_table tables[2];
+TINGE_OF_HEAP static tinge_card_table tables[2];
 
-tinge_cards tinge_card = { &tables[0], &tables[1], 0, MOST_CARDS };
+TINGE_OF_HEAP tinge_cards tinge_card = { &tables[0], &tables[1], 0, MOST_CARDS };
 
 bool tinge_cards_init(void)
 {
@@ -69,6 +70,8 @@ static void hand_over(tinge_card_queue *queue)
 
 void tinge_card_dirty_clean(tinge_card_queue *queue, size_t index)
 {
+    TINGE_ASSERT(queue->table_ == tinge_card.live->cards,
+                 "CARD-DIRTY: nobody dirties the table that is being scanned");
     __atomic_store_n(&queue->table_[index], TINGE_CARD_DIRTY, __ATOMIC_RELAXED);
 
     if (!queue->index_) {

@@ -1,5 +1,6 @@
 #include "linked/moving/flip.h"
 
+#include "base/owner.h"
 #include "linked/moving/allocate.h"
 #include "linked/moving/pins.h"
 #include "linked/moving/reuse.h"
@@ -8,7 +9,7 @@
 #include "memory/views.h"
 #include "testing/chaos.h"
 
-tinge_flip_state tinge_flip;
+TINGE_OF_HEAP tinge_flip_state tinge_flip;
 
 static bool begins_old_too(const tinge_cycle *cycle)
 {
@@ -31,6 +32,7 @@ static void begin_marking(void *argument)
 {
     const tinge_cycle *cycle = argument;
 
+    TINGE_ASSERT(tinge_is_paused(), "GEN-PAUSE: colors change only in a pause");
     tinge_flip = (tinge_flip_state){
         .marking = 1U << cycle->orders.generation | (begins_old_too(cycle) ? 1U << TINGE_OLD : 0),
         .gone_bad = tinge_flip_outgoing(cycle),
@@ -66,6 +68,7 @@ static void begin_relocating(void *cycle)
 {
     tinge_generation *generation = tinge_generation_of(cycle);
 
+    TINGE_ASSERT(tinge_is_paused(), "GEN-PAUSE: colors change only in a pause");
     tinge_pins_end_settling();
     tinge_reuse_begin_relocating(generation);
     tinge_flip =

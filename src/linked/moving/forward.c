@@ -1,10 +1,11 @@
 #include "linked/moving/forward.h"
+#include "base/owner.h"
 
 #include <string.h>
 
 #define TRIM_PIECE_BYTES (256 * TINGE_KIB)
 
-tinge_forwarding **tinge_forwardings[2];
+TINGE_OF_HEAP tinge_forwarding **tinge_forwardings[2];
 
 /* One generation's tables. It is kept between cycles, since fresh memory is slow to touch. */
 typedef struct arena {
@@ -16,7 +17,7 @@ typedef struct arena {
     size_t end_granule;
 } arena;
 
-static arena arenas[2];
+TINGE_OF_HEAP static arena arenas[2];
 
 bool tinge_forward_init(void)
 {

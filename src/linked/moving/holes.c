@@ -2,7 +2,9 @@
 #include "linked/moving/holes.h"
 
 #include "arch.h"
+#include "base/owner.h"
 #include "base/sys.h"
+#include "memory/backing.h"
 #include "memory/commit.h"
 #include "memory/granule_holes.h"
 
@@ -19,7 +21,7 @@ _Static_assert(TINGE_MEDIUM_PAGE_BYTES < (size_t)1
 /* Each page that is kept small may split a mapping, and a process can have only so many. */
 #define MOST_KEPT_SMALL 1024
 
-static _Atomic size_t pages_kept_small; /* relaxed: it is only a count */
+TINGE_OF_HEAP static _Atomic size_t pages_kept_small; /* relaxed: it is only a count */
 
 typedef struct __attribute__((may_alias)) hole {
     tinge_page_link next;
@@ -108,21 +110,13 @@ bool tinge_holes_fit(tinge_page *page, size_t bytes)
     return fits;
 }
 
-static void advise(const tinge_page *page, int advice)
-{
-    for (uintptr_t left = tinge_layout.has_views ? tinge_young->colors | tinge_old->colors : 0;
-         left; left &= left - 1)
-        tinge_sys_advise(page->start.at | (left & -left), page->bytes, advice);
-    tinge_sys_advise(page->start.at, page->bytes, advice);
-}
-
 /* Or the kernel would make a huge page of it again in the background, and so fill the holes. */
 static void keep_small(tinge_page *page)
 {
     if (page->holes.kept_small || !tinge_granules_are_huge() ||
         atomic_load_explicit(&pages_kept_small, memory_order_relaxed) >= MOST_KEPT_SMALL)
         return;
-    advise(page, MADV_NOHUGEPAGE);
+    tinge_backing_advise(page->start.at, page->bytes, MADV_NOHUGEPAGE);
     page->holes.kept_small = true;
     atomic_fetch_add_explicit(&pages_kept_small, 1, memory_order_relaxed);
 }
@@ -131,7 +125,7 @@ static void allow_huge(tinge_page *page)
 {
     if (!page->holes.kept_small)
         return;
-    advise(page, MADV_HUGEPAGE);
+    tinge_backing_advise(page->start.at, page->bytes, MADV_HUGEPAGE);
     page->holes.kept_small = false;
     atomic_fetch_sub_explicit(&pages_kept_small, 1, memory_order_relaxed);
 }
@@ -161,7 +155,7 @@ static bool restore(tinge_page *page)
     if (!page->holes.discarded_bytes)
         return true;
     allow_huge(page);
-    if (tinge_layout.is_file && !populate(page))
+    if (tinge_backing_must_be_populated() && !populate(page))
         return false;
     set_discarded(page, 0);
     return true;
@@ -216,9 +210,8 @@ static size_t discard(const hole *spare)
     size_t unit_bytes = tinge_kernel_page_bytes();
     uintptr_t low = tinge_round_up((uintptr_t)(spare + 1), unit_bytes);
     uintptr_t high = ((uintptr_t)spare + spare->bytes) / unit_bytes * unit_bytes;
-    int advice = tinge_layout.has_views ? MADV_REMOVE : MADV_DONTNEED;
 
-    return low < high && tinge_sys_advise(low, high - low, advice) == 0 ? high - low : 0;
+    return low < high && tinge_backing_discard(low, high - low) ? high - low : 0;
 }
 
 void tinge_holes_discard(tinge_page *page)

@@ -1,4 +1,5 @@
 #include "linked/moving/live_map.h"
+#include "base/owner.h"
 
 #include <string.h>
 
@@ -6,7 +7,8 @@
  * the beginning of their part, and never touch the rest. */
 #define MAP_SHIFT 6
 
-static uint8_t *maps[2];
+TINGE_OF_HEAP static uint8_t *maps[2];
+TINGE_OF_HEAP static size_t committed_bytes; /* when they were last made huge */
 
 typedef struct __attribute__((may_alias)) hole_buffer {
     tinge_page_link earlier; /* in the same unit */
@@ -32,7 +34,6 @@ void tinge_live_maps_attach(tinge_page *page)
 
 void tinge_live_maps_make_huge(void)
 {
-    static size_t committed_bytes;                       /* when it was last done */
     const size_t span_granules = (size_t)1 << MAP_SHIFT; /* what a huge page of map covers */
     size_t granules = tinge_granules_high_water().bytes >> TINGE_GRANULE_SHIFT;
     size_t used_granules = tinge_granules_used_bytes() >> TINGE_GRANULE_SHIFT;
@@ -73,6 +74,8 @@ void tinge_starts_take_marks(tinge_page *page)
     tinge_starts_clear(page);
     page->marks = page->starts;
     page->starts = marks;
+    TINGE_ASSERT(tinge_map_next(page->marks, 0, tinge_map_words(page) * 64) == TINGE_NO_BIT,
+                 "MAP-CLEAR: the next mark starts on a clear map");
     atomic_store_explicit(&page->has_starts, true, memory_order_relaxed);
 }
 
@@ -113,6 +116,8 @@ static void walk_run(tinge_addr at, tinge_addr end, tinge_object_fn *visit, void
             return;
         at = tinge_addr_plus(at, TINGE_WORD_BYTES);
         if (word && !(word & 1)) {
+            TINGE_ASSERT(at.at + tinge_shape_of(at).payload_bytes <= end.at,
+                         "OBJ-WALK: an object ends within its run");
             visit(at, context);
             at = tinge_addr_plus(at, tinge_shape_of(at).payload_bytes);
         }

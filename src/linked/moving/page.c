@@ -1,6 +1,7 @@
 #include "linked/moving/page.h"
 
 #include "base/mix.h"
+#include "base/owner.h"
 #include "linked/moving/cards.h"
 #include "linked/moving/live_map.h"
 #include "memory/tables.h"
@@ -11,13 +12,13 @@
 
 #define POISON_BYTE 0xd8
 
-tinge_page_directory tinge_page_table;
+TINGE_OF_HEAP tinge_page_directory tinge_page_table;
 
-static tinge_page *descriptors; /* by first granule */
+TINGE_OF_HEAP static tinge_page *descriptors; /* by first granule */
 
 /* Relaxed throughout: these are only counts. */
-static _Atomic size_t generation_bytes[2];
-static _Atomic uint64_t pages_made;
+TINGE_OF_HEAP static _Atomic size_t generation_bytes[2];
+TINGE_OF_HEAP static _Atomic uint64_t pages_made;
 
 bool tinge_page_table_init(void)
 {
@@ -59,6 +60,7 @@ tinge_page *tinge_page_create(tinge_extent extent, tinge_page_kind kind,
                                       TINGE_MAX_OFFSET_BITS };
     tinge_page *page = &descriptors[tinge_granule_of(extent.start)];
 
+    TINGE_ASSERT(!tinge_generation_at(extent.start), "PAGE-STATE: a page is made of free granules");
     *page = (tinge_page){
         .start = extent.start,
         .born = { tinge_young->sequence, tinge_old->sequence },
@@ -85,6 +87,8 @@ void tinge_page_free(tinge_page *page)
 {
     tinge_generation *generation = tinge_generation_at(page->start);
 
+    TINGE_ASSERT(tinge_map_next(page->marks, 0, tinge_map_words(page) * 64) == TINGE_NO_BIT,
+                 "MAP-CLEAR: a page is freed with no marks");
     set_state(page, TINGE_GRANULE_FREE);
     atomic_fetch_sub_explicit(&generation_bytes[generation->id], page->bytes, memory_order_relaxed);
     tinge_starts_clear(page);

@@ -72,7 +72,7 @@ static void verify_marks(tinge_cycle *cycle)
 }
 
 static const tinge_stage marked[] = {
-    { .action = verify_marks },
+    { .alone = tinge_tracers_tally, .action = verify_marks },
     { .hold = TINGE_HOLD_MARK_ENDED },
     { 0 },
 };

@@ -1,11 +1,12 @@
 #include "linked/moving/pins.h"
 
+#include "base/owner.h"
 #include "linked/moving/barrier.h"
 #include "linked/roots/root_set.h"
 #include "linked/threads/safepoint.h"
 #include "linked/threads/stack_roots.h"
 
-static struct {
+TINGE_OF_CYCLE static struct {
     /* The generation whose tables are made and whose relocation has yet to start, or NULL. For a
      * stack the contexts' locks order it: one that is parked after the scan has passed finds it. */
     _Atomic(tinge_generation *) settling;
@@ -49,6 +50,9 @@ static void leave(tinge_forwarding *table, tinge_addr object)
     tinge_shape shape = tinge_shape_of(object);
     tinge_lock_acquire(&pins.lock);
     if (!tinge_forward_read(table, rank).at) {
+        TINGE_ASSERT(table->progress.stage == TINGE_UNTOUCHED &&
+                         tinge_generation_at(object)->phase == TINGE_PHASE_MARK_COMPLETED,
+                     "PIN-STAYS, PIN-AGE: what stays is settled before anything moves");
         tinge_forward_publish(table, rank, object);
         table->staying_bytes += counted_bytes(table->page, shape);
         if (tinge_generation_at(object) == tinge_young && should_turn_old(table, object, shape))

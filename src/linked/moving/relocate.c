@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/owner.h"
 #include "linked/moving/compact.h"
 #include "linked/moving/holes.h"
 #include "telemetry/counters.h"
@@ -27,7 +28,7 @@
 #define PREFETCH_COPY_BYTES 1024
 
 /* A claim has ended, or the last copier has left a closed page. */
-static tinge_event pages_changed;
+TINGE_OF_CYCLE static tinge_event pages_changed;
 
 /* Room that the table cannot name is no room: the heap would have to grow by 16 GiB in one cycle.
  */

@@ -4,6 +4,7 @@
 #include "linked/moving/remap.h"
 
 #include "base/log.h"
+#include "base/owner.h"
 #include "linked/moving/barrier.h"
 #include "testing/chaos.h"
 #include "work/crew.h"
@@ -15,7 +16,7 @@
 #define BATCH_SLOTS 32
 #define PREFETCH_BYTES (2 * TINGE_KIB)
 
-static struct {
+TINGE_OF_HEAP static struct {
     _Atomic bool offered; /* sequentially consistent */
     tinge_offset next;
     tinge_offset end;

@@ -2,6 +2,7 @@
  * while it is blocked, and so across pauses. Such a thread takes no lock here. */
 #include "linked/moving/reuse.h"
 
+#include "base/owner.h"
 #include "linked/control/gauge.h"
 #include "linked/moving/flip.h"
 #include "linked/moving/holes.h"
@@ -36,7 +37,7 @@ typedef struct pool {
     _Atomic size_t withdrawn_bound_bytes;
 } pool;
 
-static struct {
+TINGE_OF_HEAP static struct {
     tinge_lock lock; /* guards changes to the pools, outside pauses */
     pool pools[2];
     _Atomic uint64_t version;
@@ -174,6 +175,8 @@ size_t tinge_reuse_cut(tinge_page *page, size_t least, size_t most, tinge_addr *
     if (TINGE_LIKELY(!page->has_holes))
         return tinge_page_bump(page, least, most, start);
 
+    TINGE_ASSERT(tinge_page_is_new(page, tinge_generation_at(page->start)),
+                 "USE-NEW: holes are cut only from a new page");
     size_t bytes = tinge_holes_cut(page, least, most, start);
     pool_of(page)->free_bytes -= bytes;
     return bytes;
@@ -274,6 +277,8 @@ tinge_outcome tinge_reuse_trace_carried(tinge_cycle *cycle, tinge_step *step)
         tinge_page *page = self->entries[i].page;
         bool copied = page->kind == TINGE_PAGE_MEDIUM;
 
+        TINGE_ASSERT(tinge_page_is_new(page, tinge_generation_of(cycle)),
+                     "USE-CARRIED: a carried page stays new");
         tinge_map_each_object(page, copied ? page->marks : page->starts, trace_object, tracer);
         if (copied)
             memset(page->marks, 0, tinge_map_words(page) * sizeof(uint64_t));

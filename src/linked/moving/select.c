@@ -1,10 +1,12 @@
 /* select.c: each step is alone, after marking. The pages' counts are its own, hence relaxed. */
 #include "linked/moving/select.h"
 
+#include "base/owner.h"
 #include "linked/moving/choice.h"
 #include "linked/moving/holes.h"
 #include "linked/moving/reuse.h"
 #include "linked/moving/tenure.h"
+#include "linked/references/readers.h"
 #include "telemetry/counters.h"
 #include "testing/chaos.h"
 #include "work/crew.h"
@@ -31,11 +33,11 @@ typedef struct survey {
     size_t old_hole_bytes; /* what may yet be promoted of pages with holes */
 } survey;
 
-tinge_selection tinge_selected;
+TINGE_OF_HEAP tinge_selection tinge_selected;
+TINGE_OF_CYCLE static survey surveying;
 
-static struct {
+TINGE_OF_HEAP static struct {
     survivor *survivors; /* room for every page of the heap */
-    survey now;
     tinge_tenure tenure;
     bool owes_promotion;
 } selector;
@@ -80,8 +82,8 @@ static tinge_candidate candidate_for(const survey *self, const tinge_page *page)
 static void begin_survey(tinge_cycle *cycle)
 {
     (void)cycle;
-    selector.now = (survey){ .wide_tables = tinge_forward_needs_width() ||
-                                            tinge_chaos(TINGE_CHAOS_WIDE_TABLES) };
+    surveying = (survey){ .wide_tables =
+                              tinge_forward_needs_width() || tinge_chaos(TINGE_CHAOS_WIDE_TABLES) };
     tinge_selected.evacuated_count = tinge_selected.promoted_count = 0;
 }
 
@@ -103,6 +105,9 @@ static void survey_page(survey *self, tinge_cycle *cycle, tinge_page *page)
 {
     size_t filled_bytes = tinge_page_filled_bytes(page);
 
+    TINGE_ASSERT(
+        tinge_readers_are_settled(cycle->orders.generation),
+        "REF-STILL, REF-SETTLED: nothing is freed or moved until the weak slots are settled");
     self->census.examined_bytes[page->age] += filled_bytes;
     self->census.live_bytes[page->age] += live_bytes(page);
     cycle->report.examined_bytes += filled_bytes;
@@ -119,7 +124,7 @@ static void survey_page(survey *self, tinge_cycle *cycle, tinge_page *page)
 
 static tinge_outcome survey_pages(tinge_cycle *cycle, tinge_step *step)
 {
-    survey *self = &selector.now;
+    survey *self = &surveying;
     tinge_page *page;
 
     while ((page = tinge_page_next(self->last_page, tinge_generation_of(cycle)))) {
@@ -146,7 +151,7 @@ static void set_promotion(survey *self, const tinge_cycle *cycle)
 
 static void set_terms(tinge_cycle *cycle)
 {
-    survey *self = &selector.now;
+    survey *self = &surveying;
 
     if (cycle->orders.generation == TINGE_YOUNG)
         set_promotion(self, cycle);
@@ -176,7 +181,7 @@ static void set_terms(tinge_cycle *cycle)
 
 static tinge_outcome choose_pages(tinge_cycle *cycle, tinge_step *step)
 {
-    survey *self = &selector.now;
+    survey *self = &surveying;
 
     while (self->next) {
         self->next->is_taken =
@@ -240,7 +245,7 @@ static void age_in_place(const survey *self, tinge_cycle *cycle, tinge_page *pag
 
 static tinge_outcome plan_pages(tinge_cycle *cycle, tinge_step *step)
 {
-    survey *self = &selector.now;
+    survey *self = &surveying;
 
     while (self->next) {
         tinge_page *page = self->next->page;

@@ -149,6 +149,14 @@ static tinge_addr peek(uintptr_t bits)
     return tinge_resolve_settled((tinge_colored){ bits });
 }
 
+/* A colored local has exactly one color. */
+static tinge_addr locate_colored(uintptr_t local)
+{
+    uintptr_t color = local & tinge_layout.all_colors;
+
+    return tinge_locate_plainly(color && !(color & (color - 1)) ? local & ~color : 0);
+}
+
 static tinge_outcome rest(tinge_cursor *cursor, tinge_step *step)
 {
     if (tinge_reuse_rest(&cursor->left, step) == TINGE_STEP_MORE ||
@@ -186,7 +194,7 @@ static void usage(size_t *used_bytes, size_t *young_bytes)
 const tinge_space tinge_colored_space = {
     MOVING_SPACE,           .name = "colored",        .threads.heal = tinge_colored_heal_locals,
     .init = init_colored,   .encode = encode_colored, .load = load_colored,
-    .store = store_colored,
+    .store = store_colored, .locate = locate_colored,
 };
 
 const tinge_space tinge_plain_space = {
@@ -198,4 +206,5 @@ const tinge_space tinge_plain_space = {
     .encode = encode_plain,
     .load = load_plain,
     .store = store_plain,
+    .locate = tinge_locate_plainly,
 };

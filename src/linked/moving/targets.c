@@ -1,6 +1,7 @@
 #include "linked/moving/targets.h"
 
 #include "base/futex.h"
+#include "base/owner.h"
 #include "linked/moving/forward.h"
 #include "linked/moving/reuse.h"
 #include "os/numa.h"
@@ -8,10 +9,10 @@
 /* Stores release and loads acquire, to pass a page's fields on. */
 typedef _Atomic(tinge_page *) target;
 
-static target targets[TINGE_MAX_NODES][TINGE_OLDEST_YOUNG_AGE + 1][TINGE_PAGE_LARGE];
+TINGE_OF_HEAP static target targets[TINGE_MAX_NODES][TINGE_OLDEST_YOUNG_AGE + 1][TINGE_PAGE_LARGE];
 
 /* Held to replace one, so that threads which find it full together take one page between them. */
-static tinge_lock replacing;
+TINGE_OF_HEAP static tinge_lock replacing;
 
 static target *target_for(tinge_destination to)
 {

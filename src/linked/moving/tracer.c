@@ -1,13 +1,14 @@
 #include "linked/moving/tracer.h"
 
+#include "base/owner.h"
 #include "linked/moving/weak.h"
 #include "linked/references/object_entry.h"
 #include "settings/settings.h"
 #include "telemetry/counters.h"
 
-tinge_marker tinge_markers[2];
+TINGE_OF_HEAP tinge_marker tinge_markers[2];
 
-static tinge_tracer *tracers;
+TINGE_OF_HEAP static tinge_tracer *tracers;
 
 bool tinge_tracers_init(void)
 {

@@ -33,6 +33,9 @@ static void heal(const tinge_weak_worker *worker, const tinge_ref *slot)
 {
     tinge_colored seen = { tinge_slot_read(slot) };
 
+    TINGE_ASSERT(!(seen.bits & tinge_mask.bad) ||
+                     (seen.bits & tinge_generations[worker->generation].colors),
+                 "WEAK-COLOR: a mark heals weak slots only to its own generation");
     if (seen.bits & tinge_mask.bad)
         tinge_slot_heal(slot, &seen,
                         tinge_addr_color(tinge_resolve_settled(seen),

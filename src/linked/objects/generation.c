@@ -1,7 +1,8 @@
 #include "linked/objects/generation.h"
+#include "base/owner.h"
 
-tinge_generation tinge_generations[2];
-tinge_masks tinge_mask;
+TINGE_OF_HEAP tinge_generation tinge_generations[2];
+TINGE_OF_HEAP tinge_masks tinge_mask;
 
 static void derive_masks(void)
 {

@@ -1,6 +1,7 @@
 #include "linked/objects/plausible.h"
 
 #include "base/mix.h"
+#include "base/owner.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -9,7 +10,7 @@
 #define KNOWN_TYPES 1024
 
 /* Addresses that have passed, to spare the system call. Relaxed: each entry stands alone. */
-static _Atomic uintptr_t known[KNOWN_TYPES];
+TINGE_OF_PROCESS static _Atomic uintptr_t known[KNOWN_TYPES];
 
 static bool is_mapped(uintptr_t address)
 {

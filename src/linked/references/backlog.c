@@ -2,6 +2,7 @@
 #include "linked/references/backlog.h"
 
 #include "base/clock.h"
+#include "base/owner.h"
 #include "linked/references/finalizers.h"
 #include "linked/threads/safepoint.h"
 #include "os/memory.h"
@@ -11,6 +12,7 @@
 
 /* How long a thread waits for one finalizer. */
 #define LEAST_PATIENCE_NS (4 * TINGE_MS)
+#define BUSY_PATIENCE_NS (250 * TINGE_MS) /* for one that is not asleep on a lock */
 #define MOST_PATIENCE_NS TINGE_SECOND
 
 /* Once patience has run out, threads keep no step for this many times as long. */
@@ -19,7 +21,7 @@
 /* Their event would have to be signalled for each finalizer, so they are polled. */
 #define LOOK_NS (50 * TINGE_US)
 
-static struct {
+TINGE_OF_HEAP static struct {
     _Atomic uint64_t stuck; /* 1 + the count of those finished, when the most patience ran out */
     _Atomic unsigned doublings; /* of the least patience */
     _Atomic uint64_t respite_end_ns, finished_before_respite;
@@ -34,7 +36,8 @@ static bool await_finished(uint64_t count, uint64_t patience_ns)
     while (finished < wanted && tinge_finalizers_backlog()) {
         uint64_t waited_ns = tinge_now_ns() - since_ns;
 
-        if (waited_ns >= patience_ns) {
+        if (waited_ns >= patience_ns &&
+            (waited_ns >= BUSY_PATIENCE_NS || !tinge_finalizers_thread_is_busy())) {
             if (patience_ns == MOST_PATIENCE_NS)
                 backlog.stuck = finished + 1;
             return false;

@@ -5,6 +5,7 @@
  *             to an old mark, which never sees the young holder. */
 #include "linked/references/discover.h"
 
+#include "base/owner.h"
 #include "linked/references/finalizers.h"
 #include "linked/references/readers.h"
 #include "linked/references/soft.h"
@@ -22,10 +23,10 @@ typedef struct discovery {
     uint64_t may_join;    /* ... and this many were in a younger one */
 } discovery;
 
-static discovery discoveries[2];
+TINGE_OF_HEAP static discovery discoveries[2];
 
 /* Relaxed: it only sizes a table. */
-static _Atomic uint64_t ephemerons_made;
+TINGE_OF_HEAP static _Atomic uint64_t ephemerons_made;
 
 tinge_findings *tinge_findings_of(tinge_generation_id generation)
 {
@@ -113,6 +114,8 @@ static bool discover_reference(const tinge_weak_worker *worker, tinge_reference 
         !tinge_active_space->weak->unmarked(worker->generation, &reference->referent).at)
         return false;
 
+    TINGE_ASSERT(tinge_generations[worker->generation].phase != TINGE_PHASE_RELOCATE,
+                 "REF-ACROSS: only the generation being marked sets references aside");
     reference->link = mine->lists[reference->kind];
     mine->lists[reference->kind] = reference;
     mine->counts[reference->kind].discovered++;

@@ -3,6 +3,7 @@
  * again. For an exit from a thread that is not watched, there is an ordinary handler. */
 #include "linked/references/exiting.h"
 
+#include "base/owner.h"
 #include "base/sys.h"
 #include "linked/references/finalizers.h"
 
@@ -13,8 +14,8 @@
 int __cxa_thread_atexit_impl(void (*destroy)(void *), void *object, void *module);
 extern __attribute__((visibility("hidden"))) void *__dso_handle;
 
-static pthread_key_t ending_key;
-static _Atomic bool has_key;
+TINGE_OF_PROCESS static pthread_key_t ending_key;
+TINGE_OF_PROCESS static _Atomic bool has_key;
 static _Thread_local bool is_first_thread, is_watched;
 
 static void close_for_exit(void)
@@ -59,7 +60,7 @@ static void prepare(void)
 
 void tinge_exiting_watch_thread(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    TINGE_OF_PROCESS static pthread_once_t once = PTHREAD_ONCE_INIT;
 
     pthread_once(&once, prepare);
     if (has_key)

@@ -3,9 +3,12 @@
 #include "linked/references/finalizers.h"
 
 #include "base/clock.h"
+#include "base/owner.h"
+#include "base/sys.h"
 #include "linked/references/queue.h"
 #include "linked/roots/root_set.h"
 #include "linked/threads/safepoint.h"
+#include "os/tasks.h"
 #include "os/thread.h"
 #include "settings/settings.h"
 
@@ -30,7 +33,7 @@ typedef struct run {
 
 /* The queue's lock guards all but the atomics, which are sequentially consistent. Only the cycle
  * and running threads take it, so a fork finds it free. */
-static struct {
+TINGE_OF_HEAP static struct {
     tinge_queue queue; /* its slots are roots */
     bool has_roots;
     uint64_t taken;
@@ -42,6 +45,7 @@ static struct {
     _Atomic unsigned closers;
     _Atomic bool is_exiting; /* a closer is known never to open them again */
     _Atomic bool has_thread;
+    _Atomic pid_t thread_id; /* 0 until it has started */
     _Atomic bool had_runner; /* of the program's own */
     tinge_event fell_due;
     tinge_event one_finished;
@@ -152,6 +156,7 @@ static void *default_thread_main(void *unused)
         tinge_sleep_ns(MEMORY_LOOK_NS);
     pthread_setname_np(pthread_self(), "tinge-finalizer");
     is_default_thread = true;
+    finalizers.thread_id = mutator->thread_id;
     for (;;)
         tinge_finalizers_run_due(mutator->own, TINGE_FOREVER);
     return unused;
@@ -310,6 +315,12 @@ bool tinge_finalizers_have_runner(void)
            (atomic_load(&finalizers.has_thread) || atomic_load(&finalizers.had_runner));
 }
 
+bool tinge_finalizers_thread_is_busy(void)
+{
+    return finalizers.has_thread &&
+           (!finalizers.thread_id || tinge_task_is_busy(finalizers.thread_id));
+}
+
 /* As a thread ends, its frames and ranges may be in stack that has been reused. */
 static bool can_block(tinge_mutator *self)
 {
@@ -369,6 +380,7 @@ void tinge_finalizers_after_fork(void)
         }
     }
     atomic_store(&finalizers.has_thread, is_default_thread);
+    finalizers.thread_id = is_default_thread ? tinge_thread_id() : 0;
     atomic_store(&finalizers.had_runner, has_run_some && !is_default_thread);
     atomic_store(&finalizers.closers, has_closed);
     atomic_store(&finalizers.is_exiting, has_closed && atomic_load(&finalizers.is_exiting));

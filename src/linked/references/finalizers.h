@@ -35,6 +35,9 @@ bool tinge_finalizers_fall_to_caller(void);
 /* Whether some thread can be expected to run those that are due. */
 bool tinge_finalizers_have_runner(void);
 
+/* Whether the default thread is running, or only waiting for a processor. It asks the kernel. */
+bool tinge_finalizers_thread_is_busy(void);
+
 /* From the first of these until the second, none begins unless the calling thread asks to run it,
  * or the process is exiting and some thread waits for it. The first waits a while for those that
  * have begun, and may be a safepoint. */

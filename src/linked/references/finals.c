@@ -1,9 +1,10 @@
 #include "linked/references/finals.h"
 
+#include "base/owner.h"
 #include "linked/roots/root_set.h"
 
 /* `lock` guards the rest, and the links. It is never held across a safepoint. */
-static struct {
+TINGE_OF_HEAP static struct {
     tinge_lock lock;
     tinge_ref newest;
     _Atomic bool is_root;

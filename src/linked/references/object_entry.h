@@ -56,6 +56,8 @@ TINGE_ALWAYS_INLINE void tinge_scan_part(tinge_mark_feed *feed, tinge_addr objec
                                   (shape.payload_bytes >> (64 - TINGE_ENTRY_PART_SHIFT)) * 2);
     uintptr_t low = object.at + part * part_bytes;
 
+    TINGE_ASSERT(part * part_bytes < shape.payload_bytes,
+                 "MARK-END-SHORT, STEP-SHORT: an entry names one part of its object");
     if ((part + 1) * part_bytes < shape.payload_bytes)
         tinge_mark_push(feed, tinge_entry_for(object) | (part + 1) << TINGE_ENTRY_PART_SHIFT);
     tinge_object_visit_range(object, shape, low, low + part_bytes, visit, tracer);

@@ -244,6 +244,9 @@ static tinge_outcome hand_over(tinge_cycle *cycle, tinge_step *step)
     }
     if (settle(cycle, step, hand_one_over) == TINGE_STEP_MORE)
         return TINGE_STEP_MORE;
+    TINGE_ASSERT(
+        !tinge_marker_has_work(tinge_active_space->marking->marker(cycle->orders.generation)),
+        "CREW-DONE: every mark for finalizers was made");
     tinge_active_space->weak->flush();
     if (count_enqueued(cycle))
         tinge_event_signal(&tinge_queues_changed);

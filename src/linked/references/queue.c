@@ -1,9 +1,10 @@
 #include "linked/references/queue.h"
 
 #include "base/clock.h"
+#include "base/owner.h"
 #include "linked/threads/safepoint.h"
 
-tinge_event tinge_queues_changed;
+TINGE_OF_HEAP tinge_event tinge_queues_changed;
 
 /* At its neutral address, since the kernel takes each view for a different word. */
 static tinge_lock *lock_of(tinge_queue *queue)

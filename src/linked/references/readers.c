@@ -1,17 +1,23 @@
 #include "linked/references/readers.h"
 
+#include "base/owner.h"
 #include "linked/cycle/space.h"
 #include "linked/objects/generation.h"
 #include "linked/threads/safepoint.h"
 #include "testing/chaos.h"
 
-static _Atomic bool is_unsettled[2];
+TINGE_OF_HEAP static _Atomic bool is_unsettled[2];
 
 void tinge_readers_set_unsettled(tinge_generation_id generation, bool unsettled)
 {
-    /* Release pairs with the acquire in settling_generation(): a reader that sees false finds the
+    /* Release pairs with the acquire below: a reader that sees false finds the
      * slots settled. */
     atomic_store_explicit(&is_unsettled[generation], unsettled, memory_order_release);
+}
+
+bool tinge_readers_are_settled(tinge_generation_id generation)
+{
+    return !atomic_load_explicit(&is_unsettled[generation], memory_order_acquire);
 }
 
 /* The generation whose weak slots are being settled, or NULL. There is never more than one. */
@@ -19,7 +25,7 @@ static const tinge_generation *settling_generation(void)
 {
     for (tinge_generation_id id = TINGE_YOUNG; id <= TINGE_OLD; id++)
         if (tinge_generations[id].phase == TINGE_PHASE_MARK_COMPLETED &&
-            atomic_load_explicit(&is_unsettled[id], memory_order_acquire))
+            !tinge_readers_are_settled(id))
             return &tinge_generations[id];
     return NULL;
 }

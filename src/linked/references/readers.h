@@ -23,5 +23,6 @@ bool tinge_weak_refers_to(tinge_context *context, const tinge_ref *slot, const v
 
 /* True from before the generation's mark starts until all of its weak slots are settled. */
 void tinge_readers_set_unsettled(tinge_generation_id generation, bool unsettled);
+bool tinge_readers_are_settled(tinge_generation_id generation);
 
 #endif

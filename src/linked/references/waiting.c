@@ -9,6 +9,7 @@
 #include "linked/references/waiting.h"
 
 #include "base/mix.h"
+#include "base/owner.h"
 
 #define LOCKS 64
 #define FEWEST_BUCKETS 256
@@ -27,7 +28,7 @@ typedef struct table {
     bucket few[FEWEST_BUCKETS];
 } table;
 
-static table tables[2];
+TINGE_OF_HEAP static table tables[2];
 
 void tinge_waiting_reserve(tinge_generation_id generation, size_t expected)
 {
@@ -122,13 +123,16 @@ bool tinge_waiting_wake(const tinge_weak_worker *worker, tinge_addr key,
     return next != NULL;
 }
 
-static void clear_first(bucket *start)
+static void clear_first(tinge_generation_id generation, bucket *start)
 {
     tinge_ephemeron *dead = *start;
 
     if (dead->same_key)
         dead->same_key->other_key = dead->other_key;
     *start = dead->same_key ? dead->same_key : dead->other_key;
+    TINGE_ASSERT(!tinge_active_space->weak->unmarked(generation, &dead->key).at ==
+                     !tinge_slot_read(&dead->key),
+                 "WAIT-RACE: no ephemeron still waits for a marked key");
     tinge_weak_clear(&dead->key);
     tinge_weak_clear(&dead->value);
 }
@@ -142,7 +146,7 @@ tinge_outcome tinge_waiting_clear(tinge_cycle *cycle, tinge_step *step)
         bucket *last = &self->buckets[*left - 1];
 
         if (*last)
-            clear_first(last);
+            clear_first(cycle->orders.generation, last);
         else
             --*left;
         if (tinge_step_is_over_after_item(step))

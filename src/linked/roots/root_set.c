@@ -2,14 +2,15 @@
 
 #include "base/check.h"
 #include "base/mix.h"
+#include "base/owner.h"
 #include "os/memory.h"
 
 #include <stdlib.h>
 
 #define VISITS_PER_LOCK 64
 
-tinge_root_set tinge_global_roots;
-tinge_root_set tinge_pinned;
+TINGE_OF_HEAP tinge_root_set tinge_global_roots;
+TINGE_OF_HEAP tinge_root_set tinge_pinned;
 
 static size_t index_mask(const tinge_root_set *set)
 {

@@ -1,4 +1,5 @@
 /* context.c: the handles of threads and fibers, and switching between them. */
+#include "base/owner.h"
 #include "linked/threads/mutator.h"
 #include "linked/threads/ranges.h"
 #include "linked/threads/safepoint.h"
@@ -8,7 +9,7 @@
 
 /* A context is never freed, so the cycle can walk the list, and trigger a latch that it read a
  * moment ago, with no lock that a running thread would wait for. */
-static struct {
+TINGE_OF_HEAP static struct {
     _Atomic(tinge_context *) all;
     tinge_lock lock; /* guards `unused`, and additions to `all` */
     tinge_context *unused;

@@ -1,6 +1,7 @@
 /* mutator.c: threads joining and leaving the registry. */
 #include "linked/threads/mutator.h"
 
+#include "base/owner.h"
 #include "linked/threads/safepoint.h"
 #include "linked/threads/stack_roots.h"
 #include "os/thread.h"
@@ -8,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-tinge_registry tinge_threads = { .epoch = 1 };
+TINGE_OF_HEAP tinge_registry tinge_threads = { .epoch = 1 };
 _Thread_local tinge_mutator *tinge_self;
 
 /* Called with the registry's lock. */

@@ -5,6 +5,7 @@
 #include "linked/threads/ranges.h"
 
 #include "base/mix.h"
+#include "base/owner.h"
 #include "os/thread.h"
 
 /* A tinge_range with names for all of its words. The last two are junk until it is added. */
@@ -31,7 +32,7 @@ static uint64_t seal_of(const tinge_context *context, const tinge_range *range)
 
 void tinge_ranges_init(tinge_context *context)
 {
-    static _Atomic uint64_t serials; /* relaxed: it need only differ each time */
+    TINGE_OF_PROCESS static _Atomic uint64_t serials; /* relaxed: it need only differ each time */
 
     context->ranges = NULL;
     context->range_links = (tinge_range_links){
@@ -68,6 +69,7 @@ bool tinge_ranges_add(tinge_context *context, tinge_range *range)
     range->next_ = *link;
     inside(range)->link = link;
     inside(range)->seal = seal_of(context, range);
+    TINGE_ASSERT(!*link || is_on_stack(context, *link), "RANGE-ORDER: only stacked ranges follow");
     *link = range;
     if (range->next_)
         inside(range->next_)->link = &range->next_;

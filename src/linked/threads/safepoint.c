@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/owner.h"
 #include "linked/threads/stack_roots.h"
 #include "os/placement.h"
 #include "os/scheduling.h"
@@ -23,7 +24,7 @@
 
 /* The request in progress. It is written under the registry's lock, before any status bit is set.
  */
-static struct {
+TINGE_OF_HEAP static struct {
     void (*pause)(void *argument); /* NULL: the requester releases the threads */
     tinge_handshake_fn *handshake;
     void *argument;
@@ -265,6 +266,11 @@ void tinge_pause(void (*operation)(void *argument), void *argument)
 {
     stop(operation, argument);
     tinge_lock_release(&tinge_threads.lock);
+}
+
+bool tinge_is_paused(void)
+{
+    return request.pause && !request.outstanding && !request.complete;
 }
 
 void tinge_world_stop(void)

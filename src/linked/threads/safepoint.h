@@ -40,7 +40,10 @@ static inline bool tinge_latch_is_disabled(const tinge_context *context)
  * no thread to be scheduled that is not already running, and a lone mutator never sleeps in one. */
 void tinge_pause(void (*operation)(void *argument), void *argument);
 
-/* The same for work that the caller must do itself. It is not counted as a pause. */
+/* Whether that is running, on any thread. For assertions. */
+bool tinge_is_paused(void);
+
+/* A stop for work that the caller must do itself. It is not counted as a pause. */
 void tinge_world_stop(void);
 void tinge_world_resume(void);
 

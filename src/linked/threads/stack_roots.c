@@ -1,5 +1,6 @@
 #include "linked/threads/stack_roots.h"
 
+#include "base/owner.h"
 #include "memory/address.h"
 #include "os/memory.h"
 
@@ -17,7 +18,7 @@
 #define SHALLOW_BYTES (4096 * BYTES_A_FRAME)
 #define BYTES_A_DEEP_FRAME 2560
 
-static _Atomic size_t all_bytes; /* relaxed: it only counts */
+TINGE_OF_HEAP static _Atomic size_t all_bytes; /* relaxed: it only counts */
 
 static void reckon(size_t *part, size_t bytes)
 {

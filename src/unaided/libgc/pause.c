@@ -8,6 +8,7 @@
 #include "unaided/libgc/finalizers.h"
 #include "unaided/libgc/kinds.h"
 #include "unaided/libgc/links.h"
+#include "unaided/libgc/lock.h"
 #include "unaided/libgc/roots.h"
 #include "unaided/libgc/stacks.h"
 #include "unaided/libgc/statistics.h"
@@ -140,6 +141,8 @@ static void host(tinge_pause_request *pause, bool is_own)
     uint64_t start_ns = tinge_now_ns();
     tinge_gc_notify_fn *on_start = TINGE_GC_GET(tinge_gc_tuning.on_start);
 
+    TINGE_ASSERT(tinge_gc_is_locked() && meeting.host == tinge_gc_self,
+                 "GC-LOCKED, PAUSE-HOSTED: a pause has a host, which holds the lock");
     if (on_start)
         on_start();
 

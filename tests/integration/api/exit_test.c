@@ -26,7 +26,7 @@ static void *exit_with_finalizers_due(void *unused)
 {
     tinge_thread *t = tinge_attach();
 
-    tinge_driver_set_automatic(false);
+    set_cycles_automatic(false);
     for (long i = 0; i < 50000; i++)
         tinge_finalizer_add(t, new_cell(t, i), count_and_linger, NULL);
     atexit(check_that_none_begins);

@@ -2,10 +2,9 @@
 #ifndef TINGE_TESTS_FIXTURE_H
 #define TINGE_TESTS_FIXTURE_H
 
+#include "../../holding.h"
 #include "../../unit/sandbox.h"
 #include "cells.h"
-#include "linked/control/driver.h"
-#include "testing/hold.h"
 
 #include <signal.h>
 
@@ -23,7 +22,7 @@ static inline tinge_thread *start_with(tinge_options options)
         options.max_heap_bytes = 64 * MIB;
     if (tinge_init(&options) != 0)
         abort();
-    tinge_driver_set_automatic(false);
+    set_cycles_automatic(false);
     return tinge_attach();
 }
 

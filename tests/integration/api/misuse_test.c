@@ -102,7 +102,8 @@ MISUSE(restoring_safepoints_that_are_enabled, "safepoints are not disabled")
 
 static tinge_type sound_type(void)
 {
-    return (tinge_type){ sizeof(tinge_type), 0, "odd", 16, 0, NULL, 1, 0, { { 0, 1 } }, { { 0 } } };
+    return (tinge_type){ sizeof(tinge_type), 0,         "odd", 16, 0, NULL, 1, 0,
+                         { { 0, 1 } },       { { 0 } }, NULL };
 }
 
 #define MALFORMED(name, change, message)                                                           \

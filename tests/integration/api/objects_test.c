@@ -365,7 +365,7 @@ Test(objects, external_memory_starts_a_cycle)
     tinge_thread *t = start_with((tinge_options){ .log = TINGE_ON });
 
     new_cell(t, 0);
-    tinge_driver_set_automatic(true);
+    set_cycles_automatic(true);
     tinge_blocking_begin(t);
     tinge_external_add(1024 * MIB);
     EVENTUALLY(strstr(captured(), "cycle (external"));

@@ -166,10 +166,10 @@ Test(threads, one_that_holds_up_a_safepoint_is_named_unasked)
     cr_assert_eq(occurrences(captured(), "has held up"), 1, "%s", captured());
 }
 
-static void *shake_hands(void *unused)
+static void *ask_for_handshake(void *unused)
 {
     sem_post(&ready);
-    tinge_handshake(NULL, NULL);
+    shake_hands(NULL, NULL);
     return unused;
 }
 
@@ -179,7 +179,7 @@ Test(threads, so_is_one_that_holds_up_a_handshake)
     tinge_thread *t = start();
     pthread_setname_np(pthread_self(), "dawdler");
 
-    pthread_t thread = start_until_ready(shake_hands, NULL);
+    pthread_t thread = start_until_ready(ask_for_handshake, NULL);
     EVENTUALLY(strstr(captured(), "(dawdler) has held up"));
     join_thread(t, thread);
 }

@@ -1,7 +1,7 @@
 #include "fixture.h"
 
+#include "../../holding.h"
 #include "blocks/block.h"
-#include "linked/control/driver.h"
 
 #include <pthread.h>
 
@@ -21,7 +21,7 @@ static void start(tinge_switch verify, tinge_switch conservative)
     options.verify = verify;
     options.conservative_stacks = conservative;
     cr_assert_eq(tinge_init(&options), 0);
-    tinge_driver_set_automatic(false);
+    set_cycles_automatic(false);
     self = tinge_attach();
     cr_assert_not_null(self);
 }

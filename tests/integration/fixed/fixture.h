@@ -5,9 +5,9 @@
 #ifndef TINGE_TESTS_FIXED_FIXTURE_H
 #define TINGE_TESTS_FIXED_FIXTURE_H
 
+#include "../../holding.h"
 #include "os/memory.h"
 #include "sandbox.h"
-#include "testing/hold.h"
 
 #include <tingegc.h>
 

@@ -1,7 +1,7 @@
 /* heap_test.c: allocation, the sweep, the limit and fork. */
+#include "../../holding.h"
 #include "blocks/blocks.h"
 #include "fixture.h"
-#include "linked/control/driver.h"
 #include "linked/cycle/space.h"
 #include "linked/threads/safepoint.h"
 #include "telemetry/counters.h"
@@ -233,7 +233,7 @@ Test(heap, cycles_start_unasked_and_keep_a_busy_program_within_its_limit)
     cell *list = new_list(200000);
     TINGE_FRAME(self, list);
 
-    tinge_driver_set_automatic(true);
+    set_cycles_automatic(true);
     for (size_t i = 0; i < 4 * HEAP_BYTES / CELL_BLOCK_BYTES; i++)
         tinge_store(self, &list->right, new_cell(self, 0));
     assert_list(list, 200000);
@@ -288,7 +288,7 @@ Test(heap, a_child_forked_among_cycles_collects_its_own_copy)
     TINGE_FRAME(self, holder);
     pthread_t other;
 
-    tinge_driver_set_automatic(true);
+    set_cycles_automatic(true);
     cr_assert_eq(pthread_create(&other, NULL, allocate_until_stopped, NULL), 0);
     for (int children = 0; children < 5 || stats_now().cycles < 5; children++) {
         pid_t child = fork();

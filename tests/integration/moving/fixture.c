@@ -28,7 +28,7 @@ void start_heap_with(tinge_options options)
     options.workers = 2;
     alarm(HANG_SECONDS);
     cr_assert_eq(tinge_init(&options), 0);
-    tinge_driver_set_automatic(false);
+    set_cycles_automatic(false);
     self = tinge_attach();
     for (int i = 0; i < ROOTS; i++)
         tinge_root_add(self, &roots[i]);

@@ -5,11 +5,10 @@
 #ifndef TINGE_TESTS_MOVING_FIXTURE_H
 #define TINGE_TESTS_MOVING_FIXTURE_H
 
-#include "linked/control/driver.h"
+#include "../../holding.h"
 #include "linked/moving/barrier.h"
 #include "sandbox.h"
 #include "settings/settings.h"
-#include "testing/hold.h"
 
 #include <pthread.h>
 #include <tingegc.h>

@@ -4,7 +4,7 @@
 #include "telemetry/counters.h"
 
 /* Atomics here are sequentially consistent. */
-static _Atomic uint64_t delays[TINGE_DELAY_COMMIT + 1], delay_ns[TINGE_DELAY_COMMIT + 1];
+static _Atomic uint64_t delays[TINGE_DELAY_HELP + 1], delay_ns[TINGE_DELAY_HELP + 1];
 static _Atomic bool delay_in_future;
 
 static void note_delay(tinge_delay_kind kind, uint64_t start_ns, uint64_t duration_ns)
@@ -106,7 +106,7 @@ Test(heap, the_director_starts_a_cycle_long_before_the_limit)
 {
     set("TINGE_MAX_HEAP", "1G");
     start_heap();
-    tinge_driver_set_automatic(true);
+    set_cycles_automatic(true);
     put(0, make_list(1000, 0));
     for (int mib = 0; mib < 128 && !stats().cycles; mib++)
         make_garbage(TINGE_MIB);
@@ -176,14 +176,21 @@ Test(report, the_statistics_account_for_every_byte)
               own.relocated_bytes == total.relocated_bytes);
 }
 
+static void owe_dearly(void)
+{
+    tinge_pacer_set((tinge_price){ .ns_per_byte = 100 });
+    tinge_pacer_charge(tinge_self, TINGE_MIB);
+}
+
 Test(report, the_listener_hears_each_delay_that_is_counted)
 {
     set("TINGE_MAX_HEAP", "8M");
+    set("TINGE_BACKGROUND", "off");
     tinge_on_delay(note_delay);
     start_heap();
     make_garbage(16 * TINGE_MIB);
-    tinge_pacer_limit(1e-6, 0);
-    tinge_pacer_wait(tinge_self, TINGE_MIB);
+    tinge_driver_demand(TINGE_CYCLE_OLD, "test");
+    owe_dearly();
     tinge_collect(self);
 
     tinge_stats total = stats();
@@ -191,11 +198,12 @@ Test(report, the_listener_hears_each_delay_that_is_counted)
                                     { total.heals, total.heal_total_ns },
                                     { total.paces, total.pace_total_ns },
                                     { total.stalls, total.stall_total_ns },
-                                    { total.commit_waits, total.commit_wait_total_ns } };
-    for (int kind = TINGE_DELAY_PAUSE; kind <= TINGE_DELAY_COMMIT; kind++)
+                                    { total.commit_waits, total.commit_wait_total_ns },
+                                    { total.helps, total.help_total_ns } };
+    for (int kind = TINGE_DELAY_PAUSE; kind <= TINGE_DELAY_HELP; kind++)
         cr_assert(delays[kind] == counted[kind][0] && delay_ns[kind] == counted[kind][1],
                   "delays of kind %d", kind);
-    cr_assert(total.pauses && total.heals && total.stalls);
+    cr_assert(total.pauses && total.heals && total.stalls && total.helps);
     cr_assert_not(delay_in_future);
 
     tinge_on_delay(NULL);
@@ -203,22 +211,21 @@ Test(report, the_listener_hears_each_delay_that_is_counted)
     cr_assert_eq(delays[TINGE_DELAY_PAUSE], total.pauses);
 }
 
-Test(report, pacing_delays_a_thread_only_under_a_limit)
+Test(report, a_debt_is_paid_in_steps_but_not_with_safepoints_disabled)
 {
+    set("TINGE_BACKGROUND", "off");
     start_heap();
-    tinge_pacer_wait(tinge_self, TINGE_MIB);
-    cr_assert_eq(stats().paces, 0);
+    tinge_driver_demand(TINGE_CYCLE_OLD, "test");
+    tinge_pacer_charge(tinge_self, TINGE_MIB);
+    cr_assert_eq(stats().helps, 0);
 
-    tinge_pacer_limit(1e-6, 0);
     tinge_latch earlier = tinge_safepoints_disable(self);
-    tinge_pacer_wait(tinge_self, TINGE_MIB);
+    owe_dearly();
     tinge_safepoints_restore(self, earlier);
-    cr_assert_eq(stats().paces, 0);
+    cr_assert_eq(stats().helps, 0);
 
-    /* At this rate each would be worth a quarter of an hour. */
-    for (int i = 0; i < 10; i++)
-        tinge_pacer_wait(tinge_self, TINGE_MIB);
-    cr_assert_gt(stats().paces, 0);
+    owe_dearly();
+    cr_assert(stats().helps && stats().pauses);
     cr_assert_eq(stats().stalls, 0);
 }
 

@@ -296,7 +296,7 @@ Test(pinned_heap, no_thread_fails_while_others_take_the_holes)
     _Atomic int failures = 0;
 
     pin_every_page(100);
-    tinge_driver_set_automatic(true);
+    set_cycles_automatic(true);
     for (int i = 0; i < 100; i++)
         start_attached(&threads[i], churn_with_a_pin, &failures);
     for (int i = 0; i < 100; i++)

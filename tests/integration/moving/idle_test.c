@@ -32,9 +32,9 @@ static void hold_an_idle_cycle(void)
     tinge_sleep_ns(20 * TINGE_MS);
     tinge_driver_reconsider();
     tinge_sleep_ns(LONGER_THAN_IDLE_NS);
-    tinge_driver_set_automatic(true);
+    set_cycles_automatic(true);
     tinge_hold_run_to(self, TINGE_OLD, TINGE_HOLD_MARK_ENDED);
-    tinge_driver_set_automatic(false);
+    set_cycles_automatic(false);
 }
 
 static uint64_t bytes_copied_by_the_held_cycle(long cells)

@@ -1,6 +1,8 @@
 /* Marking a real heap. The marker's own parts are tested in unit/marker_test.c. */
 #include "fixture.h"
 #include "linked/cycle/marking.h"
+#include "linked/cycle/space.h"
+#include "linked/moving/mark.h"
 #include "linked/moving/tracer.h"
 
 TestSuite(mark, .init = start_heap);
@@ -105,8 +107,8 @@ Test(mark, a_long_array_is_scanned_a_part_at_a_time)
     /* The cycle is held, so the test can stand in for its first worker. */
     tinge_tracer *tracer = tinge_tracer_for(0, tinge_nursery());
     tinge_mark_slot(tracer, &roots[0]);
-    cr_assert_not(tinge_mark_some(tracer, 1));
-    tinge_tracer_flush(tracer);
+    cr_assert_eq(tinge_tracer_drain(&tinge_cycles[tinge_nursery()->id], &(tinge_step){ 0 }),
+                 TINGE_STEP_MORE);
     size_t healed = LENGTH - stale_slots(get(0));
     cr_assert(healed >= TINGE_MARK_PART_BYTES / sizeof(tinge_ref) && healed < LENGTH / 10);
 
@@ -167,7 +169,7 @@ Test(mark, a_handshake_collects_a_threads_entries_before_the_pause)
     put(0, tinge_load(self, &unknown));
 
     run_to(TINGE_HOLD_MARK_DRAINED);
-    cr_assert_eq(nursery_stats().marked_objects, 100);
+    cr_assert_eq(tinge_cycles[tinge_nursery()->id].marked_bytes, 100 * CELL_BYTES);
 }
 
 static void load_unknown(void *unused)
@@ -198,69 +200,42 @@ Test(mark, a_page_that_loses_its_place_in_the_count_cache_keeps_its_count)
     tinge_tracer *tracer = tinge_tracer_for(0, tinge_nursery());
 
     /* As if a page 2 GiB away had been marked on. */
+    far.start = page->start;
     tracer->counts[(page->start.at >> TINGE_GRANULE_SHIFT) % TINGE_LIVE_CACHE_ENTRIES] =
         (struct tinge_live_count){ .page = &far, .objects = 3, .bytes = 96 };
     tinge_agent_flush(tinge_agent_of(tinge_self));
-    cr_assert(tinge_mark_some(tracer, SIZE_MAX));
+    cr_assert_eq(tinge_tracer_drain(&tinge_cycles[tinge_nursery()->id], &TINGE_ENDLESS_STEP),
+                 TINGE_STEP_DONE);
     cr_assert(far.live_objects == 3 && far.live_bytes == 96 && page->live_objects == 0);
-    tinge_tracer_flush(tracer);
+    tinge_tracers_tally(&(tinge_cycle){ 0 }, &TINGE_ENDLESS_STEP);
     cr_assert(page->live_objects == 10 && page->live_bytes == 10 * CELL_BYTES);
 }
 
 /* A marking in which the program always has one entry more. */
-static tinge_mark_feed endless;
-static unsigned flushes, ends;
+static unsigned flushes;
 
-static void flush_one_more(tinge_mutator *mutator, void *marking)
+static void flush_one_more(tinge_mutator *mutator, void *cycle)
 {
-    (void)mutator, (void)marking;
     flushes++;
-    tinge_mark_push(&endless, 8);
-    tinge_mark_feed_flush(&endless);
-}
-
-static void discard_entries(unsigned worker, void *marking)
-{
-    (void)marking;
-    while (!worker && tinge_mark_feed_underflow(&endless))
-        continue;
-}
-
-static void discard_some(tinge_marking *marking, size_t budget)
-{
-    cr_expect_leq(budget, 4096);
-    discard_entries(0, marking);
-}
-
-static void count_end(tinge_marking *marking)
-{
-    (void)marking;
-    ends++;
+    tinge_mark_push(&tinge_agent_of(mutator)->feeds[tinge_nursery()->id],
+                    tinge_slot_read(&roots[0]) & tinge_layout.offset_mask);
+    tinge_moving_marking.flush(mutator, cycle);
 }
 
 Test(mark, a_program_that_always_has_another_entry_cannot_keep_a_mark_from_ending)
 {
-    static tinge_marker marker;
-    tinge_marking marking = { .generation = TINGE_OLD,
-                              .marker = &marker,
-                              .work = discard_entries,
-                              .flush = flush_one_more,
-                              .drain_some = discard_some,
-                              .end = count_end };
+    static tinge_marking marking;
+    static tinge_space space;
 
-    tinge_marker_init(&marker, 1);
-    tinge_mark_feed_init(&endless, &marker, 0);
-    tinge_blocking_begin(self);
-    tinge_mark_to_end(&marking);
+    marking = tinge_moving_marking;
+    space = *tinge_active_space;
+    marking.flush = flush_one_more;
+    space.marking = &marking;
+    tinge_active_space = &space;
+    put(0, make(0));
+    tinge_collect_young(self);
 
     /* Three handshakes before each pause, and the first pause does no marking. */
-    cr_assert(ends == 1 && stats().pauses == 2);
     cr_assert_eq(flushes, 2 * (3 + 1));
-
-    marker.busy_workers = 2;
-    unsigned proactive = 0;
-    while (tinge_mark_flush_proactively(&marking))
-        proactive++;
-    cr_assert_eq(proactive, 10);
-    tinge_blocking_end(self);
+    cr_assert_eq(stats().pauses, 4);
 }

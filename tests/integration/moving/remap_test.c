@@ -98,7 +98,7 @@ Test(remap, an_old_cycle_ends_a_pass_that_has_not_finished)
     tinge_blocking_end(self);
     load_array_slots(CELLS / 4);
     cr_assert(tinge_remap_is_due());
-    tinge_remap_some();
+    tinge_remap_some(&(tinge_step){ 0 });
     tinge_driver_demand(TINGE_CYCLE_OLD, "test");
     tinge_cycles_resume();
 

@@ -203,7 +203,7 @@ static void note_handshake(tinge_mutator *mutator, void *unused)
 
 static void request_handshake(void *unused)
 {
-    tinge_handshake(note_handshake, unused);
+    shake_hands(note_handshake, unused);
 }
 
 Test(safepoint, a_running_thread_does_its_own_handshake_and_holds_up_no_other)
@@ -275,7 +275,7 @@ Test(safepoint, no_thread_runs_during_a_pause_or_misses_a_handshake)
     tinge_blocking_begin(self);
     for (int i = 0; i < ROUNDS; i++) {
         tinge_pause(check_alone, NULL);
-        tinge_handshake(count_handshake, NULL);
+        shake_hands(count_handshake, NULL);
     }
     tinge_blocking_end(self);
     stop_spinning = true;

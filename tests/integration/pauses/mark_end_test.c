@@ -2,7 +2,7 @@
  *
  * The program reads one more weak reference whenever a pause is waiting for it, so no handshake can
  * collect that entry, and every mark-end pause finds an object that has yet to be scanned. */
-#include "linked/control/driver.h"
+#include "../../holding.h"
 #include "linked/threads/safepoint.h"
 #include "os/memory.h"
 
@@ -48,7 +48,7 @@ static void start_heap(void)
     unsetenv("TINGE_VERIFY"); /* it traces the whole heap while the program is stopped */
     options.max_heap_bytes = 64 * TINGE_MIB;
     cr_assert_eq(tinge_init(&options), 0);
-    tinge_driver_set_automatic(false);
+    set_cycles_automatic(false);
     self = tinge_attach();
     cr_assert_not_null(self);
 }

@@ -1,6 +1,6 @@
 #include "fixture.h"
 
-#include "linked/control/driver.h"
+#include "../../holding.h"
 #include "linked/moving/page.h"
 #include "linked/references/soft.h"
 
@@ -25,7 +25,7 @@ static void start(tinge_switch verify, tinge_switch finalizer_thread)
     options.finalizer_thread = finalizer_thread;
     if (tinge_init(&options) != 0)
         abort();
-    tinge_driver_set_automatic(false);
+    set_cycles_automatic(false);
     me = tinge_attach();
     for (size_t i = 0; i < ROOTS; i++)
         tinge_root_add(me, &roots[i]);

@@ -2,8 +2,8 @@
 #ifndef TINGE_TESTS_REFERENCES_FIXTURE_H
 #define TINGE_TESTS_REFERENCES_FIXTURE_H
 
+#include "../../holding.h"
 #include "linked/objects/generation.h"
-#include "testing/hold.h"
 
 #include <criterion/criterion.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 /* generation_test.c: a holder and its referent in each combination of generations. */
+#include "../../holding.h"
 #include "fixture.h"
-#include "linked/control/driver.h"
 #include "linked/references/reference.h"
 
 /* More young cycles than any object needs to be promoted. */

@@ -49,15 +49,13 @@ static tinge_root_kind kind_of_local(const tinge_context *owner, const tinge_loc
     return TINGE_ROOT_FRAME;
 }
 
-/* Every local is current, so it needs no forwarding. With views, it has exactly one color. */
 static void add_local(tinge_local *local, void *argument)
 {
     const listing *self = argument;
-    uintptr_t color = tinge_layout.has_views ? *local & tinge_layout.all_colors : 0;
+    tinge_addr word = tinge_active_space->locate(*local);
 
-    if ((const void *)local != self->ignored && !(color & (color - 1)) &&
-        (color || !tinge_layout.has_views) && tinge_heap_contains(*local & ~color))
-        add(self, (tinge_addr){ *local & ~color }, kind_of_local(self->owner, local), local);
+    if ((const void *)local != self->ignored && word.at)
+        add(self, word, kind_of_local(self->owner, local), local);
 }
 
 static void add_stack_word(uintptr_t word, void *self)

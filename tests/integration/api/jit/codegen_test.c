@@ -1,9 +1,8 @@
 /* codegen_test.c: emits machine code and runs it while cycles move objects. It prints TAP and uses
  * no framework, so that it also runs under an emulator. */
+#include "../../../holding.h"
 #include "../cells.h"
-#include "linked/control/driver.h"
 #include "sequences.h"
-#include "testing/hold.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -443,7 +442,7 @@ int main(void)
     options.max_heap_bytes = 128 * MIB;
     setvbuf(stdout, NULL, _IOLBF, 0);
     EXPECT(tinge_init(&options) == 0 && (t = tinge_attach()));
-    tinge_driver_set_automatic(false);
+    set_cycles_automatic(false);
     tinge_codegen_layout_get(&layout, sizeof layout);
     verifying = getenv("TINGE_VERIFY") != NULL;
 
