@@ -5,6 +5,7 @@
 #include "os/memory.h"
 
 #include <criterion/criterion.h>
+#include <math.h>
 #include <string.h>
 
 #define MIB TINGE_MIB
@@ -26,8 +27,6 @@ static struct {
 
 static struct cycle {
     bool running;
-    unsigned workers;
-    double work_left_ns;
     tinge_cycle_report report;
 } cycles[2];
 
@@ -35,7 +34,7 @@ static struct cycle {
 static struct outcome {
     unsigned cycles[2];
     unsigned young_during_old;
-    unsigned most_workers, stalled_steps, paced_steps;
+    unsigned most_workers, stalled_steps, helping_steps;
     size_t peak_bytes;
     uint64_t work_ns, allocated_bytes;
     tinge_cycle_plan first_old;
@@ -55,7 +54,7 @@ static void start(size_t hard_bytes, size_t soft_bytes, bool generational, size_
                         generational, heap.now_ns);
 }
 
-static void begin(tinge_generation_id id, unsigned workers)
+static void begin(tinge_generation_id id)
 {
     tinge_cycle_report report = { .examined_bytes =
                                       id == TINGE_OLD ? old_bytes() : heap.young_bytes };
@@ -66,48 +65,60 @@ static void begin(tinge_generation_id id, unsigned workers)
         report.live_bytes = report.promoted_bytes = report.copied_bytes =
             (size_t)((double)report.examined_bytes * program.survival);
     report.work_ns = (uint64_t)(program.young_ns + (double)report.live_bytes * program.ns_per_byte);
-    if (cycles[id].running || workers < 1 || workers > MOST_WORKERS)
-        cr_assert_fail("a cycle was started twice, or with %u workers", workers);
+    if (cycles[id].running)
+        cr_assert_fail("a cycle was started twice");
 
-    cycles[id] = (struct cycle){ true, workers, (double)report.work_ns, report };
+    cycles[id] = (struct cycle){ true, report };
     seen.cycles[id]++;
-    seen.most_workers = workers > seen.most_workers ? workers : seen.most_workers;
     tinge_director_began(&director, id, &heap);
 }
 
-/* The young cycle has the workers while both run. */
-static void collect_for_a_step(void)
+/* The young cycle gets the work while both run. */
+static void collect_for(uint64_t work_ns)
 {
     tinge_generation_id id = cycles[TINGE_YOUNG].running ? TINGE_YOUNG : TINGE_OLD;
     struct cycle *cycle = &cycles[id];
 
-    if (!cycle->running || (cycle->work_left_ns -= (double)(STEP_NS * cycle->workers)) > 0)
+    if (!cycle->running || (heap.work_ns[id] += work_ns) < cycle->report.work_ns)
         return;
     heap.used_bytes -= cycle->report.examined_bytes - cycle->report.live_bytes;
     if (id == TINGE_YOUNG)
         heap.young_bytes -= cycle->report.examined_bytes;
     cycle->running = false;
+    heap.work_ns[id] = 0;
     seen.work_ns += cycle->report.work_ns;
     tinge_director_ended(&director, id, &heap, &cycle->report);
 }
 
-static void allocate_for_a_step(void)
+/* The program's one thread does the work that it owes and the workers leave. Returns the time that
+ * it spent on that, which is all of it in a stall. */
+static uint64_t allocate_for_a_step(tinge_price price)
 {
-    double pace = tinge_director_pace(&director, &heap);
-    bool paced = pace > 0 && pace < program.rate;
-    size_t bytes = (size_t)((paced ? pace : program.rate) * (double)STEP_NS);
+    double own_part = fmin((price.workers + 1) / (price.ns_per_byte * program.rate + 1), 1);
+    size_t bytes = (size_t)(own_part * program.rate * (double)STEP_NS);
 
-    seen.paced_steps += paced;
+    seen.helping_steps += own_part < 1;
     /* The page being filled is counted whole, which the real heap's figure includes. */
     if (heap.used_bytes + bytes > tinge_goal_ceiling(&director.goal, &heap) + MIB) {
         seen.stalled_steps++;
-        return;
+        return STEP_NS;
     }
     heap.used_bytes += bytes;
     heap.young_bytes += director.generational ? bytes : 0;
     heap.allocated_bytes += bytes;
     seen.allocated_bytes += bytes;
     seen.peak_bytes = tinge_max(seen.peak_bytes, heap.used_bytes);
+    return (uint64_t)((1 - own_part) * (double)STEP_NS);
+}
+
+static void work_for_a_step(void)
+{
+    tinge_price price = tinge_director_price(&director, &heap);
+
+    if (price.workers < 1 || price.workers > MOST_WORKERS)
+        cr_assert_fail("%u workers were asked for", price.workers);
+    seen.most_workers = price.workers > seen.most_workers ? price.workers : seen.most_workers;
+    collect_for(price.workers * STEP_NS + allocate_for_a_step(price));
 }
 
 static void follow_the_director(void)
@@ -121,9 +132,9 @@ static void follow_the_director(void)
         seen.first_old = plan;
     seen.young_during_old += cycles[TINGE_OLD].running;
     if (director.generational || plan.kind == TINGE_CYCLE_YOUNG)
-        begin(TINGE_YOUNG, plan.workers);
+        begin(TINGE_YOUNG);
     if (plan.kind >= TINGE_CYCLE_OLD)
-        begin(TINGE_OLD, plan.workers);
+        begin(TINGE_OLD);
 }
 
 static void run(double seconds, double mib_per_second)
@@ -134,8 +145,7 @@ static void run(double seconds, double mib_per_second)
     program.rate = mib_per_second * MIB_PER_SECOND;
     while (heap.now_ns < end_ns) {
         heap.now_ns += STEP_NS;
-        allocate_for_a_step();
-        collect_for_a_step();
+        work_for_a_step();
         follow_the_director();
     }
 }
@@ -166,7 +176,7 @@ static void start_with_goal(double factor, bool generational, size_t live_bytes)
     tinge_goal_measured(&director.goal, &heap, &heap, live_bytes);
 }
 
-Test(director, a_program_that_outruns_the_collector_is_paced_within_its_goal)
+Test(director, a_program_that_outruns_the_collector_helps_and_stays_within_its_goal)
 {
     for (int generational = 0; generational < 2; generational++) {
         program.survival = 0.5;
@@ -174,7 +184,7 @@ Test(director, a_program_that_outruns_the_collector_is_paced_within_its_goal)
         start_with_goal(2, generational, 200 * MIB);
         run_settled(10, 4000);
         cr_assert_leq(seen.peak_bytes, 416 * MIB);
-        cr_assert_lt(seen.stalled_steps, seen.paced_steps / 4, "generations: %d", generational);
+        cr_assert_lt(seen.stalled_steps, seen.helping_steps / 4, "generations: %d", generational);
         cr_assert_gt(seen.allocated_bytes, 1500 * MIB);
     }
 }
@@ -318,13 +328,13 @@ Test(director, the_soft_limit_gives_way_rather_than_slow_the_program)
         program.survival = 0.2;
         start(4 * GIB, 100 * MIB, generational, 400 * MIB);
         run_settled(20, 50);
-        cr_assert_eq(seen.stalled_steps + seen.paced_steps, 0);
+        cr_assert_eq(seen.stalled_steps + seen.helping_steps, 0);
         cr_assert_lt(seen.peak_bytes, 800 * MIB);
         cr_assert_lt(seen.work_ns, 20 * TINGE_SECOND / 2, "it collects without a break");
     }
 }
 
-Test(director, a_program_that_outruns_the_collector_gets_every_worker_and_is_paced)
+Test(director, a_program_that_outruns_the_collector_gets_every_worker_and_helps)
 {
     for (int generational = 0; generational < 2; generational++) {
         program.survival = 0.5;
@@ -332,17 +342,17 @@ Test(director, a_program_that_outruns_the_collector_gets_every_worker_and_is_pac
         start(300 * MIB, 300 * MIB, generational, 200 * MIB);
         run_settled(10, 4000);
         cr_assert_eq(seen.most_workers, MOST_WORKERS);
-        cr_assert_gt(seen.paced_steps, 0);
-        cr_assert_lt(seen.stalled_steps, seen.paced_steps / 4, "generations: %d", generational);
-        cr_assert_gt(seen.allocated_bytes, 1500 * MIB, "it was paced while workers stood idle");
+        cr_assert_gt(seen.helping_steps, 0);
+        cr_assert_lt(seen.stalled_steps, seen.helping_steps / 4, "generations: %d", generational);
+        cr_assert_gt(seen.allocated_bytes, 1500 * MIB, "it helped while workers stood idle");
     }
 }
 
-Test(director, nothing_is_paced_while_no_cycle_is_needed)
+Test(director, nothing_is_owed_while_no_cycle_is_needed)
 {
     start(GIB, GIB, true, 0);
     run(0.001, 1000);
-    cr_assert(tinge_director_pace(&director, &heap) <= 0);
+    cr_assert(tinge_director_price(&director, &heap).ns_per_byte <= 0);
 }
 
 Test(director, a_cycle_gets_the_fewest_workers_that_finish_in_time)
@@ -363,7 +373,7 @@ Test(director, short_lived_garbage_needs_only_young_cycles)
     start(GIB, GIB, true, 300 * MIB);
     run_settled(10, 1000);
     cr_assert_gt(seen.cycles[TINGE_YOUNG], 10);
-    cr_assert_eq(seen.cycles[TINGE_OLD] + seen.stalled_steps + seen.paced_steps, 0);
+    cr_assert_eq(seen.cycles[TINGE_OLD] + seen.stalled_steps + seen.helping_steps, 0);
 }
 
 Test(director, young_cycles_interrupt_an_old_one_only_if_they_free_memory)
@@ -438,9 +448,9 @@ Test(director, young_cycles_that_cannot_keep_up_are_not_started_ever_earlier)
     program.young_ns = 100e6;
     start(400 * MIB, 400 * MIB, true, 200 * MIB);
     run_settled(10, 8000);
-    cr_assert_gt(seen.paced_steps, 0);
+    cr_assert_gt(seen.helping_steps, 0);
     while (cycles[TINGE_YOUNG].running || cycles[TINGE_OLD].running)
-        collect_for_a_step();
+        collect_for(STEP_NS);
 
     cr_assert_eq(plan_with_eden(10 * MIB).kind, TINGE_CYCLE_NONE);
     cr_assert_eq(plan_with_eden(100 * MIB).kind, TINGE_CYCLE_YOUNG);

@@ -3,6 +3,7 @@
 #include "os/memory.h"
 #include "sandbox.h"
 #include "settings/settings.h"
+#include "work/crew.h"
 #include "work/marker.h"
 #include "work/workers.h"
 
@@ -80,14 +81,35 @@ Test(marker, entries_stay_private_until_a_stack_overflows)
     cr_assert_eq(take_all(&feed), SLOTS + 1);
 }
 
-Test(marker, sharing_gives_away_the_older_half)
+Test(marker, a_step_that_ends_with_all_the_work_leaves_it_in_two_halves)
 {
+    tinge_mark_feed_open(&feed);
     push_many(0, 101);
-    tinge_mark_feed_share(&feed);
+    cr_assert_eq(tinge_mark_feed_close(&feed), TINGE_STEP_MORE);
+    cr_assert_eq(tinge_mark_pop(&feed), 0, "the feed kept an entry");
+
+    cr_assert_eq(tinge_mark_feed_underflow(&feed), entry_in(0, 100));
     cr_assert_eq(tinge_mark_feed_underflow(&other), entry_in(0, 50));
     cr_assert_eq(take_all(&other), 50);
-    cr_assert_eq(tinge_mark_pop(&feed), entry_in(0, 100));
     cr_assert_eq(take_all(&feed), 49);
+}
+
+/* MARK-DONE */
+Test(marker, a_step_is_done_only_if_no_entry_is_held_or_waiting)
+{
+    tinge_mark_feed_open(&feed);
+    cr_assert_eq(tinge_mark_feed_close(&feed), TINGE_STEP_DONE);
+
+    tinge_mark_feed_open(&feed);
+    push_many(3, 1);
+    cr_assert_eq(tinge_mark_feed_close(&feed), TINGE_STEP_MORE);
+    tinge_mark_feed_open(&other);
+    cr_assert_eq(tinge_mark_feed_close(&other), TINGE_STEP_MORE);
+
+    tinge_mark_feed_open(&other);
+    cr_assert_eq(take_all(&other), 1);
+    cr_assert_eq(tinge_mark_feed_close(&other), TINGE_STEP_DONE);
+    cr_assert_eq(marker.busy_workers, 0);
 }
 
 /* The reserve, and nearly two granules. */
@@ -196,13 +218,8 @@ Test(marker, a_child_can_mark_whenever_it_was_forked)
 #define NODE_SHIFT 10
 
 static _Atomic unsigned char scans[NODES], prefetches[NODES];
-static _Atomic size_t scanned, scanned_by[WORKERS], interrupt_at;
+static _Atomic size_t scanned;
 static _Atomic bool scanned_unfetched;
-
-typedef struct walker {
-    tinge_mark_feed feed;
-    unsigned worker;
-} walker;
 
 static void prefetch_node(void *unused, tinge_mark_entry entry)
 {
@@ -210,42 +227,31 @@ static void prefetch_node(void *unused, tinge_mark_entry entry)
     prefetches[entry >> NODE_SHIFT]++;
 }
 
-static void scan_node(void *argument, tinge_mark_entry entry)
+static void scan_node(void *own, tinge_mark_entry entry)
 {
-    walker *self = argument;
     size_t node = entry >> NODE_SHIFT;
 
     scans[node]++;
-    scanned_by[self->worker]++;
+    scanned++;
     if (!prefetches[node])
         scanned_unfetched = true;
-    if (++scanned == interrupt_at)
-        tinge_marker_interrupt(&marker, true);
     if (2 * node < NODES) {
-        tinge_mark_push(&self->feed, 2 * entry);
-        tinge_mark_push(&self->feed, 2 * entry + (1 << NODE_SHIFT));
+        tinge_mark_push(own, 2 * entry);
+        tinge_mark_push(own, 2 * entry + (1 << NODE_SHIFT));
     }
-}
-
-static void drain_tree(tinge_mark_feed *own, void *self)
-{
-    tinge_mark_drain(own, prefetch_node, scan_node, self, SIZE_MAX);
-}
-
-static void walk(unsigned worker, void *unused)
-{
-    walker self = { .worker = worker };
-
-    (void)unused;
-    tinge_mark_feed_init(&self.feed, &marker, worker);
-    tinge_marker_work(&self.feed, drain_tree, &self);
 }
 
 static void publish_root(void)
 {
     tinge_mark_push(&feed, 1 << NODE_SHIFT);
     tinge_mark_feed_flush(&feed);
-    tinge_workers_start();
+}
+
+static tinge_outcome mark_until(tinge_mark_feed *own, uint64_t until_ns)
+{
+    tinge_mark_feed_open(own);
+    tinge_mark_drain(own, prefetch_node, scan_node, own, until_ns);
+    return tinge_mark_feed_close(own);
 }
 
 static void assert_each_scanned_once(void)
@@ -258,109 +264,134 @@ static void assert_each_scanned_once(void)
     cr_assert_not(scanned_unfetched || tinge_marker_has_work(&marker));
 }
 
-Test(marker, workers_end_only_when_every_entry_has_been_scanned)
+Test(marker, a_deadline_stops_the_drain_with_the_prefetch_queue_put_back)
 {
     publish_root();
-    tinge_workers_run(WORKERS, walk, NULL);
-    assert_each_scanned_once();
-}
-
-Test(marker, an_interruption_loses_nothing)
-{
-    int runs = 0;
-
-    publish_root();
-    for (; tinge_marker_has_work(&marker); runs++) {
-        interrupt_at = scanned + 1000;
-        tinge_marker_interrupt(&marker, false);
-        tinge_workers_run(runs % 2 ? WORKERS : 1, walk, NULL);
-    }
-    cr_assert_gt(runs, 1);
-    assert_each_scanned_once();
-}
-
-Test(marker, a_budget_stops_the_drain_with_the_prefetch_queue_put_back)
-{
-    walker self = { feed, 0 };
-
-    tinge_mark_push(&self.feed, 1 << NODE_SHIFT);
-    cr_assert_not(tinge_mark_drain(&self.feed, prefetch_node, scan_node, &self, 1000));
-    cr_assert(scanned >= 1000 && scanned < 2000);
+    cr_assert_eq(mark_until(&feed, 0), TINGE_STEP_MORE);
+    cr_assert(scanned > 0 && scanned < 1000);
 
     size_t fetched = 0;
     for (size_t node = 1; node < NODES; node++)
         fetched += prefetches[node];
     cr_assert_gt(fetched, scanned, "nothing was fetched ahead");
-    cr_assert(tinge_mark_drain(&self.feed, prefetch_node, scan_node, &self, SIZE_MAX));
+    cr_assert_eq(mark_until(&other, TINGE_NO_DEADLINE), TINGE_STEP_DONE);
     assert_each_scanned_once();
 }
 
-static void scan_while_others_starve(void *argument, tinge_mark_entry entry)
+Test(marker, feeds_that_take_turns_at_the_shortest_steps_lose_nothing)
 {
-    const walker *self = argument;
+    size_t steps = 0;
 
-    /* The first worker lets the second fall idle, and then take what was shared. */
-    while (self->worker == 0 && !scanned_by[1] &&
-           (!marker.idle_workers || tinge_marker_has_work(&marker)))
-        sched_yield();
-    scan_node(argument, entry);
-}
-
-static void drain_generously(tinge_mark_feed *own, void *self)
-{
-    tinge_mark_drain(own, prefetch_node, scan_while_others_starve, self, SIZE_MAX);
-}
-
-static void walk_from_the_first(unsigned worker, void *unused)
-{
-    walker self = { .worker = worker };
-
-    (void)unused;
-    tinge_mark_feed_init(&self.feed, &marker, worker);
-    if (worker == 0)
-        tinge_mark_push(&self.feed, 1 << NODE_SHIFT);
-    while (worker != 0 && !marker.busy_workers)
-        sched_yield();
-    tinge_marker_work(&self.feed, drain_generously, &self);
-}
-
-Test(marker, an_idle_worker_is_woken_and_given_work)
-{
-    tinge_workers_start();
-    tinge_workers_run(2, walk_from_the_first, NULL);
-    cr_assert(scanned_by[0] && scanned_by[1]);
+    publish_root();
+    while (mark_until(steps % 2 ? &other : &feed, 0) == TINGE_STEP_MORE)
+        steps++;
+    cr_assert_gt(steps, NODES / 1000);
     assert_each_scanned_once();
 }
 
-static _Atomic unsigned joined_bits, finished;
+static const tinge_worker_habits untimed = { .tick_ns = TINGE_FOREVER };
+static tinge_mark_feed feeds[WORKERS];
+static _Atomic size_t scanned_at_the_end = SIZE_MAX;
+static _Atomic unsigned entered;
 
-static void meet(unsigned worker, void *count)
+/* The first steps wait for each other, so that every worker is marking at once. */
+static tinge_outcome mark_a_little(tinge_step *step)
 {
-    unsigned all = (1U << *(unsigned *)count) - 1;
-
-    joined_bits |= 1U << worker;
-    if (worker == 0)
-        tinge_workers_widen(*(unsigned *)count);
-    while ((joined_bits & all) != all)
+    for (entered++; entered < WORKERS;)
         sched_yield();
-    finished++;
+    return mark_until(&feeds[step->context], 0);
 }
 
-Test(workers, a_task_can_be_widened_and_ends_when_all_have_left)
+static tinge_outcome note_the_end(tinge_step *step)
 {
-    tinge_workers_start();
+    (void)step;
+    if (scanned_at_the_end == SIZE_MAX)
+        scanned_at_the_end = scanned;
+    return TINGE_STEP_DONE;
+}
+
+Test(marker, workers_move_on_only_when_every_entry_has_been_scanned)
+{
+    static const tinge_crew_work marking = { mark_a_little, note_the_end };
+
+    for (unsigned i = 0; i < WORKERS; i++)
+        tinge_mark_feed_init(&feeds[i], &marker, i);
+    publish_root();
+    tinge_crew_init(&marking, WORKERS);
+    tinge_workers_want(WORKERS);
+    cr_assert_eq(tinge_workers_start(WORKERS, &untimed), WORKERS);
+    EVENTUALLY(scanned_at_the_end != SIZE_MAX);
+    cr_assert_eq(scanned_at_the_end, NODES - 1);
+    assert_each_scanned_once();
+}
+
+static _Atomic unsigned takers, steps_taken, started;
+static _Atomic tinge_outcome shared_outcome = TINGE_STEP_DONE;
+
+static tinge_outcome count_step(tinge_step *step)
+{
+    static _Thread_local bool is_counted;
+
+    takers += !is_counted && step->taker == TINGE_BY_WORKER;
+    is_counted = true;
+    steps_taken++;
+    return shared_outcome;
+}
+
+static const tinge_crew_work counting = { count_step, note_the_end };
+
+static void count_start(uintptr_t frame)
+{
+    started += frame > (uintptr_t)__builtin_frame_address(0);
+}
+
+Test(workers, only_as_many_take_steps_as_are_wanted)
+{
+    static const tinge_worker_habits habits = { TINGE_FOREVER, count_start };
+
+    shared_outcome = TINGE_STEP_MORE;
+    tinge_crew_init(&counting, WORKERS);
+    cr_assert_eq(tinge_workers_start(WORKERS, &habits), WORKERS);
+    cr_assert_eq(tinge_workers_start(2, &habits), WORKERS);
+    EVENTUALLY(started == WORKERS);
+    cr_assert_eq(steps_taken, 0);
     for (unsigned count = 1; count <= WORKERS; count++) {
-        joined_bits = finished = 0;
-        tinge_workers_run(1, meet, &count);
-        cr_assert_eq(joined_bits, (1U << count) - 1);
-        cr_assert_eq(finished, count);
+        unsigned before = steps_taken;
+
+        tinge_workers_want(count);
+        EVENTUALLY(takers >= count && steps_taken > before + 100);
+        cr_assert_eq(takers, count);
+    }
+    tinge_workers_want(0);
+}
+
+Test(workers, an_idle_one_sleeps_until_an_announcement)
+{
+    tinge_crew_init(&counting, WORKERS);
+    tinge_workers_want(1);
+    tinge_workers_start(1, &untimed);
+    for (unsigned round = 1; round <= 20; round++) {
+        EVENTUALLY(steps_taken >= round && tinge_crew_offers()->waiters == 1);
+        cr_assert_eq(steps_taken, round);
+        tinge_crew_announce();
     }
 }
 
-Test(workers, without_threads_a_task_runs_on_its_caller)
+Test(workers, the_first_looks_for_work_at_every_tick)
 {
-    unsigned count = 1;
+    static const tinge_worker_habits habits = { .tick_ns = TINGE_MS };
 
-    tinge_workers_run(WORKERS, meet, &count);
-    cr_assert(joined_bits == 1 && finished == 1);
+    tinge_crew_init(&counting, WORKERS);
+    tinge_workers_want(1);
+    tinge_workers_start(1, &habits);
+    EVENTUALLY(steps_taken > 5);
+}
+
+Test(workers, a_refused_thread_is_not_counted)
+{
+    tinge_crew_init(&counting, WORKERS);
+    cr_assert_eq(tinge_workers_start(1, &untimed), 1);
+    refuse(SYS_clone3, EAGAIN);
+    refuse_when(SYS_clone, 0, BPF_JSET, CLONE_THREAD, EAGAIN);
+    cr_assert_eq(tinge_workers_start(WORKERS, &untimed), 1);
 }
