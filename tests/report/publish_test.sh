@@ -56,6 +56,34 @@ a_heap_with_no_limit_has_goals_of_its_own() {
     has out "(Tinge) | 1.25× | **no** |" "| --no-limit=off | --no-limit=on |"
 }
 
+few_cores_have_goals_and_tables_of_their_own() {
+    comparison tinge=1 tinge-unthreaded=4 go=100 >free.json
+    jq '.noise_floor = {p99_ns: 1, max_ns: 1} | .results |= map(.plan.cpus = 1)
+        | .results |= map(.sweep = "sleep=off") + map(.sweep = "sleep=on" | .plan.sleep = true
+            | select(.peer != "go").median.latency.p99_ns /= 2)' free.json >one.json
+    jq '.results |= map(.plan += {cpus: 2, threads: 2, rate: 50000})' free.json >two.json
+    jq '.results |= map(.plan += {cpus: 2, threads: 2} | .median.latency.p99_ns = 1)' free.json >copies.json
+    jq '.results |= map(.workload = "splay" | .family = "splay" | .plan.cpus = 1)' free.json >splay.json
+    mkdir docs
+    for name in goals cache-hot splay "one core goals" "two core goals" "cache-hot on 1 core" \
+        "cache-hot on 1 core, sleeping" "cache-hot with 2 threads on 2 cores" "splay on 1 core"; do
+        printf '<!-- figures: %s -->\n<!-- end of figures -->\n' "$name"
+    done >README.md
+
+    expect 0 publish --write one.json two.json copies.json splay.json
+    has err "no figures for 'cache-hot'," "no figures for 'splay',"
+    [ "$(grep -c "no figures" err)" -eq 2 ] || fail "a marker was not filled"
+    goal="p99 at most 1/50 of the best other collector's"
+    has README.md "| cache-hot | p99 at most 1/10 of the best other collector's |  |  |  | not measured |" \
+        "| cache-hot on 1 core | $goal | 1.00 ms | 100 ms (Go) | 1/100 | yes |" \
+        "| cache-hot on 1 core (Tinge, no thread) | $goal | 4.00 ms | 100 ms (Go) | 1/25 | **no** |" \
+        "| cache-hot on 1 core, sleeping (Tinge, no thread) | $goal | 2.00 ms | 100 ms (Go) | 1/50 | yes |" \
+        "on 2 cores | p99 at most 1/20 of the best other collector's | 1.00 ms | 100 ms (Go) | 1/100 | yes |" \
+        "| splay on 1 core | p99.9 step, ms |" "| splay on 1 core | p99.9 step, beside"
+    expect 0 publish one.json
+    lacks out "With no allocation"
+}
+
 only_what_is_between_markers_is_rewritten() {
     mkdir docs
     for name in chart headline cache-hot trees "other workloads"; do
@@ -86,5 +114,5 @@ a_mistake_changes_nothing() {
 }
 
 run_cases a_goal_is_against_the_best_collector_in_the_same_file a_failure_in_a_tight_heap_shows \
-    a_heap_with_no_limit_has_goals_of_its_own \
+    a_heap_with_no_limit_has_goals_of_its_own few_cores_have_goals_and_tables_of_their_own \
     only_what_is_between_markers_is_rewritten a_mistake_changes_nothing

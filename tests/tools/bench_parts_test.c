@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include "base/clock.h"
 #include "bench/driver/trial.h"
@@ -10,6 +11,7 @@
 #include "bench/runner/delays.h"
 #include "bench/runner/footprint.h"
 #include "bench/runner/histogram.h"
+#include "common/cpus.h"
 #include "common/units.h"
 
 #define MIB (1024.0 * 1024)
@@ -111,6 +113,47 @@ Test(delays, the_window_takes_those_that_overlap_it)
     cr_expect_eq(figure(window, "stalls.count"), 0);
     cr_expect_eq(figure(window, "memory_wait_max_ns"), 700);
     cr_expect_eq(figure(run, "memory_wait_max_ns"), 8000);
+}
+
+Test(delays, a_help_is_no_wait_for_memory)
+{
+    json_t *run = json_object(), *window = json_object();
+
+    delays_expect(DELAY_KIND_COUNT);
+    delays_open_window();
+    delays_record(DELAY_HELP, tinge_now_ns(), 40000);
+    delays_record(DELAY_PACE, tinge_now_ns(), 300);
+    delays_report(run, window);
+
+    cr_expect_eq(figure(window, "helps.max_ns"), 40000);
+    cr_expect_eq(figure(window, "memory_wait_max_ns"), 300);
+}
+
+/* What a shell that is started under the command's conditions prints. */
+static char *shell_output(child_command command, const char *script)
+{
+    char *failure = NULL;
+
+    child_command_add(&command, strdup("/bin/sh"));
+    child_command_add(&command, strdup("-c"));
+    child_command_add(&command, strdup(script));
+
+    char *output = child_run(&command, "testing", &failure, NULL);
+    cr_assert_not_null(output, "%s", failure);
+    child_command_free(&command);
+    return output;
+}
+
+Test(child, starts_under_its_conditions_and_leaves_the_driver_alone)
+{
+    const char *script = "echo $(env -i nproc) $(cat /proc/self/timerslack_ns)";
+    uint64_t cpus = cpus_allowed();
+    int slack_ns = prctl(PR_GET_TIMERSLACK);
+
+    cr_expect_str_eq(shell_output((child_command){ .cpus = 1, .exact_timers = true }, script),
+                     "1 1\n");
+    cr_expect_str_eq(shell_output((child_command){ 0 }, script),
+                     short_printf("%" PRIu64 " %d\n", cpus, slack_ns).text);
 }
 
 Test(footprint, counts_a_shared_heap_once_even_with_no_view_in_use)

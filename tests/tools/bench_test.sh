@@ -25,6 +25,7 @@ passes_with_cycles() {
 colored_passes() { passes_with_cycles tinge; }
 plain_passes() { passes_with_cycles tinge-plain; }
 fixed_passes() { passes_with_cycles tinge-fixed; }
+unthreaded_passes() { passes_with_cycles tinge-unthreaded; }
 boehm_passes() { all_pass boehm "$portable pauses-small mark"; }
 glibc_passes() { all_pass glibc "$portable floor"; }
 preloaded_passes() { all_pass tinge-malloc "trees frag"; }
@@ -82,6 +83,71 @@ the_window_holds_the_collections_asked_for() {
     holds out '.results[0].median | .window.pauses.count <= .run.pauses.count'
 }
 
+the_unthreaded_peer_collects_by_helping() {
+    set -- bench --peers tinge-unthreaded,glibc --live 8M --seconds 0.05 cache-light
+    expect 0 "$tinge" "$@" --json
+    holds out '.results[0].median | .run.cycles > 0
+        and .run.helps.count > 0 and .run.helps.total_ns >= .run.helps.max_ns'
+    holds out '.results[1].median.run.helps == null'
+    mv out helps.json
+    expect 0 "$tinge" report helps.json
+    has out "<h3>Helps</h3>"
+    expect 0 "$tinge" "$@"
+    has out "Helps, whole run"
+
+    expect 0 "$tinge" "$@" --dry-run
+    sh -c "exec $(head -n 1 out)" >run.json &
+    while [ ! -s run.json ] && threads=$(grep -s '^Threads:' "/proc/$!/status"); do
+        [ "${threads##*[!0-9]}" -le 1 ] || fail "it has $threads"
+        sleep 0.05
+    done
+    wait $!
+}
+
+# A thread that sleeps gives up its processor of its own accord, and one that spins does not.
+sleeps_in() {
+    "$tinge" bench --dry-run --peers "$1" >/dev/null 2>err || skip "$(cat err)"
+    set -- bench --peers "$1" --cpus 1 --live 1M --seconds 0.4 --sweep sleep quick
+    expect 0 "$tinge" "$@" --json
+    holds out '.results | map(.plan | [.cpus, .sleep]) == [[1, null], [1, true]]'
+    holds out '.results[0].checksum == .results[1].checksum'
+
+    # At a rate that the slowest machine keeps up with.
+    expect 0 "$tinge" "$@" --dry-run
+    sed 's/--closed=[0-9]*//; s/--rate=[0-9]*/--rate=1000/; s/--operations=[0-9]*/--operations=400/' \
+        out >commands
+    spinning=$(switches_of "$(sed -n 1p commands)") sleeping=$(switches_of "$(sed -n 2p commands)")
+    [ "$sleeping" -gt $((spinning + 100)) ] || fail "$sleeping switches asleep, $spinning spinning"
+}
+
+switches_of() {
+    python3 -c 'import resource, subprocess, sys
+before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_nvcsw
+subprocess.run(sys.argv[1], shell=True, check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_nvcsw - before)' "$1"
+}
+
+tinge_can_sleep() { sleeps_in tinge; }
+java_can_sleep() { sleeps_in g1; }
+go_can_sleep() { sleeps_in go; }
+
+a_dry_run_shows_the_conditions() {
+    expect 0 "$tinge" bench --dry-run --cpus 1 --sleep cache-light splay
+    grep -q '^sh .*timerslack_ns.* taskset -c [0-9]* /.*--kind=cache.*--sleep' out || fail "no sleep"
+    grep -q '^taskset -c [0-9]* /.*--kind=splay' out || fail "splay has no paced requests"
+    expect 0 "$tinge" bench --dry-run
+    lacks out taskset
+}
+
+processors_can_be_swept() {
+    [ "$(env -i nproc)" -ge 2 ] || skip "it needs two processors"
+    expect 0 "$tinge" bench --json --sweep cpus --live 1M trees
+    holds out '.results | map([.sweep, .plan.cpus]) == [["cpus=1", 1], ["cpus=2", 2]]'
+    mv out sweep.json
+    expect 0 "$tinge" report sweep.json
+    has out "Time against processors" "1 thread on 2 processors"
+}
+
 a_sweep_makes_a_row_for_each_value() {
     expect 0 "$tinge" bench --peers glibc --sweep threads=1,3 --split --live 1M trees
     has out "glibc threads=1" "glibc threads=3" "wall time" " ok"
@@ -115,6 +181,8 @@ the_impossible_is_refused_at_once() {
     has err "'colour=red'" heap-factor
     expect 2 "$tinge" bench --sweep threads=1,none
     has err "--threads" "'none'"
+    expect 2 "$tinge" bench --sweep cpus=1,9999
+    has err "--cpus cannot be 9999" "allowed only"
 }
 
 run_cases colored_passes plain_passes fixed_passes boehm_passes glibc_passes mimalloc_passes \
@@ -123,4 +191,5 @@ run_cases colored_passes plain_passes fixed_passes boehm_passes glibc_passes mim
     a_limit_and_none_run_in_turn \
     the_window_holds_the_collections_asked_for a_sweep_makes_a_row_for_each_value \
     a_run_that_fails_is_reported_beside_the_others a_missing_peer_is_named_with_how_to_get_it \
-    the_impossible_is_refused_at_once
+    the_impossible_is_refused_at_once unthreaded_passes the_unthreaded_peer_collects_by_helping \
+    tinge_can_sleep java_can_sleep go_can_sleep a_dry_run_shows_the_conditions processors_can_be_swept

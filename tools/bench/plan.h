@@ -37,6 +37,8 @@ typedef struct plan {
     uint64_t collections; /* asked for in the window */
     double seconds;       /* if not 0, the window lasts this long instead */
     uint64_t threads;
+    uint64_t cpus; /* if not 0, the process is confined to this many processors */
+    bool sleep;    /* until a paced request is due, instead of spinning */
     uint64_t seed;
     size_t max_heap_bytes; /* if 0, heap_factor times the runtime's peak live data */
     double heap_factor;

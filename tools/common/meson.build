@@ -10,7 +10,8 @@ foreach name, value : {
 endforeach
 
 tools_common_lib = static_library('tinge-tools',
-  'flags.c', 'json.c', 'locate.c', 'progress.c', 'text.c', 'units.c', 'workload_flags.c',
+  'cpus.c', 'flags.c', 'json.c', 'locate.c', 'progress.c', 'text.c', 'units.c',
+  'workload_flags.c',
   c_args: tools_config,
   include_directories: tools_include,
   dependencies: [core_dep, jansson_dep])

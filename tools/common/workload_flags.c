@@ -1,6 +1,9 @@
 /* workload_flags.c: the flags that `tinge bench` and `tinge stress` share. */
 #include "common/workload_flags.h"
 
+#include <inttypes.h>
+
+#include "common/cpus.h"
 #include "settings/settings.h"
 
 #define MOST_SECONDS (366.0 * 24 * 3600)
@@ -13,6 +16,7 @@ workload_flags workload_flags_for(workload_options *options)
         { "--json", NULL, "print the result as JSON", .on = &options->json },
         { "--threads", "N", "the number of mutator threads", .count = &options->threads, .least = 1,
           .most = WORKLOAD_MAX_THREADS },
+        { "--cpus", "N", "confine each run to N processors", .count = &options->cpus, .least = 1 },
         { "--max-heap", "SIZE", "the heap's limit, such as 512M", .bytes = &options->max_heap_bytes,
           .least = TINGE_MIN_HEAP_BYTES, .most = TINGE_MAX_HEAP_BYTES },
         { "--no-limit", NULL, "set no heap limit: the heap is sized as it is by default",
@@ -25,4 +29,11 @@ workload_flags workload_flags_for(workload_options *options)
           .given = &options->seed_given },
         { 0 },
     } };
+}
+
+void workload_check_cpus(const command_line *line, const workload_options *options)
+{
+    if (options->cpus > cpus_allowed())
+        flags_fail(line, "--cpus cannot be %" PRIu64 ": this process is allowed only %" PRIu64,
+                   options->cpus, cpus_allowed());
 }

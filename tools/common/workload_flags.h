@@ -13,6 +13,7 @@ extern const char *const mode_names[];
 typedef struct workload_options {
     bool json;
     uint64_t threads;
+    uint64_t cpus; /* 0 is all that are allowed */
     size_t max_heap_bytes;
     bool no_limit;
     int mode; /* an index into mode_names */
@@ -22,10 +23,13 @@ typedef struct workload_options {
 } workload_options;
 
 typedef struct workload_flags {
-    flag table[8];
+    flag table[9];
 } workload_flags;
 
 /* A table for command_line.tables that stores into `options`. */
 workload_flags workload_flags_for(workload_options *options);
+
+/* Refuses a --cpus of more than this process is allowed. */
+void workload_check_cpus(const command_line *line, const workload_options *options);
 
 #endif

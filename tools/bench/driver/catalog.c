@@ -148,6 +148,8 @@ plan workload_plan(const workload *w, const plan_options *options)
     plan p = w->plan;
 
     p.threads = options->common.threads;
+    p.cpus = options->common.cpus;
+    p.sleep = options->sleep && p.rate;
     p.seed = options->common.seed;
     p.heap_factor = options->heap_factor;
     if (live_bytes)

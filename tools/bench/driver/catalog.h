@@ -30,6 +30,7 @@ typedef struct plan_options {
     double heap_factor;
     bool heap_factor_given;
     bool split;
+    bool sleep;
 } plan_options;
 
 #define PLAN_OPTIONS_INIT                                                                          \

@@ -16,11 +16,15 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "common/cpus.h"
 #include "common/progress.h"
 #include "common/text.h"
 
 /* Seldom, so that the driver takes next to nothing from what it measures. */
 #define PROGRESS_INTERVAL_MS 1000
+
+/* 0 would mean the default, of 50 microseconds. */
+#define LEAST_TIMER_SLACK_NS 1UL
 
 #define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./"
 
@@ -56,10 +60,26 @@ static void print_quoted(const char *word)
 
 void child_command_print(const child_command *command)
 {
+    if (command->exact_timers)
+        printf("sh -c 'echo %lu >/proc/self/timerslack_ns && exec \"$@\"' sh ",
+               LEAST_TIMER_SLACK_NS);
+    if (command->cpus) {
+        char *list = cpus_list(command->cpus);
+
+        printf("taskset -c %s ", list);
+        free(list);
+    }
     for (size_t i = 0; i < command->count; i++) {
         print_quoted(command->words[i]);
         putchar(i + 1 < command->count ? ' ' : '\n');
     }
+}
+
+/* Before exec, so that a runtime sizes itself for them and all its threads inherit them. */
+static bool set_conditions(const child_command *command)
+{
+    return (!command->cpus || cpus_confine(command->cpus)) &&
+           (!command->exact_timers || prctl(PR_SET_TIMERSLACK, LEAST_TIMER_SLACK_NS) == 0);
 }
 
 static pid_t start(const child_command *command, int output, int errors)
@@ -72,7 +92,8 @@ static pid_t start(const child_command *command, int output, int errors)
         return child;
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() == parent && dup2(output, STDOUT_FILENO) >= 0 && dup2(errors, STDERR_FILENO) >= 0)
+    if (getppid() == parent && dup2(output, STDOUT_FILENO) >= 0 &&
+        dup2(errors, STDERR_FILENO) >= 0 && set_conditions(command))
         execv(command->words[0], command->words);
     warn("cannot run %s", command->words[0]);
     _exit(127);

@@ -2,7 +2,9 @@
 #ifndef TINGE_BENCH_CHILD_H
 #define TINGE_BENCH_CHILD_H
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define CHILD_MAX_WORDS 48
 
@@ -10,13 +12,15 @@
 typedef struct child_command {
     char *words[CHILD_MAX_WORDS + 1];
     size_t count;
+    uint64_t cpus;     /* if not 0, it is confined to this many processors */
+    bool exact_timers; /* its threads have the least timer slack */
 } child_command;
 
 /* Takes over `word`, which is from malloc. */
 void child_command_add(child_command *command, char *word);
 void child_command_free(child_command *command);
 
-/* Prints it on one line, quoted for a shell. */
+/* Prints it on one line, quoted for a shell, behind whatever gives it those conditions. */
 void child_command_print(const child_command *command);
 
 /* Runs the command with `activity` and the time so far on the progress line. Its stderr is passed

@@ -33,10 +33,10 @@ static void print_choices(FILE *out)
     fputs("\nWorkloads (cache, pauses and churn name their families; also standard and all):\n",
           out);
     for (const workload *w = catalog; w->name; w++)
-        fprintf(out, "  %-14s%s\n", w->name, w->summary);
+        fprintf(out, "  %-18s%s\n", w->name, w->summary);
     fputs("\nPeers:\n", out);
     for (const peer *p = peers; p->name; p++)
-        fprintf(out, "  %-14s%s\n", p->name, p->summary);
+        fprintf(out, "  %-18s%s\n", p->name, p->summary);
 }
 
 static _Noreturn void refuse_peer(const request *r, const char *name)
@@ -111,6 +111,7 @@ static void add_trials(const request *r, session *s, const workload *w, const ch
 {
     plan p = workload_plan(w, &r->options);
 
+    workload_check_cpus(&r->line, &r->options.common);
     check_fits(r, w, &p);
     for (size_t i = 0; i < r->peer_count; i++) {
         if (peer_can_run(r->peers[i], p.kind))
@@ -124,8 +125,10 @@ static void add_trials(const request *r, session *s, const workload *w, const ch
 /* The sweep as "flag=a,b,c". */
 static const char *full_sweep(const request *r)
 {
-    static const char *const usual[] = { "heap-factor=1.25,1.5,2,4", "threads=1,2,8,64",
-                                         "live=100M,500M,2G", "no-limit=off,on" };
+    static const char *const usual[] = {
+        "heap-factor=1.25,1.5,2,4", "threads=1,2,8,64", "live=100M,500M,2G",
+        "no-limit=off,on",          "cpus=1,2",         "sleep=off,on"
+    };
     size_t length = strcspn(r->sweep, "=");
 
     for (size_t i = 0; i < sizeof(usual) / sizeof(usual[0]); i++) {
@@ -133,8 +136,8 @@ static const char *full_sweep(const request *r)
             return r->sweep[length] ? r->sweep : usual[i];
     }
     flags_fail(&r->line,
-               "--sweep cannot be '%s'; it accepts heap-factor, threads, live or no-limit, alone "
-               "or with values, as in threads=1,2,8",
+               "--sweep cannot be '%s'; it accepts heap-factor, threads, cpus, live, "
+               "no-limit or sleep, alone or with values, as in threads=1,2,8",
                r->sweep);
 }
 
@@ -179,8 +182,13 @@ static void check_name(const request *r, const char *name)
 
 static void plan_session(request *r, session *s, char **names)
 {
-    /* Read first, since a sweep may turn it on beside a limit for its other rows. */
+    /* Read first, since a sweep changes them: it may turn the limit off for some rows alone. */
     bool asked_for_no_limit = r->options.common.no_limit;
+    plan_options idle = PLAN_OPTIONS_INIT;
+
+    idle.common.cpus = r->options.common.cpus;
+    idle.sleep = r->options.sleep;
+    workload_check_cpus(&r->line, &idle.common);
 
     for (char **name = names; *name; name++)
         check_name(r, *name);
@@ -206,7 +214,7 @@ static void plan_session(request *r, session *s, char **names)
 
     if (r->compare && peer_is_installed(peer_find("glibc"))) {
         s->noise = (trial){ .workload = workload_find("floor"), .peer = peer_find("glibc") };
-        s->noise.plan = workload_plan(s->noise.workload, &(plan_options)PLAN_OPTIONS_INIT);
+        s->noise.plan = workload_plan(s->noise.workload, &idle);
     }
 }
 
@@ -260,7 +268,9 @@ int bench_main(int argc, char **argv)
           .bytes = &r.options.live_bytes, .least = 1024, .most = TINGE_MAX_HEAP_BYTES },
         { "--split", NULL, "share one workload between the threads, not a copy each",
           .on = &r.options.split },
-        { "--sweep", "FLAG[=A,B]", "repeat for values of heap-factor, threads, live or no-limit",
+        { "--sleep", NULL, "sleep until a paced request is due, instead of spinning",
+          .on = &r.options.sleep },
+        { "--sweep", "FLAG[=A,B]", "vary heap-factor, threads, cpus, live, no-limit or sleep",
           .text = &r.sweep },
         { "--trace", "DIRECTORY", "trace one more run on each of Tinge's peers, for 'tinge report'",
           .text = &r.trace_directory },

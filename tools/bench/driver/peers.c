@@ -51,6 +51,8 @@ peer peers[] = {
       .kinds = EVERY_KIND, .compared = true },
     { "tinge-1gen", "one-generation", "Tinge in the colored mode, with one generation", REINSTALL,
       &native, "tinge-bench-colored", "one-generation", .kinds = EVERY_KIND },
+    { "tinge-unthreaded", "unthreaded", "Tinge in the colored mode, with no collector thread",
+      REINSTALL, &native, "tinge-bench-colored", "unthreaded", .kinds = EVERY_KIND },
     { "tinge-malloc", "preloaded", "Tinge preloaded, under the malloc version", REINSTALL,
       &preloaded, "tinge-bench-malloc", .kinds = ALLOCATOR_KINDS },
     { "boehm", NULL, "Boehm's collector as it comes", GET_BOEHM, &native, "tinge-bench-boehm",
@@ -110,7 +112,7 @@ static void add_count(child_command *command, const char *name, uint64_t count)
 
 child_command peer_command(const peer *p, const plan *job)
 {
-    child_command command = { 0 };
+    child_command command = { .cpus = job->cpus, .exact_timers = job->sleep };
 
     p->launcher->begin_command(p, job, &command);
     child_command_add(&command, text_printf("--kind=%s", kind_names[job->kind]));
@@ -126,6 +128,8 @@ child_command peer_command(const peer *p, const plan *job)
         child_command_add(&command, text_printf("--no-limit=true"));
     else if (!job->max_heap_bytes)
         child_command_add(&command, text_printf("--heap-factor=%g", job->heap_factor));
+    if (job->sleep)
+        child_command_add(&command, text_printf("--sleep=true"));
     if (job->seconds > 0)
         child_command_add(&command, text_printf("--seconds=%g", job->seconds));
     return command;

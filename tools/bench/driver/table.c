@@ -48,6 +48,11 @@ static short_text format_ratio(double ratio)
             { "in all", span ".pauses.total_ns", TIME },                                           \
             { "longest heal", span ".heals.max_ns", TIME },                                        \
     }
+#define HELP_COLUMNS(span)                                                                         \
+    {                                                                                              \
+        { "helps", span ".helps.count", COUNT }, { "p99", span ".helps.p99_ns", TIME },            \
+            { "longest", span ".helps.max_ns", TIME }, { "in all", span ".helps.total_ns", TIME }, \
+    }
 #define WAIT_COLUMNS(span)                                                                         \
     {                                                                                              \
         { "stalls", span ".stalls.count", COUNT }, { "in all", span ".stalls.total_ns", TIME },    \
@@ -66,6 +71,8 @@ static const table tables[] = {
         { "longest", "latency.max_ns", TIME } } },
     { "Pauses, window", PAUSE_COLUMNS("window") },
     { "Pauses, whole run", PAUSE_COLUMNS("run") },
+    { "Helps, window", HELP_COLUMNS("window") },
+    { "Helps, whole run", HELP_COLUMNS("run") },
     { "Memory waits, window", WAIT_COLUMNS("window") },
     { "Memory waits, whole run", WAIT_COLUMNS("run") },
     { "Time",

@@ -203,6 +203,10 @@ static void describe_plan(json_t *object, const plan *p)
     put_count(object, "collections", p->collections);
     put_number(object, "seconds", p->seconds);
     put_count(object, "threads", p->threads);
+    if (p->cpus)
+        put_count(object, "cpus", p->cpus);
+    if (p->sleep)
+        put_flag(object, "sleep", true);
     put_bits(object, "seed", p->seed);
     if (p->no_limit)
         put_flag(object, "no_limit", true);

@@ -27,6 +27,7 @@ var (
 	closed     = flag.Uint64("closed", 0, "requests made flat out")
 	planned    = flag.Uint64("operations", 0, "steps in the recorded window")
 	rate       = flag.Uint64("rate", 0, "paced requests a second")
+	sleeps     = flag.Bool("sleep", false, "sleep until a paced request is due")
 	threads    = flag.Int("threads", 1, "copies of the workload")
 	seed       = flag.Uint64("seed", 0, "added to the first random number")
 	seconds    = flag.Float64("seconds", 0, "the length of the window, if not 0")
@@ -212,13 +213,22 @@ func (m *mutator) timeSteps(stride uint64, step func()) {
 	m.closeWindowWithThroughput(m.operations)
 }
 
+// sleepFor asks the kernel, since time.Sleep rounds an idle wait up to a millisecond. A signal may
+// end it early.
+func sleepFor(ns uint64) {
+	duration := syscall.NsecToTimespec(int64(ns))
+	_ = syscall.Nanosleep(&duration, nil)
+}
+
 func servePaced(request func(), requests uint64, latency *histogram) {
 	intervalNs := 1e9 / float64(*rate)
 	startNs := nowNs()
 	for i, now := uint64(0), startNs; i < requests; i++ {
 		dueNs := startNs + uint64(float64(i+1)*intervalNs)
-		for now < dueNs {
-			now = nowNs()
+		for ; now < dueNs; now = nowNs() {
+			if *sleeps {
+				sleepFor(dueNs - now)
+			}
 		}
 		request()
 		now = nowNs()

@@ -7,6 +7,7 @@ import java.util.Map;
 import java.util.StringJoiner;
 import java.util.concurrent.Phaser;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
 
 /**
  * A runner for the JVM: it takes the flags of runner/main.c and prints the same JSON. An instance is
@@ -36,6 +37,7 @@ final class Bench implements Runnable {
     long random, sum, operations;
 
     private final long planned = count("operations"), rate = count("rate");
+    private final boolean sleeps = Boolean.parseBoolean(flags.get("sleep"));
     private final int index;
     private long deadlineNs;
 
@@ -114,8 +116,9 @@ final class Bench implements Runnable {
 
         for (long i = 0; i < requests; i++) {
             long dueNs = startNs + (long) ((i + 1) * intervalNs);
-            while (nowNs < dueNs)
-                nowNs = System.nanoTime();
+            for (; nowNs < dueNs; nowNs = System.nanoTime())
+                if (sleeps)
+                    LockSupport.parkNanos(dueNs - nowNs);
             request.run();
             nowNs = System.nanoTime();
             into.add(nowNs - dueNs);

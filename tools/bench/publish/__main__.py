@@ -21,7 +21,7 @@ BLOCK = re.compile(r"^(<!-- figures: ([^\n]+?) -->\n)(?:(?!<!-- figures: ).)*?^(
                    re.M | re.S)
 
 
-def block_name(comparison):
+def varied_name(comparison: c.Comparison) -> str:
     if comparison.sweep:
         return f"{comparison.workload} {comparison.sweep}"
     if comparison.has_no_limit:
@@ -30,11 +30,18 @@ def block_name(comparison):
     return comparison.workload + ("" if factor == 2 else f" at {factor:g}")
 
 
+def block_name(comparison: c.Comparison) -> str:
+    return varied_name(comparison) + comparison.seating.suffix
+
+
 def make_blocks(reports, comparisons, charted, placed):
     """Text by name. `placed` names the markers that the pages have."""
     blocks = {"conditions": tables.conditions(reports), "goals": tables.goals_table(goals.verdicts(comparisons))}
     if default_verdicts := goals.default_verdicts(comparisons):
         blocks["default goals"] = tables.goals_table(default_verdicts)
+    for name, wanted in [("one core goals", goals.ONE_CORE_GOALS), ("two core goals", goals.TWO_CORE_GOALS)]:
+        if verdicts := goals.confined_verdicts(wanted, comparisons):
+            blocks[name] = tables.goals_table(verdicts)
     if charted:
         blocks["chart"] = f"![{tables.escaped(chart.title_of(charted))}]({CHART})"
     if tables.headline_table(comparisons):

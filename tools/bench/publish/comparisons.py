@@ -2,15 +2,17 @@
 import json
 import math
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Callable
 
 NEWEST_VERSION = 1
 TINGE = "tinge"
+UNTHREADED = "tinge-unthreaded"
 MALLOCS = ("glibc", "mimalloc")
 PEER_NAMES = {
     "tinge": "Tinge", "tinge-plain": "Tinge, plain", "tinge-fixed": "Tinge, fixed",
     "tinge-1gen": "Tinge, one generation", "tinge-malloc": "Tinge, preloaded",
+    UNTHREADED: "Tinge, no thread",
     "boehm": "Boehm", "boehm-tuned": "Boehm, tuned", "glibc": "glibc malloc",
     "zgc-17": "ZGC 17", "zgc-25": "ZGC 25", "g1": "G1", "go": "Go",
 }
@@ -67,6 +69,7 @@ P99 = Figure("p99", "latency.p99_ns", "ms", 1e6)
 P999 = Figure("p99.9", "latency.p999_ns", "ms", 1e6)
 WORST_PUSH = Figure("worst push", "latency.max_ns", "ms", 1e6)
 WORST_STEP = Figure("worst step", "latency.max_ns", "ms", 1e6)
+P999_STEP = Figure("p99.9 step", "latency.p999_ns", "ms", 1e6)
 WALL = Figure("wall time", "window.wall_ns", "s", 1e9)
 CPU = Figure("CPU", "window.cpu_ns", "s", 1e9)
 FLAT_OUT_CPU = Figure("CPU flat out", "flat_out.cpu_ns", "s", 1e9)
@@ -76,6 +79,7 @@ LONGEST_PAUSE = Figure("longest pause", "run.pauses.max_ns", "ms", 1e6)
 WINDOW_PAUSE = Figure("longest pause in the window", "window.pauses.max_ns", "ms", 1e6)
 WAIT = Figure("longest wait for memory", "run.memory_wait_max_ns", "ms", 1e6)
 WINDOW_WAIT = Figure("longest wait for memory in the window", "window.memory_wait_max_ns", "ms", 1e6)
+WINDOW_HELP = Figure("longest help in the window", "window.helps.max_ns", "ms", 1e6)
 CYCLES = Figure("cycles in the window", "window.cycles")
 MARK = Figure("time to mark", "window.mean_full_mark_ns", "ms", 1e6)
 FOOTPRINT = Figure("PSS over the data kept", "pss_over_kept", "×")
@@ -83,6 +87,26 @@ PEAK_RSS = Figure("peak RSS", "peak_rss_bytes", "MiB", 2**20)
 PEAK_HEAP = Figure("peak heap", "peak_committed_bytes", "MiB", 2**20)
 HEAP_GOAL = Figure("its goal", "heap_goal_bytes", "MiB", 2**20)
 OVER_GOAL = Figure("peak heap over its goal", "peak_over_goal", "×")
+
+
+@dataclass(frozen=True)
+class Seating:
+    """How a run's threads share the processors. By default one spins, and has the whole machine."""
+    threads: int = 1
+    cpus: int = 0
+    sleep: bool = False
+
+    @staticmethod
+    def of(result: dict) -> "Seating":
+        plan = result["plan"]
+        return Seating(plan.get("threads", 1), plan.get("cpus", 0), plan.get("sleep", False))
+
+    @property
+    def suffix(self) -> str:
+        """What follows a workload's name; nothing by default."""
+        return ((f" with {self.threads} threads" if self.threads > 1 else "")
+                + (f" on {self.cpus} core" if self.cpus else "") + ("s" if self.cpus > 1 else "")
+                + (", sleeping" if self.sleep else ""))
 
 
 @dataclass
@@ -98,16 +122,28 @@ class Comparison:
         return (self.results[0].get("sweep") or "").partition("=")[0] or None
 
     @property
-    def is_plain(self) -> bool:
-        """With one thread, and not ended by the clock."""
+    def seating(self) -> Seating:
+        """That of all its results, but for the threads if it varies them."""
+        first = Seating.of(self.results[0])
+        return replace(first, threads=1) if self.sweep == "threads" else first
+
+    def is_plain_in(self, seating: Seating) -> bool:
+        """Neither swept nor ended by the clock."""
         plan = self.results[0]["plan"]
-        return (not self.sweep and plan.get("threads") == 1
+        return (not self.sweep and self.seating == seating
                 and (not plan.get("seconds") or plan.get("kind") == "frag"))
 
-    @property
-    def is_standard(self):
+    def is_standard_in(self, seating: Seating) -> bool:
         """Plain, and at twice the live data."""
-        return self.is_plain and self.results[0]["plan"].get("heap_factor") == 2
+        return self.is_plain_in(seating) and self.results[0]["plan"].get("heap_factor") == 2
+
+    @property
+    def is_plain(self) -> bool:
+        return self.is_plain_in(Seating())
+
+    @property
+    def is_standard(self) -> bool:
+        return self.is_standard_in(Seating())
 
     @property
     def has_no_limit(self) -> bool:
@@ -152,7 +188,11 @@ def read_report(path):
 
 
 def comparisons_in(report):
-    by_workload = {}
+    """A sweep of cpus or sleep gives one for each value, as if each had been run by itself."""
+    groups = {}
     for result in report["results"]:
-        by_workload.setdefault(result["workload"], []).append(result)
-    return [Comparison(name, report, results) for name, results in by_workload.items()]
+        if (result.get("sweep") or "").startswith(("cpus=", "sleep=")):
+            result = dict(result, sweep=None)
+        seating = Seating.of(result)
+        groups.setdefault((result["workload"], seating.cpus, seating.sleep), []).append(result)
+    return [Comparison(name, report, results) for (name, _, _), results in groups.items()]

@@ -1,6 +1,6 @@
 """What Tinge sets out to show, and how a set of comparisons bears on it."""
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import comparisons as c
 
@@ -12,11 +12,14 @@ STALL_NS = 1e6
 
 @dataclass(frozen=True)
 class Goal:
-    """`bound` is a ratio to `rival`, or with no rival is in the figure's own unit."""
+    """`bound` is a ratio to `rival`, or with no rival is in the figure's own unit. With no bound,
+    the figure is only shown."""
     workload: str
     figure: c.Figure
-    bound: float
+    bound: float | None
     rival: str = None
+    peer: str = c.TINGE
+    seating: c.Seating = c.Seating()
 
 
 @dataclass
@@ -27,6 +30,7 @@ class Verdict:
     rival: str = ""
     ratio: str = ""
     met: bool = None  # None if it was not measured
+    has_bound: bool = True
 
 
 GOALS = [
@@ -56,6 +60,18 @@ DEFAULT_GOALS = [*(Goal(workload, c.OVER_GOAL, 1) for workload in DEFAULT_WORKLO
                  Goal("cache-hot", c.P99, 1 / 100, BEST)]
 MOST_SLOWDOWN = 1.1
 
+# With no processor to spare for the collector.
+ONE_CORE_GOALS = [
+    *(Goal(workload, figure, bound, rival, peer, c.Seating(cpus=1, sleep=sleep))
+      for workload in ("cache-hot", "cache-light") for sleep in (False, True)
+      for peer in (c.TINGE, c.UNTHREADED)
+      for figure, bound, rival in [(c.P99, 1 / 50, BEST), (c.WINDOW_WAIT, STALL_NS, None)]),
+    *(Goal("splay", c.P999_STEP, None, BEST, peer, c.Seating(cpus=1))
+      for peer in (c.TINGE, c.UNTHREADED)),
+]
+TWO_CORE_GOALS = [Goal("cache-hot", c.P99, 1 / 20, BEST, seating=c.Seating(threads=2, cpus=2))]
+HOT_RATE = 100_000
+
 
 def ratio_text(ratio):
     if ratio == float("inf"):
@@ -69,6 +85,8 @@ def trimmed(text):
 
 
 def wording(goal):
+    if goal.bound is None:
+        return f"{goal.figure.title}, beside {goal.rival}'s"
     limit = "at least" if goal.figure.best is max else "at most"
     if not goal.rival:
         return f"{goal.figure.title} {limit} {trimmed(goal.figure.with_unit(goal.bound))}"
@@ -76,6 +94,12 @@ def wording(goal):
         f"{ratio_text(goal.bound)} of " if goal.bound <= 0.1 else f"{goal.bound}× ")
     rival = "tuned Boehm" if goal.rival == "boehm-tuned" else c.peer_name(goal.rival)
     return f"{goal.figure.title} {limit} {share}{rival}'s"
+
+
+def blank_verdict(goal: Goal) -> Verdict:
+    subject = "" if goal.peer == c.TINGE else f" ({c.peer_name(goal.peer)})"
+    return Verdict(goal.workload + goal.seating.suffix + subject, wording(goal),
+                   has_bound=goal.bound is not None)
 
 
 def rival_in(comparison, goal):
@@ -87,8 +111,8 @@ def rival_in(comparison, goal):
 
 def outcome_in(comparison, goal):
     """(what is held against the bound, the verdict), or None if the comparison cannot tell."""
-    figure, own = goal.figure, comparison.median(c.TINGE, goal.figure)
-    verdict = Verdict(goal.workload, wording(goal))
+    figure, own = goal.figure, comparison.median(goal.peer, goal.figure)
+    verdict = blank_verdict(goal)
     if own is None:
         return None
     verdict.tinge, measure = figure.with_unit(own), own
@@ -100,19 +124,20 @@ def outcome_in(comparison, goal):
         measure = own / other if other else float("inf") if own else 0
         verdict.rival = f"{figure.with_unit(other)} ({c.peer_name(rival)})"
         verdict.ratio = ratio_text(measure)
-    verdict.met = figure.best(measure, goal.bound) == measure
+    if verdict.has_bound:
+        verdict.met = figure.best(measure, goal.bound) == measure
     return measure, verdict
 
 
 def judge(goal, standard):
     """Where several comparisons can tell, the one that is worst for Tinge counts."""
     relevant = [each for each in standard if each.workload == goal.workload]
-    if any((each.result(c.TINGE) or {}).get("failure") for each in relevant):
-        return Verdict(goal.workload, wording(goal), "failed", met=False)
+    if any((each.result(goal.peer) or {}).get("failure") for each in relevant):
+        return replace(blank_verdict(goal), tinge="failed", met=False)
     outcomes = filter(None, (outcome_in(each, goal) for each in relevant))
     worst = min if goal.figure.best is max else max
     return worst(outcomes, key=lambda outcome: outcome[0],
-                 default=(0, Verdict(goal.workload, wording(goal))))[1]
+                 default=(0, blank_verdict(goal)))[1]
 
 
 def judge_pauses(standard):
@@ -129,7 +154,8 @@ def judge_pauses(standard):
 
 def judge_tight_heap(comparisons):
     tight = [result for each in comparisons for result in each.results
-             if result["peer"] == c.TINGE and result["plan"].get("heap_factor") == TIGHT_HEAP_FACTOR]
+             if result["peer"] == c.TINGE and result["plan"].get("heap_factor") == TIGHT_HEAP_FACTOR
+             and c.Seating.of(result) == c.Seating()]
     tried = {result["workload"] for result in tight}
     failed = sorted({result["workload"] for result in tight if result.get("failure")})
     untried = [name for name in WORKLOADS if name not in tried]
@@ -146,6 +172,20 @@ def verdicts(comparisons):
     standard = [each for each in comparisons if each.is_standard]
     return [judge(goal, standard) for goal in GOALS] + [
         judge_pauses(standard), judge_tight_heap(comparisons)]
+
+
+def has_whole_copies(comparison: c.Comparison) -> bool:
+    """Whether cache-hot ran without --split, so that each thread had all of its load."""
+    plan = comparison.results[0]["plan"]
+    return plan["threads"] > 1 and plan["rate"] >= HOT_RATE
+
+
+def confined_verdicts(wanted: list[Goal], comparisons: list[c.Comparison]) -> list[Verdict]:
+    """Empty if nothing ran as any of the goals asks."""
+    fitting = [[each for each in comparisons if each.workload == goal.workload
+                and each.is_standard_in(goal.seating) and not has_whole_copies(each)]
+               for goal in wanted]
+    return list(map(judge, wanted, fitting)) if any(fitting) else []
 
 
 def judge_slowdown(workload: str, pairs: list[tuple[c.Comparison, c.Comparison]]) -> Verdict:

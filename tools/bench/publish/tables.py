@@ -17,6 +17,10 @@ COLUMNS = {
     "gcbench": [c.WALL, c.CPU, c.P99_PAUSE, c.LONGEST_PAUSE, c.CYCLES],
     "splay": [c.WALL, c.CPU, c.WORST_STEP, c.P99_PAUSE, c.CYCLES],
 }
+CONFINED_COLUMNS = {
+    "cache": [c.P99, c.P999, c.THROUGHPUT, c.WINDOW_WAIT, c.WINDOW_HELP, c.CPU],
+    "splay": [c.P999_STEP, c.WORST_STEP, c.WALL, c.WINDOW_WAIT, c.WINDOW_HELP, c.CYCLES],
+}
 OTHER_COLUMNS = [c.WINDOW_PAUSE, c.P99_PAUSE, c.P99, c.CYCLES]
 MEMORY_COLUMNS = [c.PEAK_RSS, c.PEAK_HEAP, c.HEAP_GOAL]
 SWEEP_HEADINGS = {"heap-factor": "{}× live", "threads": "{} threads", "live": "{} live",
@@ -53,7 +57,8 @@ def cell(result, figure):
 
 
 def columns_for(comparison):
-    figures = COLUMNS.get(comparison.results[0].get("family"), OTHER_COLUMNS)
+    by_family = COLUMNS | CONFINED_COLUMNS if comparison.seating.cpus else COLUMNS
+    figures = by_family.get(comparison.results[0].get("family"), OTHER_COLUMNS)
     if comparison.has_no_limit:
         figures = figures[:3] + MEMORY_COLUMNS
     return [figure for figure in figures
@@ -62,7 +67,8 @@ def columns_for(comparison):
 
 def peers_table(comparison):
     figures = columns_for(comparison)
-    return table([escaped(comparison.workload), *(figure.heading for figure in figures)],
+    return table([escaped(comparison.workload + comparison.seating.suffix),
+                  *(figure.heading for figure in figures)],
                  [[escaped(c.peer_name(result["peer"])), *(cell(result, f) for f in figures)]
                   for result in comparison.results])
 
@@ -87,7 +93,7 @@ def workload_table(comparison):
 def goals_table(verdicts):
     words = {True: "yes", False: "**no**", None: "not measured"}
     return table(["Workload", "Goal", "Tinge", "Peer", "Ratio", "Met"],
-                 [[v.workload, v.goal, v.tinge, v.rival, v.ratio, words[v.met]]
+                 [[v.workload, v.goal, v.tinge, v.rival, v.ratio, words[v.met] if v.has_bound else NOTHING]
                   for v in verdicts])
 
 
@@ -124,7 +130,9 @@ def conditions(reports):
     text = "Measured on " + escaped("; and on ".join(sorted(machines))) + "."
     if runtimes:
         text += " The peers' runtimes were " + escaped(", ".join(sorted(runtimes))) + "."
-    floors = [report["noise_floor"] for report in reports if report.get("noise_floor")]
+    floors = [report["noise_floor"] for report in reports if report.get("noise_floor")
+              and not any(seating.cpus or seating.sleep
+                          for seating in map(c.Seating.of, report["results"]))]
     if floors:
         p99, longest = (c.P99.with_unit(max(floor[key] for floor in floors))
                         for key in ("p99_ns", "max_ns"))

@@ -26,7 +26,8 @@ void rt_out_of_memory(void)
 
 int main(int argc, char **argv)
 {
-    static const char *const variants[] = { "default", "tuned", "one-generation", NULL };
+    static const char *const variants[] = { "default", "tuned", "one-generation", "unthreaded",
+                                            NULL };
     plan p = { .threads = 1, .heap_factor = 2 };
     int kind = -1, variant = RT_DEFAULT;
     const flag flags[] = {
@@ -36,6 +37,7 @@ int main(int argc, char **argv)
         { "--closed", "N", "requests made flat out", .count = &p.closed },
         { "--operations", "N", "steps in the recorded window", .count = &p.operations },
         { "--rate", "N", "paced requests a second", .count = &p.rate },
+        { "--sleep", NULL, "sleep until a paced request is due", .on = &p.sleep },
         { "--collections", "N", "asked for in the window", .count = &p.collections },
         { "--seconds", "TIME", "the length of the window, if not 0", .seconds = &p.seconds },
         { "--threads", "N", "copies of the workload", .count = &p.threads, .least = 1 },

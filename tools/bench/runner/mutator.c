@@ -115,6 +115,16 @@ void window_close_with_throughput(mutator *m, uint64_t work)
     }
 }
 
+/* A signal may end it early. */
+static void sleep_until(mutator *m, uint64_t due_ns)
+{
+    struct timespec due = { (time_t)(due_ns / TINGE_SECOND), (long)(due_ns % TINGE_SECOND) };
+
+    rt_wait_begin(m->t);
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
+    rt_wait_end(m->t);
+}
+
 /* A request's latency counts from when it was due, so a delay shows in every request that queued
  * behind it. Returns the number made. */
 static uint64_t serve_paced(mutator *m, request_fn *request, void *state, uint64_t count,
@@ -126,8 +136,12 @@ static uint64_t serve_paced(mutator *m, request_fn *request, void *state, uint64
     for (; made < count; made++) {
         uint64_t due_ns = start_ns + (uint64_t)((double)(made + 1) * interval_ns);
 
-        for (; now_ns < due_ns; now_ns = tinge_now_ns())
-            rt_poll(m->t);
+        for (; now_ns < due_ns; now_ns = tinge_now_ns()) {
+            if (m->plan->sleep)
+                sleep_until(m, due_ns);
+            else
+                rt_poll(m->t);
+        }
         request(m, state);
         now_ns = tinge_now_ns();
         if (latency)

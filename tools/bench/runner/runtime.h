@@ -37,7 +37,7 @@ static inline void *rt_checked(void *object)
 #include "bench/runner/runtime_tinge.h"
 #endif
 
-typedef enum rt_variant { RT_DEFAULT, RT_TUNED, RT_ONE_GENERATION } rt_variant;
+typedef enum rt_variant { RT_DEFAULT, RT_TUNED, RT_ONE_GENERATION, RT_UNTHREADED } rt_variant;
 
 /* Totals since the start. */
 typedef struct rt_counters {

@@ -1,8 +1,13 @@
 /* runtime_boehm.c: starting Boehm's collector for a benchmark, and timing its collections. */
 #include "bench/runner/runtime.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "bench/runner/delays.h"
+#include "common/cpus.h"
+#include "common/units.h"
 
 #define BLOCK_BYTES 4096
 
@@ -44,6 +49,8 @@ static size_t object_bytes(object_shape shape)
 
 void rt_start(const plan *p, rt_variant variant)
 {
+    /* It would start a marker for each of the machine's processors, allowed or not. */
+    setenv("GC_NPROCS", short_printf("%" PRIu64, cpus_allowed()).text, 0);
     if (variant == RT_TUNED)
         GC_set_all_interior_pointers(0);
     GC_INIT();

@@ -25,6 +25,8 @@ void rt_start(const plan *p, rt_variant variant)
         options.max_heap_bytes = plan_heap_limit(p, tinge_object_bytes);
     if (variant == RT_ONE_GENERATION)
         options.generational = TINGE_OFF;
+    if (variant == RT_UNTHREADED)
+        options.background = TINGE_OFF;
     if (p->kind == KIND_MARK) {
         /* With generations, one explicit collection marks the graph more than once. */
         options.generational = TINGE_OFF;
