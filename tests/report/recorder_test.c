@@ -79,14 +79,14 @@ static void add_stalls(uint64_t count)
 
 Test(recorder, every_kind_of_delay_keeps_its_exact_times)
 {
-    static const char *const names[] = { "pause", "heal", "pace", "stall", "commit wait" };
+    static const char *const names[] = { "pause", "heal", "pace", "stall", "commit wait", "help" };
     json_t *event = NULL;
 
-    for (unsigned kind = 0; kind <= TINGE_DELAY_COMMIT; kind++)
+    for (unsigned kind = 0; kind <= TINGE_DELAY_HELP; kind++)
         tinge_count_delay((tinge_delay_kind)kind, 5000007, 5002007 + kind);
     tinge_trace_finish();
     read_trace();
-    for (unsigned kind = 0; kind <= TINGE_DELAY_COMMIT; kind++) {
+    for (unsigned kind = 0; kind <= TINGE_DELAY_HELP; kind++) {
         bool is_on_thread = kind != TINGE_DELAY_PAUSE;
 
         cr_assert_eq(find_events(names[kind], &event), 1);

@@ -53,6 +53,27 @@ statistics_of_version_1_open() {
     has words "|cycles|22|" "|pauses|65|12.3 ms|12.0 ms|" "|allocated|77.5 MiB|"
 }
 
+# The help is longer than any wait, on a thread that has no other delay.
+a_help_is_a_delay_of_its_own() {
+    report "$trace" "$bench"
+    lacks words "all but helps"
+    lacks words "|Helps|"
+    jq '.traceEvents += [{ph: "X", name: "help", cat: "delay", tid: 70, ts: 1080000, dur: 8000}]' \
+        "$trace" >t.json
+    report t.json
+    has words "|helps|1|8.00 ms|" "|longest memory wait|4.00 ms|" "|all delays|all but helps|" \
+        "|10.0 ms|97.5%|20.0%|60.0%|" "|70|1|8.00 ms|8.00 ms|"
+
+    jq '. + {helps: 7, help_total_us: 280, help_max_us: 55}' "$stats" >s.json
+    report s.json
+    has words "|helps|7|280 µs|55.0 µs|"
+
+    jq '.results[0] |= ((.median, .min, .max).run.helps = {count: 7, total_ns: 280000, max_ns: 55000}
+        | .plan += {cpus: 1, sleep: true})' "$bench" >b.json
+    report b.json
+    has words "|Helps|" "|7|280 µs|55.0 µs|" "1 thread on 1 processor," "sleeping between them"
+}
+
 separate_runs_make_a_curve_and_a_failure_shows() {
     jq '.results |= map(select(.plan.heap_factor == 2) | .sweep = null)' "$bench" >a.json
     jq '.results |= map(select(.plan.heap_factor == 4) | .sweep = null)
@@ -175,7 +196,7 @@ the_output_is_checked() {
 }
 
 run_cases a_trace_of_version_1_opens utilisation_is_the_worst_threads a_part_of_a_trace_can_be_shown \
-    a_benchmark_of_version_1_opens statistics_of_version_1_open \
+    a_benchmark_of_version_1_opens statistics_of_version_1_open a_help_is_a_delay_of_its_own \
     separate_runs_make_a_curve_and_a_failure_shows later_releases_may_add_to_a_format \
     the_page_needs_nothing_else names_stay_text odd_figures_draw_nothing_odd \
     a_truncated_file_is_refused_wherever_it_ends a_truncated_trace_can_be_shown_on_request \

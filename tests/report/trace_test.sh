@@ -132,7 +132,7 @@ the_libraries_have_every_probe() {
     while read -r library; do
         readelf --notes "$library" >notes
         has notes "Provider: tinge"
-        for probe in cycle_begin phase cycle_end pause heal pace commit_wait stall; do
+        for probe in cycle_begin phase cycle_end pause heal help pace commit_wait stall; do
             grep -q "Name: $probe\$" notes || fail "$library lacks $probe: is sys/sdt.h installed?"
         done
     done <<END

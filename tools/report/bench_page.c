@@ -34,6 +34,17 @@ static const figure cost_columns[] = {
     { 0 },
 };
 
+static const figure help_columns[] = {
+    { "helps in the window", "window.helps.count", UNIT_COUNT },
+    { "in all", "window.helps.total_ns", UNIT_TIME },
+    { "p99", "window.helps.p99_ns", UNIT_TIME },
+    { "longest", "window.helps.max_ns", UNIT_TIME },
+    { "helps in the run", "run.helps.count", UNIT_COUNT },
+    { "in all", "run.helps.total_ns", UNIT_TIME },
+    { "longest", "run.helps.max_ns", UNIT_TIME },
+    { 0 },
+};
+
 _Static_assert(sizeof cost_columns / sizeof *cost_columns <= MOST_COLUMNS, "the widest table fits");
 
 static const figure headlines[] = {
@@ -226,16 +237,24 @@ static void write_comparison(FILE *out, trial_list trials)
         fputs("<h3>Time, pauses and memory</h3>\n", out);
         write_table(out, trials, cost_columns);
     }
+    if (trials_have(trials, "run.helps.count")) {
+        fputs("<h3>Helps</h3>\n<p>The collector's work that the program's threads did as they "
+              "allocated. It is not counted as waiting for memory.</p>\n",
+              out);
+        write_table(out, trials, help_columns);
+    }
 }
 
 static void write_plan(FILE *out, const recorded_trial *t)
 {
     const json_t *job = json_object_get(t->result, "plan");
     double threads = number_at(job, "threads"), rate = number_at(job, "rate");
-    double factor = number_at(job, "heap_factor");
+    double factor = number_at(job, "heap_factor"), cpus = number_at(job, "cpus");
 
-    fprintf(out, "%s thread%s, a heap of ", quantity(UNIT_COUNT, threads).text,
-            threads == 1 ? "" : "s");
+    fprintf(out, "%s thread%s", quantity(UNIT_COUNT, threads).text, threads == 1 ? "" : "s");
+    if (cpus > 0)
+        fprintf(out, " on %s processor%s", quantity(UNIT_COUNT, cpus).text, cpus == 1 ? "" : "s");
+    fputs(", a heap of ", out);
     if (json_is_true(json_object_get(job, "no_limit")))
         fputs("each runtime's own choosing", out);
     else if (isnan(factor))
@@ -246,6 +265,8 @@ static void write_plan(FILE *out, const recorded_trial *t)
         fprintf(out, ", about %s live", quantity(UNIT_BYTES, trial_median(t, "live_bytes")).text);
     if (rate > 0)
         fprintf(out, ", %s requests a second", quantity(UNIT_COUNT, rate).text);
+    if (json_is_true(json_object_get(job, "sleep")))
+        fputs(", sleeping between them", out);
     fputs(" (", out);
     html_text(out, input_name(t->file));
     fputc(')', out);

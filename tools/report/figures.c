@@ -58,6 +58,7 @@ pen trial_pen(const recorded_trial *t)
         { "tinge-plain", { BLUE, DASHED } },
         { "tinge-fixed", { SKY, SOLID } },
         { "tinge-1gen", { BLUE, DOTTED } },
+        { "tinge-unthreaded", { SKY, BOLD } },
         { "tinge-malloc", { SKY, DASHED } },
         { "tinge-libgc", { SKY, DOTTED } },
         { "boehm", { ORANGE, DASHED } },

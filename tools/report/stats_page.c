@@ -36,6 +36,7 @@ static void write_delays(FILE *out, const json_t *stats)
 {
     static const char *const kinds[][2] = { { "pauses", "pause" },
                                             { "heals", "heal" },
+                                            { "helps", "help" },
                                             { "paces", "pace" },
                                             { "commit waits", "commit_wait" },
                                             { "stalls", "stall" } };

@@ -47,6 +47,11 @@ static bool sweep_threads(const recorded_trial *a, const recorded_trial *b)
     return share_sweep(a, b, "threads=");
 }
 
+static bool sweep_cpus(const recorded_trial *a, const recorded_trial *b)
+{
+    return share_sweep(a, b, "cpus=");
+}
+
 static bool sweep_live(const recorded_trial *a, const recorded_trial *b)
 {
     return share_sweep(a, b, "live=");
@@ -57,6 +62,7 @@ static const setting settings[] = {
       differ_only_in_heap },
     { "heap size", "heap limit", "max_heap_bytes", UNIT_BYTES, differ_only_in_heap },
     { "threads", "threads", "threads", UNIT_COUNT, sweep_threads },
+    { "processors", "processors", "cpus", UNIT_COUNT, sweep_cpus },
     { "live data", "size of the long-lived data", "size", UNIT_COUNT, sweep_live },
 };
 
@@ -231,6 +237,7 @@ static void write_figures(FILE *out, const sweep *s)
     static const figure whole = { "wall time of the run", "run.wall_ns", UNIT_TIME };
     static const figure latency = { "p99 latency", "latency.p99_ns", UNIT_TIME };
     static const figure pause = { "longest pause", "run.pauses.max_ns", UNIT_TIME };
+    static const figure helps = { "helps, in all", "run.helps.total_ns", UNIT_TIME };
     const json_t *job = plan_of(s->trials.at);
 
     if (!trials_have(s->trials, wall.path)) {
@@ -243,6 +250,7 @@ static void write_figures(FILE *out, const sweep *s)
     }
     write_figure(out, s, &latency, "Latency");
     write_figure(out, s, &pause, "Pauses");
+    write_figure(out, s, &helps, "Helps");
 }
 
 bool write_sweeps(FILE *out, trial_list trials)

@@ -11,9 +11,13 @@
 #define MOST_NUMBER 1e19
 
 static const char *const span_names[SPAN_KINDS] = {
-    [SPAN_PAUSE] = "pause",         [SPAN_HEAL] = "heal",
-    [SPAN_PACE] = "pace",           [SPAN_COMMIT_WAIT] = "commit wait",
-    [SPAN_STALL] = "stall",         [SPAN_YOUNG_CYCLE] = "young cycle",
+    [SPAN_PAUSE] = "pause",
+    [SPAN_HEAL] = "heal",
+    [SPAN_HELP] = "help",
+    [SPAN_PACE] = "pace",
+    [SPAN_COMMIT_WAIT] = "commit wait",
+    [SPAN_STALL] = "stall",
+    [SPAN_YOUNG_CYCLE] = "young cycle",
     [SPAN_OLD_CYCLE] = "old cycle",
 };
 

@@ -11,7 +11,8 @@
 typedef enum span_kind {
     SPAN_PAUSE,
     SPAN_HEAL,
-    SPAN_PACE,
+    SPAN_HELP,
+    SPAN_PACE, /* this and the next two are waits for memory */
     SPAN_COMMIT_WAIT,
     SPAN_STALL,
     SPAN_YOUNG_CYCLE,

@@ -10,6 +10,7 @@
 const span_look span_looks[SPAN_KINDS] = {
     [SPAN_PAUSE] = { "pauses", { BLUE, SOLID } },
     [SPAN_HEAL] = { "heals", { GREY, SOLID } },
+    [SPAN_HELP] = { "helps", { PURPLE, DOTTED } },
     [SPAN_PACE] = { "paces", { ORANGE, SOLID } },
     [SPAN_COMMIT_WAIT] = { "commit waits", { GREEN, SOLID } },
     [SPAN_STALL] = { "stalls", { RED, SOLID } },
@@ -77,11 +78,8 @@ static void draw_lane(const chart *c, int lane, const timeline *t, span_kind kin
 static const struct {
     span_kind kind;
     const char *name;
-} lanes[] = { { SPAN_OLD_CYCLE, "old" },
-              { SPAN_YOUNG_CYCLE, "young" },
-              { SPAN_PAUSE, "pauses" },
-              { SPAN_PACE, "paces" },
-              { SPAN_STALL, "stalls" } };
+} lanes[] = { { SPAN_OLD_CYCLE, "old" }, { SPAN_YOUNG_CYCLE, "young" }, { SPAN_PAUSE, "pauses" },
+              { SPAN_HELP, "helps" },    { SPAN_PACE, "paces" },        { SPAN_STALL, "stalls" } };
 
 #define LANE_COUNT (sizeof(lanes) / sizeof(lanes[0]))
 
@@ -176,8 +174,8 @@ static void draw_longest(const chart *c, const timeline *t, span_kind kind)
 
 void draw_delays(FILE *out, const timeline *t)
 {
-    static const span_kind bottom_up[] = { SPAN_HEAL, SPAN_PACE, SPAN_PAUSE, SPAN_COMMIT_WAIT,
-                                           SPAN_STALL };
+    static const span_kind bottom_up[] = { SPAN_HEAL,  SPAN_HELP,        SPAN_PACE,
+                                           SPAN_PAUSE, SPAN_COMMIT_WAIT, SPAN_STALL };
     chart c = { out, time_axis(t), delay_axis(t), .height = 200 };
 
     chart_open(&c);

@@ -144,8 +144,9 @@ static void write_heap(FILE *out, const input *trace, const lengths *kinds)
 static void write_delays(FILE *out, const timeline *t, const lengths *kinds)
 {
     fputs("<h3>Pauses and waits over time</h3>\n<p>A pause stops every thread. The others delay "
-          "one: a heal is its work on its own frames, a pace a short wait that lets a cycle keep "
-          "up, a commit wait is for the kernel, and a stall for a cycle to free memory.</p>\n",
+          "one: a heal is its work on its own frames, and a help its share of a cycle's work. "
+          "A pace is a short sleep when there is no such work to take, a commit wait is for the "
+          "kernel, and a stall for a cycle to free memory.</p>\n",
           out);
     figure_open(out);
     draw_delays(out, t);
