@@ -37,6 +37,12 @@ a_bad_value_is_named_with_what_is_accepted() {
     has err "--seconds" "'nan'"
     expect 2 "$tinge" bench --seed -1
     has err "--seed" "'-1'"
+    for command in bench stress; do
+        expect 2 "$tinge" $command --cpus 0
+        has err "--cpus" "'0'"
+        expect 2 "$tinge" $command --cpus 9999
+        has err "--cpus cannot be 9999" "allowed only $(env -i nproc)"
+    done
     expect 2 "$tinge" bench --runs --json
     has err "--runs needs a value"
     expect 2 "$tinge" bench --thraeds=2

@@ -1,6 +1,8 @@
 /* crew.c: starts a workload's threads, and keeps the outcome's figures fresh while they run. */
 #include "crew.h"
 
+#include "helpers.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,6 +75,7 @@ void crew_publish_figures(void)
                                    .promoted_bytes = young.promoted_bytes,
                                    .reclaimed_bytes = all.reclaimed_bytes,
                                    .in_place_pages = all.in_place_pages,
+                                   .helps = all.helps,
                                    .stalls = all.stalls,
                                    .peak_committed_bytes = all.peak_committed_bytes };
     if (cycles_had_work(&this_run->figures) ||
@@ -95,6 +98,8 @@ void crew_run(void (*work)(actor *self))
     unsigned count = this_run->plan.threads;
     member *members = must_calloc(count, sizeof *members);
     pthread_barrier_init(&meeting, NULL, count);
+    if (this_run->plan.helpers)
+        helpers_start();
 
     for (unsigned i = 0; i < count; i++) {
         members[i] = (member){ .index = i, .work = work };
@@ -106,6 +111,8 @@ void crew_run(void (*work)(actor *self))
             sleep_us(PUBLISH_EVERY_US);
         }
     }
+    if (this_run->plan.helpers)
+        helpers_stop();
     pthread_barrier_destroy(&meeting);
     free(members);
 }

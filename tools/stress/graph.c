@@ -1,4 +1,5 @@
 /* graph.c: a graph's life: growing it, stepping it, auditing it. */
+#include "helpers.h"
 #include "walker.h"
 
 #include <stdlib.h>
@@ -12,6 +13,12 @@ static void op_interlude(walker *w)
     w->graph->plan.interlude(w->actor);
 }
 
+/* The thread takes the collector's steps while its own locals refer into the graph. */
+static void op_offer(walker *w)
+{
+    helpers_offer(w->actor);
+}
+
 static void (*const operations[OP_COUNT])(walker *w) = {
     [OP_GROW] = op_grow,           [OP_GARBAGE] = op_garbage,
     [OP_VISIT] = op_visit,         [OP_WRITE] = op_write,
@@ -21,7 +28,7 @@ static void (*const operations[OP_COUNT])(walker *w) = {
     [OP_ANCHOR] = op_anchor,       [OP_RANGE] = op_range,
     [OP_INTERIOR] = op_interior,   [OP_NO_SAFEPOINTS] = op_no_safepoints,
     [OP_BLOCK] = op_block,         [OP_PIN] = op_pin,
-    [OP_INTERLUDE] = op_interlude,
+    [OP_OFFER] = op_offer,         [OP_INTERLUDE] = op_interlude,
 };
 
 graph_plan graph_plan_default(size_t budget_bytes)
@@ -42,7 +49,8 @@ graph_plan graph_plan_default(size_t budget_bytes)
                                       [OP_RANGE] = 8,
                                       [OP_INTERIOR] = 3,
                                       [OP_NO_SAFEPOINTS] = 3,
-                                      [OP_BLOCK] = 2 } };
+                                      [OP_BLOCK] = 2,
+                                      [OP_OFFER] = this_run->plan.helpers } };
 }
 
 graph_plan graph_plan_with_pins(size_t budget_bytes)
@@ -81,8 +89,9 @@ static void add_table(walker *w, size_t index, shape kind, size_t words)
 
 static void replace_big_table(walker *w, size_t index)
 {
-    static const shape shapes[] = { SHAPE_REFS,   SHAPE_REFS, SHAPE_STRUCTS, SHAPE_STRUCTS,
-                                    SHAPE_TRACED, SHAPE_FLEX, SHAPE_BYTES };
+    static const shape shapes[] = { SHAPE_REFS,    SHAPE_REFS,   SHAPE_STRUCTS,
+                                    SHAPE_STRUCTS, SHAPE_TRACED, SHAPE_RANGED,
+                                    SHAPE_RANGED,  SHAPE_FLEX,   SHAPE_BYTES };
     graph *g = w->graph;
     const big_table_plan *big = &g->plan.big[index - 1];
 

@@ -25,6 +25,7 @@ typedef enum operation {
     OP_NO_SAFEPOINTS,
     OP_BLOCK,
     OP_PIN,
+    OP_OFFER,
     OP_INTERLUDE,
     OP_COUNT
 } operation;
@@ -50,7 +51,8 @@ typedef struct graph_plan {
 
 typedef struct graph graph;
 
-/* An even mix of all operations but pins and interludes, on small objects. */
+/* An even mix of all operations but pins and interludes, on small objects. It has offers if the
+ * run has helpers. */
 graph_plan graph_plan_default(size_t budget_bytes);
 
 /* The same with pins: a few that are brief, and many that last for cycles. */

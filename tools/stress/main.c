@@ -1,4 +1,5 @@
 /* main.c: the command line of `tinge stress`. This program is built once for each mode. */
+#include "common/cpus.h"
 #include "common/units.h"
 #include "common/workload_flags.h"
 #include "preloaded.h"
@@ -22,7 +23,7 @@ typedef struct request {
     double heap_factor;
     double hang_seconds;
     uint64_t least_cycles;
-    bool conservative, chaos;
+    bool conservative, chaos, helpers;
 } request;
 
 static void list_workloads(FILE *out)
@@ -138,9 +139,11 @@ static plan make_plan(const command_line *line, const request *asked, size_t run
                     .seconds = seconds < 0.001 ? 0.001 : seconds,
                     .least_cycles = asked->least_cycles,
                     .threads = (unsigned)asked->common.threads,
+                    .cpus = (unsigned)asked->common.cpus,
                     .no_limit = asked->common.no_limit,
                     .conservative = asked->conservative,
-                    .chaos = asked->chaos };
+                    .chaos = asked->chaos,
+                    .helpers = asked->helpers };
     if (!asked->common.seed_given)
         wanted.seed = scramble(now_ns() + (uint64_t)getpid()) % 999999999 + 1;
     choose_sizes(line, asked, &wanted);
@@ -188,6 +191,8 @@ int main(int argc, char **argv)
         { "--conservative", NULL, "scan stacks conservatively, and use no frames",
           .on = &asked.conservative },
         { "--chaos", NULL, "set TINGE_CHAOS to the seed", .on = &asked.chaos },
+        { "--helpers", NULL, "have threads offer the collector time, and ask for cycles",
+          .on = &asked.helpers },
         { "--hang-seconds", "TIME", "fail after this long without progress (60); 0 is never",
           .seconds = &asked.hang_seconds, .most = 1e6 },
         { 0 },
@@ -209,6 +214,9 @@ int main(int argc, char **argv)
     if (asked.common.mode != TINGE_MODE - 1)
         switch_mode(&line, asked.common.mode, arguments);
     free(arguments);
+    workload_check_cpus(&line, &asked.common);
+    if (asked.common.cpus && !cpus_confine(asked.common.cpus))
+        flags_fail(&line, "--cpus cannot be applied: %s", strerror(errno));
 
     const workload *chosen[MOST_RUNS];
     size_t count = choose_workloads(&line, &asked, argv, chosen);

@@ -1,7 +1,7 @@
 stress_sources = files('commons.c', 'crew.c', 'fibers.c', 'fork.c', 'full.c', 'graph.c',
-  'graph_edits.c', 'graph_roots.c', 'main.c', 'mixes.c', 'model.c', 'preloaded.c',
-  'references.c', 'report.c', 'run.c', 'shape.c', 'supervise.c', 'threads.c', 'walker.c',
-  'workloads.c')
+  'graph_edits.c', 'graph_roots.c', 'helpers.c', 'main.c', 'mixes.c', 'model.c',
+  'preloaded.c', 'references.c', 'report.c', 'run.c', 'shape.c', 'supervise.c', 'threads.c',
+  'walker.c', 'workloads.c')
 
 # The way from these programs to the preloaded library, in the build tree and once installed.
 installed_library_dir = get_option('libdir')

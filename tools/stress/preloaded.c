@@ -76,6 +76,7 @@ bool preloaded_read_figures(int stats_file, outcome *ended)
     ended->figures = (figures){ .cycles = count_in(stats, "cycles"),
                                 .old_cycles = count_in(stats, "cycles"),
                                 .reclaimed_bytes = count_in(stats, "reclaimed_bytes"),
+                                .helps = count_in(stats, "helps"),
                                 .stalls = count_in(stats, "stalls") };
     json_decref(stats);
     return true;

@@ -1,6 +1,7 @@
 /* report.c: docs/stress.md describes the table and the JSON document. */
 #include "report.h"
 
+#include "common/cpus.h"
 #include "common/json.h"
 #include "common/units.h"
 #include "common/workload_flags.h"
@@ -11,7 +12,7 @@
 #include <unistd.h>
 
 #define FORMAT_VERSION 1
-#define ROW "%-11s %-8s %9s %10s %9s %7s %7s %9s  %s\n"
+#define ROW "%-11s %-8s %9s %10s %9s %7s %7s %9s %7s  %s\n"
 
 static const char *const verdict_names[] = { "passed", "differed", "crashed", "hung", "not run" };
 
@@ -69,6 +70,10 @@ static void print_replay(FILE *out, const result *end)
                   end->workload->name, mode_names[TINGE_MODE - 1], run->seed, run->threads,
                   exact_size(run->live_bytes).text, limit.text, run->seconds,
                   run->conservative ? " --conservative" : "", run->chaos ? " --chaos" : "");
+    if (run->helpers)
+        (void)fputs(" --helpers", out);
+    if (run->cpus)
+        (void)fprintf(out, " --cpus %u", run->cpus);
     if (run->least_cycles)
         (void)fprintf(out, " --cycles %" PRIu64, run->least_cycles);
 }
@@ -87,14 +92,17 @@ void report_failure(const result *end)
 
 void report_heading(const plan *wanted)
 {
-    printf("seed %" PRIu64 ", %s mode%s%s, %u thread%s, %s live in a heap of %s\n\n", wanted->seed,
-           mode_names[TINGE_MODE - 1], wanted->conservative ? ", conservative stacks" : "",
-           wanted->chaos ? ", chaos" : "", wanted->threads, wanted->threads == 1 ? "" : "s",
-           format_bytes((double)wanted->live_bytes).text,
+    short_text cpus =
+        short_printf(" on %u processor%s", wanted->cpus, wanted->cpus == 1 ? "" : "s");
+    printf("seed %" PRIu64 ", %s mode%s%s%s, %u thread%s%s, %s live in a heap of %s\n\n",
+           wanted->seed, mode_names[TINGE_MODE - 1],
+           wanted->conservative ? ", conservative stacks" : "", wanted->chaos ? ", chaos" : "",
+           wanted->helpers ? ", helpers" : "", wanted->threads, wanted->threads == 1 ? "" : "s",
+           wanted->cpus ? cpus.text : "", format_bytes((double)wanted->live_bytes).text,
            wanted->no_limit ? "the default size"
                             : format_bytes((double)wanted->max_heap_bytes).text);
     printf(ROW, "workload", "result", "time", "operations", "audited", "young", "old", "moved",
-           "also");
+           "helps", "also");
 }
 
 void report_row(const result *end)
@@ -108,6 +116,7 @@ void report_row(const result *end)
         short_printf("%" PRIu64, run->figures.young_cycles).text,
         short_printf("%" PRIu64, run->figures.old_cycles).text,
         format_count((double)run->figures.moved_objects).text,
+        format_count((double)run->figures.helps).text,
         events ? short_printf("%s %s", format_count((double)run->events).text, events).text : "-");
 }
 
@@ -125,6 +134,7 @@ static figures add_up(const result *ends, size_t count, uint64_t *faults)
         total.promoted_bytes += own->promoted_bytes;
         total.reclaimed_bytes += own->reclaimed_bytes;
         total.in_place_pages += own->in_place_pages;
+        total.helps += own->helps;
         total.stalls += own->stalls;
         *faults += is_fault(end);
     }
@@ -136,9 +146,9 @@ void report_total(const result *ends, size_t count)
     uint64_t faults = 0;
     figures total = add_up(ends, count, &faults);
     printf("\n%" PRIu64 " cycles (%" PRIu64 " young, %" PRIu64 " old), %" PRIu64
-           " objects moved, %" PRIu64 " fault%s\n",
-           total.cycles, total.young_cycles, total.old_cycles, total.moved_objects, faults,
-           faults == 1 ? "" : "s");
+           " objects moved, %" PRIu64 " helps, %" PRIu64 " fault%s\n",
+           total.cycles, total.young_cycles, total.old_cycles, total.moved_objects, total.helps,
+           faults, faults == 1 ? "" : "s");
 }
 
 static void put_figures(json_t *object, const figures *own)
@@ -151,6 +161,7 @@ static void put_figures(json_t *object, const figures *own)
     put_count(object, "promoted_bytes", own->promoted_bytes);
     put_count(object, "reclaimed_bytes", own->reclaimed_bytes);
     put_count(object, "in_place_pages", own->in_place_pages);
+    put_count(object, "helps", own->helps);
     put_count(object, "stalls", own->stalls);
 }
 
@@ -179,6 +190,11 @@ static json_t *describe(const result *end)
         put_text(object, "event", end->workload->events);
         put_count(object, "events", end->outcome.events);
     }
+    if (end->workload->run) {
+        put_count(object, "offers", end->outcome.offers);
+        put_count(object, "cycle_requests", end->outcome.cycle_requests);
+        put_count(object, "traced_parts", end->outcome.traced_parts);
+    }
     put_figures(object, &end->outcome.figures);
     if (end->outcome.figures.peak_committed_bytes)
         put_count(object, "peak_committed_bytes", end->outcome.figures.peak_committed_bytes);
@@ -195,7 +211,9 @@ bool report_json(const plan *wanted, const result *ends, size_t count)
     put_text(document, "mode", mode_names[TINGE_MODE - 1]);
     put_flag(document, "conservative", wanted->conservative);
     put_flag(document, "chaos", wanted->chaos);
+    put_flag(document, "helpers", wanted->helpers);
     put_count(document, "threads", wanted->threads);
+    put_count(document, "cpus", cpus_allowed());
     put_count(document, "live_bytes", wanted->live_bytes);
     put_count(document, "max_heap_bytes", ends->outcome.plan.max_heap_bytes);
     put_flag(document, "no_limit", wanted->no_limit);

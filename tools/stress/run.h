@@ -23,17 +23,19 @@ typedef struct plan {
     double seconds;
     uint64_t least_cycles;
     unsigned threads;
+    unsigned cpus; /* 0 is all that are allowed */
     size_t live_bytes;
     size_t max_heap_bytes;
     bool no_limit; /* the run fills in that size, with the collector's default */
     bool conservative;
     bool chaos;
+    bool helpers;
 } plan;
 
 typedef struct figures {
     uint64_t cycles, young_cycles, old_cycles;
     uint64_t moved_objects, moved_bytes, promoted_bytes, reclaimed_bytes;
-    uint64_t in_place_pages, stalls;
+    uint64_t in_place_pages, helps, stalls;
     uint64_t peak_committed_bytes;
 } figures;
 
@@ -44,6 +46,9 @@ typedef struct outcome {
     _Atomic uint64_t operations;
     _Atomic uint64_t checked_objects; /* by audits; operations check what they touch as well */
     _Atomic uint64_t events;          /* of the kind that the workload names */
+    _Atomic uint64_t offers;          /* of time, made while the collector had work */
+    _Atomic uint64_t cycle_requests;
+    _Atomic uint64_t traced_parts; /* calls of a trace_range that began inside an object */
     atomic_bool failed;
     char fault[400];
 } outcome;

@@ -41,11 +41,30 @@ typedef struct traced {
     tinge_ref words[]; /* a slot, a word of data, a slot... */
 } traced;
 
+typedef struct ranged {
+    uint64_t stamp;
+    tinge_ref first;
+    struct {
+        uint64_t data;
+        tinge_ref child;
+    } pairs[];
+} ranged;
+
 static void trace_alternate_words(void *object, size_t length, tinge_visit_fn *visit, void *context)
 {
     traced *self = object;
     for (size_t i = 0; i < length; i += 2)
         visit(&self->words[i], context);
+}
+
+static void trace_pairs(void *object, size_t first, size_t end, tinge_visit_fn *visit,
+                        void *context)
+{
+    ranged *self = object;
+    if (first > 0)
+        atomic_fetch_add_explicit(&this_run->traced_parts, 1, memory_order_relaxed);
+    for (size_t i = first; i < end; i++)
+        visit(&self->pairs[i].child, context);
 }
 
 static const tinge_type node_type = TINGE_TYPE(node, left, right);
@@ -54,6 +73,7 @@ static const tinge_type ring_type = TINGE_TYPE(ring, twin, children);
 static const tinge_type structs_type = TINGE_ARRAY_TYPE(element, child);
 static const tinge_type flex_type = TINGE_FLEX_TYPE(rest, (flex, first), TINGE_SLOTS);
 static const tinge_type traced_type = TINGE_TRACED_FLEX_TYPE(traced, words, trace_alternate_words);
+static const tinge_type ranged_type = TINGE_RANGED_FLEX_TYPE(pairs, (ranged, first), trace_pairs);
 const tinge_type twin_type = TINGE_TYPE(twin, ring);
 
 const layout layouts[SHAPE_COUNT] = {
@@ -65,6 +85,7 @@ const layout layouts[SHAPE_COUNT] = {
     [SHAPE_STRUCTS] = { "struct array", &structs_type, .slots = { 2, 3 }, .data = { 1, 3 } },
     [SHAPE_FLEX] = { "flexible struct", &flex_type, .slots = { 1, 1 } },
     [SHAPE_TRACED] = { "traced struct", &traced_type, .slots = { 1, 2 }, .data = { 2, 2 } },
+    [SHAPE_RANGED] = { "ranged struct", &ranged_type, .slots = { 1, 2 }, .data = { 2, 2 } },
 };
 
 size_t shape_round_words(shape kind, size_t words)
@@ -72,6 +93,8 @@ size_t shape_round_words(shape kind, size_t words)
     const tinge_type *type = layouts[kind].type;
     if (!type->element_bytes)
         return type->fixed_bytes / 8;
+    if (kind == SHAPE_RANGED)
+        return words < 4 ? 4 : words - words % 2;
     if (words < 3)
         words = 3;
     return kind == SHAPE_STRUCTS ? words - words % 3 : words;

@@ -16,6 +16,7 @@ typedef enum shape {
     SHAPE_STRUCTS,
     SHAPE_FLEX,
     SHAPE_TRACED,
+    SHAPE_RANGED,
     SHAPE_COUNT
 } shape;
 

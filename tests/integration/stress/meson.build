@@ -6,9 +6,14 @@ stress_passes = {
   'colored-one-generation': ['colored', ['TINGE_GENERATIONAL=0'], []],
   'colored-chaos': ['colored', [], ['--chaos']],
   'colored-no-limit': ['colored', [], ['--no-limit']],
+  'colored-helpers-chaos': ['colored', [], ['--helpers', '--chaos']],
+  'colored-no-background': ['colored', ['TINGE_BACKGROUND=off'], []],
+  'colored-one-core': ['colored', [], ['--cpus', '1']],
   'plain': ['plain', [], []],
   'plain-one-generation': ['plain', ['TINGE_GENERATIONAL=0'], []],
   'plain-conservative': ['plain', [], ['--conservative']],
+  'plain-helpers-no-background': ['plain', ['TINGE_BACKGROUND=off'], ['--helpers']],
+  'fixed-helpers-one-core': ['fixed', [], ['--helpers', '--cpus', '1']],
   'fixed': ['fixed', [], []],
   'fixed-no-limit': ['fixed', [], ['--no-limit']],
   'fixed-conservative-chaos': ['fixed', [], ['--conservative', '--chaos']],
@@ -21,6 +26,10 @@ endforeach
 
 test('stress-malloc', stress_test, args: ['malloc', stress_programs['plain']],
   depends: [stress_malloc, malloc_lib], suite: 'stress', timeout: 300)
+test('stress-malloc-no-background', stress_test, args: ['malloc', stress_programs['plain']],
+  env: 'TINGE_BACKGROUND=off', depends: [stress_malloc, malloc_lib], suite: 'stress', timeout: 300)
+test('stress-ranges', stress_test, args: ['ranges', stress_programs['colored']],
+  env: 'TINGE_VERIFY=1', suite: 'stress', timeout: 300)
 test('stress-usage', stress_test, args: ['usage', stress_programs['colored']],
   depends: stress_programs['plain'], suite: 'stress', timeout: 120)
 

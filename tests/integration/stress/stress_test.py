@@ -55,6 +55,29 @@ def check_pass(program, *flags):
         expect((each["relocated_objects"] > 0) == (mode != "fixed"),
                f"{each['relocated_objects']} objects moved: {each['replay']}")
         expect(each.get("events", 1) > 0, f"no {each.get('event')}: {each['replay']}")
+    expect_steps_were_shared(report, flags)
+
+
+def expect_steps_were_shared(report: dict, flags: tuple[str, ...]) -> None:
+    helpers, one_core = "--helpers" in flags, "--cpus" in flags
+    for key in ["offers", "cycle_requests"]:
+        expect(any(each[key] for each in report["workloads"]) == helpers, f"{key} do not match the flags")
+    for flag in {"--helpers", "--cpus"} & set(flags):
+        expect(flag in report["workloads"][0]["replay"], f"the replay lacks {flag}")
+    expect(report["cpus"] == (1 if one_core else len(os.sched_getaffinity(0))),
+           f"it ran on {report['cpus']} processors")
+    if not helpers and (one_core or os.environ.get("TINGE_BACKGROUND") == "off"):
+        expect(report["helps"] > 0, "no thread helped")
+
+
+def check_ranges(program: str) -> None:
+    """A seed picks the shapes of the arrays, so this tries seeds until one has a trace_range."""
+    for seed in range(1, 31):
+        report = passing_report([program, "arrays", *SMALL, "--seed", str(seed), "--seconds", "0.1",
+                                 "--cycles", "3"])
+        if report["workloads"][0]["traced_parts"] > 0:
+            return
+    expect(False, "no object was traced in parts")
 
 
 def check_malloc(program):
@@ -65,6 +88,7 @@ def check_usage(program):
     for flags, words in [(["grafs"], ["grafs", "graphs"]), (["full", "--no-limit"], ["full", "--no-limit"]),
                          ([*SMALL, "--no-limit"], ["--no-limit", "--max-heap"]),
                          (["--conservative"], ["--conservative", "plain"]),
+                         (["--cpus", "9999"], ["--cpus", "9999", "allowed"]),
                          (["--heap-factor", "0.5"], ["--heap-factor", "0.5"]),
                          (["--live", "64M", "--max-heap", "32M"], ["--live", "32"]),
                          (["--live", "1M", "--threads", "64"], ["64 threads"]),
