@@ -1,13 +1,15 @@
 /* cards.pml: two mutators store into old slots that share a card (tinge_store_in_() and
  * src/linked/moving/cards.c) through three young cycles. Each swaps the tables in its pause
- * (src/linked/moving/flip.c) and scans the shadow by its queue (card_scan.c).
+ * (src/linked/moving/flip.c) and scans the shadow by its queue (card_scan.c), on a worker context
+ * that keeps a queue of its own from step to step (tracer.c).
  *
  * Checked: CARD-DIRTY holds at every pause, and after every scan no slot has a young color of an
  * earlier cycle, which would be a pointer to an object that the mark has missed.
  *
- * Pauses and handshakes are single steps between barriers, which safepoint.pml justifies. */
+ * A pause, and each answer to a handshake, is a single transition between barriers, which
+ * safepoint.pml justifies. */
 #define MUTATORS 2
-#define WORKER MUTATORS
+#define CONTEXT MUTATORS
 #define CYCLES 3
 #define STORES 2
 
@@ -20,7 +22,7 @@ bit live;
 bool card[2];   /* by table */
 bool queued[2]; /* by table: a buffer that names the card has been handed over */
 
-bit table_of[MUTATORS + 1]; /* each thread's queue */
+bit table_of[MUTATORS + 1]; /* of each queue */
 bool buffered[MUTATORS + 1];
 bool in_barrier[MUTATORS];
 
@@ -77,7 +79,7 @@ inline visit_slot(i) {
     od;
 #ifndef BROKEN_SCAN_DOES_NOT_DIRTY_AGAIN
     if
-    :: seen != OLD -> dirty(WORKER)
+    :: seen != OLD -> dirty(CONTEXT)
     :: else
     fi;
 #endif
@@ -95,11 +97,13 @@ active proctype cycle() {
             good++;
             live = 1 - live
         }
+#ifndef BROKEN_CONTEXT_KEEPS_ITS_TABLE
+        d_step { flush(CONTEXT) }
+#endif
 #ifndef BROKEN_SCAN_PRECEDES_THE_HANDSHAKE
         d_step { !in_barrier[0]; catch_up(0) }
         d_step { !in_barrier[1]; catch_up(1) }
 #endif
-        d_step { flush(WORKER) }
         if
         :: queued[1 - live] && card[1 - live] ->
             card[1 - live] = false;
@@ -107,7 +111,7 @@ active proctype cycle() {
             visit_slot(1)
         :: else
         fi;
-        d_step { queued[1 - live] = false; flush(WORKER) }
+        d_step { queued[1 - live] = false; flush(CONTEXT) }
         assert((slot[0] == OLD || slot[0] == good) && (slot[1] == OLD || slot[1] == good))
     :: else -> break
     od

@@ -1,35 +1,45 @@
-/* mark_end.pml: two workers (src/work/marker.c) and the driver (src/linked/cycle/marking.c) mark a
- * small graph while a mutator loads from it and cuts it (src/linked/moving/barrier.c, trace.h).
+/* mark_end.pml: steps mark a small graph (src/work/marker.h) and end the mark
+ * (src/linked/cycle/marking.c), while a mutator loads from the graph and cuts it
+ * (src/linked/moving/barrier.c). The mutator also blocks to take steps of either kind, beside a
+ * worker or with none. A young cycle may cut a shared step short (src/linked/control/driver.c).
  *
- * Checked: when the pause ends the mark, whatever the mutator holds or can still reach is marked
- * and no entry is left; and no worker sleeps for ever.
+ * Checked: MARK-DONE; when the pause ends the mark, whatever the mutator holds or can still reach
+ * is marked and no entry is left; and the worker does not wait for ever.
  *
- * Sets of objects are bit masks. Slot i refers to object i and lies in PARENT(i). Pauses and
- * handshakes are single steps between the mutator's barriers, which safepoint.pml justifies. */
-#include "event.pml"
-
+ * Sets of objects are bit masks. Slot i refers to object i and lies in PARENT(i). Each taker keeps
+ * to one context and sleeps on no event, which crew.pml justifies. The pause, and a flush for a
+ * blocked mutator, are single transitions, which safepoint.pml justifies. */
 #define PARENT(i) (i == 3 -> 1 : 0)
 #define BIT(i) (1 << (i))
-#define MUTATOR 2
-#define MOST_TERMINATING_FLUSHES 1
+#define MOST_FLUSHES 1
+
+#define WORKER 0
+#define HELPER 1
+#define MUTATOR 2 /* the feed of the helper's barriers */
+#define ALL 255
 
 #define BAD 0
 #define GOOD 1
 #define NIL 2
 
+mtype = { MORE, DONE, WAIT, DRAIN, FLUSH, FLUSHING, END, ENDED };
+
 byte slot[4];
 byte marked;
 byte published = BIT(0);
 byte feed[3];
-byte busy, idle;
-bool interrupted;
-byte changed = 255;
+
+byte leased;
+bool said_more[2]; /* another step has, since this taker's began */
+
+mtype stage = DRAIN;
+byte flushes;
+bool has_failed_to_end;
+bool may_cut_short = true;
 
 byte locals = BIT(0);
 bool at_safepoint = true;
-bool offered, helping; /* the pool, of src/work/workers.c */
-bool may_interrupt = true;
-bool ended;
+bool blocked, flush_wanted;
 
 inline pick(set) {
     if
@@ -40,19 +50,9 @@ inline pick(set) {
     fi
 }
 
-inline publish(owner, entries) {
-    d_step { published = published | (entries); feed[owner] = feed[owner] & ~(entries) }
-    if
-    :: idle -> event_signal(changed)
-    :: else
-    fi
-}
-
 inline flush(owner) {
-    if
-    :: feed[owner] -> publish(owner, feed[owner])
-    :: else
-    fi
+    published = published | feed[owner];
+    feed[owner] = 0
 }
 
 inline trace_slot(i) {
@@ -77,69 +77,127 @@ inline scan() {
     d_step { first = false; object = 0 }
 }
 
+inline take_published() {
+    atomic {
+        pick(published);
+        published = published & ~BIT(object);
+        feed[me] = BIT(object);
+        object = 0
+    }
+}
+
+/* Its time may be over after any scan. */
 inline drain() {
     do
-    :: interrupted -> break
-    :: feed[me] -> scan()
-    :: feed[me] == (BIT(1) | BIT(2)) && idle && !published -> publish(me, BIT(1))
-    :: atomic {
-            !feed[me] && published;
-            pick(published);
-            published = published & ~BIT(object);
-            feed[me] = BIT(object);
-            object = 0
-        }
-    :: !feed[me] && !published -> break
-    :: d_step { may_interrupt && feed[me]; may_interrupt = false; interrupted = true }
-        event_signal(changed)
-    od
-}
-
-inline await_work() {
-    idle++;
-    do
-    :: event_read(changed, me);
-        none_busy = busy == 0;
-        if
-        :: interrupted -> found = false; break
-        :: else
+    :: if
+        :: feed[me]
+        :: atomic { !feed[me] && published; take_published() }
+        :: !feed[me] && !published -> break
         fi;
-        found = published != 0;
+        scan();
         if
-        :: found || none_busy -> break
-        :: else -> event_wait(changed, me)
+        :: true
+        :: break
         fi
     od;
-    atomic { idle--; none_busy = false }
-}
-
-inline work() {
-    do
-    :: busy++;
-        drain();
-        flush(me);
-        if
-        :: d_step { busy == 1; busy = 0 }
-#ifndef BROKEN_LAST_WORKER_IS_SILENT
-            event_signal(changed)
+#ifdef BROKEN_STEP_KEEPS_ITS_ENTRIES
+    result = DONE;
+#else
+    atomic { result = (feed[me] -> MORE : DONE); flush(me) }
 #endif
-        :: d_step { busy != 1; busy-- }
-        fi;
-        await_work();
-        if
-        :: found -> found = false
-        :: else -> break
-        fi
-    od
+    result = (published -> MORE : result)
 }
 
-active proctype helper() {
-    byte me = 1, object;
-    bool first, found, none_busy;
+inline answer_flush() {
+    d_step {
+        if
+        :: flush_wanted -> flush(MUTATOR); flush_wanted = false
+        :: else
+        fi
+    }
+}
 
-end:
+#define SAFE(i) (marked & BIT(i) || !(locals & BIT(i) || marked & BIT(PARENT(i)) && slot[i] != NIL))
+
+inline try_ending() {
+#ifndef BROKEN_PAUSE_DOES_NOT_FLUSH
+    flush(MUTATOR);
+#endif
+    if
+    :: has_failed_to_end && published ->
+        take_published();
+        scan();
+#ifndef BROKEN_PAUSE_KEEPS_WHAT_IT_FINDS
+        flush(me)
+#endif
+    :: else
+    fi;
+    if
+    :: published -> has_failed_to_end = true; flushes = 0; stage = DRAIN
+    :: else ->
+        assert(marked & BIT(0) && SAFE(1) && SAFE(2) && SAFE(3));
+        assert(!feed[WORKER] && !feed[HELPER] && !feed[MUTATOR]);
+        stage = ENDED
+    fi
+}
+
+inline alone() {
+    if
+    :: d_step {
+            stage == DRAIN;
+            assert(!feed[WORKER] && !feed[HELPER]);
+            stage = (published -> DRAIN : (flushes == MOST_FLUSHES -> END : FLUSH))
+        }
+    :: d_step { stage == FLUSH; flush_wanted = true; stage = FLUSHING }
+    :: stage == FLUSHING ->
+        if
+        :: atomic { blocked; answer_flush() }
+        :: !blocked
+        fi;
+        if
+        :: flush_wanted -> result = WAIT
+        :: d_step { !flush_wanted && published; flushes++; stage = DRAIN }
+        :: d_step { !flush_wanted && !published; stage = END }
+        fi
+    :: atomic { stage == END && at_safepoint; try_ending() }
+    :: stage == ENDED
+    fi
+}
+
+#ifdef BROKEN_OTHER_STEPS_ARE_NOT_AWAITED
+#define IS_LAST true
+#else
+#define IS_LAST (leased == BIT(me))
+#endif
+
+inline crew_step() {
+    d_step { leased != ALL; leased = leased | BIT(me); result = DONE }
+    if
+    :: stage == DRAIN -> drain()
+    :: d_step { stage == DRAIN && may_cut_short; may_cut_short = false }
+    :: stage != DRAIN
+    fi;
+    if
+    :: d_step { result == MORE; said_more[1 - me] = leased != BIT(me); leased = leased & ~BIT(me) }
+    :: d_step { result == DONE && !IS_LAST; leased = leased & ~BIT(me) }
+    :: d_step { result == DONE && IS_LAST; leased = ALL }
+        if
+        :: !said_more[me] -> alone()
+        :: else
+        fi;
+        leased = 0
+    fi;
+    said_more[me] = false
+}
+
+proctype worker() {
+    byte me = WORKER, object;
+    bool first;
+    mtype result;
+
     do
-    :: d_step { offered; offered = false; helping = true } work(); helping = false
+    :: stage == ENDED -> break
+    :: else -> crew_step(); d_step { result != WAIT || blocked || !flush_wanted; result = 0 }
     od
 }
 
@@ -160,7 +218,7 @@ inline load(i) {
 
 /* It moves an object from the heap to a local: the marker's classic way to lose one. */
 inline take(i) {
-    d_step { locals & BIT(PARENT(i)); at_safepoint = false }
+    d_step { assert(locals & BIT(PARENT(i))); at_safepoint = false }
     load(i);
     if
     :: slot[i] = NIL
@@ -169,54 +227,30 @@ inline take(i) {
     at_safepoint = true
 }
 
-active proctype mutator() {
-end_1:
-    take(1);
-end_3:
-    take(3)
-}
+init {
+    byte me = HELPER, object, next = 1;
+    bool first;
+    mtype result;
 
-inline drain_concurrently() {
+    /* The mark may have been through earlier rounds. */
+    atomic {
+        if
+        :: true
+        :: flushes = MOST_FLUSHES; has_failed_to_end = true
+        fi;
+        if
+        :: run worker()
+        :: true
+        fi
+    }
     do
-    :: published ->
-        offered = true;
-        work();
-        offered = false;
-        !helping;
-        interrupted = false
-    :: else -> break
-    od
-}
-
-#define SAFE(i) (marked & BIT(i) || !(locals & BIT(i) || marked & BIT(PARENT(i)) && slot[i] != NIL))
-
-active proctype driver() {
-    byte me = 0, object, flushes;
-    bool first, found, none_busy;
-
+    :: blocked = true; crew_step(); d_step { blocked = false; result = 0 } answer_flush()
+    :: atomic { flush_wanted; answer_flush() }
+    :: next <= 3 -> take(next); next = next + 2
+    :: next > 3 -> break
+    od;
+end_polling:
     do
-    :: !ended ->
-        do
-        :: drain_concurrently();
-            if
-            :: flushes == MOST_TERMINATING_FLUSHES -> break
-            :: else -> atomic { at_safepoint; flush(MUTATOR); flushes++ }
-            fi;
-            if
-            :: !published -> break
-            :: else
-            fi
-        od;
-        atomic {
-            at_safepoint;
-            flushes = 0;
-#ifndef BROKEN_PAUSE_DOES_NOT_FLUSH
-            flush(MUTATOR);
-#endif
-            ended = !published;
-            assert(!ended || !feed[0] && !feed[1] && !feed[MUTATOR]);
-            assert(!ended || marked & BIT(0) && SAFE(1) && SAFE(2) && SAFE(3))
-        }
-    :: else -> break
+    :: atomic { flush_wanted; answer_flush() }
     od
 }

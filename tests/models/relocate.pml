@@ -1,15 +1,17 @@
-/* relocate.pml: a page has been chosen, and the cycle holds its pinned objects while a mutator pins
- * one of the two (src/linked/moving/pins.c). Then a worker and two mutators race to move them
- * (relocate.c), and any copy may find no room.
+/* relocate.pml: a page has been chosen, and the cycle settles which of its objects stay while a
+ * mutator pins one of the two (src/linked/moving/pins.c). Then the cycle's steps (evacuate.c) and
+ * two mutators race to move them (relocate.c, compact.c). Any copy may find no room, any step may
+ * leave the page half copied or half compacted, and the cycle may take no more until the mutators
+ * are done.
  *
  * Checked: nobody reads the page once it is freed or overwritten; every thread finds the same copy,
  * so no write is lost; a pinned object stays, and no hole covers it; and nobody waits for ever.
  *
- * Cells 1 to 3 are the page: garbage, then objects 0 and 1. Each thread has two cells to copy to.
- * A cell holds its object's number and a count of the writes to it. */
+ * Cells 1 to 3 are the page: garbage, then objects 0 and 1. Each thread has two cells to copy to. A
+ * cell holds its object's number and a count of the writes to it. */
 #include "event.pml"
 
-#define WORKER 2
+#define CYCLE 2
 #define FROM(object) (2 + object)
 #define COPY(object) (4 + 2 * me + object)
 #define CONTENT(object) (16 * (object + 1))
@@ -22,9 +24,14 @@ byte memory[10];
 byte entry[2];
 bool claimed;
 byte copiers;
-byte pages_changed = 255;
+byte pages_changed = 255, news = 255;
 
-bool pinned_since_mark, holding, held;
+/* The page's progress, which belongs to its claimant. */
+bool is_compacting, is_emptied;
+byte at;   /* the next object */
+byte free; /* the cell that it slides to */
+
+bool pinned_since_mark, settling, has_stayers;
 byte pin_set; /* the object, plus one */
 bool relocating;
 bool at_safepoint = true;
@@ -59,11 +66,29 @@ inline close_page() {
 #endif
 }
 
-inline copy_unless_moved(object) {
+/* The step may be over after any object. */
+inline pass_object() {
+    at++;
     if
-    :: emptied && !entry[object] -> copy_object(object); emptied = to != 0
-    :: else
+    :: has_more = true; break
+    :: true
     fi
+}
+
+inline copy_out_some() {
+    do
+    :: at == 2 -> is_emptied = true; break
+    :: else ->
+        to = entry[at];
+        if
+        :: !to -> copy_object(at)
+        :: else
+        fi;
+        if
+        :: !to -> break
+        :: else -> to = 0; pass_object()
+        fi
+    od
 }
 
 /* What is left between the objects is reused at once. */
@@ -76,48 +101,58 @@ inline make_hole(end) {
     }
 }
 
-inline slide(object) {
-    if
-    :: !entry[object] ->
-        memory[free] = memory[FROM(object)];
-        publish(object, free);
-        free++
-#ifndef BROKEN_HOLES_COVER_WHAT_STAYS
-    :: entry[object] == FROM(object) -> make_hole(FROM(object)); free++
+inline compact_some() {
+#ifdef BROKEN_COMPACTION_FORGETS_ITS_PLACE
+    free = 1;
 #endif
+    do
+    :: at == 2 -> make_hole(4); break
+    :: else ->
+        if
+        :: !entry[at] ->
+            memory[free] = memory[FROM(at)];
+            publish(at, free);
+            d_step { free++; to = 0 }
+#ifndef BROKEN_HOLES_COVER_WHAT_STAYS
+        :: entry[at] == FROM(at) -> make_hole(FROM(at)); free++
+#endif
+        :: else
+        fi;
+        pass_object()
+    od
+}
+
+inline evacuate_some() {
+    if
+    :: !is_compacting ->
+        copy_out_some();
+        if
+        :: !has_more ->
+            close_page();
+            if
+            :: is_emptied && !has_stayers -> atomic { memory[2] = 0; memory[3] = 0 }
+            :: else -> d_step { is_compacting = true; at = 0; free = 1 }
+            fi
+        :: else
+        fi
+    :: else
+    fi;
+    if
+    :: is_compacting -> compact_some()
     :: else
     fi
 }
 
+/* One step, by a thread that has just claimed the page. */
 inline relocate_page() {
+    evacuate_some();
     if
-    :: claimed
-    :: d_step { !claimed; claimed = true }
-        emptied = true;
-        copy_unless_moved(0);
-        copy_unless_moved(1);
-        close_page();
-        if
-        :: emptied && !held -> atomic { memory[2] = 0; memory[3] = 0 }
-        :: else ->
-            free = 1;
-            slide(0);
-            slide(1);
-            make_hole(4)
-        fi;
-        atomic { copiers = copiers | FINISHED; emptied = false; free = 0 }
+    :: d_step { has_more; has_more = false; claimed = false }
+#ifndef BROKEN_CLAIM_ENDS_SILENTLY
         event_signal(pages_changed)
+#endif
+    :: d_step { !has_more; copiers = copiers | FINISHED } event_signal(pages_changed)
     fi
-}
-
-inline await_page() {
-    do
-    :: event_read(pages_changed, me);
-        if
-        :: copiers & FINISHED -> break
-        :: else -> event_wait(pages_changed, me)
-        fi
-    od
 }
 
 inline race_to_copy(object) {
@@ -132,6 +167,23 @@ inline race_to_copy(object) {
     fi
 }
 
+inline move_without_room(object) {
+    do
+    :: event_read(pages_changed, me);
+        if
+        :: entry[object] -> break
+        :: else
+        fi;
+        if
+        :: d_step { !claimed; claimed = true } relocate_page()
+        :: claimed -> event_wait(pages_changed, me)
+        fi
+    od;
+#ifndef BROKEN_BARRIER_DOES_NOT_ANNOUNCE
+    event_signal(news)
+#endif
+}
+
 inline resolve(object) {
     to = entry[object];
     if
@@ -140,20 +192,20 @@ inline resolve(object) {
     fi;
     to = (to -> to : entry[object]);
     if
-    :: !to -> relocate_page(); await_page(); to = entry[object]
+    :: !to -> move_without_room(object); to = entry[object]
     :: else
     fi
 }
 
-inline hold(object) {
-    d_step { entry[object] = FROM(object); held = true }
+inline leave(object) {
+    d_step { entry[object] = FROM(object); has_stayers = true }
 }
 
 inline pin(object) {
     pinned_since_mark = true;
-#ifndef BROKEN_LATE_PIN_IS_NOT_HELD
+#ifndef BROKEN_LATE_PIN_DOES_NOT_STAY
     if
-    :: holding -> hold(object)
+    :: settling -> leave(object)
     :: else
     fi;
 #endif
@@ -161,8 +213,8 @@ inline pin(object) {
 }
 
 proctype mutator(byte me) {
-    byte to, free, wanted;
-    bool emptied, pinned;
+    byte to, wanted;
+    bool has_more, pinned;
 
     if
     :: wanted = 0
@@ -185,8 +237,8 @@ proctype mutator(byte me) {
 }
 
 init {
-    byte me = WORKER, to, free;
-    bool emptied;
+    byte me = CYCLE, to;
+    bool has_more;
 
     atomic {
         memory[FROM(0)] = CONTENT(0);
@@ -194,7 +246,7 @@ init {
         run mutator(0);
         run mutator(1)
     }
-    holding = true;
+    settling = true;
 #ifndef BROKEN_PIN_IN_FLIGHT_IS_NOT_AWAITED
     if
     :: pinned_since_mark -> at_safepoint /* the handshake */
@@ -202,12 +254,23 @@ init {
     fi;
 #endif
     if
-    :: pin_set -> hold(pin_set - 1)
+    :: pin_set -> leave(pin_set - 1)
     :: else
     fi;
     d_step { at_safepoint; relocating = true }
-    relocate_page();
-    await_page();
+    do
+    :: event_read(news, me);
+        if
+        :: copiers & FINISHED -> break
+        :: d_step { !claimed; claimed = true }
+            relocate_page();
+            if
+            :: true
+            :: true -> _nr_pr == 1
+            fi
+        :: claimed && !(copiers & FINISHED) -> event_wait(news, me)
+        fi
+    od;
 
     _nr_pr == 1;
     assert(memory[entry[0]] == CONTENT(0) + writes[0] && memory[entry[1]] == CONTENT(1) + writes[1])

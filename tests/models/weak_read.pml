@@ -1,12 +1,12 @@
 /* weak_read.pml: a thread reads a weak reference (src/linked/references/readers.c) at any moment
- * from marking to the choice of pages, while a worker settles it (process.c). The referent may be
+ * from marking to the choice of pages, while steps settle it (process.c). The referent may be
  * strongly reachable, or reachable from a finalizer, whose marks share the same bits.
  *
  * Checked: a read gives only an object that was strongly marked, so nothing freed or finalizable
  * comes back; it never gives NULL and then the object; a live referent is never lost; and no reader
  * looks at the marks once they have been recycled.
  *
- * The grace period before finalizers mark is not needed in spin's sequentially consistent world. On
+ * The handshake before finalizers mark is not needed in spin's sequentially consistent world. On
  * AArch64 it keeps a reader from seeing such a mark and still the slot before its clearing. */
 #define READS 3
 
@@ -20,9 +20,9 @@ bool mark_completed;
 bool unsettled = true;
 bool marks_recycled;
 
-bool in_section, in_old_section; /* a read of an unsettled slot, and whether a handshake awaits it */
-bool in_call;                    /* a read is no safepoint */
-bool strongly_marked, saw_null;  /* for the checks alone */
+bool in_call; /* a read is no safepoint */
+bool handshake_wanted;
+bool strongly_marked, saw_null; /* for the checks alone */
 
 inline find_unmarked(result) {
     if
@@ -32,8 +32,8 @@ inline find_unmarked(result) {
 }
 
 inline await_readers() {
-    in_old_section = in_section;
-    !in_old_section
+    handshake_wanted = in_call;
+    !handshake_wanted
 }
 
 active proctype reader() {
@@ -43,7 +43,6 @@ active proctype reader() {
     do
     :: d_step { reads < READS; reads++; in_call = true }
         settling = mark_completed && unsettled;
-        in_section = settling;
 #ifndef BROKEN_READER_IGNORES_THE_MARKS
         if
         :: settling -> find_unmarked(dead)
@@ -65,13 +64,25 @@ active proctype reader() {
         :: seen == CLEARED -> assert(!strongly_marked); saw_null = true
         :: else -> assert(!saw_null && (strongly_marked || pushed))
         fi;
-        atomic { in_section = false; in_old_section = false; in_call = false; dead = false }
+        atomic { handshake_wanted = false; in_call = false; dead = false }
     :: break
     od
 }
 
 inline mark() {
     d_step { marked = true; strongly_marked = true; pushed = false }
+}
+
+inline settle() {
+    find_unmarked(unmarked);
+    slot = (unmarked -> CLEARED : (slot == BAD -> GOOD : slot));
+    if
+    :: !marked -> await_readers(); marked = true
+    :: true
+    fi;
+#ifndef BROKEN_NO_LAST_HANDSHAKE
+    await_readers()
+#endif
 }
 
 active proctype cycle() {
@@ -89,19 +100,10 @@ active proctype cycle() {
     :: d_step { !in_call && !pushed; mark_completed = true } break
     od;
 
-    find_unmarked(unmarked);
     if
-    :: discovered && unmarked -> slot = CLEARED
-    :: else -> slot = (slot == BAD -> GOOD : slot)
+    :: discovered -> settle()
+    :: else
     fi;
-
-    if
-    :: !marked -> await_readers(); marked = true
-    :: true
-    fi;
-#ifndef BROKEN_NO_LAST_GRACE_PERIOD
-    await_readers();
-#endif
     unsettled = false;
     marks_recycled = true;
     assert(slot == (strongly_marked -> GOOD : CLEARED))
