@@ -88,7 +88,7 @@ Test(allowance, a_long_idleness_saves_up_no_burst)
 {
     start(50 * TINGE_MS);
     run(0, 0);
-    cr_assert_leq(run(30 * TINGE_MS, 4).worst_ns, 50 * TINGE_MS);
+    cr_assert_leq(run(40 * TINGE_MS, 4).worst_ns, 50 * TINGE_MS);
 }
 
 Test(allowance, a_program_that_takes_it_all_leaves_nothing_and_no_lasting_debt)
