@@ -41,7 +41,7 @@ typedef struct tinge_leak_settings {
 } tinge_leak_settings;
 
 typedef struct tinge_settings {
-    /* A linked program may change the first five, with the driver suspended. */
+    /* A linked program may change the first five, with cycles suspended. */
     _Atomic size_t max_heap_bytes;      /* TINGE_MAX_HEAP */
     _Atomic size_t soft_max_heap_bytes; /* TINGE_SOFT_MAX_HEAP */
     bool max_heap_is_default;           /* nobody chose it, so a smaller reservation may lower it */

@@ -358,9 +358,11 @@ unsigned tinge_collection_watch_epoch(void)
 
 void tinge_collection_await_unwatched(void)
 {
+    tinge_jobs_hurry(1);
     for (unsigned epoch = atomic_load(&watch_epoch);
          epoch % 2 && epoch == atomic_load(&watch_epoch);)
         tinge_sleep_ns(100 * TINGE_US);
+    tinge_jobs_hurry(-1);
 }
 
 void tinge_collection_never_watch(void)

@@ -165,8 +165,8 @@ bool tinge_jobs_help(void)
     tinge_placement_note();
     tinge_busy_begin();
     tinge_crew_result result = tinge_crew_step(&step);
-    tinge_signals_restore(mask);
     tinge_busy_end();
+    tinge_signals_restore(mask);
     tinge_own_stack_scrub();
     return result == TINGE_CREW_WORKED;
 }

@@ -71,7 +71,7 @@ static void keeper_main(void *unused)
 
     (void)unused;
     tinge_suspend_exempt((uintptr_t)__builtin_frame_address(0));
-    tinge_runner_start(keeper.duties->before_pool);
+    tinge_runner_start(keeper.duties->before_workers);
     keeper.starting_since_ns = 0;
 
     for (;;) {

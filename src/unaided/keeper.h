@@ -10,8 +10,8 @@
 #include <stdint.h>
 
 typedef struct tinge_keeper_duties {
-    void (*before_pool)(void); /* as for tinge_runner_start() */
-    void (*perform)(void);     /* runs the cycle that was handed over */
+    void (*before_workers)(void); /* as for tinge_runner_start() */
+    void (*perform)(void);        /* runs the cycle that was handed over */
     /* Called once a second, with the argument of tinge_trigger_unasked(). True if it began one. */
     bool (*begin_if_worthwhile)(unsigned quiet_cycles);
 } tinge_keeper_duties;

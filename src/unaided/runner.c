@@ -21,7 +21,7 @@ static struct runner {
     _Atomic runner_state state;
     tinge_event changed;
     tinge_collection *cycle;
-    void (*before_pool)(void);
+    void (*before_workers)(void);
 } runner;
 
 static void set_state(runner_state state)
@@ -78,7 +78,7 @@ static void runner_main(void *unused)
 
     /* A copy of stderr would keep a pipe open after the program has closed it. */
     bool own_descriptors = tinge_task_own_descriptors(tinge_config.log || tinge_config.verify);
-    runner.before_pool();
+    runner.before_workers();
     tinge_jobs_start_workers(tinge_suspend_exempt);
     for (;;) {
         set_state(IDLE);
@@ -89,9 +89,9 @@ static void runner_main(void *unused)
     }
 }
 
-void tinge_runner_start(void (*before_pool)(void))
+void tinge_runner_start(void (*before_workers)(void))
 {
-    runner.before_pool = before_pool;
+    runner.before_workers = before_workers;
     atomic_store(&runner.state, BUSY);
     if (tinge_thread_spawn("tinge-cycle", runner_main, NULL))
         await_state(IDLE);

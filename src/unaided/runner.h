@@ -7,9 +7,9 @@
 
 #include "unaided/collection.h"
 
-/* Starts the thread, has it call `before_pool`, and waits until it has started the pool. It calls
- * malloc. */
-void tinge_runner_start(void (*before_pool)(void));
+/* Starts the thread, has it call `before_workers`, and waits until it has started the workers. It
+ * calls malloc. */
+void tinge_runner_start(void (*before_workers)(void));
 
 /* Runs a cycle, of which the caller has filled in `hooks`, `inspection` and `looks_small`, and
  * waits for it. With no thread to hand it to, or by the second call, the caller runs it alone, in

@@ -8,6 +8,7 @@
 /* Together under 1, so that no period can hold a whole quota. */
 #define STEADY_SHARE 0.85
 #define BURST_SHARE 0.05
+#define LEAST_SHARE 0.02
 
 /* The process's clock costs a little for each thread. */
 #define LOOK_EVERY_NS (250 * TINGE_US)
@@ -66,6 +67,14 @@ uint64_t tinge_quota_spend(uint64_t collector_ns)
     uint64_t rest_ns = process.rest_ns;
     tinge_lock_release(&process.lock);
     return rest_ns < TINGE_MS ? rest_ns : TINGE_MS;
+}
+
+uint64_t tinge_quota_longest_rest_ns(uint64_t work_ns)
+{
+    tinge_cpu_quota quota = process.allowance.quota;
+
+    return (uint64_t)((double)work_ns * (double)quota.period_ns /
+                      (LEAST_SHARE * (double)quota.time_ns));
 }
 
 void tinge_quota_after_fork(void)

@@ -27,6 +27,10 @@ uint64_t tinge_allowance_spend(tinge_allowance *allowance, uint64_t now_ns, uint
 void tinge_quota_init(tinge_cpu_quota quota);
 bool tinge_quota_applies(void);
 uint64_t tinge_quota_spend(uint64_t collector_ns);
+
+/* A program that spends its whole quota must not keep a cycle from ever ending. So this much rest
+ * is enough after that much work, whatever the allowance says. */
+uint64_t tinge_quota_longest_rest_ns(uint64_t work_ns);
 void tinge_quota_after_fork(void);
 
 #endif

@@ -25,7 +25,7 @@
 #define COUNT_EVERY_STEPS 32
 
 TINGE_OF_HEAP static struct pool {
-    _Atomic unsigned started; /* or being started */
+    unsigned started;
     _Atomic unsigned running;
     _Atomic unsigned wanted;
     _Atomic int hurry;
@@ -46,10 +46,16 @@ static uint64_t count_time(void)
 
 void tinge_workers_account(void)
 {
-    uint64_t rest_ns = tinge_quota_spend(count_time());
+    uint64_t work_ns = count_time();
+    uint64_t rest_ns = tinge_quota_spend(work_ns);
 
-    for (; rest_ns && !pool.hurry; rest_ns = tinge_quota_spend(0))
+    uint64_t left_ns = rest_ns ? tinge_quota_longest_rest_ns(work_ns) : 0;
+
+    for (; rest_ns && left_ns && !pool.hurry; rest_ns = tinge_quota_spend(0)) {
+        rest_ns = tinge_min(rest_ns, left_ns);
         tinge_sleep_ns(rest_ns);
+        left_ns -= rest_ns;
+    }
 }
 
 void tinge_workers_give_way(void)
@@ -124,10 +130,9 @@ static void worker_main(void *argument)
 
 unsigned tinge_workers_start(unsigned count, const tinge_worker_habits *habits)
 {
-    for (unsigned started = pool.started; started < count; started = pool.started)
-        if (atomic_compare_exchange_strong(&pool.started, &started, started + 1) &&
-            !tinge_thread_spawn("tinge-worker", worker_main, (void *)(uintptr_t)habits))
-            return --pool.started;
+    while (pool.started < count &&
+           tinge_thread_spawn("tinge-worker", worker_main, (void *)(uintptr_t)habits))
+        pool.started++;
     return pool.started;
 }
 

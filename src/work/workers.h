@@ -11,7 +11,7 @@ typedef struct tinge_worker_habits {
 } tinge_worker_habits;
 
 /* Starts threads until there are `count` or the system refuses, and returns how many there are.
- * `habits` must last. It may call malloc. */
+ * `habits` must last. One thread at a time calls it, and it may call malloc. */
 unsigned tinge_workers_start(unsigned count, const tinge_worker_habits *habits);
 
 /* Has that many of them take steps from now on. It takes no lock. */

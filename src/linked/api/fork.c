@@ -4,13 +4,13 @@
  * others in reverse. Ours stand among the program's like this, the oldest first:
  *
  *   at load         lock_heap; unlock_in_parent or unlock_in_child
- *   after each one  stop_for_handler
+ *   around each one stop_for_handler
  *   in tinge_init   begin_for_handler; finish
  *   after each one  begin_for_handler
  *
- * So the program is stopped before each of theirs (fork_stop.h), and the heap is locked and copied
- * after all of them. An allocator's handlers may lie between the first two rows, so the first row
- * never calls malloc or free. */
+ * So the program is stopped before and after each of theirs (fork_stop.h), and the heap is locked
+ * and copied after all of them. An allocator's handlers may lie between the first two rows, so the
+ * first row never calls malloc or free. */
 #include "linked/api/fork.h"
 
 #include "base/log.h"
@@ -224,6 +224,7 @@ static void finish(void)
 
     if (forking.stage == IN_CHILD) {
         tinge_staff_after_fork();
+        tinge_help_after_fork();
         tinge_supply_after_fork();
         tinge_finalizers_after_fork();
         tinge_mutators_after_fork();
@@ -286,6 +287,9 @@ int __register_atfork(fork_handler *before, fork_handler *in_parent, fork_handle
     if (!next) /* a static program that has no fork */
         return 0;
     add_oldest();
+
+    if (before)
+        next(stop_for_handler, NULL, NULL, module);
 
     int error = next(before, in_parent, in_child, module);
     if (!error && before) {

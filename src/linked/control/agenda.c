@@ -98,6 +98,8 @@ void tinge_agenda_ended(tinge_agenda *agenda, tinge_generation_id generation)
 
     for (tinge_cycle_kind met = TINGE_CYCLE_YOUNG; met <= kind; met++)
         agenda->finished[met] = tinge_max(agenda->finished[met], agenda->serials[generation]);
+    if (generation == TINGE_OLD)
+        agenda->old_is_asked_for = false;
     if (agenda->wished <= kind)
         agenda->wished = TINGE_CYCLE_NONE;
 }

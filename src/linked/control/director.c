@@ -18,8 +18,19 @@
 /* A cycle that the program pays for lasts as long as its room does, which is no reason to start the
  * next any sooner. So it is timed to take no more than this many times its work. */
 #define MOST_STRETCH 4
-#define FIRST_NS_PER_BYTE 0.5 /* of what a generation's first cycle has to examine */
-#define LEAST_PROMOTION 0.1   /* that a price relies on */
+
+/* The last cycle says nothing of one that has more than this many times as much to examine. */
+#define MOST_SCALE 3
+#define UNTRIED_NS_PER_BYTE 0.5
+
+#define LEAST_PROMOTION 0.1 /* that a price relies on */
+
+/* However much room there is, a cycle gets this share of the time in which the program allocates.
+ */
+#define LEAST_SHARE 0.15
+#define SLOW_RATE 0.15 /* bytes a nanosecond: a slower program may be about to speed up */
+#define LEAST_NS_PER_BYTE 0.1
+
 #define PRESSING_NS (2 * TINGE_MS)
 
 /* The young generation starts small enough to stay in the last-level cache, and grows only while
@@ -169,26 +180,30 @@ static void judge_keep(tinge_director *director, const tinge_cycle_report *repor
         has_helped ? 0 : (unsigned)tinge_min(2 * director->keeps_to_skip + 1, MOST_KEEPS_SKIPPED);
 }
 
+static double examined_bytes(tinge_generation_id generation, const tinge_heap_view *heap)
+{
+    return (double)(generation == TINGE_YOUNG ? heap->young_bytes : old_bytes(heap));
+}
+
 /* A cycle's time grows with what it has to examine. */
 static double scale_since_last(const tinge_director *director, tinge_generation_id generation,
                                const tinge_heap_view *heap)
 {
-    const tinge_heap_view *last = &director->cycles[generation].at_start;
-    double now = (double)(generation == TINGE_YOUNG ? heap->young_bytes : old_bytes(heap));
-    double then = (double)(generation == TINGE_YOUNG ? last->young_bytes : old_bytes(last));
+    double then = examined_bytes(generation, &director->cycles[generation].at_start);
 
-    return fmin(fmax(now / (then + 1), 1), 3);
+    return fmin(fmax(examined_bytes(generation, heap) / (then + 1), 1), MOST_SCALE);
 }
 
 static double expected_work_ns(const tinge_director *director, tinge_generation_id generation,
                                const tinge_heap_view *heap)
 {
-    const tinge_estimate *work_ns = &director->cycles[generation].work_ns;
+    const tinge_cycle_history *history = &director->cycles[generation];
+    double untried_bytes = examined_bytes(generation, heap) -
+                           MOST_SCALE * examined_bytes(generation, &history->at_start);
 
-    if (!work_ns->samples)
-        return FIRST_NS_PER_BYTE *
-               (double)(generation == TINGE_YOUNG ? heap->young_bytes : heap->used_bytes);
-    return (work_ns->mean + work_ns->spread) * scale_since_last(director, generation, heap);
+    return (history->work_ns.mean + history->work_ns.spread) *
+               scale_since_last(director, generation, heap) +
+           UNTRIED_NS_PER_BYTE * fmax(untried_bytes, 0);
 }
 
 void tinge_director_began(tinge_director *director, tinge_generation_id generation,
@@ -443,7 +458,8 @@ tinge_cycle_plan tinge_director_decide(const tinge_director *director, const tin
     return (tinge_cycle_plan){ cause ? TINGE_CYCLE_YOUNG : TINGE_CYCLE_NONE, cause };
 }
 
-/* A cycle that has overrun its prediction is taken to be well on, but never done. */
+/* A cycle that has overrun its prediction is taken to be well on, but never done. The further it
+ * overruns, the less the prediction counts. */
 static double work_left_ns(const tinge_director *director, tinge_generation_id generation,
                            const tinge_heap_view *heap)
 {
@@ -451,8 +467,10 @@ static double work_left_ns(const tinge_director *director, tinge_generation_id g
 
     if (!director->cycles[generation].running)
         return expected_work_ns(director, generation, heap);
-    return fmax(director->cycles[generation].expected_ns - done_ns,
-                done_ns / 4 + (double)TINGE_STEP_NS);
+
+    double expected_ns = director->cycles[generation].expected_ns;
+    return fmax(fmax(expected_ns - done_ns, done_ns - expected_ns * 3 / 4), done_ns / 4) +
+           (double)TINGE_STEP_NS;
 }
 
 /* What comes during a young cycle is freed by the next, which needs as much room again. */
@@ -464,7 +482,7 @@ static double young_spendable_bytes(const tinge_director *director, const tinge_
     double spent =
         young->running ? (double)(heap->allocated_bytes - young->at_start.allocated_bytes) : 0;
 
-    return fmax(fmin(free - half / 4, half - spent), free / 2);
+    return fmax(fmin(free - half / 4, half - spent), free / 3);
 }
 
 /* An old cycle frees none of what is promoted during it, so some room is left for the next. */
@@ -501,6 +519,12 @@ tinge_price tinge_director_price(const tinge_director *director, const tinge_hea
     price.workers = (unsigned)fmin(floor(processors) + 1, director->most_workers);
     price.is_pressing = processors > 1 || director->rate.mean * (double)PRESSING_NS > free;
     return price;
+}
+
+/* A cycle that drags on finds more alive, and lets the heap spread out of the cache. */
+double tinge_director_least_price(const tinge_director *director)
+{
+    return fmax(LEAST_SHARE / fmax(pessimistic(&director->rate), SLOW_RATE), LEAST_NS_PER_BYTE);
 }
 
 bool tinge_director_is_idle(const tinge_director *director, const tinge_heap_view *heap)

@@ -83,6 +83,9 @@ typedef struct tinge_price {
 
 tinge_price tinge_director_price(const tinge_director *director, const tinge_heap_view *heap);
 
+/* That of any cycle, even one that the director has not advised. */
+double tinge_director_least_price(const tinge_director *director);
+
 /* The heap's size that cycles are timed for: the goal's ceiling, or a soft limit below it. */
 size_t tinge_director_aim(const tinge_director *director, const tinge_heap_view *heap);
 

@@ -17,9 +17,6 @@
 
 #include <math.h>
 
-/* However much room there is, a cycle is worked on at this price, or it might never end. */
-#define LEAST_NS_PER_BYTE 0.1
-
 /* A step that seems longer than this has probably lost its processor. */
 #define LONGEST_COUNTED_NS (5 * TINGE_STEP_NS)
 
@@ -73,15 +70,18 @@ static tinge_price price_for(const tinge_heap_view *heap, bool has_work)
         return (tinge_price){ .workers = 1 };
 
     tinge_price price = tinge_director_price(&driver.director, heap);
-    price.ns_per_byte = fmax(price.ns_per_byte, LEAST_NS_PER_BYTE);
+    price.ns_per_byte = fmax(price.ns_per_byte, tinge_director_least_price(&driver.director));
     return price;
 }
 
 static bool has_unattended_demand(void)
 {
+    const tinge_agenda *agenda = &driver.agenda;
+
     return !driver.waiters &&
-           tinge_agenda_choose(&driver.agenda, (tinge_cycle_plan){ 0 }, TINGE_CYCLE_LAST_RESORT)
-                   .kind > driver.agenda.wished;
+           ((driver.is_busy && agenda->old_is_asked_for && !agenda->wished) ||
+            tinge_agenda_choose(agenda, (tinge_cycle_plan){ 0 }, TINGE_CYCLE_LAST_RESORT).kind >
+                agenda->wished);
 }
 
 /* Called with the lock, and releases it: tells everyone what follows from the heap as it is. */
@@ -450,7 +450,7 @@ void tinge_driver_count_waiter(int change)
 {
     tinge_lock_acquire(&driver.lock);
     driver.waiters += (unsigned)change;
-    tinge_lock_release(&driver.lock);
+    consult_and_unlock();
 }
 
 /* The next stretch of work is taken to be like the last. */
@@ -501,7 +501,7 @@ void tinge_driver_go_on(void)
 {
     tinge_lock_acquire(&driver.lock);
     driver.halts--;
-    tinge_lock_release(&driver.lock);
+    consult_and_unlock();
     tinge_crew_announce();
 }
 

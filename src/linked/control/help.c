@@ -107,3 +107,8 @@ void tinge_cycles_resume(void)
     tinge_lock_release(&help.suspension);
     tinge_driver_go_on();
 }
+
+void tinge_help_after_fork(void)
+{
+    help.onlookers = 0;
+}

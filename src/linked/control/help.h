@@ -20,4 +20,7 @@ bool tinge_help_offer(uint64_t deadline_ns);
 void tinge_cycles_suspend(void);
 void tinge_cycles_resume(void);
 
+/* In a forked child, which has none of the threads that were waiting. */
+void tinge_help_after_fork(void);
+
 #endif

@@ -1,6 +1,7 @@
 /* staff.c: the atomics are relaxed, since a late reading only starts a thread a little later. */
 #include "linked/control/staff.h"
 
+#include "base/futex.h"
 #include "base/log.h"
 #include "base/owner.h"
 #include "memory/granules.h"
@@ -16,6 +17,7 @@
 
 TINGE_OF_HEAP static struct {
     _Atomic bool is_worthwhile;
+    tinge_lock starting;
     _Atomic unsigned workers;
     _Atomic uint64_t refused_ns; /* when the system last refused one */
 } staff;
@@ -48,11 +50,13 @@ static void start_workers(unsigned wanted, uint64_t now_ns)
     static const tinge_worker_habits habits = { .tick_ns = TINGE_STAFF_TICK_NS };
     uint64_t refused_ns = READ(refused_ns);
 
-    if (READ(workers) >= wanted || (refused_ns && now_ns < refused_ns + REFUSED_REST_NS))
+    if (READ(workers) >= wanted || (refused_ns && now_ns < refused_ns + REFUSED_REST_NS) ||
+        !tinge_lock_try(&staff.starting))
         return;
 
     unsigned workers = tinge_workers_start(wanted, &habits);
     SET(workers, workers);
+    tinge_lock_release(&staff.starting);
     if (workers >= wanted)
         return;
     if (!workers && !refused_ns)
@@ -87,6 +91,7 @@ bool tinge_staff_is_free(void)
 void tinge_staff_after_fork(void)
 {
     SET(workers, 0);
+    staff.starting = (tinge_lock){ 0 };
     tinge_committer_after_fork();
     tinge_workers_after_fork();
 }

@@ -44,7 +44,7 @@ typedef struct tinge_space {
     /* Under TINGE_VERIFY: stops the program if `object` is stale or no object. */
     void (*check)(const void *object, const char *call);
 
-    /* The rest is for a step that is alone, or for a thread that has suspended the driver. */
+    /* The rest is for a step that is alone, or for a thread that has suspended cycles. */
     const tinge_cycle_phase *(*phases)(tinge_cycle_orders orders);
     /* Gives back what the space keeps only for speed. A cycle may cut it short. */
     tinge_outcome (*rest)(tinge_cursor *cursor, tinge_step *step);

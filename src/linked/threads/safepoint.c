@@ -31,7 +31,8 @@ TINGE_OF_HEAP static struct {
     uint64_t start_ns;
     _Atomic unsigned outstanding; /* threads still to answer, and the requester while it asks */
     _Atomic bool complete;
-    bool has_named_laggards;
+    tinge_mutator *next; /* where a handshake's steps have got to; NULL is the start */
+    bool has_waited, has_named_laggards;
     tinge_event stopped;  /* for the requester of a pause */
     tinge_event released; /* for threads that wait to unblock */
 } request;
@@ -239,7 +240,8 @@ static void begin_request(void *argument)
     tinge_lock_acquire(&tinge_threads.lock);
     TINGE_ASSERT(!request.outstanding, "one request at a time");
     request.argument = argument;
-    request.has_named_laggards = false;
+    request.next = NULL;
+    request.has_waited = request.has_named_laggards = false;
     atomic_store(&request.outstanding, 1);
     atomic_store(&request.complete, false);
     request.start_ns = tinge_now_ns();
@@ -314,22 +316,43 @@ static bool answer_if_blocked(tinge_mutator *mutator)
     return true;
 }
 
+/* Returns the next to look at, or NULL at the end of the list. */
+static tinge_mutator *answer_some(tinge_mutator *mutator, const tinge_step *step)
+{
+    while (mutator) {
+        bool has_answered = answer_if_blocked(mutator);
+
+        mutator = mutator->next;
+        if (has_answered && tinge_step_is_over(step))
+            break;
+    }
+    return mutator;
+}
+
+/* Only a whole pass shows that the rest are running, since one may have blocked behind the last. */
 tinge_outcome tinge_handshake_step(tinge_step *step)
 {
     tinge_lock_acquire(&tinge_threads.lock);
-    tinge_mutator *mutator = tinge_threads.mutators;
 
-    while (mutator && !(answer_if_blocked(mutator) && tinge_step_is_over(step)))
-        mutator = mutator->next;
-    name_laggards();
+    bool is_whole = !request.next;
+    request.next = answer_some(is_whole ? tinge_threads.mutators : request.next, step);
+
+    bool waits = is_whole && !request.next;
+    if (waits && !request.has_waited)
+        request.start_ns = tinge_now_ns();
+    request.has_waited |= waits;
+    if (waits)
+        name_laggards();
     tinge_lock_release(&tinge_threads.lock);
     if (atomic_load(&request.complete))
         return TINGE_STEP_DONE;
-    return mutator ? TINGE_STEP_MORE : TINGE_STEP_WAIT;
+    return waits ? TINGE_STEP_WAIT : TINGE_STEP_MORE;
 }
 
 void tinge_handshake_excuse(tinge_mutator *mutator)
 {
+    if (request.next == mutator)
+        request.next = mutator->next;
     if (atomic_load(&mutator->status) & TINGE_STATUS_HANDSHAKE_WANTED)
         answer_handshake();
 }
