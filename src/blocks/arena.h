@@ -70,14 +70,14 @@ void tinge_arena_put(tinge_span *span, size_t word, uint64_t bits);
  * blocks. */
 void tinge_arena_trim(tinge_span *span);
 
-/* Unlocks, after ending the span if it is empty and the space is not held. */
+/* Unlocks, after ending the span if it is empty and the space is not frozen. */
 void tinge_arena_unlock_span(tinge_span *span);
 
-/* Adds 1 or -1 to the holds of BLOCKS-FROZEN. */
+/* Adds 1 or -1 to the count for BLOCKS-FROZEN. */
 void tinge_arenas_freeze(int change);
 bool tinge_arenas_are_frozen(void);
 
-/* Around fork. The child is not held. */
+/* Around fork. The child is not frozen. */
 void tinge_arenas_lock(void);
 void tinge_arenas_unlock(bool in_child);
 

@@ -5,10 +5,10 @@
  * use, which the program's threads write, and its mark, which the collector writes. Allocating and
  * freeing store the whole byte. A change to one part is an exchange, so it undoes no other.
  *
- * BLOCKS-BLACK  A block is marked when it is allocated, always. The sweep takes only blocks that
- * are in use and unmarked, so never a new one nor one in a cache. BLOCKS-FROZEN   While the space
- * is held (blocks.h), no span ends or changes its class, so any address may be looked up. At other
- * times, look up only a block known to be in use.
+ * BLOCKS-BLACK   A block is marked when it is allocated, always. The sweep takes only blocks that
+ *                are in use and unmarked, so never a new one nor one in a cache.
+ * BLOCKS-FROZEN  While the space is frozen (blocks.h), no span ends or changes its class, so any
+ *                address may be looked up. At other times, look up only a block known to be in use.
  *
  * Accesses to a state are relaxed unless they say otherwise. Whoever hands a block to another
  * thread orders its state with it, and a cycle's phases are ordered by its pauses. */

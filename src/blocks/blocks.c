@@ -131,7 +131,9 @@ tinge_outcome tinge_blocks_trim_some(tinge_trim_scope scope, _Atomic size_t *don
 
 void tinge_blocks_trim(void)
 {
-    tinge_blocks_trim_some(TINGE_TRIM_ALL, &(_Atomic size_t){ 0 }, &TINGE_ENDLESS_STEP);
+    _Atomic size_t done = 0;
+
+    tinge_blocks_trim_some(TINGE_TRIM_ALL, &done, &TINGE_ENDLESS_STEP);
 }
 
 void tinge_blocks_before_fork(void)

@@ -1,6 +1,6 @@
 /* blocks.h: the space in which blocks never move, as a whole.
  *
- * It serves malloc and the fixed mode, and knows nothing of roots, signals or what a block
+ * It serves malloc, libgc and the fixed mode, and knows nothing of roots, signals or what a block
  * holds. Allocate with cache.h; look up and mark with block.h. A cycle is:
  *
  *     tinge_blocks_freeze();
@@ -38,7 +38,7 @@ static inline tinge_address_range tinge_blocks_clip(tinge_address_range range)
                                   tinge_min(range.end, tinge_blocks_end()) };
 }
 
-/* Begin and end BLOCKS-FROZEN. Holds nest. Holding takes the arenas' locks, so it comes before a
+/* Begin and end BLOCKS-FROZEN. They nest. Freezing takes the arenas' locks, so it comes before a
  * pause that stops threads by force. Spans that empty meanwhile end in the next sweep or trim. */
 void tinge_blocks_freeze(void);
 void tinge_blocks_thaw(void);
@@ -48,7 +48,7 @@ void tinge_blocks_thaw(void);
 void tinge_blocks_flip(void);
 
 /* The rest work on the addresses from `start` up to `end`, so that workers can share the heap. The
- * space must be held, and threads may go on allocating. */
+ * space must be frozen, and threads may go on allocating. */
 
 typedef void tinge_span_fn(tinge_span *span, void *context);
 typedef void tinge_block_fn(tinge_block_id block, void *context);
@@ -64,7 +64,7 @@ void tinge_blocks_each(uintptr_t start, uintptr_t end, tinge_block_fn *visit, vo
 void tinge_blocks_unmark(tinge_span *span, unsigned uses);
 
 /* Ends empty spans, and gives the system the free pages of partly used spans and granules. Wholly
- * free granules are the page allocator's to uncommit. The space need not be held. */
+ * free granules are the page allocator's to uncommit. The space need not be frozen. */
 void tinge_blocks_trim(void);
 
 /* The same in steps, which keep their place in `*done`, from 0. With TINGE_TRIM_UNWANTED a busy
@@ -72,7 +72,7 @@ void tinge_blocks_trim(void);
 tinge_outcome tinge_blocks_trim_some(tinge_trim_scope scope, _Atomic size_t *done,
                                      const tinge_step *step);
 
-/* For fork, with the page allocator's part included. The child is not held, and the blocks in
+/* For fork, with the page allocator's part included. The child is not frozen, and the blocks in
  * other threads' caches stay there unless it destroys those. */
 void tinge_blocks_before_fork(void);
 void tinge_blocks_after_fork(bool in_child);

@@ -1,6 +1,6 @@
 /* verify.h: checks of the fixed space, for TINGE_VERIFY. Each stops the process at a fault.
  *
- * The space must be held, and every thread stopped outside the calls that take its locks. */
+ * The space must be frozen, and every thread stopped outside the calls that take its locks. */
 #ifndef TINGE_BLOCKS_VERIFY_H
 #define TINGE_BLOCKS_VERIFY_H
 

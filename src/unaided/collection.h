@@ -53,7 +53,7 @@ typedef struct tinge_collection_hooks {
     /* In the pause in which all that is reachable has been marked. It may mark more. May be NULL.
      */
     void (*closed)(void);
-    /* Marking is complete and the space is still held. Returns the uses to sweep. */
+    /* Marking is complete and the space is still frozen. Returns the uses to sweep. */
     unsigned (*marked)(bool inspection);
 } tinge_collection_hooks;
 

@@ -4,7 +4,7 @@
  * large block and is to all appearances random data. Blocks are read while the
  * program writes to them, so a client that marks concurrently must scan again what was written.
  *
- * One thread at a time drives a marking, with the space held, and with pagemap.h open whenever it
+ * One thread at a time drives a marking, with the space frozen, and with pagemap.h open whenever it
  * scans. Nothing here calls malloc. */
 #ifndef TINGE_UNAIDED_CONSERVATIVE_H
 #define TINGE_UNAIDED_CONSERVATIVE_H

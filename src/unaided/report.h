@@ -1,4 +1,4 @@
-/* report.h: a preloaded cycle in the statistics and the log. */
+/* report.h: an unaided cycle in the statistics and the log. */
 #ifndef TINGE_UNAIDED_REPORT_H
 #define TINGE_UNAIDED_REPORT_H
 

@@ -1,4 +1,4 @@
-/* heap_size.h: how far a heap may grow between cycles, for every way in. */
+/* heap_size.h: how far a heap may grow between cycles. */
 #ifndef TINGE_WORK_HEAP_SIZE_H
 #define TINGE_WORK_HEAP_SIZE_H
 

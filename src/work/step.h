@@ -1,6 +1,7 @@
 /* step.h: the unit in which all of a cycle's work is done.
  *
- * STEP-SHORT  A step stops soon after its deadline. It does some work even if that has passed.
+ * STEP-SHORT  A step stops soon after its deadline. It does some work even if that has passed,
+ *             and docs/design.md lists the pieces that are too large to divide.
  * STEP-WHOLE  Nothing stays locked or claimed between steps, so any thread can take the next. */
 #ifndef TINGE_WORK_STEP_H
 #define TINGE_WORK_STEP_H

@@ -3,8 +3,8 @@
  *     goal = a small base + factor * live
  *
  * GOAL-EXACT  Only what an old mark has reached or a pin holds is live, with the stacks and ranges
- * that a cycle must read. What a young mark kept does not, for a dead object's card may have kept
- * it. Nor does what waits for a finalizer, inside the heap or outside it.
+ *             that a cycle must read. What a young mark kept does not count, for a dead object's
+ *             card may have kept it. Nor does what waits for a finalizer, in the heap or outside.
  *
  * A goal is never a reason for ENOMEM. If a full cycle cannot meet it, it is raised. */
 #ifndef TINGE_LINKED_CONTROL_GOAL_H

@@ -1,5 +1,5 @@
-/* flip.h: the two pauses that change colors. Each changes a few words, whatever the size of the
- * heap, and begins an epoch. */
+/* flip.h: the two pauses that change colors. Each begins an epoch, and takes no longer for a
+ * larger heap. */
 #ifndef TINGE_LINKED_MOVING_FLIP_H
 #define TINGE_LINKED_MOVING_FLIP_H
 

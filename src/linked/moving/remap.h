@@ -2,8 +2,9 @@
  *
  * An old relocation leaves every pointer to an old object stale, and each costs the barrier two
  * cache misses. A pass over the heap does the same look-ups several times faster, behind
- * prefetches, and on another processor. Nothing depends on it: it runs between cycles, only for a
- * program that is seen to meet stale pointers, and the next old mark heals whatever is left. */
+ * prefetches, and in time that the program leaves. Nothing depends on it: it runs between cycles,
+ * only for a program that is seen to meet stale pointers, and the next old mark heals whatever is
+ * left. */
 #ifndef TINGE_LINKED_MOVING_REMAP_H
 #define TINGE_LINKED_MOVING_REMAP_H
 

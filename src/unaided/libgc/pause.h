@@ -23,7 +23,7 @@ extern const tinge_program_access tinge_gc_program;
 
 extern TINGE_GC_HIDDEN tinge_pause_request *_Atomic tinge_gc_wanted_pause;
 
-/* Relaxed: a hint, which the host checks. One that waits has read tinge_scheduler_news before. */
+/* Relaxed: a hint, which the host checks. One that waits has read tinge_crew_news() before. */
 static inline bool tinge_gc_pause_is_wanted(void)
 {
     return atomic_load_explicit(&tinge_gc_wanted_pause, memory_order_relaxed) != NULL;

@@ -13,7 +13,7 @@ typedef struct tinge_leak_watcher {
     void (*allocated)(void);
 
     /* Told that a marking is complete, before anything is swept: in every cycle that would reclaim
-     * blocks that were never freed, and in every inspection. Until it returns, the space is held,
+     * blocks that were never freed, and in every inspection. Until it returns, the space is frozen,
      * and it may read the blocks that are allocated and unmarked. The program is running again.
      *
      * It may be on a thread that has none of the program's descriptors, so it should only take
