@@ -10,6 +10,8 @@
 #include <stdbool.h>
 
 #define RECENT_NS (2 * TINGE_MS)
+#define MOST_YIELDS 4
+#define SWITCH_NS (2 * TINGE_US)
 #define IDLE_YIELD_NS (50 * TINGE_US)
 #define LONGEST_CALL_NS (10 * TINGE_MS)
 
@@ -93,11 +95,20 @@ void tinge_placement_step_aside(void)
         TINGE_SYS(SYS_sched_setaffinity, 0, sizeof allowed, &allowed);
 }
 
-void tinge_placement_yield(void)
+/* The kernel may pass over a few yields of a thread that has had little time. */
+uint64_t tinge_placement_yield(void)
 {
-    uint64_t before_ns = tinge_now_ns();
+    uint64_t before_ns = tinge_now_ns(), away_ns = 0;
 
-    TINGE_SYS(SYS_sched_yield, 0);
-    if (tinge_now_ns() - before_ns > IDLE_YIELD_NS)
+    for (unsigned left = tinge_placement_is_spare() ? 1 : MOST_YIELDS; left && away_ns < SWITCH_NS;
+         left--) {
+        TINGE_SYS(SYS_sched_yield, 0);
+
+        uint64_t now_ns = tinge_now_ns();
+        away_ns = now_ns - before_ns;
+        before_ns = now_ns;
+    }
+    if (away_ns > IDLE_YIELD_NS)
         tinge_placement_note();
+    return away_ns;
 }

@@ -6,6 +6,7 @@
 #define TINGE_OS_PLACEMENT_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* For the program's threads, now and then: this processor is in use. */
 void tinge_placement_note(void);
@@ -27,7 +28,7 @@ unsigned tinge_placement_spare_count(void);
 void tinge_placement_step_aside(void);
 
 /* For the same, between pieces of work: lets a waiting thread have this processor, which then
- * counts as in use. */
-void tinge_placement_yield(void);
+ * counts as in use. Returns for how long. */
+uint64_t tinge_placement_yield(void);
 
 #endif

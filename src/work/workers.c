@@ -22,6 +22,11 @@
 /* A cycle that waits looks this often at whether it has waited for too long. */
 #define WAITING_LOOK_NS (250 * TINGE_MS)
 
+/* A worker that waits for a busy processor looks like work to the kernel, which may then put two of
+ * the program's threads on another. So it leaves the queue for a while. */
+#define BUSY_FROM_NS TINGE_MS
+#define BUSY_NAP_NS (20 * TINGE_MS)
+
 #define COUNT_EVERY_STEPS 32
 
 TINGE_OF_HEAP static struct pool {
@@ -29,7 +34,7 @@ TINGE_OF_HEAP static struct pool {
     _Atomic unsigned running;
     _Atomic unsigned wanted;
     _Atomic int hurry;
-    tinge_event widened;
+    tinge_event widened, hurried;
 } pool;
 
 /* The processor time that the calling thread has reported. */
@@ -64,10 +69,13 @@ void tinge_workers_give_way(void)
 
     if (++steps % COUNT_EVERY_STEPS == 0 || tinge_quota_applies())
         tinge_workers_account();
+
+    uint32_t seen = tinge_event_read(&pool.hurried);
     if (pool.hurry)
         return;
     tinge_placement_step_aside();
-    tinge_placement_yield();
+    if (tinge_placement_yield() >= BUSY_FROM_NS && !pool.hurry && !tinge_placement_spare_count())
+        tinge_event_wait(&pool.hurried, seen, BUSY_NAP_NS);
 }
 
 static void await_offer(uint32_t seen, uint64_t spin_ns, uint64_t most_ns)
@@ -145,6 +153,8 @@ void tinge_workers_want(unsigned count)
 void tinge_workers_hurry(int change)
 {
     pool.hurry += change;
+    if (change > 0)
+        tinge_event_signal(&pool.hurried);
 }
 
 void tinge_workers_after_fork(void)

@@ -104,8 +104,9 @@ static bool read_options(const tinge_options *given, tinge_options *options)
     if (!given)
         return true;
 
-    /* A struct that was only zeroed is taken to be the first release's. */
-    size_t size = given->size ? given->size : offsetof(tinge_options, heap_factor);
+    /* A struct that was only zeroed is taken to be the first that had this soname. */
+    size_t size =
+        given->size ? given->size : offsetof(tinge_options, background) + sizeof(tinge_switch);
     if (size < offsetof(tinge_options, copy_on_fork) || size > 4 * TINGE_KIB) {
         tinge_warn("tinge_options.size is %zu: start from TINGE_OPTIONS_INIT", size);
         return false;

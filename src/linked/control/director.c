@@ -28,7 +28,8 @@
 /* However much room there is, a cycle gets this share of the time in which the program allocates.
  */
 #define LEAST_SHARE 0.15
-#define SLOW_RATE 0.15 /* bytes a nanosecond: a slower program may be about to speed up */
+#define LEAST_OLD_SHARE 0.22 /* young cycles take a part of that */
+#define SLOW_RATE 0.15       /* bytes a nanosecond: a slower program may be about to speed up */
 #define LEAST_NS_PER_BYTE 0.1
 
 #define PRESSING_NS (2 * TINGE_MS)
@@ -160,7 +161,7 @@ void tinge_director_observe(tinge_director *director, const tinge_heap_view *hea
  * not help. No young cycle runs meanwhile, so those must be futile, or there must be room. */
 static void consider_keeping_young(tinge_director *director, const tinge_heap_view *heap)
 {
-    double eden = director->rate.mean * director->cycles[TINGE_OLD].work_ns.mean;
+    double eden = director->rate.mean * director->cycles[TINGE_OLD].duration_ns.mean;
     bool is_cheap =
         director->promotion > FUTILE_PROMOTION ||
         2 * eden < (double)tinge_less(tinge_director_aim(director, heap), old_bytes(heap));
@@ -485,14 +486,19 @@ static double young_spendable_bytes(const tinge_director *director, const tinge_
     return fmax(fmin(free - half / 4, half - spent), free / 3);
 }
 
-/* An old cycle frees none of what is promoted during it, so some room is left for the next. */
+/* An old cycle frees none of what is promoted during it, so some room is left for the next. And no
+ * young cycle runs once its mark is over, so the mark leaves room for that. */
 static double old_spendable_bytes(const tinge_director *director, const tinge_heap_view *heap,
                                   double free)
 {
     if (heap->bars_young || director->keeps_young || !director->generational)
         return free * 2 / 3;
-    return (free + (double)heap->young_bytes * (1 - director->promotion)) * 2 / 3 /
-           fmax(director->promotion, LEAST_PROMOTION);
+
+    double room = free + (double)heap->young_bytes * (1 - director->promotion);
+    double slack =
+        (double)tinge_less(ceiling_bytes(director, heap), director->cycles[TINGE_OLD].live_bytes) /
+        5;
+    return fmax(room - slack, room / 2) * 2 / 3 / fmax(director->promotion, LEAST_PROMOTION);
 }
 
 tinge_price tinge_director_price(const tinge_director *director, const tinge_heap_view *heap)
@@ -524,7 +530,9 @@ tinge_price tinge_director_price(const tinge_director *director, const tinge_hea
 /* A cycle that drags on finds more alive, and lets the heap spread out of the cache. */
 double tinge_director_least_price(const tinge_director *director)
 {
-    return fmax(LEAST_SHARE / fmax(pessimistic(&director->rate), SLOW_RATE), LEAST_NS_PER_BYTE);
+    double share = director->cycles[TINGE_OLD].running ? LEAST_OLD_SHARE : LEAST_SHARE;
+
+    return fmax(share / fmax(pessimistic(&director->rate), SLOW_RATE), LEAST_NS_PER_BYTE);
 }
 
 bool tinge_director_is_idle(const tinge_director *director, const tinge_heap_view *heap)

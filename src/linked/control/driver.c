@@ -464,8 +464,11 @@ void tinge_driver_anticipate(void)
 
     driver.offered_at_bytes = heap.allocated_bytes;
     heap.allocated_bytes += stretch_bytes;
+    if (driver.agenda.generational) { /* which grows by whole pages */
+        stretch_bytes = tinge_round_up(stretch_bytes, TINGE_GRANULE_BYTES);
+        heap.young_bytes += stretch_bytes;
+    }
     heap.used_bytes += stretch_bytes;
-    heap.young_bytes += driver.agenda.generational ? stretch_bytes : 0;
 
     tinge_cycle_plan plan = advice_for(&heap);
     if (plan.kind && stretch_bytes && !driver.is_busy)

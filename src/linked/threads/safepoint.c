@@ -2,8 +2,8 @@
  *
  * Every change of a mutator's state is a sequentially consistent operation on its status word, so a
  * request and the thread's own blocking are seen in one order by both. Those operations also carry
- * the ownership of the mutator's data (MUT-OWNED): blocking releases it, and holding, arriving last
- * or unblocking acquires it. The latch is only a prompt to look at the status. */
+ * the ownership of the mutator's data (MUT-OWNED): blocking releases it, and answering for it,
+ * arriving last or unblocking acquires it. The latch is only a prompt to look at the status. */
 #include "linked/threads/safepoint.h"
 
 #include "base/clock.h"
@@ -39,7 +39,8 @@ TINGE_OF_HEAP static struct {
 
 static void wait_briefly(tinge_event *event, uint32_t seen, uint64_t timeout_ns)
 {
-    uint64_t until_ns = tinge_now_ns() + (tinge_scheduling_cpus() > 1 ? SPIN_NS : 0);
+    bool spins = tinge_thread_is_ours() ? tinge_placement_is_spare() : tinge_scheduling_cpus() > 1;
+    uint64_t until_ns = tinge_now_ns() + (spins ? SPIN_NS : 0);
 
     while (tinge_event_read(event) == seen) {
         if (tinge_now_ns() >= until_ns) {
@@ -170,7 +171,7 @@ static void await_release(tinge_mutator *mutator)
     }
 }
 
-/* The thread is running, so no pause or hold can begin on it. */
+/* The thread is running, so no pause can begin, and nobody can answer for it. */
 static void resume(tinge_mutator *mutator)
 {
     if (mutator->epoch != tinge_threads.epoch) {
