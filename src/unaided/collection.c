@@ -16,6 +16,7 @@
 #include "telemetry/counters.h"
 #include "telemetry/trace.h"
 #include "unaided/conservative.h"
+#include "unaided/heap_passes.h"
 #include "unaided/jobs.h"
 #include "work/mark_space.h"
 #include "work/workers.h"

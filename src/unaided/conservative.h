@@ -88,6 +88,9 @@ void tinge_scan_code(tinge_scanner *scanner, tinge_address_range range);
 /* The parts of marked blocks that lie in a range of the heap. */
 void tinge_scan_marked(tinge_scanner *scanner, tinge_address_range range);
 
+/* The marked blocks of a span. */
+void tinge_scan_span(tinge_scanner *scanner, tinge_span *span);
+
 /* Marks every block in use that overlaps a range of the heap. */
 void tinge_scan_pin(tinge_scanner *scanner, tinge_address_range range);
 
@@ -102,20 +105,10 @@ void tinge_conservative_scan(tinge_scan_fn *scan, void *context);
 /* Shares the heap among calls of `scan`, a few granules each. */
 void tinge_conservative_scan_heap(tinge_scan_part_fn *scan, void *context);
 
-/* Unmarks the condemned blocks, as tinge_blocks_unmark() does, and marks the others. */
-void tinge_conservative_condemn(void);
-
-/* Scans the blocks that are roots; or with `every_kind`, all marked blocks, to verify a marking. */
-void tinge_conservative_scan_blocks(bool every_kind);
-
 /* Scans until nothing is left (true) or the clock passes `deadline_ns`. */
 bool tinge_conservative_drain(uint64_t deadline_ns);
 
 bool tinge_conservative_has_entries(void);
-
-/* For TINGE_VERIFY, at the end of a marking: stops the process if a marked block points to an
- * unmarked one, or anything has been marked since the totals were taken. */
-void tinge_conservative_verify(void);
 
 /* In a forked child: forgets a marking that was under way. */
 void tinge_conservative_after_fork(void);

@@ -3,6 +3,7 @@ unaided_sources = files(
   'collection.c',
   'conservative.c',
   'farewell.c',
+  'heap_passes.c',
   'jobs.c',
   'keeper.c',
   'own_stack.c',

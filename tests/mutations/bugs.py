@@ -16,6 +16,8 @@ PLAIN = "tests/integration/moving/moving-plain"
 GENERATIONS = "tests/integration/moving/generations-colored"
 ZEROING = "tests/integration/moving/zeroing-colored"
 REFERENCES = "tests/integration/references/references-colored"
+PARTS = "tests/integration/steps/steps-parts-test"
+STEPS = "tests/integration/steps/steps-test-colored"
 FIXED = "tests/integration/fixed/fixed_test"
 
 BUGS = [
@@ -161,7 +163,7 @@ BUGS = [
         MOVING, "mark/a_thread_that_detaches_leaves_its_entries_behind"),
     Bug("mark-prefetch-queue-dropped", "src/work/marker.h",
         "while (in != out)", "while (0)",
-        "tests/unit/marker_test", "marker/an_interruption_loses_nothing"),
+        "tests/unit/marker_test", "marker/a_deadline_stops_the_drain_with_the_prefetch_queue_put_back"),
     Bug("mark-hand-dropped", "src/work/marker.h",
         "tinge_mark_put_down(feed, hand); while", "while",
         MOVING, "mark/each_reachable_object_is_counted_once"),
@@ -250,4 +252,22 @@ BUGS = [
         "if (earlier != TINGE_LATCH_DISABLED) tinge_latch_rearm(context->carrier);",
         "t->latch_ = earlier;",
         MOVING, "safepoint/disabled_regions_nest_and_a_request_waits_for_the_outermost"),
+
+    # Steps.
+    Bug("step-alone-beside-another", "src/work/crew.c",
+        "if (!leave_or_be_alone(mine)) return TINGE_CREW_TAKEN;", "leave_or_be_alone(mine);",
+        PARTS, "crew/the_last_to_leave_takes_the_lone_step"),
+    Bug("step-misses-unfinished-work", "src/work/crew.c",
+        "crew.unfinished_steps++;", "",
+        PARTS, "crew/a_step_that_missed_the_work_of_another_does_not_move_on"),
+    Bug("step-leases-outlive-a-fork", "src/work/crew.c",
+        "crew.leased = 0; crew.offers.waiters", "crew.offers.waiters",
+        PARTS, "crew/a_child_takes_back_the_leases_of_threads_left_behind"),
+    Bug("step-owed-while-disabled", "src/linked/control/pacer.c",
+        "!tinge_latch_is_disabled(tinge_mutator_context(mutator))", "true",
+        STEPS, "help/is_put_off_while_safepoints_are_disabled"),
+    Bug("step-demand-stranded-by-a-halt", "src/linked/control/driver.c",
+        "driver.halts--; consult_and_unlock();",
+        "driver.halts--; tinge_lock_release(&driver.lock);",
+        STEPS, "soon/one_made_while_cycles_are_suspended_begins_afterwards"),
 ]

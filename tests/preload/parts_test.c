@@ -7,6 +7,7 @@
 #include "os/memory.h"
 #include "settings/settings.h"
 #include "unaided/conservative.h"
+#include "unaided/heap_passes.h"
 #include "unaided/malloc/growth.h"
 
 #include <criterion/criterion.h>

@@ -39,6 +39,15 @@ Test(background, the_option_turns_it_off)
     assert_works_without_threads(TINGE_OFF);
 }
 
+Test(background, the_option_counts_in_a_struct_that_was_only_zeroed)
+{
+    size_t threads = thread_count();
+
+    cr_assert_eq(tinge_init(&(tinge_options){ .background = TINGE_OFF }), 0);
+    litter_for_cycles(tinge_attach(), 5);
+    cr_assert_leq(thread_count(), threads);
+}
+
 Test(background, the_variable_turns_it_off_whatever_the_option)
 {
     setenv("TINGE_BACKGROUND", "off", true);

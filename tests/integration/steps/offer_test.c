@@ -188,6 +188,36 @@ Test(soon, an_unattached_thread_may_ask)
     assert_done_in_the_background(true);
 }
 
+static void await_one_old_cycle(tinge_thread *t)
+{
+    tinge_blocking_begin(t);
+    EVENTUALLY(old_cycles() == 1);
+    tinge_blocking_end(t);
+}
+
+Test(soon, one_made_while_cycles_are_suspended_begins_afterwards)
+{
+    tinge_thread *t = start();
+
+    tinge_blocking_begin(t);
+    tinge_cycles_suspend();
+    tinge_collect_soon();
+    cr_assert_eq(old_cycles(), 0);
+    tinge_cycles_resume();
+    tinge_blocking_end(t);
+    await_one_old_cycle(t);
+}
+
+Test(soon, one_made_beside_a_waiter_is_carried_out_when_that_leaves)
+{
+    tinge_thread *t = start();
+
+    tinge_driver_count_waiter(1);
+    tinge_collect_soon();
+    tinge_driver_count_waiter(-1);
+    await_one_old_cycle(t);
+}
+
 Test(soon, requests_made_before_a_cycle_begins_share_it)
 {
     tinge_thread *t = start_by_hand();
