@@ -55,16 +55,75 @@ typedef unsigned tinge_mode;
 #define TINGE_MODE TINGE_COLORED
 #endif
 
-/* Every file that includes this header declares its mode as it is loaded, which is how
- * tinge_init() learns the mode and how a mixture is refused. A file that uses no barrier or
+/* How the runtime tells a pointer from its other values. Define any of these alike in every file:
+ *
+ *   TINGE_POINTER_TAGS    bit n is set if a pointer's low three bits may be n; by default 1
+ *   TINGE_POINTER_PREFIX  what a pointer's bits 47 to 63 hold, in place; by default 0
+ *   TINGE_POINTER_SPARE   those of the same bits that may hold anything instead; by default 0
+ *
+ * A value refers to an object if it passes those tests, and what is left is an address in the heap.
+ * With none of them, a value is an address, or has a low bit set. */
+typedef uint64_t tinge_value;
+
+typedef struct tinge_encoding {
+    uint64_t tags; /* 0 if none of the macros is defined */
+    uint64_t prefix;
+    uint64_t spare;
+} tinge_encoding;
+
+#if defined(TINGE_POINTER_TAGS) || defined(TINGE_POINTER_PREFIX) || defined(TINGE_POINTER_SPARE)
+#define TINGE_ENCODED_ 1
+#else
+#define TINGE_ENCODED_ 0
+#endif
+
+#ifdef TINGE_POINTER_TAGS
+#define TINGE_TAGS_ ((uint64_t)(TINGE_POINTER_TAGS))
+#else
+#define TINGE_TAGS_ ((uint64_t)TINGE_ENCODED_)
+#endif
+#ifdef TINGE_POINTER_PREFIX
+#define TINGE_PREFIX_ ((uint64_t)(TINGE_POINTER_PREFIX))
+#else
+#define TINGE_PREFIX_ ((uint64_t)0)
+#endif
+#ifdef TINGE_POINTER_SPARE
+#define TINGE_SPARE_ ((uint64_t)(TINGE_POINTER_SPARE))
+#else
+#define TINGE_SPARE_ ((uint64_t)0)
+#endif
+
+/* Initialises a tinge_encoding to the one that this file is being compiled with. */
+#define TINGE_ENCODING                                                                             \
+    {                                                                                              \
+        TINGE_TAGS_, TINGE_PREFIX_ & ~TINGE_SPARE_, TINGE_SPARE_                                   \
+    }
+
+#ifdef __cplusplus
+#define TINGE_REQUIRE_ static_assert
+#else
+#define TINGE_REQUIRE_ __extension__ _Static_assert
+#endif
+
+TINGE_REQUIRE_(TINGE_TAGS_ <= 0xff && (TINGE_TAGS_ || !TINGE_ENCODED_),
+               "TINGE_POINTER_TAGS is a set of the tags 0 to 7, as bits: from 0x01 to 0xff");
+TINGE_REQUIRE_(!((TINGE_PREFIX_ | TINGE_SPARE_) << 17),
+               "TINGE_POINTER_PREFIX and TINGE_POINTER_SPARE may use only bits 47 to 63");
+
+/* Every file that includes this header declares its mode and encoding as it is loaded, which is how
+ * tinge_init() learns them and how a mixture is refused. A file that uses no barrier or
  * allocation from the headers, such as one that loads Tinge with dlopen, can opt out by defining
  * TINGE_NO_MODE_CHECK. */
 TINGE_API void tinge_declare_mode(tinge_mode mode, const char *file);
+TINGE_API void tinge_declare_encoding(const tinge_encoding *encoding, const char *file);
 
 #ifndef TINGE_NO_MODE_CHECK
 __attribute__((constructor(101))) static void tinge_declare_own_mode_(void)
 {
+    const tinge_encoding encoding = TINGE_ENCODING;
+
     tinge_declare_mode(TINGE_MODE, __BASE_FILE__);
+    tinge_declare_encoding(&encoding, __BASE_FILE__);
 }
 #endif
 

@@ -39,6 +39,9 @@ struct tinge_thread {
     /* The fixed mode's zeroed blocks, by size class, each linked to the next by its first word. */
     uintptr_t **free_lists_;
     const uint8_t *size_classes_; /* by a block's size, in units of 16 bytes */
+    /* With an encoding, a word refers to the heap if its tag is right and it has these bits. */
+    uintptr_t reference_mask_;
+    uintptr_t reference_bits_;
 };
 
 /* Joins the calling thread to the heap and returns its handle. It may wait for a pause to end.

@@ -3,6 +3,7 @@ core_sources += files(
   'futex.c',
   'log.c',
   'output.c',
+  'owner.c',
   'parse.c',
   'symbols.c',
   'sys.c',

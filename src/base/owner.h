@@ -3,14 +3,42 @@
  * A thread's are thread-local, or in its mutator. A worker's are in its context, and a cycle's in
  * its object. Every other variable from memory/ up to linked/ begins with one of these, which a
  * test checks. Each owner's then lie together in a section, and yet stay private to their files.
- * The layers below and the unaided front ends are the process's throughout. */
+ *
+ * The heaps' section is the default heap's state. Every other heap has a block of the same size,
+ * and a thread works on the one that it last turned to. So a heap's variable starts as zero, has a
+ * name that ends in an underscore, and is used only through a macro:
+ *
+ *     TINGE_OF_HEAP static size_t count_;
+ *     #define count TINGE_IN_HEAP(count_) */
 #ifndef TINGE_BASE_OWNER_H
 #define TINGE_BASE_OWNER_H
+
+#include <stdint.h>
 
 #define TINGE_OF_PROCESS __attribute__((section("tinge_of_process")))
 #define TINGE_OF_HEAP __attribute__((section("tinge_of_heap")))
 
 /* The heap's too, but of no meaning outside the cycle that sets it up. */
-#define TINGE_OF_CYCLE __attribute__((section("tinge_of_cycle")))
+#define TINGE_OF_CYCLE TINGE_OF_HEAP
+
+/* From the section to the calling thread's heap. No store to a word can alias this type, so it can
+ * stay in a register. Initial-exec, since any other model may call malloc at a first access. */
+typedef long long tinge_heap_shift;
+extern _Thread_local tinge_heap_shift tinge_this_heap
+    __attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+/* The compiler must not take the result for a part of the variable. */
+static inline __attribute__((always_inline)) void *tinge_in_heap(uintptr_t in_section)
+{
+    __asm__("" : "+r"(in_section));
+    return (void *)(in_section + (uintptr_t)tinge_this_heap);
+}
+
+/* The unaided front ends have only the one heap. */
+#ifdef TINGE_ONE_HEAP
+#define TINGE_IN_HEAP(variable) (variable)
+#else
+#define TINGE_IN_HEAP(variable) (*(__typeof__(&(variable)))tinge_in_heap((uintptr_t)(&(variable))))
+#endif
 
 #endif

@@ -17,11 +17,12 @@
 /* How many of the large spans that a hold has kept are tried for a fit. */
 #define LARGE_SPANS_TRIED 32
 
-TINGE_OF_HEAP tinge_block_map tinge_blocks;
-TINGE_OF_HEAP tinge_arena tinge_arenas[TINGE_ARENAS];
+TINGE_OF_HEAP tinge_block_map tinge_blocks_;
+TINGE_OF_HEAP tinge_arena tinge_arenas_[TINGE_ARENAS];
 
 /* Each list is guarded by its arena's lock. */
-TINGE_OF_HEAP static tinge_span *with_room[TINGE_BLOCK_KINDS][TINGE_ARENAS][TINGE_SIZE_CLASSES];
+TINGE_OF_HEAP static tinge_span *with_room_[TINGE_BLOCK_KINDS][TINGE_ARENAS][TINGE_SIZE_CLASSES];
+#define with_room TINGE_IN_HEAP(with_room_)
 
 TINGE_OF_HEAP static struct {
     /* By slice: 1 + the arena of the span that begins there, or 0. Written with that arena's lock,
@@ -31,7 +32,8 @@ TINGE_OF_HEAP static struct {
     unsigned per_node; /* node 0 has the first so many, and so on */
     bool tagged;
     _Atomic int holds;
-} arenas;
+} arenas_;
+#define arenas TINGE_IN_HEAP(arenas_)
 
 bool tinge_arenas_init(bool tagged)
 {

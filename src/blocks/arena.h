@@ -8,6 +8,7 @@
 #define TINGE_BLOCKS_ARENA_H
 
 #include "base/futex.h"
+#include "base/owner.h"
 #include "blocks/block.h"
 
 #define TINGE_ARENAS 32U
@@ -19,7 +20,8 @@ typedef struct tinge_arena {
     size_t span_bytes;        /* of its spans; likewise */
 } tinge_arena;
 
-extern tinge_arena tinge_arenas[TINGE_ARENAS];
+extern tinge_arena tinge_arenas_[TINGE_ARENAS];
+#define tinge_arenas TINGE_IN_HEAP(tinge_arenas_)
 
 /* An unused block that has left its arena. */
 typedef struct tinge_spare_block {

@@ -16,6 +16,7 @@
 #define TINGE_BLOCKS_BLOCK_H
 
 #include "arch.h"
+#include "base/owner.h"
 #include "blocks/size_class.h"
 #include "blocks/slices.h"
 
@@ -84,7 +85,8 @@ typedef struct tinge_block_map {
     tinge_block_state fresh; /* allocated, and marked */
 } tinge_block_map;
 
-extern __attribute__((visibility("hidden"))) tinge_block_map tinge_blocks;
+extern __attribute__((visibility("hidden"))) tinge_block_map tinge_blocks_;
+#define tinge_blocks TINGE_IN_HEAP(tinge_blocks_)
 
 typedef struct tinge_block_id {
     tinge_span *span;

@@ -20,7 +20,8 @@ TINGE_OF_HEAP static struct {
     size_t fresh_count;
     size_t mapped_count;
     unsigned users[TINGE_BLOCK_KINDS][TINGE_ARENAS];
-} caches;
+} caches_;
+#define caches TINGE_IN_HEAP(caches_)
 
 static size_t bin_capacity(unsigned size_class)
 {

@@ -40,7 +40,8 @@ TINGE_OF_HEAP static struct {
     cold_list *cold;
     uintptr_t fresh, fresh_end;
     size_t mapped_bytes;
-} records;
+} records_;
+#define records TINGE_IN_HEAP(records_)
 
 static bool map_region(void)
 {

@@ -39,10 +39,14 @@ TINGE_OF_HEAP static struct {
     tinge_lock lock; /* guards the rest */
     granule *granules;
     granule *by_longest_run[TINGE_MAX_NODES][TINGE_GRANULE_SLICES]; /* those partly free */
-} slices;
+} slices_;
+#define slices TINGE_IN_HEAP(slices_)
 
 /* Relaxed: each is exact in itself, and orders nothing. */
-TINGE_OF_HEAP static _Atomic size_t taken_bytes, hole_bytes, granules_kept_small;
+TINGE_OF_HEAP static _Atomic size_t taken_bytes_, hole_bytes_, granules_kept_small_;
+#define taken_bytes TINGE_IN_HEAP(taken_bytes_)
+#define hole_bytes TINGE_IN_HEAP(hole_bytes_)
+#define granules_kept_small TINGE_IN_HEAP(granules_kept_small_)
 
 bool tinge_slices_init(void)
 {

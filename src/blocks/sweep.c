@@ -17,7 +17,8 @@ TINGE_OF_CYCLE static struct {
     /* Relaxed: the decrement of `unfinished` carries them to tinge_sweep_finish(). */
     _Atomic size_t reclaimed_bytes, retired_bytes, kept_bytes;
     _Atomic size_t reclaimed_by_class[TINGE_SIZE_CLASSES];
-} sweep;
+} sweep_;
+#define sweep TINGE_IN_HEAP(sweep_)
 
 void tinge_sweep_begin(unsigned uses)
 {

@@ -7,6 +7,7 @@
 #define TINGE_MEMORY_ADDRESS_H
 
 #include "base/check.h"
+#include "base/owner.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -46,7 +47,8 @@ typedef struct tinge_heap_layout {
     bool is_file; /* the views map a memfd, whose pages the kernel can refuse with SIGBUS */
 } tinge_heap_layout;
 
-extern tinge_heap_layout tinge_layout;
+extern tinge_heap_layout tinge_layout_;
+#define tinge_layout TINGE_IN_HEAP(tinge_layout_)
 
 static inline bool tinge_heap_contains(uintptr_t word)
 {

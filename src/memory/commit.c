@@ -20,7 +20,8 @@ TINGE_OF_HEAP static struct {
     _Atomic bool huge_allowed;
     _Atomic unsigned collapse_failures; /* in a row */
     _Atomic int collapses_to_skip;
-} kernel;
+} kernel_;
+#define kernel TINGE_IN_HEAP(kernel_)
 
 static uintptr_t start_of(size_t granule)
 {

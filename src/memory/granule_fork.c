@@ -13,7 +13,8 @@
 #include <string.h>
 
 /* Guarded by the pool's lock. */
-TINGE_OF_HEAP static tinge_twin twin;
+TINGE_OF_HEAP static tinge_twin twin_;
+#define twin TINGE_IN_HEAP(twin_)
 
 /* Both ends are dropped from the page tables at once, or RSS would count the heap twice more. */
 static bool copy_granule(size_t granule)

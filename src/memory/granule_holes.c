@@ -5,7 +5,8 @@
 #include "memory/granule_pool.h"
 
 /* Changed under the pool's lock. Relaxed: a reader without the lock wants only an estimate. */
-TINGE_OF_HEAP static _Atomic size_t hole_bytes;
+TINGE_OF_HEAP static _Atomic size_t hole_bytes_;
+#define hole_bytes TINGE_IN_HEAP(hole_bytes_)
 
 static void change_holes(size_t added_bytes, size_t removed_bytes)
 {

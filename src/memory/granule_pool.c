@@ -10,7 +10,7 @@
 #include "settings/settings.h"
 #include "telemetry/counters.h"
 
-TINGE_OF_HEAP tinge_granule_pool tinge_pool;
+TINGE_OF_HEAP tinge_granule_pool tinge_pool_;
 
 static size_t memory_behind(size_t granules)
 {

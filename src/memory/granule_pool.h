@@ -12,6 +12,7 @@
 #define TINGE_MEMORY_GRANULE_POOL_H
 
 #include "base/futex.h"
+#include "base/owner.h"
 #include "memory/granules.h"
 #include "memory/ledger.h"
 
@@ -47,7 +48,8 @@ typedef struct tinge_granule_pool {
     _Atomic size_t side_table_count;
 } tinge_granule_pool;
 
-extern tinge_granule_pool tinge_pool;
+extern tinge_granule_pool tinge_pool_;
+#define tinge_pool TINGE_IN_HEAP(tinge_pool_)
 
 /* Granules set aside for one thread to commit. */
 typedef struct claim {

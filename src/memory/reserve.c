@@ -29,7 +29,7 @@
 
 #define NEARBY_TRIES 32
 
-TINGE_OF_HEAP tinge_heap_layout tinge_layout;
+TINGE_OF_HEAP tinge_heap_layout tinge_layout_;
 
 typedef struct plan {
     tinge_backing backing;

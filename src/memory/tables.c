@@ -15,7 +15,8 @@ TINGE_OF_HEAP static struct {
     heap_table items[MOST_TABLES];
     size_t count;
     size_t open_granules;
-} tables;
+} tables_;
+#define tables TINGE_IN_HEAP(tables_)
 
 static bool open_shares(heap_table *table, size_t granules)
 {

@@ -27,7 +27,8 @@ TINGE_OF_HEAP static struct {
     tinge_lock lock;
     _Atomic size_t open_bytes; /* written under the lock, so relaxed there */
     uintptr_t forbidden_colors;
-} opening;
+} opening_;
+#define opening TINGE_IN_HEAP(opening_)
 
 static uintptr_t view_colors(const tinge_heap_layout *layout)
 {

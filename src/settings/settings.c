@@ -157,6 +157,7 @@ static const value_kind a_factor = { read_factor, ACCEPTED_FACTOR };
 static const value_kind a_worker_count = { read_workers, ACCEPTED_WORKERS };
 static const value_kind a_switch = { read_switch, "on, off, 1, 0, true, false, yes or no" };
 static const value_kind a_seed = { read_seed, "a whole number as the seed, on or off" };
+static const value_kind an_interval = { read_seed, "a number of safepoints, on or off" };
 static const value_kind a_path = { read_path, "a path of under 4096 bytes" };
 static const value_kind a_reclaim_rule = { read_reclaim, "freed, unreachable, either or both" };
 static const value_kind a_format = { read_is_json, "text or json" };
@@ -183,6 +184,7 @@ static const struct setting {
     { "TINGE_COPY_ON_FORK", &a_switch, MEMBER(copy_on_fork) },
     { "TINGE_LOG", &a_switch, MEMBER(log) },
     { "TINGE_VERIFY", &a_switch, MEMBER(verify) },
+    { "TINGE_TORTURE", &an_interval, MEMBER(torture) },
     { "TINGE_CHAOS", &a_seed, MEMBER(chaos_seed) },
     { "TINGE_RECLAIM", &a_reclaim_rule, MEMBER(reclaim) },
     { "TINGE_COLLECT_ONLY", &a_path, MEMBER(collect_only_path) },

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <tingegc/base.h>
 
 #define TINGE_MIN_HEAP_BYTES ((size_t)8 << 20)
 #define TINGE_MAX_HEAP_BYTES ((size_t)512 << 30)
@@ -56,14 +57,16 @@ typedef struct tinge_settings {
     bool copy_on_fork;             /* TINGE_COPY_ON_FORK */
     bool log;                      /* TINGE_LOG */
     bool verify;                   /* TINGE_VERIFY */
+    uint64_t torture;              /* TINGE_TORTURE: a cycle at every Nth safepoint; 0 is off */
     uint64_t chaos_seed;           /* TINGE_CHAOS; 0 is off */
     tinge_reclaim reclaim;         /* TINGE_RECLAIM */
     const char *collect_only_path; /* TINGE_COLLECT_ONLY; NULL is every block */
     bool write_tracking;           /* TINGE_WRITE_TRACKING */
     bool summary;                  /* TINGE_SUMMARY */
     tinge_leak_settings leaks;
-    bool finalizer_thread; /* an option only */
-    tinge_cpu_quota quota; /* the machine's */
+    bool finalizer_thread;   /* an option only */
+    tinge_encoding encoding; /* the program's */
+    tinge_cpu_quota quota;   /* the machine's */
 } tinge_settings;
 
 extern tinge_settings tinge_config;

@@ -20,13 +20,14 @@
 #define REFUSED_COMMIT_REST_NS (50 * TINGE_MS)
 #define REFUSED_SPAWN_REST_NS TINGE_SECOND
 
-TINGE_OF_HEAP static struct committer {
+TINGE_OF_HEAP static struct committer_state {
     _Atomic size_t ahead_bytes;
     _Atomic size_t keep_bytes; /* whole granules, and no less than `ahead_bytes` */
     _Atomic uint64_t spawn_after_ns, next_look_ns;
     _Atomic bool started;
     tinge_event aimed;
-} committer;
+} committer_;
+#define committer TINGE_IN_HEAP(committer_)
 
 static size_t aimed_ahead(void)
 {
@@ -126,5 +127,5 @@ void tinge_committer_aim(size_t ahead_bytes, size_t keep_bytes)
 
 void tinge_committer_after_fork(void)
 {
-    committer = (struct committer){ 0 };
+    committer = (struct committer_state){ 0 };
 }

@@ -16,7 +16,8 @@ TINGE_OF_HEAP static struct {
     const tinge_crew_work *work;
     _Alignas(TINGE_CACHE_LINE_BYTES) tinge_event offers;
     tinge_event news;
-} crew;
+} crew_;
+#define crew TINGE_IN_HEAP(crew_)
 
 /* Initial-exec, since any other model may call malloc at a thread's first access. */
 static _Thread_local bool is_stepping __attribute__((tls_model("initial-exec")));

@@ -27,7 +27,8 @@ TINGE_OF_HEAP static struct {
     region *borrowed;            /* granules of the heap, newest first; they are used last */
     tinge_mark_stack *magazines; /* returned ones; each notes its count in its first entry */
     size_t stacks_out;
-} space;
+} space_;
+#define space TINGE_IN_HEAP(space_)
 
 static bool add_region(size_t bytes)
 {

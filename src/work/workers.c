@@ -29,13 +29,14 @@
 
 #define COUNT_EVERY_STEPS 32
 
-TINGE_OF_HEAP static struct pool {
+TINGE_OF_HEAP static struct pool_state {
     unsigned started;
     _Atomic unsigned running;
     _Atomic unsigned wanted;
     _Atomic int hurry;
     tinge_event widened, hurried;
-} pool;
+} pool_;
+#define pool TINGE_IN_HEAP(pool_)
 
 /* The processor time that the calling thread has reported. */
 static _Thread_local uint64_t counted_ns __attribute__((tls_model("initial-exec")));
@@ -159,7 +160,7 @@ void tinge_workers_hurry(int change)
 
 void tinge_workers_after_fork(void)
 {
-    pool = (struct pool){ 0 };
+    pool = (struct pool_state){ 0 };
     counted_ns = 0;
     tinge_crew_after_fork();
     tinge_quota_after_fork();

@@ -27,6 +27,7 @@ TINGE_OF_PROCESS static struct {
     tinge_lock lock;
     char declared_in[TINGE_FIXED + 1][128]; /* by mode: a file that uses it, or "" */
     tinge_mode running;
+    tinge_encoding encoding;
 } start;
 
 /* Release pairs with the acquire in tinge_is_running(), and publishes all that tinge_init() set up.
@@ -67,6 +68,15 @@ void tinge_declare_mode(tinge_mode mode, const char *file)
                 "modes are mixed: %s was compiled in the %s mode, but the heap is %s", file,
                 mode_names[mode], mode_names[start.running]);
     strncpy(start.declared_in[mode], file, sizeof start.declared_in[mode] - 1);
+    tinge_lock_release(&start.lock);
+}
+
+void tinge_declare_encoding(const tinge_encoding *encoding, const char *file)
+{
+    (void)file;
+    tinge_lock_acquire(&start.lock);
+    if (encoding->tags)
+        start.encoding = *encoding;
     tinge_lock_release(&start.lock);
 }
 
@@ -144,6 +154,7 @@ static bool configure(const tinge_options *options, tinge_mode mode)
     tinge_config.workers = options->workers;
     tinge_config.heap_factor = options->heap_factor;
     tinge_config.finalizer_thread = true;
+    tinge_config.encoding = start.encoding;
     tinge_threads.conservative = false;
 
     if (!read_switch("generational", options->generational, &tinge_config.generational) ||
@@ -205,6 +216,7 @@ static int start_collector(const tinge_options *given)
     }
 
     tinge_active_space = spaces[mode];
+    tinge_threads.epoch = 1;
     tinge_threads.hooks = &tinge_active_space->threads;
     tinge_quota_init(tinge_config.quota);
     tinge_driver_init();

@@ -42,7 +42,8 @@ TINGE_OF_HEAP static struct {
     tinge_heap_view at_tick;
     bool is_quiet;
     tinge_cursor resting;
-} driver;
+} driver_;
+#define driver TINGE_IN_HEAP(driver_)
 
 static tinge_cycle_plan advice_for(const tinge_heap_view *heap)
 {

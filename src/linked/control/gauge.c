@@ -22,7 +22,8 @@ TINGE_OF_HEAP static struct {
     _Atomic uint64_t finalized_external_bytes;
     _Atomic size_t pinned_young_bytes;
     _Atomic size_t largest_bytes, earlier_largest_bytes;
-} gauge;
+} gauge_;
+#define gauge TINGE_IN_HEAP(gauge_)
 
 tinge_heap_view tinge_gauge_read(void)
 {

@@ -18,7 +18,8 @@
 TINGE_OF_HEAP static struct {
     _Atomic unsigned onlookers; /* relaxed: it only spaces their looks */
     tinge_lock suspension;      /* held by one suspender at a time */
-} help;
+} help_;
+#define help TINGE_IN_HEAP(help_)
 
 static void await_news(tinge_crew_result result, uint32_t seen, uint64_t most_ns)
 {

@@ -27,7 +27,8 @@ TINGE_OF_HEAP static struct {
     _Atomic bool is_pressing;
     _Alignas(TINGE_CACHE_LINE_BYTES) _Atomic uint64_t credit_ns;
     _Atomic uint64_t most_credit_ns;
-} pacer;
+} pacer_;
+#define pacer TINGE_IN_HEAP(pacer_)
 
 #define READ(member) atomic_load_explicit(&pacer.member, memory_order_relaxed)
 #define SET(member, value) atomic_store_explicit(&pacer.member, value, memory_order_relaxed)

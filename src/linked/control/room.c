@@ -15,10 +15,11 @@
 
 /* Relaxed: it orders nothing. */
 TINGE_OF_HEAP static struct {
-    _Alignas(TINGE_CACHE_LINE_BYTES) _Atomic size_t ceiling_bytes;
+    _Alignas(TINGE_CACHE_LINE_BYTES) _Atomic size_t ceiling_bytes; /* 0 until it is published */
     _Atomic bool external_is_full;
     _Atomic double finals_used;
-} room = { .ceiling_bytes = SIZE_MAX };
+} room_;
+#define room TINGE_IN_HEAP(room_)
 
 size_t tinge_room_reserve_bytes(void)
 {
@@ -65,7 +66,8 @@ void tinge_room_publish(const tinge_director *director, const tinge_heap_view *h
 
 tinge_room tinge_room_read(void)
 {
-    return (tinge_room){ atomic_load_explicit(&room.ceiling_bytes, memory_order_relaxed),
+    return (tinge_room){ atomic_load_explicit(&room.ceiling_bytes, memory_order_relaxed)
+                             ?: SIZE_MAX,
                          atomic_load_explicit(&room.external_is_full, memory_order_relaxed),
                          atomic_load_explicit(&room.finals_used, memory_order_relaxed) };
 }

@@ -20,7 +20,8 @@ TINGE_OF_HEAP static struct {
     tinge_lock starting;
     _Atomic unsigned workers;
     _Atomic uint64_t refused_ns; /* when the system last refused one */
-} staff;
+} staff_;
+#define staff TINGE_IN_HEAP(staff_)
 
 #define READ(member) atomic_load_explicit(&staff.member, memory_order_relaxed)
 #define SET(member, value) atomic_store_explicit(&staff.member, value, memory_order_relaxed)

@@ -22,7 +22,8 @@ TINGE_OF_HEAP static struct {
     tinge_lock lock;
     uint64_t last_stall_end_ns;
     uint64_t exhausted_since_ns; /* when a last resort that failed began; 0 after any success */
-} gate;
+} gate_;
+#define gate TINGE_IN_HEAP(gate_)
 
 /* Tries whenever the cycles make progress, until one of `kind` that began after the call has ended.
  */

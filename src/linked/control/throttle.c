@@ -178,7 +178,8 @@ static void give_cycle_time(tinge_mutator *mutator)
 
 void tinge_throttle_reference(tinge_mutator *mutator, bool is_final)
 {
-    TINGE_OF_HEAP static _Atomic unsigned finals; /* relaxed: it only counts */
+    TINGE_OF_HEAP static _Atomic unsigned finals_; /* relaxed: it only counts */
+#define finals TINGE_IN_HEAP(finals_)
 
     if (is_final &&
         atomic_fetch_add_explicit(&finals, 1, memory_order_relaxed) % FINALS_A_STEP == 0) {

@@ -5,7 +5,7 @@
 #include "telemetry/trace.h"
 #include "work/crew.h"
 
-TINGE_OF_CYCLE tinge_cycle tinge_cycles[2];
+TINGE_OF_CYCLE tinge_cycle tinge_cycles_[2];
 
 static void enter_stage(tinge_cycle *cycle, const tinge_stage *stage)
 {

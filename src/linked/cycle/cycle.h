@@ -9,6 +9,7 @@
 #define TINGE_LINKED_CYCLE_CYCLE_H
 
 #include "arch.h"
+#include "base/owner.h"
 #include "linked/cycle/report.h"
 #include "linked/objects/generation.h"
 #include "linked/threads/safepoint.h"
@@ -94,7 +95,8 @@ struct tinge_cycle {
 };
 
 /* By generation. */
-extern tinge_cycle tinge_cycles[2];
+extern tinge_cycle tinge_cycles_[2];
+#define tinge_cycles TINGE_IN_HEAP(tinge_cycles_)
 
 void tinge_cycle_begin(tinge_cycle *cycle, tinge_cycle_orders orders,
                        const tinge_cycle_phase *phases);

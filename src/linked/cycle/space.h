@@ -3,6 +3,7 @@
 #ifndef TINGE_LINKED_CYCLE_SPACE_H
 #define TINGE_LINKED_CYCLE_SPACE_H
 
+#include "base/owner.h"
 #include "linked/cycle/marking.h"
 #include "linked/objects/object.h"
 #include "linked/threads/mutator.h"
@@ -70,7 +71,8 @@ typedef struct tinge_space {
 tinge_addr tinge_locate_plainly(uintptr_t local);
 
 /* Set once, by tinge_init(). */
-extern const tinge_space *tinge_active_space;
+extern const tinge_space *tinge_active_space_;
+#define tinge_active_space TINGE_IN_HEAP(tinge_active_space_)
 
 extern const tinge_space tinge_colored_space;
 extern const tinge_space tinge_plain_space;

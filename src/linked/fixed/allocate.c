@@ -23,7 +23,8 @@ _Static_assert(TINGE_LISTED_LIMIT_ == TINGE_MAX_SMALL_BLOCK_BYTES && TINGE_BLOCK
 #define ZEROED_RUNNING_BYTES (128 * TINGE_KIB)
 
 /* Guarded by the registry's lock. */
-TINGE_OF_HEAP static unsigned arena_users[TINGE_ARENAS];
+TINGE_OF_HEAP static unsigned arena_users_[TINGE_ARENAS];
+#define arena_users TINGE_IN_HEAP(arena_users_)
 
 void tinge_free_lists_open(tinge_fixed_agent *agent, tinge_thread *t)
 {

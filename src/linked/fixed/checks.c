@@ -14,7 +14,8 @@
 #include "settings/settings.h"
 
 /* Whether an unmarked object is dead. Written with the world stopped. */
-TINGE_OF_HEAP static bool marks_are_final;
+TINGE_OF_HEAP static bool marks_are_final_;
+#define marks_are_final TINGE_IN_HEAP(marks_are_final_)
 
 /* A `holder` at 0 stands for the roots. */
 __attribute__((noreturn)) static void fail(const tinge_addr *holder, const void *slot,

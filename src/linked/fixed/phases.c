@@ -22,7 +22,8 @@ TINGE_OF_HEAP static struct {
     size_t last_kept_bytes;
     size_t since_trim_bytes; /* allocated */
     bool is_due;
-} trimming;
+} trimming_;
+#define trimming TINGE_IN_HEAP(trimming_)
 
 static void prepare(tinge_cycle *cycle)
 {

@@ -16,7 +16,8 @@ TINGE_OF_HEAP static struct {
     _Alignas(TINGE_CACHE_LINE_BYTES) struct __cds_wfcq_head head;
     tinge_lock take_lock; /* one taker at a time; queueing needs none */
     _Alignas(TINGE_CACHE_LINE_BYTES) struct cds_wfcq_tail tail;
-} full;
+} full_;
+#define full TINGE_IN_HEAP(full_)
 
 void tinge_satb_init(void)
 {

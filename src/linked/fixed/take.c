@@ -23,10 +23,12 @@
 
 /* While a thread waits for memory, the others queue behind it at the gate. Relaxed: one that sees
  * it late takes one more batch, and the cycles that are waited for are ordered by their pauses. */
-TINGE_OF_HEAP static _Atomic unsigned starving_threads;
+TINGE_OF_HEAP static _Atomic unsigned starving_threads_;
+#define starving_threads TINGE_IN_HEAP(starving_threads_)
 
 /* By size class. Relaxed: a late reading costs a span or a cycle, and no object. */
-TINGE_OF_HEAP static _Atomic bool reserve_is_open[TINGE_SIZE_CLASSES];
+TINGE_OF_HEAP static _Atomic bool reserve_is_open_[TINGE_SIZE_CLASSES];
+#define reserve_is_open TINGE_IN_HEAP(reserve_is_open_)
 
 typedef struct block_need {
     tinge_need need;

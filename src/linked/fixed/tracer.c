@@ -7,9 +7,10 @@
 
 #include <string.h>
 
-TINGE_OF_HEAP tinge_marker tinge_fixed_marker;
+TINGE_OF_HEAP tinge_marker tinge_fixed_marker_;
 
-TINGE_OF_HEAP static tinge_fixed_tracer *tracers;
+TINGE_OF_HEAP static tinge_fixed_tracer *tracers_;
+#define tracers TINGE_IN_HEAP(tracers_)
 
 bool tinge_fixed_tracers_init(void)
 {

@@ -5,6 +5,7 @@
 #ifndef TINGE_LINKED_FIXED_TRACER_H
 #define TINGE_LINKED_FIXED_TRACER_H
 
+#include "base/owner.h"
 #include "linked/references/object_entry.h"
 
 #define TINGE_STATE_PREFETCH_LAG (TINGE_PREFETCH_DEPTH / 2)
@@ -20,7 +21,8 @@ typedef struct tinge_fixed_tracer {
     size_t padding_bytes; /* the part of that which size classes add */
 } tinge_fixed_tracer;
 
-extern tinge_marker tinge_fixed_marker;
+extern tinge_marker tinge_fixed_marker_;
+#define tinge_fixed_marker TINGE_IN_HEAP(tinge_fixed_marker_)
 
 bool tinge_fixed_tracers_init(void);
 tinge_fixed_tracer *tinge_fixed_tracer_for(unsigned worker);

@@ -2,6 +2,7 @@
 #ifndef TINGE_LINKED_MOVING_AGENT_H
 #define TINGE_LINKED_MOVING_AGENT_H
 
+#include "base/owner.h"
 #include "linked/moving/cards.h"
 #include "linked/threads/mutator.h"
 #include "work/marker.h"
@@ -20,7 +21,8 @@ typedef struct tinge_agent {
 } tinge_agent;
 
 /* By generation. */
-extern tinge_marker tinge_markers[2];
+extern tinge_marker tinge_markers_[2];
+#define tinge_markers TINGE_IN_HEAP(tinge_markers_)
 
 static inline void tinge_agent_init(tinge_agent *agent, unsigned worker)
 {

@@ -31,7 +31,8 @@
 /* Stores release and loads acquire, to pass a page's fields on. */
 typedef _Atomic(tinge_page *) shared_page;
 
-TINGE_OF_HEAP static shared_page shared_pages[TINGE_MAX_NODES][TINGE_PAGE_LARGE];
+TINGE_OF_HEAP static shared_page shared_pages_[TINGE_MAX_NODES][TINGE_PAGE_LARGE];
+#define shared_pages TINGE_IN_HEAP(shared_pages_)
 
 /* How much to cut from a page of one kind. */
 typedef struct piece {

@@ -25,7 +25,8 @@
 TINGE_OF_CYCLE static struct {
     size_t heap_bytes; /* the part of the heap that has ever been used */
     size_t words;      /* of cards, to walk; 0 to follow the queues */
-} scan;
+} scan_;
+#define scan TINGE_IN_HEAP(scan_)
 
 /* Adjacent dirty cards of one page. */
 typedef struct run {

@@ -14,14 +14,18 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words of cards are re
 
 typedef uint64_t __attribute__((may_alias)) card_word;
 
-TINGE_OF_HEAP static tinge_card_table tables[2];
+TINGE_OF_HEAP static tinge_card_table tables_[2];
+#define tables TINGE_IN_HEAP(tables_)
 
-TINGE_OF_HEAP tinge_cards tinge_card = { &tables[0], &tables[1], 0, MOST_CARDS };
+TINGE_OF_HEAP tinge_cards tinge_card_;
 
 bool tinge_cards_init(void)
 {
-    size_t count = tinge_min((tinge_layout.offset_mask + 1) >> TINGE_CARD_SHIFT, tinge_card.most);
+    size_t count = tinge_min((tinge_layout.offset_mask + 1) >> TINGE_CARD_SHIFT,
+                             tinge_card.most ?: MOST_CARDS);
 
+    tinge_card.live = &tables[0];
+    tinge_card.shadow = &tables[1];
     tinge_card.mask = count - 1;
     for (int i = 0; i < 2; i++) {
         tables[i].cards =

@@ -14,6 +14,7 @@
 #ifndef TINGE_LINKED_MOVING_CARDS_H
 #define TINGE_LINKED_MOVING_CARDS_H
 
+#include "base/owner.h"
 #include "linked/objects/object.h"
 
 #include <stdatomic.h>
@@ -49,7 +50,8 @@ typedef struct tinge_cards {
     size_t most; /* may be set to a power of two before the start, to force overlap */
 } tinge_cards;
 
-extern tinge_cards tinge_card;
+extern tinge_cards tinge_card_;
+#define tinge_card TINGE_IN_HEAP(tinge_card_)
 
 bool tinge_cards_init(void);
 void tinge_cards_swap(void);

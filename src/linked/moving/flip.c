@@ -9,7 +9,7 @@
 #include "memory/views.h"
 #include "testing/chaos.h"
 
-TINGE_OF_HEAP tinge_flip_state tinge_flip;
+TINGE_OF_HEAP tinge_flip_state tinge_flip_;
 
 static bool begins_old_too(const tinge_cycle *cycle)
 {

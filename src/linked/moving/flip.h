@@ -3,6 +3,7 @@
 #ifndef TINGE_LINKED_MOVING_FLIP_H
 #define TINGE_LINKED_MOVING_FLIP_H
 
+#include "base/owner.h"
 #include "linked/cycle/cycle.h"
 
 /* What the latest epoch began (GEN-PAUSE). */
@@ -12,7 +13,8 @@ typedef struct tinge_flip_state {
     uintptr_t gone_bad;           /* colors */
 } tinge_flip_state;
 
-extern tinge_flip_state tinge_flip;
+extern tinge_flip_state tinge_flip_;
+#define tinge_flip TINGE_IN_HEAP(tinge_flip_)
 
 /* The colors that the cycle's next flip makes bad. */
 uintptr_t tinge_flip_outgoing(const tinge_cycle *cycle);

@@ -5,7 +5,7 @@
 
 #define TRIM_PIECE_BYTES (256 * TINGE_KIB)
 
-TINGE_OF_HEAP tinge_forwarding **tinge_forwardings[2];
+TINGE_OF_HEAP tinge_forwarding **tinge_forwardings_[2];
 
 /* One generation's tables. It is kept between cycles, since fresh memory is slow to touch. */
 typedef struct arena {
@@ -17,7 +17,8 @@ typedef struct arena {
     size_t end_granule;
 } arena;
 
-TINGE_OF_HEAP static arena arenas[2];
+TINGE_OF_HEAP static arena arenas_[2];
+#define arenas TINGE_IN_HEAP(arenas_)
 
 bool tinge_forward_init(void)
 {

@@ -12,6 +12,7 @@
 #ifndef TINGE_LINKED_MOVING_FORWARD_H
 #define TINGE_LINKED_MOVING_FORWARD_H
 
+#include "base/owner.h"
 #include "linked/moving/live_map.h"
 #include "linked/moving/targets.h"
 #include "work/step.h"
@@ -79,7 +80,8 @@ typedef struct tinge_forwarding {
 
 /* By generation, then by granule. Set before the relocate-start pause and cleared after mark end,
  * and no pointer that needs a table can be met in between, so reads need no ordering. */
-extern tinge_forwarding **tinge_forwardings[2];
+extern tinge_forwarding **tinge_forwardings_[2];
+#define tinge_forwardings TINGE_IN_HEAP(tinge_forwardings_)
 
 bool tinge_forward_init(void);
 

@@ -21,7 +21,8 @@ _Static_assert(TINGE_MEDIUM_PAGE_BYTES < (size_t)1
 /* Each page that is kept small may split a mapping, and a process can have only so many. */
 #define MOST_KEPT_SMALL 1024
 
-TINGE_OF_HEAP static _Atomic size_t pages_kept_small; /* relaxed: it is only a count */
+TINGE_OF_HEAP static _Atomic size_t pages_kept_small_; /* relaxed: it is only a count */
+#define pages_kept_small TINGE_IN_HEAP(pages_kept_small_)
 
 typedef struct __attribute__((may_alias)) hole {
     tinge_page_link next;

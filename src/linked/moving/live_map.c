@@ -7,8 +7,10 @@
  * the beginning of their part, and never touch the rest. */
 #define MAP_SHIFT 6
 
-TINGE_OF_HEAP static uint8_t *maps[2];
-TINGE_OF_HEAP static size_t committed_bytes; /* when they were last made huge */
+TINGE_OF_HEAP static uint8_t *maps_[2];
+#define maps TINGE_IN_HEAP(maps_)
+TINGE_OF_HEAP static size_t committed_bytes_; /* when they were last made huge */
+#define committed_bytes TINGE_IN_HEAP(committed_bytes_)
 
 typedef struct __attribute__((may_alias)) hole_buffer {
     tinge_page_link earlier; /* in the same unit */

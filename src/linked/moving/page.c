@@ -12,13 +12,16 @@
 
 #define POISON_BYTE 0xd8
 
-TINGE_OF_HEAP tinge_page_directory tinge_page_table;
+TINGE_OF_HEAP tinge_page_directory tinge_page_table_;
 
-TINGE_OF_HEAP static tinge_page *descriptors; /* by first granule */
+TINGE_OF_HEAP static tinge_page *descriptors_; /* by first granule */
+#define descriptors TINGE_IN_HEAP(descriptors_)
 
 /* Relaxed throughout: these are only counts. */
-TINGE_OF_HEAP static _Atomic size_t generation_bytes[2];
-TINGE_OF_HEAP static _Atomic uint64_t pages_made;
+TINGE_OF_HEAP static _Atomic size_t generation_bytes_[2];
+#define generation_bytes TINGE_IN_HEAP(generation_bytes_)
+TINGE_OF_HEAP static _Atomic uint64_t pages_made_;
+#define pages_made TINGE_IN_HEAP(pages_made_)
 
 bool tinge_page_table_init(void)
 {

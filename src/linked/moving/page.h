@@ -11,6 +11,7 @@
 #define TINGE_LINKED_MOVING_PAGE_H
 
 #include "base/futex.h"
+#include "base/owner.h"
 #include "linked/objects/generation.h"
 #include "linked/objects/object.h"
 #include "memory/granules.h"
@@ -96,7 +97,8 @@ typedef struct tinge_page_directory {
     tinge_generation *generation_of_state[4]; /* GEN-PAUSE */
 } tinge_page_directory;
 
-extern tinge_page_directory tinge_page_table;
+extern tinge_page_directory tinge_page_table_;
+#define tinge_page_table TINGE_IN_HEAP(tinge_page_table_)
 
 bool tinge_page_table_init(void);
 

@@ -12,7 +12,8 @@ TINGE_OF_CYCLE static struct {
     _Atomic(tinge_generation *) settling;
     _Atomic bool pinned_since_mark; /* since the end of the mark */
     tinge_lock lock;                /* guards the tables' `staying_bytes`, and promotion */
-} pins;
+} pins_;
+#define pins TINGE_IN_HEAP(pins_)
 
 /* While its holder is young, a weak slot keeps an old target alive (REF-ACROSS). */
 static bool refers_weakly_to_old(const tinge_forwarding *table, tinge_addr object,

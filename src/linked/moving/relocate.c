@@ -28,7 +28,8 @@
 #define PREFETCH_COPY_BYTES 1024
 
 /* A claim has ended, or the last copier has left a closed page. */
-TINGE_OF_CYCLE static tinge_event pages_changed;
+TINGE_OF_CYCLE static tinge_event pages_changed_;
+#define pages_changed TINGE_IN_HEAP(pages_changed_)
 
 /* Room that the table cannot name is no room: the heap would have to grow by 16 GiB in one cycle.
  */

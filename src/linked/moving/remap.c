@@ -23,7 +23,8 @@ TINGE_OF_HEAP static struct {
     /* Relaxed: they only choose a moment. */
     _Atomic size_t cost;
     _Atomic size_t enough_cost;
-} pass;
+} pass_;
+#define pass TINGE_IN_HEAP(pass_)
 
 /* Slots whose tables are on their way into the cache. */
 typedef struct batch {

@@ -45,7 +45,8 @@ TINGE_OF_HEAP static struct {
     _Atomic bool in_demand;          /* the program has needed a page since the last mark start */
     bool promoting;                  /* the last relocation to begin was a young one */
     _Atomic size_t old_first_cycles; /* old ones, through which the program prefers old holes */
-} reuse;
+} reuse_;
+#define reuse TINGE_IN_HEAP(reuse_)
 
 bool tinge_reuse_init(void)
 {

@@ -33,14 +33,16 @@ typedef struct survey {
     size_t old_hole_bytes; /* what may yet be promoted of pages with holes */
 } survey;
 
-TINGE_OF_HEAP tinge_selection tinge_selected;
-TINGE_OF_CYCLE static survey surveying;
+TINGE_OF_HEAP tinge_selection tinge_selected_;
+TINGE_OF_CYCLE static survey surveying_;
+#define surveying TINGE_IN_HEAP(surveying_)
 
 TINGE_OF_HEAP static struct {
     survivor *survivors; /* room for every page of the heap */
     tinge_tenure tenure;
     bool owes_promotion;
-} selector;
+} selector_;
+#define selector TINGE_IN_HEAP(selector_)
 
 bool tinge_select_init(void)
 {

@@ -3,6 +3,7 @@
 #ifndef TINGE_LINKED_MOVING_SELECT_H
 #define TINGE_LINKED_MOVING_SELECT_H
 
+#include "base/owner.h"
 #include "linked/cycle/cycle.h"
 #include "linked/moving/forward.h"
 
@@ -14,7 +15,8 @@ typedef struct tinge_selection {
     size_t promoted_count;
 } tinge_selection;
 
-extern tinge_selection tinge_selected;
+extern tinge_selection tinge_selected_;
+#define tinge_selected TINGE_IN_HEAP(tinge_selected_)
 
 bool tinge_select_init(void);
 

@@ -9,10 +9,12 @@
 /* Stores release and loads acquire, to pass a page's fields on. */
 typedef _Atomic(tinge_page *) target;
 
-TINGE_OF_HEAP static target targets[TINGE_MAX_NODES][TINGE_OLDEST_YOUNG_AGE + 1][TINGE_PAGE_LARGE];
+TINGE_OF_HEAP static target targets_[TINGE_MAX_NODES][TINGE_OLDEST_YOUNG_AGE + 1][TINGE_PAGE_LARGE];
+#define targets TINGE_IN_HEAP(targets_)
 
 /* Held to replace one, so that threads which find it full together take one page between them. */
-TINGE_OF_HEAP static tinge_lock replacing;
+TINGE_OF_HEAP static tinge_lock replacing_;
+#define replacing TINGE_IN_HEAP(replacing_)
 
 static target *target_for(tinge_destination to)
 {

@@ -6,9 +6,10 @@
 #include "settings/settings.h"
 #include "telemetry/counters.h"
 
-TINGE_OF_HEAP tinge_marker tinge_markers[2];
+TINGE_OF_HEAP tinge_marker tinge_markers_[2];
 
-TINGE_OF_HEAP static tinge_tracer *tracers;
+TINGE_OF_HEAP static tinge_tracer *tracers_;
+#define tracers TINGE_IN_HEAP(tracers_)
 
 bool tinge_tracers_init(void)
 {

@@ -1,8 +1,8 @@
 #include "linked/objects/generation.h"
 #include "base/owner.h"
 
-TINGE_OF_HEAP tinge_generation tinge_generations[2];
-TINGE_OF_HEAP tinge_masks tinge_mask;
+TINGE_OF_HEAP tinge_generation tinge_generations_[2];
+TINGE_OF_HEAP tinge_masks tinge_mask_;
 
 static void derive_masks(void)
 {

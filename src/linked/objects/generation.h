@@ -7,6 +7,7 @@
 #ifndef TINGE_LINKED_OBJECTS_GENERATION_H
 #define TINGE_LINKED_OBJECTS_GENERATION_H
 
+#include "base/owner.h"
 #include "memory/address.h"
 
 #include <tingegc/stats.h>
@@ -35,10 +36,12 @@ typedef struct tinge_masks {
     uintptr_t weak_bad;
 } tinge_masks;
 
-extern tinge_generation tinge_generations[2];
+extern tinge_generation tinge_generations_[2];
+#define tinge_generations TINGE_IN_HEAP(tinge_generations_)
 
 /* The unions over both generations. */
-extern tinge_masks tinge_mask;
+extern tinge_masks tinge_mask_;
+#define tinge_mask TINGE_IN_HEAP(tinge_mask_)
 
 #define tinge_young (&tinge_generations[TINGE_YOUNG])
 #define tinge_old (&tinge_generations[TINGE_OLD])

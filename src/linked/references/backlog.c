@@ -25,7 +25,8 @@ TINGE_OF_HEAP static struct {
     _Atomic uint64_t stuck; /* 1 + the count of those finished, when the most patience ran out */
     _Atomic unsigned doublings; /* of the least patience */
     _Atomic uint64_t respite_end_ns, finished_before_respite;
-} backlog;
+} backlog_;
+#define backlog TINGE_IN_HEAP(backlog_)
 
 /* Until `count` more have finished, or none is due. False if none did for `patience_ns`. */
 static bool await_finished(uint64_t count, uint64_t patience_ns)

@@ -23,10 +23,12 @@ typedef struct discovery {
     uint64_t may_join;    /* ... and this many were in a younger one */
 } discovery;
 
-TINGE_OF_HEAP static discovery discoveries[2];
+TINGE_OF_HEAP static discovery discoveries_[2];
+#define discoveries TINGE_IN_HEAP(discoveries_)
 
 /* Relaxed: it only sizes a table. */
-TINGE_OF_HEAP static _Atomic uint64_t ephemerons_made;
+TINGE_OF_HEAP static _Atomic uint64_t ephemerons_made_;
+#define ephemerons_made TINGE_IN_HEAP(ephemerons_made_)
 
 tinge_findings *tinge_findings_of(tinge_generation_id generation)
 {

@@ -49,7 +49,8 @@ TINGE_OF_HEAP static struct {
     _Atomic bool had_runner; /* of the program's own */
     tinge_event fell_due;
     tinge_event one_finished;
-} finalizers;
+} finalizers_;
+#define finalizers TINGE_IN_HEAP(finalizers_)
 
 static _Thread_local bool is_default_thread, has_run_some, has_closed;
 static _Thread_local unsigned running_here;

@@ -9,7 +9,8 @@ TINGE_OF_HEAP static struct {
     tinge_ref newest;
     _Atomic bool is_root;
     _Atomic uint64_t added, removed; /* read without the lock */
-} registry;
+} registry_;
+#define registry TINGE_IN_HEAP(registry_)
 
 /* Release pairs with the acquire below, so that no more are seen removed than added. */
 static void count_one(_Atomic uint64_t *count)

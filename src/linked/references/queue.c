@@ -4,7 +4,7 @@
 #include "base/owner.h"
 #include "linked/threads/safepoint.h"
 
-TINGE_OF_HEAP tinge_event tinge_queues_changed;
+TINGE_OF_HEAP tinge_event tinge_queues_changed_;
 
 /* At its neutral address, since the kernel takes each view for a different word. */
 static tinge_lock *lock_of(tinge_queue *queue)

@@ -2,6 +2,7 @@
 #ifndef TINGE_LINKED_REFERENCES_QUEUE_H
 #define TINGE_LINKED_REFERENCES_QUEUE_H
 
+#include "base/owner.h"
 #include "linked/references/reference.h"
 
 /* For a queue whose lock the caller holds. */
@@ -16,7 +17,8 @@ tinge_reference *tinge_queue_take(tinge_context *context, tinge_queue *queue);
 
 /* Signalled by the caller after one or more deliveries. It serves every queue, since a queue may
  * move while a thread sleeps. */
-extern tinge_event tinge_queues_changed;
+extern tinge_event tinge_queues_changed_;
+#define tinge_queues_changed TINGE_IN_HEAP(tinge_queues_changed_)
 
 /* The moment at which a wait of the interface ends; TINGE_FOREVER if `timeout_ns` is negative. */
 uint64_t tinge_deadline_after(int64_t timeout_ns);

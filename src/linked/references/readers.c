@@ -6,7 +6,8 @@
 #include "linked/threads/safepoint.h"
 #include "testing/chaos.h"
 
-TINGE_OF_HEAP static _Atomic bool is_unsettled[2];
+TINGE_OF_HEAP static _Atomic bool is_unsettled_[2];
+#define is_unsettled TINGE_IN_HEAP(is_unsettled_)
 
 void tinge_readers_set_unsettled(tinge_generation_id generation, bool unsettled)
 {

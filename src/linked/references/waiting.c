@@ -28,7 +28,8 @@ typedef struct table {
     bucket few[FEWEST_BUCKETS];
 } table;
 
-TINGE_OF_HEAP static table tables[2];
+TINGE_OF_HEAP static table tables_[2];
+#define tables TINGE_IN_HEAP(tables_)
 
 void tinge_waiting_reserve(tinge_generation_id generation, size_t expected)
 {

@@ -9,8 +9,8 @@
 
 #define VISITS_PER_LOCK 64
 
-TINGE_OF_HEAP tinge_root_set tinge_global_roots;
-TINGE_OF_HEAP tinge_root_set tinge_pinned;
+TINGE_OF_HEAP tinge_root_set tinge_global_roots_;
+TINGE_OF_HEAP tinge_root_set tinge_pinned_;
 
 static size_t index_mask(const tinge_root_set *set)
 {

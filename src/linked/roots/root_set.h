@@ -7,6 +7,7 @@
 #define TINGE_LINKED_ROOTS_ROOT_SET_H
 
 #include "base/futex.h"
+#include "base/owner.h"
 #include "work/step.h"
 
 #include <stddef.h>
@@ -23,8 +24,10 @@ typedef struct tinge_root_set {
     size_t *index; /* open addressing, twice the capacity: a member's position + 1, or 0 */
 } tinge_root_set;
 
-extern tinge_root_set tinge_global_roots; /* addresses of slots */
-extern tinge_root_set tinge_pinned;       /* neutral addresses of objects */
+extern tinge_root_set tinge_global_roots_; /* addresses of slots */
+#define tinge_global_roots TINGE_IN_HEAP(tinge_global_roots_)
+extern tinge_root_set tinge_pinned_; /* neutral addresses of objects */
+#define tinge_pinned TINGE_IN_HEAP(tinge_pinned_)
 
 /* False if out of memory. Adding a member again always succeeds. */
 bool tinge_root_set_try_add(tinge_root_set *set, uintptr_t address);

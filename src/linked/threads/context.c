@@ -13,7 +13,8 @@ TINGE_OF_HEAP static struct {
     _Atomic(tinge_context *) all;
     tinge_lock lock; /* guards `unused`, and additions to `all` */
     tinge_context *unused;
-} contexts;
+} contexts_;
+#define contexts TINGE_IN_HEAP(contexts_)
 
 static tinge_context *find_unused(void)
 {

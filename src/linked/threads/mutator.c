@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-TINGE_OF_HEAP tinge_registry tinge_threads = { .epoch = 1 };
+TINGE_OF_HEAP tinge_registry tinge_threads_;
 _Thread_local tinge_mutator *tinge_self;
 
 /* Called with the registry's lock. */

@@ -14,6 +14,7 @@
 #include "arch.h"
 #include "base/check.h"
 #include "base/futex.h"
+#include "base/owner.h"
 #include "os/memory.h"
 #include "work/step.h"
 
@@ -92,7 +93,8 @@ typedef struct tinge_registry {
     bool conservative;
 } tinge_registry;
 
-extern tinge_registry tinge_threads;
+extern tinge_registry tinge_threads_;
+#define tinge_threads TINGE_IN_HEAP(tinge_threads_)
 extern _Thread_local tinge_mutator *tinge_self;
 
 static inline tinge_context *tinge_context_of(tinge_thread *t)

@@ -35,7 +35,8 @@ TINGE_OF_HEAP static struct {
     bool has_waited, has_named_laggards;
     tinge_event stopped;  /* for the requester of a pause */
     tinge_event released; /* for threads that wait to unblock */
-} request;
+} request_;
+#define request TINGE_IN_HEAP(request_)
 
 static void wait_briefly(tinge_event *event, uint32_t seen, uint64_t timeout_ns)
 {

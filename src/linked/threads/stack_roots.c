@@ -18,7 +18,8 @@
 #define SHALLOW_BYTES (4096 * BYTES_A_FRAME)
 #define BYTES_A_DEEP_FRAME 2560
 
-TINGE_OF_HEAP static _Atomic size_t all_bytes; /* relaxed: it only counts */
+TINGE_OF_HEAP static _Atomic size_t all_bytes_; /* relaxed: it only counts */
+#define all_bytes TINGE_IN_HEAP(all_bytes_)
 
 static void reckon(size_t *part, size_t bytes)
 {

@@ -23,7 +23,7 @@ libgc_sources = files(
 # It has a folder of its own, where the loader never looks unasked. Lazy binding would take the
 # loader's lock in a pause. Variables are not bound here, since a program may have copied them.
 libgc_lib = shared_library('gc', unaided_sources, libgc_sources,
-  c_args: ['-fexceptions', '-fno-plt', '-fno-semantic-interposition'],
+  c_args: ['-fexceptions', '-fno-plt', '-fno-semantic-interposition', '-DTINGE_ONE_HEAP'],
   dependencies: core_dep,
   gnu_symbol_visibility: 'hidden',
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'libgc.map',

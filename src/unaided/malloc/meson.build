@@ -43,7 +43,7 @@ leak_reporter_path = get_option('prefix') / get_option('libexecdir') / 'tinge/ti
 # replacement of another, though a packager asks for -Bsymbolic or -fno-semantic-interposition.
 malloc_lib = shared_library('tingegc-malloc', unaided_sources, malloc_sources,
   c_args: ['-fexceptions', '-fno-plt', '-fno-builtin-malloc', '-fno-builtin-calloc',
-    '-fsemantic-interposition', '-U_FILE_OFFSET_BITS',
+    '-fsemantic-interposition', '-U_FILE_OFFSET_BITS', '-DTINGE_ONE_HEAP',
     '-DTINGE_LEAK_REPORTER_PATH="@0@"'.format(leak_reporter_path)],
   dependencies: core_dep,
   gnu_symbol_visibility: 'hidden',
