@@ -20,6 +20,7 @@ linked_sources = files(
   'api/thread.c',
   'control/agenda.c',
   'control/cycle_account.c',
+  'control/descriptors.c',
   'control/director.c',
   'control/driver.c',
   'control/gauge.c',

@@ -8,11 +8,13 @@
 #include "work/crew.h"
 #include "work/workers.h"
 
+#include <string.h>
+
 /* The poster finds the last steps taken by others. */
 #define SPIN_NS (2 * TINGE_STEP_NS)
 #define NAP_NS (100 * TINGE_US)
 
-static struct jobs {
+static struct {
     _Atomic(tinge_job *) posted; /* until it has ended */
     tinge_job *current;          /* changed by a step that is alone */
     bool is_done;                /* the last to end; carried by `posted` */
@@ -173,6 +175,6 @@ bool tinge_jobs_help(void)
 
 void tinge_jobs_after_fork(void)
 {
-    jobs = (struct jobs){ 0 };
+    memset(&jobs, 0, sizeof jobs);
     tinge_workers_after_fork();
 }

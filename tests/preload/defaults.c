@@ -173,7 +173,8 @@ static void fork_and_rearm(int number)
 
 TEST(a_lone_thread_may_fork_in_a_handler, .settings = NO_SETTINGS " TINGE_STATS=", .once = true)
 {
-    signal(SIGALRM, fork_and_rearm);
+    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = fork_and_rearm, .sa_flags = SA_RESTART },
+              NULL);
     ualarm(200, 0);
     for (size_t i = 0; forks < 200; i++)
         free(malloc(40000 + i % 7 * 30000));

@@ -505,8 +505,8 @@ tinge_price tinge_director_price(const tinge_director *director, const tinge_hea
 {
     tinge_cycle_kind due = tinge_director_decide(director, heap).kind;
     /* Pages are counted when they are taken, so half of one is still to be filled. */
-    double free = (double)(tinge_less(ceiling_bytes(director, heap), heap->used_bytes) +
-                           TINGE_GRANULE_BYTES / 2);
+    double free = (double)tinge_less(ceiling_bytes(director, heap), heap->used_bytes) +
+                  (double)TINGE_GRANULE_BYTES / 2;
     tinge_price price = { 0 };
 
     if (director->cycles[TINGE_YOUNG].running ||

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/owner.h"
+#include "linked/control/descriptors.h"
 #include "linked/control/gauge.h"
 #include "linked/control/help.h"
 #include "linked/control/room.h"
@@ -185,6 +186,7 @@ void tinge_throttle_reference(tinge_mutator *mutator, bool is_final)
         tinge_driver_consult();
         if (may_wait(mutator) && tinge_room_read().finals_used > 1)
             give_cycle_time(mutator);
+        tinge_descriptors_watch(mutator, may_wait(mutator));
         if (may_wait(mutator))
             tinge_backlog_keep_step(mutator, 2 * FINALS_A_STEP);
     }

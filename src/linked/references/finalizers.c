@@ -315,10 +315,14 @@ bool tinge_finalizers_have_runner(void)
            (atomic_load(&finalizers.has_thread) || atomic_load(&finalizers.had_runner));
 }
 
+/* Between finalizers it can be asleep only on the collector, which will wake it. */
 bool tinge_finalizers_thread_is_busy(void)
 {
+    bool is_between = atomic_load(&finalizers.begun) == tinge_finalizers_finished() &&
+                      !atomic_load(&finalizers.closers);
+
     return finalizers.has_thread &&
-           (!finalizers.thread_id || tinge_task_is_busy(finalizers.thread_id));
+           (is_between || !finalizers.thread_id || tinge_task_is_busy(finalizers.thread_id));
 }
 
 /* As a thread ends, its frames and ranges may be in stack that has been reused. */

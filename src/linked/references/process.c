@@ -242,15 +242,19 @@ static tinge_outcome hand_over(tinge_cycle *cycle, tinge_step *step)
         tinge_readers_set_unsettled(cycle->orders.generation, false);
         publish_counts(cycle);
     }
-    if (settle(cycle, step, hand_one_over) == TINGE_STEP_MORE)
-        return TINGE_STEP_MORE;
+
+    /* After every step: a thread that waits for the finalizers takes none, so the next may be far.
+     */
+    tinge_outcome outcome = settle(cycle, step, hand_one_over);
+    tinge_finalizers_announce();
+    if (outcome == TINGE_STEP_MORE)
+        return outcome;
     TINGE_ASSERT(
         !tinge_marker_has_work(tinge_active_space->marking->marker(cycle->orders.generation)),
         "CREW-DONE: every mark for finalizers was made");
     tinge_active_space->weak->flush();
     if (count_enqueued(cycle))
         tinge_event_signal(&tinge_queues_changed);
-    tinge_finalizers_announce();
     return TINGE_STEP_DONE;
 }
 

@@ -260,15 +260,34 @@ static void close_file(tinge_thread *t, void *object, void *data)
     close((int)((cell *)object)->value);
 }
 
-Test(goal, files_that_finalizers_close_do_not_run_out)
+static void open_and_drop_files(tinge_thread *t, int count)
 {
     cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 1024, 1024 }), 0);
-    tinge_thread *t = start_untuned((tinge_options){ 0 });
-
-    for (int i = 0; i < 20000; i++) {
+    for (int i = 0; i < count; i++) {
         int file = open("/dev/null", O_RDONLY);
 
         if (file < 0 || !tinge_finalizer_add(t, new_cell(t, file), close_file, NULL))
             cr_assert_fail("no more files after %d", i);
     }
+}
+
+Test(goal, files_that_finalizers_close_do_not_run_out)
+{
+    open_and_drop_files(start_untuned((tinge_options){ 0 }), 20000);
+}
+
+Test(goal, files_do_not_run_out_though_cycles_are_costly)
+{
+    tinge_thread *t = start_untuned((tinge_options){ .generational = TINGE_OFF });
+    cell *list = NULL;
+
+    TINGE_FRAME(t, list);
+    for (long i = 0; i < 1000000; i++) {
+        cell *made = new_cell(t, i);
+
+        tinge_store(t, &made->next, list);
+        list = made;
+    }
+    tinge_collect(t);
+    open_and_drop_files(t, 4000);
 }

@@ -58,6 +58,8 @@ __attribute__((format(printf, 3, 4))) _Noreturn void runner_fail(const char *fil
 #define cr_assert_leq(a, b, ...) cr_assert((a) <= (b), __VA_ARGS__)
 #define cr_assert_gt(a, b, ...) cr_assert((a) > (b), __VA_ARGS__)
 #define cr_assert_geq(a, b, ...) cr_assert((a) >= (b), __VA_ARGS__)
+#define cr_assert_float_eq(a, b, most, ...)                                                        \
+    cr_assert(__builtin_fabs((a) - (b)) <= (most), __VA_ARGS__)
 #define cr_assert_str_eq(a, b, ...) cr_assert(strcmp(a, b) == 0, __VA_ARGS__)
 #define cr_assert_str_empty(text, ...) cr_assert(!*(text), __VA_ARGS__)
 
