@@ -16,7 +16,8 @@
 #define WAITS_FROM 6
 
 /* At the last look. Only a rise counts, since the files may all be alive. Relaxed: a hint. */
-TINGE_OF_HEAP static _Atomic unsigned eighths_open;
+TINGE_OF_HEAP static _Atomic unsigned eighths_open_;
+#define eighths_open TINGE_IN_HEAP(eighths_open_)
 
 /* The kernel gives out the lowest free number, so one descriptor speaks for those below it. */
 static unsigned count_eighths_open(void)
