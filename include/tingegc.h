@@ -15,8 +15,10 @@
  *   arguments alive.
  * - fork() is a safepoint too, unless a colored heap has copy_on_fork off.
  * - Fields and roots are read and written only through the barriers.
- * - A word whose low three bits are not all zero is an immediate value. It passes through
+ * - A word whose low three bits are not all zero is an immediate value, unless the runtime has an
+ *   encoding (base.h), which then says what is. Those and addresses outside the heap pass through
  *   slots, frames and ranges untouched.
+ * - A call that takes an object as a `void *` also takes a value, and drops its tags.
  * - Misuse that can be detected stops the program with a message that names it.
  *   TINGE_VERIFY=1 detects more. */
 #ifndef TINGEGC_H
@@ -30,8 +32,11 @@
 #include <tingegc/inspect.h>
 #include <tingegc/references.h>
 #include <tingegc/roots.h>
+#include <tingegc/stack.h>
 #include <tingegc/stats.h>
+#include <tingegc/tagged.h>
 #include <tingegc/thread.h>
 #include <tingegc/type.h>
+#include <tingegc/weak.h>
 
 #endif

@@ -3,7 +3,11 @@
  *
  * A slot is a field or element of an object, or a root. Threads may race on one: each load sees a
  * whole value that was stored. A store publishes: a thread that loads the reference sees what was
- * written to the object before it. */
+ * written to the object before it.
+ *
+ * Each barrier has two forms, which are the same unless the runtime has an encoding (base.h). The
+ * one for values passes the whole word. The one for objects adds the prefix and the least tag to an
+ * object as it stores it, and takes all tags off as it loads one. */
 #ifndef TINGEGC_ACCESS_H
 #define TINGEGC_ACCESS_H
 
@@ -14,8 +18,8 @@
 /* The bit of satb_active_ that sends every store to the slow path. */
 #define TINGE_SATB_CHECKS_ 2U
 
-/* The slow paths. `bits` is what the slot held; a store has already been made, except in the fixed
- * mode, where the slow path makes it. */
+/* The slow paths, which give and take values. `bits` is what the slot held; a store has already
+ * been made, except in the fixed mode, where the slow path makes it. */
 TINGE_API void *tinge_load_slow(tinge_thread *t, const tinge_ref *slot, uintptr_t bits);
 TINGE_API void tinge_store_slow(tinge_thread *t, tinge_ref *slot, void *object);
 
@@ -25,6 +29,12 @@ TINGE_API void tinge_store_call(tinge_thread *t, tinge_ref *slot, void *object);
 #define tinge_store_call(t, slot, object)                                                          \
     TINGE_VALUE_FIRST_(TINGE_JOIN_(tinge_value_, __COUNTER__), object, tinge_store_call, t, slot)
 
+TINGE_API tinge_value tinge_load_value_call(tinge_thread *t, const tinge_ref *slot);
+TINGE_API void tinge_store_value_call(tinge_thread *t, tinge_ref *slot, tinge_value value);
+#define tinge_store_value_call(t, slot, value)                                                     \
+    TINGE_WORD_FIRST_(TINGE_JOIN_(tinge_value_, __COUNTER__), value, tinge_store_value_call, t,    \
+                      slot)
+
 /* Calls `function` with `object` as its last argument, which is evaluated before the others. */
 #define TINGE_VALUE_FIRST_(value, object, function, ...)                                           \
     __extension__({                                                                                \
@@ -32,19 +42,56 @@ TINGE_API void tinge_store_call(tinge_thread *t, tinge_ref *slot, void *object);
         (function)(__VA_ARGS__, (void *)(uintptr_t)(value));                                       \
     })
 
-TINGE_INLINE_ void *tinge_load_in_(tinge_mode mode, tinge_thread *t, const tinge_ref *slot)
+#define TINGE_WORD_FIRST_(word, value, function, ...)                                              \
+    __extension__({                                                                                \
+        const tinge_value word = (value);                                                          \
+        (function)(__VA_ARGS__, word);                                                             \
+    })
+
+#define TINGE_TAG_BITS_ (TINGE_IMMEDIATE_MASK | TINGE_PREFIX_ | TINGE_SPARE_)
+
+/* In all of these `tags` is that of the encoding. With none, a word may be a reference if it is not
+ * an immediate value. With one the test is exact, and a lone tag is part of the mask. */
+TINGE_INLINE_ bool tinge_may_refer_(uint64_t tags, const tinge_thread *t, tinge_value value)
+{
+    if (!tags)
+        return !(value & TINGE_IMMEDIATE_MASK);
+    return (value & t->reference_mask_) == t->reference_bits_ &&
+           (!(tags & (tags - 1)) || (tags >> (value & TINGE_IMMEDIATE_MASK) & 1));
+}
+
+TINGE_INLINE_ tinge_value tinge_box_(const tinge_thread *t, const void *object)
+{
+    tinge_value bare = (uintptr_t)object;
+    tinge_value boxed = bare | (TINGE_PREFIX_ & ~TINGE_SPARE_) |
+                        (unsigned)__builtin_ctzll(TINGE_TAGS_ | !TINGE_ENCODED_);
+
+    return boxed != bare && !(bare & TINGE_TAG_BITS_) && tinge_may_refer_(TINGE_TAGS_, t, boxed)
+               ? boxed
+               : bare;
+}
+
+TINGE_INLINE_ void *tinge_unbox_(const tinge_thread *t, tinge_value value)
+{
+    return (void *)(TINGE_ENCODED_ && tinge_may_refer_(TINGE_TAGS_, t, value)
+                        ? value & ~TINGE_TAG_BITS_
+                        : value);
+}
+
+TINGE_INLINE_ tinge_value tinge_load_in_(tinge_mode mode, uint64_t tags, tinge_thread *t,
+                                         const tinge_ref *slot)
 {
     /* Pairs with the release of a store, or of the barrier that healed the slot. Whatever is read
      * through the result depends on it, which orders those reads on both architectures. */
     uintptr_t bits = __atomic_load_n(&slot->bits_, TINGE_DEPENDENT_);
 
-    if (mode == TINGE_FIXED)
-        return (void *)bits;
-    if (TINGE_UNLIKELY_(bits & t->bad_mask_) && !(bits & TINGE_IMMEDIATE_MASK))
-        return tinge_load_slow(t, slot, bits);
-    if (mode == TINGE_PLAIN && !(bits & TINGE_IMMEDIATE_MASK))
+    if (mode == TINGE_FIXED || (tags && !tinge_may_refer_(tags, t, bits)))
+        return bits;
+    if (TINGE_UNLIKELY_(bits & t->bad_mask_) && tinge_may_refer_(tags, t, bits))
+        return (uintptr_t)tinge_load_slow(t, slot, bits);
+    if (mode == TINGE_PLAIN && tinge_may_refer_(tags, t, bits))
         bits &= t->address_mask_;
-    return (void *)bits;
+    return bits;
 }
 
 /* The color that a plain address takes in a slot. */
@@ -56,20 +103,22 @@ TINGE_INLINE_ uintptr_t tinge_color_at_(const tinge_thread *t, uintptr_t address
     return t->state_colors_[__atomic_load_n(state, __ATOMIC_RELAXED)];
 }
 
-TINGE_INLINE_ void tinge_store_in_(tinge_mode mode, tinge_thread *t, tinge_ref *slot, void *object)
+TINGE_INLINE_ void tinge_store_in_(tinge_mode mode, uint64_t tags, tinge_thread *t, tinge_ref *slot,
+                                   tinge_value value)
 {
-    uintptr_t bits = (uintptr_t)object;
+    uintptr_t bits = value;
     uintptr_t holder = (uintptr_t)slot;
+    bool refers = tinge_may_refer_(tags, t, value);
 
     /* Overwriting null, as most stores do, hides nothing from a mark. Relaxed: the slow path reads
      * the slot again. */
     if (mode == TINGE_FIXED && TINGE_UNLIKELY_(t->satb_active_) &&
         (__atomic_load_n(&slot->bits_, __ATOMIC_RELAXED) |
          (t->satb_active_ & TINGE_SATB_CHECKS_))) {
-        tinge_store_slow(t, slot, object);
+        tinge_store_slow(t, slot, (void *)value);
         return;
     }
-    if (mode == TINGE_PLAIN && bits && !(bits & TINGE_IMMEDIATE_MASK)) {
+    if (mode == TINGE_PLAIN && (tags || bits) && refers) {
         bits |= tinge_color_at_(t, bits);
         holder = tinge_color_at_(t, holder);
     }
@@ -79,32 +128,45 @@ TINGE_INLINE_ void tinge_store_in_(tinge_mode mode, tinge_thread *t, tinge_ref *
 
     /* A young value in a holder that is not young. A root that looks young by accident is skipped,
      * rightly: roots have no cards. */
-    if (mode != TINGE_FIXED && TINGE_UNLIKELY_(((bits & ~holder) | 1) & t->store_mask_))
-        tinge_store_slow(t, slot, object);
+    if (mode != TINGE_FIXED &&
+        TINGE_UNLIKELY_(((tags && !refers ? 0 : bits & ~holder) | 1) & t->store_mask_))
+        tinge_store_slow(t, slot, (void *)value);
 }
 
-/* The object that `slot` refers to, or its null or immediate value. */
+/* The object that `slot` refers to, or any other word that it holds. */
 TINGE_INLINE_ void *tinge_load(tinge_thread *t, const tinge_ref *slot)
 {
-    return tinge_load_in_(TINGE_MODE, t, slot);
+    return tinge_unbox_(t, tinge_load_in_(TINGE_MODE, TINGE_TAGS_, t, slot));
 }
 
-/* Makes `slot` refer to `object`, which may be NULL or an immediate value. `object` is evaluated
- * first, so it may allocate while `slot` names a field of a frame variable. The expression for
- * `slot` must not reach a safepoint. */
+TINGE_INLINE_ tinge_value tinge_load_value(tinge_thread *t, const tinge_ref *slot)
+{
+    return tinge_load_in_(TINGE_MODE, TINGE_TAGS_, t, slot);
+}
+
+TINGE_INLINE_ void tinge_store_object_(tinge_thread *t, tinge_ref *slot, const void *object)
+{
+    tinge_store_in_(TINGE_MODE, TINGE_TAGS_, t, slot, tinge_box_(t, object));
+}
+
+/* Makes `slot` refer to `object`, which may be NULL, an immediate value or an address outside the
+ * heap. `object` is evaluated first, so it may allocate while `slot` names a field of a frame
+ * variable. The expression for `slot` must not reach a safepoint. */
 #define tinge_store(t, slot, object)                                                               \
-    TINGE_STORE_(t, slot, object, TINGE_JOIN_(tinge_value_, __COUNTER__))
-#define TINGE_STORE_(t, slot, object, value)                                                       \
-    __extension__({                                                                                \
-        const void *value = (object);                                                              \
-        tinge_store_in_(TINGE_MODE, (t), (slot), (void *)(uintptr_t)(value));                      \
-    })
+    TINGE_VALUE_FIRST_(TINGE_JOIN_(tinge_value_, __COUNTER__), object, tinge_store_object_, t, slot)
+#define tinge_store_value(t, slot, value)                                                          \
+    TINGE_WORD_FIRST_(TINGE_JOIN_(tinge_value_, __COUNTER__), value, tinge_store_in_, TINGE_MODE,  \
+                      TINGE_TAGS_, t, slot)
 
 /* Stores `object` and returns what the slot held, as one sequentially consistent step. This and the
  * next evaluate the new value first, as tinge_store() does. */
 TINGE_API void *tinge_exchange(tinge_thread *t, tinge_ref *slot, void *object);
 #define tinge_exchange(t, slot, object)                                                            \
     TINGE_VALUE_FIRST_(TINGE_JOIN_(tinge_value_, __COUNTER__), object, tinge_exchange, t, slot)
+
+TINGE_API tinge_value tinge_exchange_value(tinge_thread *t, tinge_ref *slot, tinge_value value);
+#define tinge_exchange_value(t, slot, value)                                                       \
+    TINGE_WORD_FIRST_(TINGE_JOIN_(tinge_value_, __COUNTER__), value, tinge_exchange_value, t, slot)
 
 /* Stores `desired` if the slot refers to `expected`, as one sequentially consistent step, and
  * returns whether it did. It never fails spuriously, or because the object has moved. */
@@ -114,12 +176,26 @@ TINGE_API bool tinge_compare_exchange(tinge_thread *t, tinge_ref *slot, void *ex
     TINGE_VALUE_FIRST_(TINGE_JOIN_(tinge_value_, __COUNTER__), desired, tinge_compare_exchange, t, \
                        slot, expected)
 
+TINGE_API bool tinge_compare_exchange_value(tinge_thread *t, tinge_ref *slot, tinge_value expected,
+                                            tinge_value desired);
+#define tinge_compare_exchange_value(t, slot, expected, desired)                                   \
+    TINGE_WORD_FIRST_(TINGE_JOIN_(tinge_value_, __COUNTER__), desired,                             \
+                      tinge_compare_exchange_value, t, slot, expected)
+
 /* Copies `count` slots, as memmove would. Each slot is copied atomically. A pause waits for the
  * whole copy, so split one of millions of slots with polls. */
 TINGE_API void tinge_copy_refs(tinge_thread *t, tinge_ref *to, const tinge_ref *from, size_t count);
 
 /* A well-mixed number that stays the same for the object's life, however it moves. Two objects may
- * share one. For NULL and immediates it depends on the value alone. */
+ * share one. For any other word it depends on the word alone. */
 TINGE_API uint64_t tinge_identity_hash(tinge_thread *t, const void *object);
+
+/* Keeps `object` alive up to this point. With conservative stacks, a compiler may drop the last
+ * pointer to an object while the program still uses what the object owns, such as a descriptor, and
+ * its finalizer could then run. A frame keeps its variables alive without this. */
+TINGE_INLINE_ void tinge_keep_alive(const void *object)
+{
+    __asm__ __volatile__("" : : "r"(object) : "memory");
+}
 
 #endif

@@ -101,8 +101,22 @@ TINGE_INLINE_ tinge_ref *tinge_alloc_refs(tinge_thread *t, size_t count)
                                     false);
 }
 
-/* A shallow copy of `object`, with an identity of its own. References, ephemerons and queues
- * cannot be cloned. */
+/* As tinge_alloc_array(), for an object that never moves: one whose address is promised to C code.
+ * It dies like any other. Its neighbours still move, and the space around it is reused. */
+TINGE_API void *tinge_alloc_unmoving(tinge_thread *t, const tinge_type *type, size_t length);
+
+/* The address of such an object, which holds for its life, as that of a pin does. Only in the
+ * colored mode does it differ from `object`. The second is the way back, while something else keeps
+ * the object alive. Neither is a safepoint. */
+TINGE_API void *tinge_unmoving_address(tinge_thread *t, const void *object);
+TINGE_API void *tinge_unmoving_object(tinge_thread *t, const void *address);
+
+/* A shallow copy of `object`, with an identity of its own. It never moves if `object` does not.
+ * References, ephemerons, queues and stacks cannot be cloned. */
 TINGE_API void *tinge_clone(tinge_thread *t, const void *object);
+
+/* The same with `length` elements: as many of the original's as fit, and then zeros. The original
+ * stays as it is. A pause waits for the whole copy. */
+TINGE_API void *tinge_resize(tinge_thread *t, const void *object, size_t length);
 
 #endif

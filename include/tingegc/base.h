@@ -145,6 +145,11 @@ typedef union tinge_ref {
     TINGE_SEAL_ seal_;
 } tinge_ref;
 
+/* A slot that does not keep its object alive: see weak.h. */
+typedef struct tinge_weak_ref {
+    tinge_ref ref_;
+} tinge_weak_ref;
+
 #define TINGE_IMMEDIATE_MASK ((uintptr_t)7)
 
 typedef struct tinge_thread tinge_thread;

@@ -74,6 +74,12 @@ typedef struct tinge_codegen_layout {
     void (*store_slow)(tinge_thread *t, tinge_ref *slot, void *object);
     void *(*alloc_slow)(tinge_thread *t, const tinge_type *type, size_t length);
     void (*guard_slow)(tinge_thread *t, struct tinge_constants *constants);
+
+    /* With an encoding, a word refers to the heap if `word & reference_mask` is `reference_bits`,
+     * and its low three bits are among `reference_tags`, a set of bits. With none these are 0. */
+    uintptr_t reference_mask;
+    uintptr_t reference_bits;
+    uintptr_t reference_tags;
 } tinge_codegen_layout;
 
 /* Fills the first `size` bytes of `layout`; pass sizeof. Members that the library does not know
@@ -101,7 +107,7 @@ TINGE_API size_t tinge_codegen_poll(void *code, size_t capacity, unsigned thread
  * tinge_codegen_poll(), it needs no heap. */
 TINGE_API bool tinge_codegen_is_poll(const void *code, size_t available_bytes);
 
-/* A table of constants holds the references of a piece of code, in the form of locals, so that the
+/* A table of constants holds the references of a piece of code, in the form of values, so that the
  * code reads one with a single load and no barrier. It is this header and then a word for each
  * constant, in writable memory of the embedder's, such as a page beside the code.
  *

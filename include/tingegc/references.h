@@ -2,7 +2,7 @@
  *
  * References, queues and ephemerons are objects in the heap: keep them in frames and slots like
  * any other. Creating one is an allocation, so it is a safepoint and may fail with ENOMEM. Any
- * thread may use them at any moment of a cycle. NULL or an immediate value is a referent that never
+ * thread may use them at any moment of a cycle. A referent that is no object never
  * dies. A reference and a referent in different generations are judged once both are old, which
  * tinge_collect() sees to. */
 #ifndef TINGEGC_REFERENCES_H
@@ -92,5 +92,10 @@ TINGE_API bool tinge_ephemeron_has_key(tinge_thread *t, tinge_ephemeron *ephemer
 
 /* Replaces the value. Returns false, and changes nothing, if the key is dead. */
 TINGE_API bool tinge_ephemeron_set_value(tinge_thread *t, tinge_ephemeron *ephemeron, void *value);
+
+/* The same two for the values of an encoding, tags and all. A dead key's value reads as 0. */
+TINGE_API tinge_value tinge_ephemeron_load_value(tinge_thread *t, tinge_ephemeron *ephemeron);
+TINGE_API bool tinge_ephemeron_store_value(tinge_thread *t, tinge_ephemeron *ephemeron,
+                                           tinge_value value);
 
 #endif

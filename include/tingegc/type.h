@@ -48,10 +48,12 @@ typedef struct tinge_type {
     tinge_field fields[TINGE_TYPE_MAX_FIELDS];
     tinge_field element_fields[TINGE_TYPE_MAX_FIELDS];
     tinge_trace_range_fn *trace_range; /* finds the elements' slots besides those; may be NULL */
+    uint16_t weak_fields;              /* bit i: fields[i] is of weak slots */
+    uint16_t weak_element_fields;
 } tinge_type;
 
-/* TINGE_TYPE(T, fields...) describes the struct T. It names up to 16 members, each a tinge_ref or
- * an array of them, or none. T's own alignment is honoured, up to 16.
+/* TINGE_TYPE(T, fields...) describes the struct T. It names up to 16 members, each a tinge_ref,
+ * a tinge_weak_ref or an array of either, or none. T's own alignment is honoured, up to 16.
  *
  *     static const tinge_type node_type = TINGE_TYPE(node, left, right); */
 #define TINGE_TYPE(...)                                                                            \
@@ -64,7 +66,8 @@ typedef struct tinge_type {
                 (char), (__VA_ARGS__))
 
 /* TINGE_FLEX_TYPE(tail, (T, fields...), (E, fields...)) describes a struct T that ends in the
- * flexible array member `tail`, of elements E. For a tail of slots, the last is TINGE_SLOTS.
+ * flexible array member `tail`, of elements E. For a tail of slots, the last is TINGE_SLOTS or
+ * TINGE_WEAK_SLOTS.
  *
  *     TINGE_FLEX_TYPE(captured, (closure, code), TINGE_SLOTS)
  *     TINGE_FLEX_TYPE(text, (string), (char)) */
@@ -72,6 +75,7 @@ typedef struct tinge_type {
     TINGE_TYPE_(TINGE_HEAD_ fixed, offsetof(TINGE_HEAD_ fixed, tail), sizeof(TINGE_HEAD_ element), \
                 NULL, fixed, element)
 #define TINGE_SLOTS (struct tinge_one_slot_, slot)
+#define TINGE_WEAK_SLOTS (struct tinge_one_weak_slot_, slot)
 
 /* TINGE_TRACED_TYPE(T, trace) describes a struct T whose slots `trace` finds, and
  * TINGE_TRACED_FLEX_TYPE(T, tail, trace) one that ends in a flexible array member. */
@@ -121,16 +125,22 @@ struct tinge_one_slot_ {
     tinge_ref slot;
 };
 
-/* TINGE_SLOT_BYTES_ does not compile for a member that is not made of slots. */
+struct tinge_one_weak_slot_ {
+    tinge_weak_ref slot;
+};
+
+/* TINGE_IS_WEAK_ does not compile for a member that is not made of slots. */
 #ifdef __cplusplus
 extern "C++" {
-uintptr_t tinge_must_be_slots_(tinge_ref &);
-uintptr_t tinge_must_be_slots_(tinge_ref *);
+char (&tinge_must_be_slots_(const tinge_ref &))[1];
+char (&tinge_must_be_slots_(const tinge_ref *))[1];
+char (&tinge_must_be_slots_(const tinge_weak_ref &))[2];
+char (&tinge_must_be_slots_(const tinge_weak_ref *))[2];
 }
-#define TINGE_SLOT_BYTES_(member) sizeof(tinge_must_be_slots_(member))
+#define TINGE_IS_WEAK_(member) ((unsigned)sizeof(tinge_must_be_slots_(member)) - 1)
 #else
-#define TINGE_SLOT_BYTES_(member)                                                                  \
-    _Generic(member, tinge_ref : sizeof(tinge_ref), tinge_ref * : sizeof(tinge_ref))
+#define TINGE_IS_WEAK_(member)                                                                     \
+    _Generic(member, tinge_ref : 0U, tinge_ref * : 0U, tinge_weak_ref : 1U, tinge_weak_ref * : 1U)
 #endif
 
 #define TINGE_FIRST_(first, ...) first
@@ -138,7 +148,7 @@ uintptr_t tinge_must_be_slots_(tinge_ref *);
 #define TINGE_QUOTE_(text) #text
 #define TINGE_NAME_(T) TINGE_QUOTE_(T)
 #define TINGE_FIELD_(T, index, member)                                                             \
-    { offsetof(T, member), sizeof(((T *)0)->member) / TINGE_SLOT_BYTES_(((T *)0)->member) },
+    { offsetof(T, member), sizeof(((T *)0)->member) / (size_t)8 },
 #define TINGE_FIELDS_0(...)                                                                        \
     {                                                                                              \
         0, 0                                                                                       \
@@ -152,6 +162,12 @@ uintptr_t tinge_must_be_slots_(tinge_ref *);
 #define TINGE_FLAWS_0(...)
 #define TINGE_FLAWS_1(...) TINGE_EACH_(TINGE_FLAW_, __VA_ARGS__)
 #define TINGE_FLAWS_(...) (0 TINGE_JOIN_(TINGE_FLAWS_, TINGE_ANY_(__VA_ARGS__))(__VA_ARGS__))
+#define TINGE_WEAK_BIT_(T, index, member) | TINGE_IS_WEAK_(((T *)0)->member) << (15 - (index))
+#define TINGE_WEAK_BITS_0(...)
+#define TINGE_WEAK_BITS_1(...) TINGE_EACH_(TINGE_WEAK_BIT_, __VA_ARGS__)
+#define TINGE_WEAK_BITS_(...)                                                                      \
+    (uint16_t)((0U TINGE_JOIN_(TINGE_WEAK_BITS_, TINGE_ANY_(__VA_ARGS__))(__VA_ARGS__)) >>         \
+               (16 - TINGE_COUNT_AFTER_(__VA_ARGS__)))
 /* A flawed type is left unchecked, and an over-aligned one gets an unknown flag, so that the
  * library refuses either by name. */
 #define TINGE_TYPE_FLAGS_(T, flaws)                                                                \
@@ -168,7 +184,7 @@ uintptr_t tinge_must_be_slots_(tinge_ref *);
                                   TINGE_ANY_ element * (((fixed_bytes) | (element_bytes)) % 8)),   \
             TINGE_NAME_(T), fixed_bytes, element_bytes, trace, TINGE_COUNT_AFTER_ fixed,           \
             TINGE_COUNT_AFTER_ element, { TINGE_FIELDS_ fixed }, { TINGE_FIELDS_ element },        \
-            trace_range                                                                            \
+            trace_range, TINGE_WEAK_BITS_ fixed, TINGE_WEAK_BITS_ element                          \
     }
 
 #endif

@@ -2,7 +2,11 @@
  *
  * A colored pointer is `color | base | offset`. With views, each color bit selects a mapping of the
  * same memory, so the pointer can be used as it is; without them the colors lie above the address
- * bits. `base | offset` is the neutral address, which is always valid. */
+ * bits. `base | offset` is the neutral address, which is always valid.
+ *
+ * A program that declares an encoding adds tags of its own at both ends of the word, so its colors
+ * lie just above the offset. Its heap holds the whole *span* of addresses that those bits can make,
+ * so that one comparison tells a reference from any other word. */
 #ifndef TINGE_MEMORY_ADDRESS_H
 #define TINGE_MEMORY_ADDRESS_H
 
@@ -17,8 +21,7 @@
 #define TINGE_GRANULE_BYTES ((size_t)1 << TINGE_GRANULE_SHIFT)
 #define TINGE_MAX_OFFSET_BITS 40
 
-/* Marks a slot that only a finalizer can reach. It is never good, so it needs no view. */
-#define TINGE_FINALIZABLE_BIT ((uintptr_t)1 << 62)
+#define TINGE_LOW_TAG_BITS ((uintptr_t)7)
 
 typedef struct {
     uintptr_t bits;
@@ -43,6 +46,19 @@ typedef struct tinge_heap_layout {
     uintptr_t color_bits[2][TINGE_COLORS];
     uintptr_t generation_colors[2]; /* each generation's three bits together */
     uintptr_t all_colors;           /* all of those, and the finalizable bit */
+    uintptr_t
+        finalizable; /* marks a slot that only a finalizer can reach; never good, so no view */
+    uintptr_t stray_colors; /* what the inline store may add to an address outside the heap */
+
+    /* The encoding. The default has the one tag 0, and zero for the rest. */
+    size_t span_bytes;
+    uintptr_t tags;        /* the low tags of references, as a set of bits */
+    uintptr_t tag_bits;    /* all that the program may add to an address */
+    uintptr_t prefix_mask; /* a reference has `prefix` in these */
+    uintptr_t prefix;
+    uintptr_t box;       /* what makes a reference of a bare address */
+    uintptr_t free_bits; /* colors, low tags and spare bits */
+
     bool has_views;
     bool is_file; /* the views map a memfd, whose pages the kernel can refuse with SIGBUS */
 } tinge_heap_layout;
@@ -53,6 +69,53 @@ extern tinge_heap_layout tinge_layout_;
 static inline bool tinge_heap_contains(uintptr_t word)
 {
     return word - tinge_layout.base < tinge_layout.reserved_bytes;
+}
+
+static inline bool tinge_has_reference_tag(uintptr_t word)
+{
+    return tinge_layout.tags >> (word & TINGE_LOW_TAG_BITS) & 1;
+}
+
+/* Whether a value, or a slot's bits, refer to the heap. An address outside it may seem to have
+ * colors, but lies in no view. */
+static inline bool tinge_refers(uintptr_t word)
+{
+    const tinge_heap_layout *layout = &tinge_layout;
+    uintptr_t color = word & layout->all_colors & ~layout->finalizable;
+
+    return tinge_has_reference_tag(word) && !(color & (color - 1)) &&
+           (word & ~layout->free_bits) - (layout->prefix | layout->base) < layout->reserved_bytes;
+}
+
+/* The value of a slot that does not. */
+static inline uintptr_t tinge_foreign_value(uintptr_t bits)
+{
+    return bits & TINGE_LOW_TAG_BITS ? bits : bits & ~tinge_layout.stray_colors;
+}
+
+static inline uintptr_t tinge_tags_of(uintptr_t value)
+{
+    return value & tinge_layout.tag_bits;
+}
+
+/* Whether a word is an object's pointer, with no tags. */
+static inline bool tinge_is_pointer(uintptr_t word)
+{
+    return !tinge_tags_of(word) && tinge_refers(word | tinge_layout.box);
+}
+
+/* From what the calls on objects take to a value, and back. Both leave any other word as it is. */
+static inline uintptr_t tinge_box(const void *object)
+{
+    uintptr_t word = (uintptr_t)object;
+
+    return tinge_layout.box && tinge_is_pointer(word) ? word | tinge_layout.box : word;
+}
+
+static inline void *tinge_unbox(uintptr_t value)
+{
+    return (void *)(tinge_tags_of(value) && tinge_refers(value) ? value ^ tinge_tags_of(value)
+                                                                : value);
 }
 
 static inline tinge_addr tinge_offset_to_addr(tinge_offset offset)
@@ -70,7 +133,7 @@ static inline tinge_offset tinge_addr_to_offset(tinge_addr addr)
 /* Where the pointer pointed when it took its color; the object may have moved since. */
 static inline tinge_addr tinge_colored_strip(tinge_colored ref)
 {
-    return (tinge_addr){ ref.bits & ~tinge_layout.all_colors };
+    return (tinge_addr){ ref.bits & ~(tinge_layout.all_colors | tinge_layout.tag_bits) };
 }
 
 static inline tinge_colored tinge_addr_color(tinge_addr addr, uintptr_t color_bits)

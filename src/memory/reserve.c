@@ -27,7 +27,12 @@
 /* Below 4 GiB, ordinary integers would look like pointers. */
 #define LOWEST_BASE_SHIFT 32
 
-#define NEARBY_TRIES 32
+#define UNMAPPED_FINALIZABLE_BIT ((uintptr_t)1 << 62)
+
+/* An encoding may use every bit from here up. */
+#define FIRST_HIGH_TAG_SHIFT 47
+
+#define NEARBY_TRIES 4096
 
 TINGE_OF_HEAP tinge_heap_layout tinge_layout_;
 
@@ -35,6 +40,7 @@ typedef struct plan {
     tinge_backing backing;
     unsigned colors;
     bool can_alias;
+    tinge_encoding encoding;
 } plan;
 
 static size_t whole_granules(size_t bytes)
@@ -70,6 +76,39 @@ static bool reserve_views(const plan *wanted, tinge_heap_layout *layout)
     return found == wanted->colors;
 }
 
+/* How many times its size a heap takes, if its colors lie together. */
+static size_t span_factor(const plan *wanted)
+{
+    if (wanted->encoding.tags)
+        return wanted->colors ? (size_t)2 << wanted->colors : 1;
+    return wanted->backing == TINGE_BACKING_VIEWS ? (size_t)1 << wanted->colors : 1;
+}
+
+static void add_colors_from(uintptr_t first, uintptr_t finalizable, const plan *wanted,
+                            tinge_heap_layout *layout)
+{
+    for (unsigned i = 0; i < wanted->colors; i++)
+        add_color(layout, i, first << i);
+    layout->finalizable = wanted->colors ? finalizable : 0;
+    layout->all_colors |= layout->finalizable;
+    layout->free_bits = layout->all_colors | TINGE_LOW_TAG_BITS | wanted->encoding.spare;
+}
+
+static int reserve_span(const plan *wanted, tinge_heap_layout *layout)
+{
+    tinge_encoding encoding = wanted->encoding;
+    uintptr_t first_color = layout->offset_mask + 1;
+
+    layout->span_bytes = first_color * span_factor(wanted);
+    layout->tags = encoding.tags;
+    layout->prefix = encoding.prefix & ~encoding.spare;
+    layout->prefix_mask = UINTPTR_MAX << FIRST_HIGH_TAG_SHIFT & ~encoding.spare;
+    layout->tag_bits = TINGE_LOW_TAG_BITS | encoding.prefix | encoding.spare;
+    layout->box = layout->prefix | (uintptr_t)__builtin_ctzll(encoding.tags);
+    add_colors_from(first_color, first_color << wanted->colors, wanted, layout);
+    return tinge_range_reserve(layout->base, layout->span_bytes);
+}
+
 /* Holds all that a heap at `base` needs, or nothing. */
 static int reserve_at(const plan *wanted, uintptr_t base, size_t bytes, tinge_heap_layout *layout)
 {
@@ -77,21 +116,29 @@ static int reserve_at(const plan *wanted, uintptr_t base, size_t bytes, tinge_he
         .base = base,
         .offset_mask = power_of_two_from(bytes) - 1,
         .reserved_bytes = bytes,
-        .all_colors = TINGE_FINALIZABLE_BIT,
+        .tags = 1,
         .has_views = wanted->backing == TINGE_BACKING_VIEWS,
     };
+    if (wanted->encoding.tags)
+        return reserve_span(wanted, layout);
 
     int error = tinge_range_reserve(base, bytes);
     if (error)
         return error;
 
     if (!layout->has_views) {
-        for (unsigned i = 0; i < wanted->colors; i++)
-            add_color(layout, i, (uintptr_t)1 << (FIRST_UNMAPPED_COLOR_SHIFT + i));
-    } else if (!reserve_views(wanted, layout)) {
+        add_colors_from((uintptr_t)1 << FIRST_UNMAPPED_COLOR_SHIFT, UNMAPPED_FINALIZABLE_BIT,
+                        wanted, layout);
+        layout->stray_colors = layout->all_colors;
+        return 0;
+    }
+    if (!reserve_views(wanted, layout)) {
         tinge_views_unmap(layout);
         return -ENOMEM;
     }
+    layout->finalizable = UNMAPPED_FINALIZABLE_BIT;
+    layout->all_colors |= layout->finalizable;
+    layout->free_bits = layout->all_colors | TINGE_LOW_TAG_BITS;
     return 0;
 }
 
@@ -99,14 +146,17 @@ static int reserve_at(const plan *wanted, uintptr_t base, size_t bytes, tinge_he
  * that sanitizers allow. Asking for spare room to align in could exceed `ulimit -v`. */
 static int reserve_nearby(const plan *wanted, size_t bytes, tinge_heap_layout *layout)
 {
+    size_t span = power_of_two_from(bytes) * span_factor(wanted);
+    size_t sample_bytes = span_factor(wanted) > 1 ? span : bytes;
     long sample =
-        tinge_sys_map(0, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+        tinge_sys_map(0, sample_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
     if (sample < 0)
         return (int)sample;
-    tinge_sys_unmap((uintptr_t)sample, bytes);
+    tinge_sys_unmap((uintptr_t)sample, sample_bytes);
 
-    size_t span = power_of_two_from(bytes);
-    uintptr_t base = (uintptr_t)sample & ~(span - 1);
+    uintptr_t highest =
+        wanted->encoding.tags ? ((uintptr_t)1 << FIRST_HIGH_TAG_SHIFT) - span : UINTPTR_MAX;
+    uintptr_t base = tinge_min((uintptr_t)sample, highest) & ~(span - 1);
     for (unsigned i = 0; i < NEARBY_TRIES && base >> LOWEST_BASE_SHIFT; i++, base -= span) {
         if (reserve_at(wanted, base, bytes, layout) == 0)
             return 0;
@@ -118,7 +168,7 @@ static int reserve_nearby(const plan *wanted, size_t bytes, tinge_heap_layout *l
  * shifted ever less far until one lies in the address space and is free. */
 static int reserve_anywhere(const plan *wanted, size_t bytes, tinge_heap_layout *layout)
 {
-    size_t span = power_of_two_from(bytes);
+    size_t span = power_of_two_from(bytes) * (wanted->encoding.tags ? span_factor(wanted) : 1);
     int error = -ENOMEM;
 
     for (unsigned shift = HIGHEST_BASE_SHIFT; shift >= LOWEST_BASE_SHIFT; shift--) {
@@ -139,7 +189,7 @@ static int map_views(const plan *wanted, size_t bytes, int (*share)(const tinge_
                      tinge_heap_layout *layout)
 {
     int error = reserve_anywhere(wanted, bytes, layout);
-    if (error)
+    if (error && reserve_nearby(wanted, bytes, layout) != 0)
         return error;
 
     error = share(layout);
@@ -150,7 +200,7 @@ static int map_views(const plan *wanted, size_t bytes, int (*share)(const tinge_
 
 static int map_heap(const plan *wanted, size_t bytes, tinge_heap_layout *layout)
 {
-    if (wanted->backing == TINGE_BACKING_PRIVATE)
+    if (wanted->backing != TINGE_BACKING_VIEWS)
         return reserve_nearby(wanted, bytes, layout) == 0 ? 0
                                                           : reserve_anywhere(wanted, bytes, layout);
 
@@ -171,7 +221,8 @@ static unsigned view_count(const plan *wanted)
 static size_t generous_bytes(const plan *wanted, size_t limit_bytes)
 {
     size_t bytes = power_of_two_from(limit_bytes * (limit_bytes <= TINGE_GIB ? 4 : 2));
-    size_t share = tinge_address_space_left() / 8 * 5 / view_count(wanted);
+    size_t share = tinge_address_space_left() / 8 * 5 /
+                   (wanted->encoding.tags ? span_factor(wanted) : view_count(wanted));
 
     return whole_granules(tinge_min(bytes, share));
 }
@@ -183,7 +234,11 @@ static void warn_of_failure(const plan *wanted, size_t bytes, int error)
     const char *remedy = bytes > TINGE_MIN_HEAP_BYTES ? "Lower TINGE_MAX_HEAP"
                                                       : "Allow the process more address space";
 
-    if (wanted->backing == TINGE_BACKING_VIEWS)
+    if (wanted->encoding.tags && wanted->colors)
+        tinge_warn("cannot reserve %zu times a heap of %zu MiB, as an encoding needs where objects "
+                   "move%s: %s. %s, or build in the fixed mode (-DTINGE_MODE_FIXED)",
+                   span_factor(wanted), bytes / TINGE_MIB, cause, reason, remedy);
+    else if (wanted->backing == TINGE_BACKING_VIEWS)
         tinge_warn("cannot map %u views of a heap of %zu MiB%s: %s. %s, or build in the plain mode "
                    "(-DTINGE_MODE_PLAIN), which needs no views",
                    view_count(wanted), bytes / TINGE_MIB, cause, reason, remedy);
@@ -207,7 +262,8 @@ bool tinge_reserve_heap(tinge_backing backing, bool generational)
 {
     plan wanted = {
         .backing = backing,
-        .colors = generational ? 2 * TINGE_COLORS : TINGE_COLORS,
+        .colors = backing == TINGE_BACKING_COLORLESS ? 0 : (1U + generational) * TINGE_COLORS,
+        .encoding = tinge_config.encoding,
         .can_alias = backing == TINGE_BACKING_VIEWS && tinge_views_can_alias(),
     };
     size_t limit = whole_granules(tinge_config.max_heap_bytes);

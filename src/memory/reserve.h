@@ -5,8 +5,9 @@
 #include "memory/address.h"
 
 typedef enum tinge_backing {
-    TINGE_BACKING_VIEWS,  /* one shared object, mapped once for each color and once with none */
-    TINGE_BACKING_PRIVATE /* private anonymous memory */
+    TINGE_BACKING_VIEWS,    /* one shared object, mapped once for each color and once with none */
+    TINGE_BACKING_PRIVATE,  /* private anonymous memory */
+    TINGE_BACKING_COLORLESS /* the same, for pointers that have no colors */
 } tinge_backing;
 
 /* Reserves room for tinge_config.max_heap_bytes, with slack so that large pages find contiguous

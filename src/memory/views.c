@@ -147,8 +147,8 @@ void tinge_views_seclude(const tinge_heap_layout *layout)
 
 void tinge_views_unmap(const tinge_heap_layout *layout)
 {
-    tinge_sys_unmap(layout->base, layout->reserved_bytes);
-    FOR_EACH_VIEW(view, layout, UINTPTR_MAX)
+    tinge_sys_unmap(layout->base, layout->span_bytes ?: layout->reserved_bytes);
+    FOR_EACH_VIEW(view, layout, layout->span_bytes ? 0 : UINTPTR_MAX)
         tinge_sys_unmap(view, layout->reserved_bytes);
 }
 

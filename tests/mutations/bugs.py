@@ -222,7 +222,7 @@ BUGS = [
         "tinge_reuse_note_demand();", "",
         MOVING, "hole/small_pins_share_a_few_pages"),
     Bug("unpin-does-not-mark", "src/linked/moving/pins.c",
-        "tinge_keep_alive(tinge_agent_of(context->carrier), tinge_generation_at(object), object);",
+        "tinge_have_marked(tinge_agent_of(context->carrier), tinge_generation_at(object), object);",
         "",
         MOVING, "pin/an_object_that_is_unpinned_at_any_point_lives_on_as_a_local"),
 

@@ -30,7 +30,7 @@ static void assert_masks(const tinge_generation *generation, tinge_color good)
     cr_assert_eq(digits(tinge_mask.bad, generation), table[good][1]);
     cr_assert_eq(digits(tinge_mask.weak_good, generation), table[good][2]);
     cr_assert_eq(digits(tinge_mask.weak_bad, generation), table[good][3]);
-    cr_assert(tinge_mask.bad & TINGE_FINALIZABLE_BIT, "the finalizable bit is never good");
+    cr_assert(tinge_mask.bad & tinge_layout.finalizable, "the finalizable bit is never good");
     cr_assert_not(tinge_mask.bad & (tinge_layout.base | tinge_layout.offset_mask));
 }
 
@@ -79,8 +79,8 @@ Test(colors, a_color_names_its_generation_and_strips_off)
 
     for (int id = TINGE_YOUNG; id <= TINGE_OLD; id++) {
         for (int color = 0; color < TINGE_COLORS; color++) {
-            tinge_colored ref =
-                tinge_addr_color(addr, tinge_layout.color_bits[id][color] | TINGE_FINALIZABLE_BIT);
+            tinge_colored ref = tinge_addr_color(addr, tinge_layout.color_bits[id][color] |
+                                                           tinge_layout.finalizable);
 
             cr_assert_eq(tinge_generation_of_color(ref), &tinge_generations[id]);
             cr_assert_eq(tinge_colored_strip(ref).at, addr.at);

@@ -13,7 +13,7 @@ TestSuite(reserve, .init = reserve_setup);
 
 static uintptr_t mapped_colors(void)
 {
-    return tinge_layout.all_colors & ~TINGE_FINALIZABLE_BIT;
+    return tinge_layout.all_colors & ~tinge_layout.finalizable;
 }
 
 static uintptr_t old_color(tinge_color color)

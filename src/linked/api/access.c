@@ -1,46 +1,76 @@
-/* access.c: the calls of tingegc/access.h. */
+/* access.c: the calls of tingegc/access.h and tingegc/weak.h. */
 #include "base/mix.h"
-#include "linked/api/caller.h"
+#include "linked/api/argument.h"
 #include "linked/moving/space.h"
+#include "linked/references/readers.h"
 
-#include <tingegc/access.h>
+#include <tingegc/weak.h>
 
 void *tinge_load_slow(tinge_thread *t, const tinge_ref *slot, uintptr_t bits)
 {
     tinge_context *context = tinge_caller(t, "tinge_load");
     TINGE_PRESERVE_ERRNO;
 
-    if (!tinge_is_pointer(bits))
-        return (void *)bits;
-    return tinge_moving_load_slow(context, slot, (tinge_colored){ bits });
+    return (void *)tinge_moving_load_slow(context, slot, (tinge_colored){ bits });
 }
 
 void tinge_store_slow(tinge_thread *t, tinge_ref *slot, void *object)
 {
+    tinge_context *context = tinge_caller(t, "tinge_store");
     TINGE_PRESERVE_ERRNO;
 
-    tinge_active_space->store_slow(tinge_caller(t, "tinge_store"), slot, object);
+    tinge_active_space->store_slow(context, slot, (uintptr_t)object);
 }
 
 void *tinge_load_call(tinge_thread *t, const tinge_ref *slot)
+{
+    return tinge_load_object(tinge_caller(t, __func__), slot);
+}
+
+void(tinge_store_call)(tinge_thread *t, tinge_ref *slot, void *object)
+{
+    tinge_store_object(tinge_caller(t, __func__), slot, object);
+}
+
+tinge_value tinge_load_value_call(tinge_thread *t, const tinge_ref *slot)
 {
     tinge_context *context = tinge_caller(t, __func__);
 
     return tinge_active_space->load(context, slot);
 }
 
-void(tinge_store_call)(tinge_thread *t, tinge_ref *slot, void *object)
+void(tinge_store_value_call)(tinge_thread *t, tinge_ref *slot, tinge_value value)
 {
     tinge_context *context = tinge_caller(t, __func__);
 
-    tinge_active_space->store(context, slot, object);
+    tinge_active_space->store(context, slot, value);
+}
+
+tinge_value tinge_weak_load_call(tinge_thread *t, const tinge_weak_ref *slot)
+{
+    tinge_context *context = tinge_caller(t, "tinge_weak_load");
+    TINGE_PRESERVE_ERRNO;
+
+    return tinge_weak_get_value(context, &slot->ref_);
+}
+
+bool tinge_weak_holds(tinge_thread *t, const tinge_weak_ref *slot, const void *object)
+{
+    tinge_context *context = tinge_caller(t, __func__);
+    TINGE_PRESERVE_ERRNO;
+
+    return object ? tinge_weak_gives(context, &slot->ref_, tinge_word_argument(object, __func__))
+                  : tinge_weak_is_cleared(&slot->ref_);
 }
 
 /* Swaps the slot from `current`, which was just loaded from it. It fails if another thread has
  * written to the slot, if only to change its color, so the callers load again. */
-static bool swap(tinge_context *context, tinge_ref *slot, const void *current, const void *desired)
+static bool swap(tinge_context *context, tinge_ref *slot, tinge_value current, tinge_value desired)
 {
-    uintptr_t before = tinge_active_space->encode(context, current);
+    uintptr_t held = tinge_slot_read(slot);
+    uintptr_t before = !tinge_refers(held) && tinge_foreign_value(held) == current
+                           ? held
+                           : tinge_active_space->encode(context, current);
     uintptr_t after = tinge_active_space->encode(context, desired);
     TINGE_PRESERVE_ERRNO;
 
@@ -51,26 +81,53 @@ static bool swap(tinge_context *context, tinge_ref *slot, const void *current, c
     return true;
 }
 
-void *(tinge_exchange)(tinge_thread *t, tinge_ref *slot, void *object)
+static tinge_value exchange(tinge_context *context, tinge_ref *slot, tinge_value value,
+                            const char *call)
 {
-    tinge_context *context = tinge_caller(t, __func__);
-    void *current;
+    tinge_value current;
 
-    tinge_active_space->check(object, __func__);
+    tinge_value_argument(value, call);
     do {
         current = tinge_active_space->load(context, slot);
-    } while (!swap(context, slot, current, object));
+    } while (!swap(context, slot, current, value));
     return current;
 }
 
-bool(tinge_compare_exchange)(tinge_thread *t, tinge_ref *slot, void *expected, void *desired)
+void *(tinge_exchange)(tinge_thread *t, tinge_ref *slot, void *object)
 {
     tinge_context *context = tinge_caller(t, __func__);
 
-    tinge_active_space->check(expected, __func__);
-    tinge_active_space->check(desired, __func__);
+    return tinge_unbox(exchange(context, slot, tinge_box(object), __func__));
+}
 
-    /* Trying first makes a failure sequentially consistent too. */
+tinge_value(tinge_exchange_value)(tinge_thread *t, tinge_ref *slot, tinge_value value)
+{
+    return exchange(tinge_caller(t, __func__), slot, value, __func__);
+}
+
+/* Trying first makes a failure sequentially consistent too. */
+bool(tinge_compare_exchange)(tinge_thread *t, tinge_ref *slot, void *expected, void *desired)
+{
+    tinge_context *context = tinge_caller(t, __func__);
+    tinge_value current = tinge_box(expected);
+
+    expected = tinge_word_argument(expected, __func__);
+    tinge_word_argument(desired, __func__);
+    while (!swap(context, slot, current, tinge_box(desired))) {
+        current = tinge_active_space->load(context, slot);
+        if (tinge_unbox(current) != expected)
+            return false;
+    }
+    return true;
+}
+
+bool(tinge_compare_exchange_value)(tinge_thread *t, tinge_ref *slot, tinge_value expected,
+                                   tinge_value desired)
+{
+    tinge_context *context = tinge_caller(t, __func__);
+
+    tinge_value_argument(expected, __func__);
+    tinge_value_argument(desired, __func__);
     while (!swap(context, slot, expected, desired))
         if (tinge_active_space->load(context, slot) != expected)
             return false;
@@ -95,6 +152,7 @@ void tinge_copy_refs(tinge_thread *t, tinge_ref *to, const tinge_ref *from, size
 uint64_t tinge_identity_hash(tinge_thread *t, const void *object)
 {
     tinge_caller(t, __func__);
+    object = tinge_unbox((uintptr_t)object);
     if (!tinge_is_pointer((uintptr_t)object))
         return tinge_mix((uintptr_t)object);
     return tinge_active_space->hash(tinge_object_argument(object, __func__));

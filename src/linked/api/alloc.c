@@ -1,21 +1,19 @@
-/* alloc.c: the calls of tingegc/alloc.h and tingegc/type.h. */
+/* alloc.c: the calls of tingegc/alloc.h and tingegc/type.h, but for copies. */
 #include "linked/api/caller.h"
 #include "telemetry/counters.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-#include <tingegc/access.h>
-#include <tingegc/alloc.h>
+#include <tingegc/weak.h>
 
 #define KNOWN_FLAGS (TINGE_TYPE_CHECKED | TINGE_TYPE_ALIGN_16 | TINGE_TYPE_REFERENCE_)
-#define CLONE_STACK_WORDS 8
 
 typedef char bytes;
 typedef struct tinge_one_slot_ references;
+typedef struct tinge_one_weak_slot_ weak_references;
 
 const tinge_type tinge_bytes_type = TINGE_ARRAY_TYPE(bytes);
 const tinge_type tinge_refs_type = TINGE_ARRAY_TYPE(references, slot);
+const tinge_type tinge_weak_refs_type = TINGE_ARRAY_TYPE(weak_references, slot);
 
 static void check_fields(const char *name, const tinge_field *fields, size_t count,
                          size_t bytes_in_all)
@@ -52,6 +50,10 @@ static void check_type(const tinge_type *type)
                 type->name);
     check_fields(type->name, type->fields, type->field_count, type->fixed_bytes);
     check_fields(type->name, type->element_fields, type->element_field_count, type->element_bytes);
+    TINGE_CHECK(!(type->weak_fields >> type->field_count) &&
+                    !(type->weak_element_fields >> type->element_field_count),
+                "the type %s is malformed: it calls a field weak that it does not list",
+                type->name);
     TINGE_CHECK(!type->element_field_count ||
                     (type->fixed_bytes | type->element_bytes) % TINGE_WORD_BYTES == 0,
                 "the type %s is malformed: its elements' slots would not be aligned to 8",
@@ -73,9 +75,9 @@ static bool could_fit(const tinge_type *type, size_t length)
            size <= tinge_config.max_heap_bytes - 2 * TINGE_WORD_BYTES;
 }
 
-void *tinge_alloc_slow(tinge_thread *t, const tinge_type *type, size_t length)
+TINGE_ALWAYS_INLINE void *allocate(tinge_context *context, const tinge_type *type, size_t length,
+                                   uintptr_t flags)
 {
-    tinge_context *context = tinge_caller(t, "tinge_alloc");
     int saved_errno = errno;
     void *object = NULL;
 
@@ -85,69 +87,51 @@ void *tinge_alloc_slow(tinge_thread *t, const tinge_type *type, size_t length)
     TINGE_CHECK(!length || type->element_bytes,
                 "tinge_alloc_array: the type %s has a fixed size, so the length must be 0",
                 type->name);
-    tinge_poll(t);
-    if (could_fit(type, length))
-        object = tinge_active_space->allocate(context, tinge_shape_for(type, length));
+    tinge_poll(&context->handle);
+    if (could_fit(type, length)) {
+        tinge_shape shape = tinge_shape_for(type, length);
+
+        shape.header |= flags;
+        object = tinge_active_space->allocate(context, shape);
+    }
     if (!object)
         tinge_count(&tinge_counts.total.failed_allocations, 1);
     errno = object ? saved_errno : ENOMEM;
     return object;
 }
 
-typedef struct cloning {
-    tinge_context *context;
-    const char *original;
-    char *copy;
-    uint64_t *is_slot; /* a bit for each word */
-} cloning;
-
-static void clone_slot(tinge_ref *slot, void *argument)
+void *tinge_alloc_slow(tinge_thread *t, const tinge_type *type, size_t length)
 {
-    const cloning *job = argument;
-    size_t offset = (size_t)((const char *)slot - job->original);
-    size_t word = offset / TINGE_WORD_BYTES;
-
-    job->is_slot[word / 64] |= (uint64_t)1 << (word % 64);
-    tinge_active_space->store(job->context, (void *)(job->copy + offset),
-                              tinge_active_space->load(job->context, slot));
+    return allocate(tinge_caller(t, "tinge_alloc"), type, length, 0);
 }
 
-/* A worker may already be scanning the copy, so no slot of it may ever hold bits that skipped the
- * barriers. The slots go first, and then the words around them. */
-static void clone_payload(cloning *job, tinge_shape shape)
+void *tinge_alloc_unmoving(tinge_thread *t, const tinge_type *type, size_t length)
 {
-    tinge_object_visit((tinge_addr){ (uintptr_t)job->original }, shape, clone_slot, job);
-    for (size_t word = 0; word < shape.payload_bytes / TINGE_WORD_BYTES; word++)
-        if (!(job->is_slot[word / 64] >> (word % 64) & 1))
-            memcpy(job->copy + word * TINGE_WORD_BYTES, job->original + word * TINGE_WORD_BYTES,
-                   TINGE_WORD_BYTES);
+    return allocate(tinge_caller(t, __func__), type, length, TINGE_HEADER_UNMOVING);
 }
 
-void *tinge_clone(tinge_thread *t, const void *object)
+void *tinge_unmoving_address(tinge_thread *t, const void *object)
+{
+    tinge_caller(t, __func__);
+
+    tinge_addr addr = tinge_object_argument(tinge_unbox((uintptr_t)object), __func__);
+    tinge_shape shape = tinge_shape_of(addr);
+    TINGE_CHECK(shape.header & TINGE_HEADER_UNMOVING,
+                "%s: the %s did not come from tinge_alloc_unmoving()", __func__, shape.type->name);
+    return tinge_addr_pointer(addr);
+}
+
+/* The mark may not have come to the object yet, as when a pin ends. */
+void *tinge_unmoving_object(tinge_thread *t, const void *address)
 {
     tinge_context *context = tinge_caller(t, __func__);
-    tinge_shape shape = tinge_shape_of(tinge_object_argument(object, __func__));
-    const tinge_type *type = shape.type;
+    tinge_addr addr = { (uintptr_t)address };
+    TINGE_PRESERVE_ERRNO;
 
-    TINGE_CHECK(!(type->flags & TINGE_TYPE_REFERENCE_), "tinge_clone: a %s cannot be cloned",
-                type->name);
-    TINGE_FRAME(t, object);
-    char *copy = tinge_alloc_slow(t, type, shape.length);
-    if (!copy)
-        return NULL;
-    if (!type->field_count && !type->element_field_count && !tinge_type_is_traced(type))
-        return memcpy(copy, object, shape.payload_bytes);
-
-    int saved_errno = errno;
-    uint64_t few[CLONE_STACK_WORDS] = { 0 };
-    size_t map_words = shape.payload_bytes / TINGE_WORD_BYTES / 64 + 1;
-    cloning job = { context, object, copy,
-                    map_words <= CLONE_STACK_WORDS ? few : calloc(map_words, sizeof *few) };
-    if (!job.is_slot)
-        return NULL;
-    clone_payload(&job, shape);
-    if (job.is_slot != few)
-        free(job.is_slot);
-    errno = saved_errno;
-    return copy;
+    TINGE_CHECK(
+        tinge_is_pointer(addr.at) && tinge_heap_contains(addr.at) &&
+            (__atomic_load_n(tinge_header_of(addr), __ATOMIC_RELAXED) & TINGE_HEADER_UNMOVING),
+        "%s: %p is not the address of an unmoving object", __func__, address);
+    tinge_active_space->unpin(context, addr);
+    return tinge_active_space->local_of(addr);
 }

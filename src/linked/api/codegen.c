@@ -56,8 +56,9 @@ static const tinge_codegen_layout in_every_heap = {
     .inline_alloc_max_bytes = TINGE_SMALL_OBJECT_BYTES,
 
     .frame_outer_offset = offsetof(tinge_frame, outer_),
-    .frame_count_offset = offsetof(tinge_frame, count_),
-    .frame_unaligned_offset = offsetof(tinge_frame, unaligned_),
+    .frame_count_offset = offsetof(tinge_frame, shape_),
+    .frame_unaligned_offset =
+        offsetof(tinge_frame, shape_) + offsetof(struct tinge_frame_shape_, kinds_),
     .frame_variables_offset = sizeof(tinge_frame),
     .constants_guard_offset = offsetof(tinge_constants, guard_),
     .constants_values_offset = sizeof(tinge_constants),
@@ -76,6 +77,14 @@ void tinge_codegen_layout_get(tinge_codegen_layout *layout, size_t size)
     tinge_require_running(__func__);
     known.mode = tinge_running_mode();
     known.card_mask = tinge_card.mask;
+    if (tinge_config.encoding.tags) {
+        tinge_thread handle;
+
+        tinge_handle_take_encoding(&handle);
+        known.reference_mask = handle.reference_mask_;
+        known.reference_bits = handle.reference_bits_;
+        known.reference_tags = tinge_config.encoding.tags;
+    }
     if (known.mode == TINGE_FIXED) {
         known.inline_alloc_max_bytes = TINGE_LISTED_LIMIT_ - 2 * TINGE_WORD_BYTES;
         known.size_classes = tinge_size_classes;
@@ -139,7 +148,7 @@ void tinge_constants_remove(tinge_thread *t, tinge_constants *constants)
 static void heal(tinge_context *context, tinge_constants *constants, const tinge_ref *slots,
                  size_t count)
 {
-    void **values = (void **)(constants + 1);
+    tinge_value *values = (tinge_value *)(constants + 1);
 
     /* Relaxed: the guard publishes the first writing of each, and later ones change nothing
      * (CODE-SAME). */
@@ -158,7 +167,7 @@ void tinge_constants_heal(tinge_thread *t, tinge_constants *constants)
 
     check_table(constants, __func__);
 
-    tinge_ref *array = tinge_active_space->load(context, &constants->array_);
+    tinge_ref *array = tinge_load_object(context, &constants->array_);
     TINGE_CHECK(array, "tinge_constants_heal: the table at %p has been removed, or never added",
                 (void *)constants);
     heal(context, constants, array, tinge_length(array));

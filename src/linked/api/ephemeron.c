@@ -1,5 +1,5 @@
 /* ephemeron.c: the calls of tingegc/references.h that concern ephemerons. */
-#include "linked/api/caller.h"
+#include "linked/api/argument.h"
 #include "linked/references/discover.h"
 #include "linked/references/readers.h"
 
@@ -28,18 +28,16 @@ tinge_ephemeron *tinge_ephemeron_create(tinge_thread *t, void *key, void *value)
 {
     tinge_context *context = tinge_caller(t, __func__);
 
-    if (tinge_is_pointer((uintptr_t)key))
-        tinge_object_argument(key, __func__);
-    if (tinge_is_pointer((uintptr_t)value))
-        tinge_object_argument(value, __func__);
+    key = tinge_word_argument(key, __func__);
+    value = tinge_word_argument(value, __func__);
 
     TINGE_FRAME(t, key, value);
     tinge_ephemeron *ephemeron =
         tinge_alloc(t, key ? &tinge_ephemeron_type : &tinge_keyless_ephemeron_type);
     if (ephemeron) {
         tinge_ephemeron_made(key);
-        tinge_active_space->store(context, &ephemeron->key, key);
-        tinge_active_space->store(context, &ephemeron->value, value);
+        tinge_store_object(context, &ephemeron->key, key);
+        tinge_store_object(context, &ephemeron->value, value);
     }
     return ephemeron;
 }
@@ -55,7 +53,7 @@ bool tinge_ephemeron_has_key(tinge_thread *t, tinge_ephemeron *ephemeron, const 
 {
     tinge_context *context = ephemeron_caller(t, ephemeron, __func__);
 
-    tinge_active_space->check(key, __func__);
+    key = tinge_word_argument(key, __func__);
     return tinge_weak_gives(context, &ephemeron->key, key);
 }
 
@@ -71,8 +69,27 @@ bool tinge_ephemeron_set_value(tinge_thread *t, tinge_ephemeron *ephemeron, void
 {
     tinge_context *context = ephemeron_caller(t, ephemeron, __func__);
 
-    if (tinge_is_pointer((uintptr_t)value))
-        tinge_object_argument(value, __func__);
+    value = tinge_word_argument(value, __func__);
+    if (is_dead(context, ephemeron))
+        return false;
+    tinge_store_object(context, &ephemeron->value, value);
+    return true;
+}
+
+tinge_value tinge_ephemeron_load_value(tinge_thread *t, tinge_ephemeron *ephemeron)
+{
+    tinge_context *context = ephemeron_caller(t, ephemeron, __func__);
+
+    return is_dead(context, ephemeron)
+               ? 0
+               : tinge_active_space->weak->read_value(context, &ephemeron->value);
+}
+
+bool tinge_ephemeron_store_value(tinge_thread *t, tinge_ephemeron *ephemeron, tinge_value value)
+{
+    tinge_context *context = ephemeron_caller(t, ephemeron, __func__);
+
+    tinge_value_argument(value, __func__);
     if (is_dead(context, ephemeron))
         return false;
     tinge_active_space->store(context, &ephemeron->value, value);

@@ -1,5 +1,5 @@
 /* handle.c: roots that the library allocates. */
-#include "linked/api/caller.h"
+#include "linked/api/argument.h"
 #include "linked/roots/root_set.h"
 
 #include <stdlib.h>
@@ -28,8 +28,7 @@ tinge_handle *tinge_handle_create(tinge_thread *t, void *object)
 tinge_handle *tinge_handle_create_weak(tinge_thread *t, void *object)
 {
     tinge_caller(t, __func__);
-    if (tinge_is_pointer((uintptr_t)object))
-        tinge_object_argument(object, __func__);
+    tinge_word_argument(object, __func__);
 
     tinge_reference *reference = tinge_reference_create(t, TINGE_WEAK, object, NULL, NULL);
     tinge_handle *handle = reference ? tinge_handle_create(t, reference) : NULL;
@@ -42,7 +41,7 @@ void *tinge_handle_get(tinge_thread *t, tinge_handle *handle)
 {
     TINGE_CHECK(handle, "tinge_handle_get: the handle is NULL");
 
-    void *held = tinge_active_space->load(tinge_caller(t, __func__), &handle->root);
+    void *held = tinge_load_object(tinge_caller(t, __func__), &handle->root);
     return handle->is_weak ? tinge_reference_get(t, held) : held;
 }
 

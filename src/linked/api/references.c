@@ -1,5 +1,5 @@
 /* references.c: the calls of tingegc/references.h, but for ephemerons. */
-#include "linked/api/caller.h"
+#include "linked/api/argument.h"
 #include "linked/control/throttle.h"
 #include "linked/references/exiting.h"
 #include "linked/references/finalizers.h"
@@ -31,10 +31,25 @@ static void check_queue(const tinge_queue *queue, const char *call)
                 call, tinge_type_of(queue)->name);
 }
 
+/* Relaxed: it only tells a later cycle to promote the object, which cannot be moving. */
+static void note_referent(const void *referent)
+{
+    tinge_addr object = { (uintptr_t)referent };
+
+    if (tinge_is_pointer(object.at) && (tinge_shape_of(object).header & TINGE_HEADER_UNMOVING))
+        __atomic_fetch_or(tinge_header_of(object), TINGE_HEADER_REFERENT, __ATOMIC_RELAXED);
+}
+
+/* A finalizer on other memory would never run. */
+static void check_finalizable(const void *object, const char *call)
+{
+    if (object && !tinge_tags_of((uintptr_t)object) && !((uintptr_t)object & TINGE_LOW_TAG_BITS))
+        tinge_object_argument(object, call);
+}
+
 static tinge_reference *create(tinge_context *context, tinge_reference_kind kind, void *referent,
                                tinge_queue *queue, void *payload)
 {
-    const tinge_space *space = tinge_active_space;
     tinge_thread *t = &context->handle;
 
     TINGE_FRAME(t, referent, queue, payload);
@@ -56,9 +71,10 @@ static tinge_reference *create(tinge_context *context, tinge_reference_kind kind
         return NULL;
 
     reference->kind = (uint8_t)kind;
-    space->store(context, &reference->referent, referent);
-    space->store(context, &reference->queue, queue);
-    space->store(context, &reference->payload, payload);
+    tinge_store_object(context, &reference->referent, referent);
+    tinge_store_object(context, &reference->queue, queue);
+    tinge_store_object(context, &reference->payload, payload);
+    note_referent(referent);
     if (kind == TINGE_SOFT)
         tinge_soft_touch(reference);
     if (kind == TINGE_FINAL && tinge_is_pointer((uintptr_t)referent))
@@ -74,10 +90,10 @@ tinge_reference *tinge_reference_create(tinge_thread *t, tinge_reference_kind ki
     TINGE_CHECK((unsigned)kind < TINGE_REFERENCE_KINDS, "%s: %d is not a kind of reference",
                 __func__, (int)kind);
     TINGE_CHECK(queue || kind != TINGE_FINAL, "%s: a final reference needs a queue", __func__);
-    if (tinge_is_pointer((uintptr_t)referent))
-        tinge_object_argument(referent, __func__);
-    if (tinge_is_pointer((uintptr_t)payload))
-        tinge_object_argument(payload, __func__);
+    referent = tinge_word_argument(referent, __func__);
+    payload = tinge_word_argument(payload, __func__);
+    if (kind == TINGE_FINAL)
+        check_finalizable(referent, __func__);
     if (queue)
         check_queue(queue, __func__);
     return create(context, kind, referent, queue, payload);
@@ -101,7 +117,7 @@ bool tinge_reference_refers_to(tinge_thread *t, tinge_reference *reference, cons
 {
     tinge_context *context = reference_caller(t, reference, __func__);
 
-    tinge_active_space->check(object, __func__);
+    object = tinge_word_argument(object, __func__);
     return reference->kind >= TINGE_FINAL
                ? tinge_weak_refers_to(context, &reference->referent, object)
                : tinge_weak_gives(context, &reference->referent, object);
@@ -111,7 +127,7 @@ void *tinge_reference_payload(tinge_thread *t, tinge_reference *reference)
 {
     tinge_context *context = reference_caller(t, reference, __func__);
 
-    return tinge_active_space->load(context, &reference->payload);
+    return tinge_load_object(context, &reference->payload);
 }
 
 static void clear(tinge_context *context, tinge_reference *reference)
@@ -174,8 +190,8 @@ tinge_reference *tinge_finalizer_add(tinge_thread *t, void *object, tinge_finali
     tinge_context *context = tinge_caller(t, __func__);
 
     TINGE_CHECK(finalizer, "%s: the finalizer is NULL", __func__);
-    if (tinge_is_pointer((uintptr_t)object))
-        tinge_object_argument(object, __func__);
+    object = tinge_word_argument(object, __func__);
+    check_finalizable(object, __func__);
     if (!tinge_finalizers_prepare()) {
         errno = ENOMEM;
         return NULL;

@@ -1,5 +1,5 @@
 /* roots.c: the calls of tingegc/roots.h, but for handles. */
-#include "linked/api/caller.h"
+#include "linked/api/argument.h"
 #include "linked/roots/root_set.h"
 #include "linked/threads/ranges.h"
 
@@ -10,12 +10,30 @@ void tinge_frame_unbalanced(tinge_thread *t)
                 "tinge_frames_restore(), or a fiber used another's handle");
 }
 
+static void add_range(tinge_thread *t, tinge_range *range, const tinge_record *record,
+                      tinge_stack_map_fn *map, const char *call)
+{
+    tinge_context *context = tinge_caller(t, call);
+
+    TINGE_CHECK(range && tinge_ranges_add(context, range, record, map),
+                "%s: the range is NULL or already added", call);
+}
+
 void tinge_range_add(tinge_thread *t, tinge_range *range)
 {
-    tinge_context *context = tinge_caller(t, __func__);
+    add_range(t, range, NULL, NULL, __func__);
+}
 
-    TINGE_CHECK(range && tinge_ranges_add(context, range),
-                "tinge_range_add: the range is NULL or already added");
+void tinge_range_add_records(tinge_thread *t, tinge_range *range, const tinge_record *record)
+{
+    tinge_record_argument(record, __func__);
+    add_range(t, range, record, NULL, __func__);
+}
+
+void tinge_range_add_mapped(tinge_thread *t, tinge_range *range, tinge_stack_map_fn *map)
+{
+    TINGE_CHECK(map, "%s: the function is NULL", __func__);
+    add_range(t, range, NULL, map, __func__);
 }
 
 void tinge_range_remove(tinge_thread *t, tinge_range *range)
@@ -53,7 +71,7 @@ void *tinge_pin(tinge_thread *t, void *object)
     /* An address that is pinned may be pinned again. */
     tinge_addr addr = tinge_root_set_has(&tinge_pinned, (uintptr_t)object)
                           ? (tinge_addr){ (uintptr_t)object }
-                          : tinge_object_argument(object, __func__);
+                          : tinge_object_argument(tinge_unbox((uintptr_t)object), __func__);
 
     tinge_active_space->pin(context, addr);
     tinge_root_set_add(&tinge_pinned, addr.at);

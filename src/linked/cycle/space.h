@@ -24,13 +24,15 @@ typedef struct tinge_space {
     /* A zeroed object with its prefix written, or NULL. A safepoint. */
     void *(*allocate)(tinge_context *context, tinge_shape shape);
 
-    /* What a slot holds to refer to `object`, which may be NULL or an immediate value. */
-    uintptr_t (*encode)(tinge_context *context, const void *object);
-    /* The whole load and store barriers. */
-    void *(*load)(tinge_context *context, const tinge_ref *slot);
-    void (*store)(tinge_context *context, tinge_ref *slot, void *object);
+    /* What a slot holds for `value`. */
+    uintptr_t (*encode)(tinge_context *context, uintptr_t value);
+    /* The whole load and store barriers, on values. */
+    uintptr_t (*load)(tinge_context *context, const tinge_ref *slot);
+    void (*store)(tinge_context *context, tinge_ref *slot, uintptr_t value);
     /* What tinge_store_slow() does. */
-    void (*store_slow)(tinge_context *context, tinge_ref *slot, void *object);
+    void (*store_slow)(tinge_context *context, tinge_ref *slot, uintptr_t value);
+    /* Whether those do nothing until the next safepoint. NULL means never. */
+    bool (*barriers_are_idle)(void);
     /* The barrier for a slot whose bits were just swapped from `before` to `after`. */
     void (*swapped)(tinge_context *context, tinge_ref *slot, uintptr_t before, uintptr_t after);
     /* A root that held `bits` is gone. */
@@ -73,6 +75,20 @@ tinge_addr tinge_locate_plainly(uintptr_t local);
 /* Set once, by tinge_init(). */
 extern const tinge_space *tinge_active_space_;
 #define tinge_active_space TINGE_IN_HEAP(tinge_active_space_)
+
+/* The barriers on objects. */
+static inline void *tinge_load_object(tinge_context *context, const tinge_ref *slot)
+{
+    return tinge_unbox(tinge_active_space->load(context, slot));
+}
+
+static inline void tinge_store_object(tinge_context *context, tinge_ref *slot, const void *object)
+{
+    tinge_active_space->store(context, slot, tinge_box(object));
+}
+
+/* Sets the two fields by which the inline barriers tell a reference. */
+void tinge_handle_take_encoding(tinge_thread *t);
 
 extern const tinge_space tinge_colored_space;
 extern const tinge_space tinge_plain_space;

@@ -49,8 +49,8 @@ static void check_slot(tinge_ref *slot, void *holder)
 {
     uintptr_t bits = tinge_slot_read(slot);
 
-    if (tinge_is_pointer(bits))
-        check_target(holder, slot, bits);
+    if (tinge_refers(bits))
+        check_target(holder, slot, (uintptr_t)tinge_unbox(bits));
 }
 
 static void check_block(tinge_block_id block, void *unused)
@@ -68,7 +68,9 @@ static void check_block(tinge_block_id block, void *unused)
     TINGE_CHECK(tinge_fixed_prefix_bytes(shape) + shape.payload_bytes <= tinge_block_bytes(block),
                 "heap verification: the length of the %s at %#zx has been overwritten",
                 shape.type->name, (size_t)object.at);
-    tinge_object_visit(object, shape, check_slot, &object);
+    tinge_object_visit_split(object, shape, 0, UINTPTR_MAX, check_slot,
+                             marks_are_final ? NULL : check_slot, &object);
+    tinge_object_visit_traced(object, shape, check_slot, &object);
 }
 
 static void check_root(uintptr_t slot, void *roots)
@@ -85,9 +87,10 @@ static void check_local(tinge_local *local, void *roots)
 {
     tinge_block_id block;
     tinge_addr object;
+    uintptr_t address = tinge_local_address(*local);
 
-    if (tinge_heap_contains(*local) &&
-        !(find_object(*local - 1, &block, &object) && tinge_block_is_marked(block)))
+    if (tinge_heap_contains(address) &&
+        !(find_object(address - 1, &block, &object) && tinge_block_is_marked(block)))
         fail(roots, local, *local, "is a stale local");
 }
 
@@ -110,8 +113,8 @@ static void verify_heap(bool marked)
     tinge_contexts_each_parked(check_context, &roots);
     for (tinge_mutator *mutator = tinge_threads.mutators; mutator; mutator = mutator->next)
         check_context(tinge_mutator_context(mutator), &roots);
-    tinge_blocks_each(tinge_blocks.base, tinge_blocks_end(), check_block, NULL);
     marks_are_final = marked;
+    tinge_blocks_each(tinge_blocks.base, tinge_blocks_end(), check_block, NULL);
     tinge_world_resume();
 }
 

@@ -37,7 +37,7 @@ static void mark_containing(uintptr_t address, void *feed)
  * lies in its block. */
 static void mark_local(tinge_local *local, void *feed)
 {
-    mark_containing(*local - 1, feed);
+    mark_containing(tinge_local_address(*local) - 1, feed);
 }
 
 /* A compiler may also keep only the address of the header, which can be the block's first byte. */

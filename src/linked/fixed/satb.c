@@ -39,7 +39,8 @@ static void sift(tinge_thread *t)
     for (size_t i = SLOTS; i > t->satb_index_; i--) {
         tinge_addr object;
 
-        if (tinge_find_unmarked(t->satb_buffer_[i - 1], &object))
+        if (tinge_find_unmarked(tinge_colored_strip((tinge_colored){ t->satb_buffer_[i - 1] }).at,
+                                &object))
             t->satb_buffer_[--kept] = object.at;
     }
     t->satb_index_ = kept;

@@ -23,12 +23,12 @@ void tinge_satb_refresh(tinge_mutator *mutator);
 /* Gives a running thread's buffer a free entry. */
 void tinge_satb_make_room(tinge_mutator *mutator);
 
-/* For a running thread: has the mark, if one is running, keep what `word` points to. */
+/* For a running thread: has the mark, if one is running, keep what the value `word` refers to. */
 static inline void tinge_satb_log(tinge_context *context, uintptr_t word)
 {
     tinge_thread *t = &context->handle;
 
-    if (!tinge_is_pointer(word) || !tinge_fixed_is_marking())
+    if (!tinge_fixed_is_marking() || !tinge_refers(word))
         return;
     if (TINGE_UNLIKELY(!t->satb_index_))
         tinge_satb_make_room(context->carrier);

@@ -21,7 +21,7 @@
 
 static bool init(void)
 {
-    if (!tinge_reserve_heap(TINGE_BACKING_PRIVATE, false))
+    if (!tinge_reserve_heap(TINGE_BACKING_COLORLESS, false))
         return false;
 
     tinge_generations_init();
@@ -45,6 +45,7 @@ static bool attach(tinge_mutator *mutator)
     tinge_mark_feed_init(&agent->feed, &tinge_fixed_marker, 0);
     tinge_free_lists_open(agent, t);
     t->address_mask_ = UINTPTR_MAX;
+    tinge_handle_take_encoding(t);
     t->satb_buffer_ = NULL;
     t->satb_index_ = 0;
     return true;
@@ -62,37 +63,44 @@ static void refresh(tinge_mutator *mutator)
     tinge_mutator_context(mutator)->handle.guard_ = tinge_threads.epoch;
     tinge_free_lists_abandon(tinge_fixed_agent_of(mutator));
     tinge_satb_refresh(mutator);
+    tinge_fixed_weak_refresh(tinge_mutator_context(mutator));
 }
 
-static uintptr_t encode(tinge_context *context, const void *object)
+static uintptr_t encode(tinge_context *context, uintptr_t value)
 {
     (void)context;
-    return (uintptr_t)object;
+    return value;
 }
 
-static void *load(tinge_context *context, const tinge_ref *slot)
+static uintptr_t load(tinge_context *context, const tinge_ref *slot)
 {
     if (TINGE_UNLIKELY(tinge_config.verify))
         tinge_fixed_verify_slot(slot, "tinge_load");
-    return tinge_load_in_(TINGE_FIXED, &context->handle, slot);
+    return tinge_load_in_(TINGE_FIXED, 0, &context->handle, slot);
 }
 
-static void store(tinge_context *context, tinge_ref *slot, void *object)
+static void store(tinge_context *context, tinge_ref *slot, uintptr_t value)
 {
-    tinge_store_in_(TINGE_FIXED, &context->handle, slot, object);
+    tinge_store_in_(TINGE_FIXED, 0, &context->handle, slot, value);
 }
 
 /* Racing stores may all log the same value and none the others'. That loses nothing: each of those
  * was in a thread's hands, so it is new or the snapshot has another way to it. */
-static void store_slow(tinge_context *context, tinge_ref *slot, void *object)
+static void store_slow(tinge_context *context, tinge_ref *slot, uintptr_t value)
 {
     if (TINGE_UNLIKELY(tinge_config.verify)) {
         tinge_fixed_verify_slot(slot, "tinge_store");
-        tinge_fixed_verify_object(object, "tinge_store");
+        if (tinge_refers(value))
+            tinge_fixed_verify_object(tinge_unbox(value), "tinge_store");
     }
     tinge_satb_log(context, tinge_slot_read(slot));
     /* Pairs with the load in tinge_load_in_(). */
-    __atomic_store_n(&slot->bits_, (uintptr_t)object, __ATOMIC_RELEASE);
+    __atomic_store_n(&slot->bits_, value, __ATOMIC_RELEASE);
+}
+
+static bool barriers_are_idle(void)
+{
+    return !tinge_fixed_is_marking() && !tinge_config.verify;
 }
 
 static void swapped(tinge_context *context, tinge_ref *slot, uintptr_t before, uintptr_t after)
@@ -118,7 +126,7 @@ static void pin(tinge_context *context, tinge_addr object)
 
 static void unpin(tinge_context *context, tinge_addr object)
 {
-    tinge_satb_log(context, object.at);
+    tinge_satb_log(context, object.at | tinge_layout.box);
 }
 
 static uint64_t hash(tinge_addr object)
@@ -150,7 +158,7 @@ static void each_object(tinge_heap_object_fn *visit, void *argument)
 
 static tinge_addr peek(uintptr_t bits)
 {
-    return (tinge_addr){ bits };
+    return tinge_colored_strip((tinge_colored){ bits });
 }
 
 static tinge_outcome rest(tinge_cursor *cursor, tinge_step *step)
@@ -192,6 +200,7 @@ const tinge_space tinge_fixed_space = {
     .load = load,
     .store = store,
     .store_slow = store_slow,
+    .barriers_are_idle = barriers_are_idle,
     .swapped = swapped,
     .root_dropped = root_dropped,
     .local_of = local_of,

@@ -19,6 +19,10 @@ bool tinge_fixed_tracers_init(void)
     for (unsigned worker = 0; tracers && worker < tinge_config.workers; worker++) {
         tinge_mark_feed_init(&tracers[worker].feed, &tinge_fixed_marker, worker);
         tracers[worker].worker = worker;
+        tracers[worker].tags = tinge_layout.tags;
+        tracers[worker].free_bits = tinge_layout.free_bits;
+        tracers[worker].origin = tinge_layout.prefix | tinge_layout.base;
+        tracers[worker].reserved_bytes = tinge_layout.reserved_bytes;
     }
     return tracers != NULL;
 }

@@ -14,6 +14,8 @@
 typedef struct tinge_fixed_tracer {
     _Alignas(TINGE_CACHE_LINE_BYTES) tinge_mark_feed feed;
     unsigned worker;
+    uintptr_t tags, free_bits, origin; /* what tinge_refers() reads, close at hand */
+    size_t reserved_bytes;
     size_t prefetches;
     tinge_addr recent[TINGE_STATE_PREFETCH_LAG]; /* the last objects prefetched */
     size_t marked_objects;
@@ -41,15 +43,15 @@ void tinge_fixed_tracers_flush(void);
 /* Likewise: counts the objects marked since the last call, and reports their bytes. */
 void tinge_fixed_tracers_tally(tinge_cycle_report *report);
 
-/* Has the slot's object marked. One test sets aside null and anything else outside the heap.
- * The object's header and its block's state are read through the loaded address, which orders them
- * after the release that stored it. */
+/* Has the slot's object marked. The object's header and its block's state are read through the
+ * loaded address, which orders them after the release that stored it. */
 TINGE_ALWAYS_INLINE void tinge_fixed_mark_slot(tinge_fixed_tracer *tracer, const tinge_ref *slot)
 {
     uintptr_t bits = tinge_slot_read(slot);
+    size_t offset = (bits & ~tracer->free_bits) - tracer->origin;
 
-    if (tinge_heap_contains(bits) && !(bits & TINGE_IMMEDIATE_MASK))
-        tinge_mark_push(&tracer->feed, tinge_entry_for((tinge_addr){ bits }));
+    if (offset < tracer->reserved_bytes && (tracer->tags >> (bits & TINGE_LOW_TAG_BITS) & 1))
+        tinge_mark_push(&tracer->feed, offset);
 }
 
 #endif

@@ -4,13 +4,16 @@
 
 #include "linked/fixed/satb.h"
 #include "linked/fixed/tracer.h"
+#include "linked/references/readers.h"
+#include "settings/settings.h"
 
 static tinge_addr unmarked(tinge_generation_id generation, const tinge_ref *slot)
 {
-    tinge_addr object = { tinge_slot_read(slot) };
+    tinge_colored seen = { tinge_slot_read(slot) };
+    tinge_addr object = tinge_colored_strip(seen);
 
     (void)generation;
-    if (!tinge_is_pointer(object.at) || tinge_block_is_marked(tinge_block_of(object)))
+    if (!tinge_refers(seen.bits) || tinge_block_is_marked(tinge_block_of(object)))
         return (tinge_addr){ 0 };
     return object;
 }
@@ -26,18 +29,31 @@ static tinge_weak_worker worker_for(tinge_generation_id generation, unsigned con
     return tinge_fixed_weak_worker(tinge_fixed_tracer_for(context));
 }
 
-static void *read_slot(tinge_context *context, const tinge_ref *slot)
+/* A mark start is an epoch, and comes after the slots have become unsettled. */
+void tinge_fixed_weak_refresh(tinge_context *context)
+{
+    context->handle.bad_mask_ =
+        tinge_readers_are_settled(TINGE_OLD) && !tinge_config.verify ? 0 : UINTPTR_MAX;
+}
+
+static uintptr_t read_value(tinge_context *context, const tinge_ref *slot)
 {
     uintptr_t bits = tinge_slot_read(slot);
 
     tinge_satb_log(context, bits);
-    return (void *)bits;
+    tinge_fixed_weak_refresh(context);
+    return bits;
+}
+
+static void *read_slot(tinge_context *context, const tinge_ref *slot)
+{
+    return tinge_unbox(read_value(context, slot));
 }
 
 static uintptr_t look(tinge_context *context, const tinge_ref *slot)
 {
     (void)context;
-    return tinge_slot_read(slot);
+    return (uintptr_t)tinge_unbox(tinge_slot_read(slot));
 }
 
 const tinge_weak_space tinge_fixed_weak_space = {
@@ -46,5 +62,6 @@ const tinge_weak_space tinge_fixed_weak_space = {
     .worker = worker_for,
     .flush = tinge_fixed_tracers_flush,
     .read = read_slot,
+    .read_value = read_value,
     .look = look,
 };

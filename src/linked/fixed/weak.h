@@ -6,4 +6,7 @@
 
 extern const tinge_weak_space tinge_fixed_weak_space;
 
+/* For the context's owner: sends the inline weak load to its slow path while a cycle needs that. */
+void tinge_fixed_weak_refresh(tinge_context *context);
+
 #endif

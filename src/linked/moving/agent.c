@@ -1,5 +1,6 @@
 #include "linked/moving/agent.h"
 
+#include "linked/cycle/space.h"
 #include "linked/moving/flip.h"
 #include "linked/moving/page.h"
 #include "settings/settings.h"
@@ -21,6 +22,7 @@ bool tinge_moving_attach(tinge_mutator *mutator)
 
     t->buffer_top_ = t->buffer_end_ = 0;
     t->address_mask_ = tinge_layout.has_views ? UINTPTR_MAX : ~tinge_layout.all_colors;
+    tinge_handle_take_encoding(t);
     t->granule_states_ = (const uint8_t *)tinge_page_table.states;
     t->granule_mask_ = tinge_layout.offset_mask >> TINGE_GRANULE_SHIFT;
     t->store_mask_ = tinge_young->colors | tinge_config.verify;

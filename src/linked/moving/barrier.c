@@ -28,7 +28,7 @@ void tinge_remember(tinge_card_queue *cards, const tinge_ref *slot, tinge_colore
 
     /* A root that looks like a heap address once stripped dirties a card for nothing, harmlessly.
      */
-    if ((value.bits & tinge_young->colors) && tinge_is_pointer(value.bits) &&
+    if ((value.bits & tinge_young->colors) && tinge_refers(value.bits) &&
         tinge_heap_contains(holder.at) && tinge_generation_at(holder) == tinge_old)
         tinge_card_dirty(cards, holder.at);
 }

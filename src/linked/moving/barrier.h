@@ -39,8 +39,8 @@ TINGE_ALWAYS_INLINE tinge_generation *tinge_target_generation(tinge_colored ref,
 }
 
 /* Has the object marked, if its generation is being marked. */
-TINGE_ALWAYS_INLINE void tinge_keep_alive(tinge_agent *agent, const tinge_generation *generation,
-                                          tinge_addr object)
+TINGE_ALWAYS_INLINE void tinge_have_marked(tinge_agent *agent, const tinge_generation *generation,
+                                           tinge_addr object)
 {
     if (generation->phase == TINGE_PHASE_MARK && !tinge_is_marked(generation, object))
         tinge_mark_push(&agent->feeds[generation->id], tinge_addr_to_offset(object).bytes);
@@ -58,26 +58,35 @@ static inline bool tinge_heal_is_legal(tinge_colored seen, tinge_colored healed)
     const tinge_generation *generation = tinge_generation_at(object);
     uintptr_t color = healed.bits & tinge_layout.all_colors;
 
-    if (!tinge_is_pointer(seen.bits) || !(seen.bits & tinge_mask.bad) || !generation ||
+    if (!tinge_refers(seen.bits) || !(seen.bits & tinge_mask.bad) || !generation ||
         object.at != tinge_resolve_settled(seen).at ||
+        tinge_tags_of(healed.bits) != tinge_tags_of(seen.bits) ||
         generation != tinge_target_generation(seen, object))
         return false;
-    if (color & TINGE_FINALIZABLE_BIT)
-        return color == (generation->good | TINGE_FINALIZABLE_BIT) &&
+    if (color & tinge_layout.finalizable)
+        return color == (generation->good | tinge_layout.finalizable) &&
                generation->phase == TINGE_PHASE_MARK_COMPLETED;
     return color == generation->good || (color == tinge_old->remapped && generation == tinge_old &&
                                          (seen.bits & tinge_young->colors));
 }
 
 /* Replaces `*seen` in the slot, or updates it to what the slot holds now and returns false. */
-TINGE_ALWAYS_INLINE bool tinge_slot_heal(const tinge_ref *slot, tinge_colored *seen,
-                                         tinge_colored healed)
+TINGE_ALWAYS_INLINE bool tinge_slot_replace(const tinge_ref *slot, tinge_colored *seen,
+                                            tinge_colored healed)
 {
     TINGE_ASSERT(tinge_heal_is_legal(*seen, healed), "BAR-GOOD, BAR-TABLE: every heal is legal");
     /* Release pairs with the load in tinge_load_in_(): it passes on the copy that this thread made
      * or acquired. A failure is a read like that one. */
     return __atomic_compare_exchange_n((uintptr_t *)(uintptr_t)slot, &seen->bits, healed.bits,
                                        false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+}
+
+/* The same for a pointer that has yet to get the slot's tags. */
+TINGE_ALWAYS_INLINE bool tinge_slot_heal(const tinge_ref *slot, tinge_colored *seen,
+                                         tinge_colored healed)
+{
+    return tinge_slot_replace(slot, seen,
+                              (tinge_colored){ healed.bits | tinge_tags_of(seen->bits) });
 }
 
 /* The store barrier past its filter, for a slot that was given `value` (CARD-DIRTY). */

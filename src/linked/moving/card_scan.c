@@ -7,7 +7,8 @@
 
 #include "base/clock.h"
 #include "base/owner.h"
-#include "linked/moving/tracer.h"
+#include "linked/moving/weak.h"
+#include "linked/references/weak_slots.h"
 #include "telemetry/counters.h"
 
 #include <stdlib.h>
@@ -63,7 +64,7 @@ TINGE_ALWAYS_INLINE void visit_slot(tinge_ref *slot, void *argument)
     scanner *self = argument;
     uintptr_t bits = tinge_slot_read(slot);
 
-    if (!(bits & tinge_young->colors) || (bits & TINGE_IMMEDIATE_MASK))
+    if (!(bits & tinge_young->colors) || !tinge_refers(bits))
         return;
     if (self->begins_old_mark && leave_to_old_mark(slot, (tinge_colored){ bits }))
         return;
@@ -71,12 +72,40 @@ TINGE_ALWAYS_INLINE void visit_slot(tinge_ref *slot, void *argument)
         self->cards_redirtied += tinge_card_dirty(&self->tracer->cards, (uintptr_t)slot);
 }
 
+/* A slot that is set aside may still be young when it has been settled. */
+static void visit_weak_slot(tinge_ref *slot, void *argument)
+{
+    scanner *self = argument;
+    tinge_weak_worker worker = tinge_weak_worker_of(self->tracer);
+
+    if (tinge_weak_slot_discover(&worker, slot))
+        self->cards_redirtied += tinge_card_dirty(&self->tracer->cards, (uintptr_t)slot);
+    else
+        visit_slot(slot, self);
+}
+
+static void visit_strong_slot(tinge_ref *slot, void *self)
+{
+    visit_slot(slot, self);
+}
+
+TINGE_ALWAYS_INLINE void scan_listed(scanner *self, tinge_addr object, tinge_shape shape,
+                                     uintptr_t low, uintptr_t high)
+{
+    if (TINGE_UNLIKELY(tinge_type_has_weak_slots(shape.type)))
+        tinge_object_visit_split(object, shape, low, high, visit_strong_slot, visit_weak_slot,
+                                 self);
+    else
+        tinge_object_visit_range(object, shape, low, high, visit_slot, self);
+}
+
 /* A trace function can only be asked for all of an object's slots, so one call answers for every
  * card that lies inside it. */
 static void scan_traced(scanner *self, tinge_addr object, tinge_shape shape)
 {
     tinge_cards_clean_range(tinge_card.shadow, object.at, shape.payload_bytes);
-    tinge_object_visit(object, shape, visit_slot, self);
+    scan_listed(self, object, shape, 0, UINTPTR_MAX);
+    tinge_object_visit_traced(object, shape, visit_slot, self);
 }
 
 static void account_time(scanner *self)
@@ -99,7 +128,7 @@ TINGE_ALWAYS_INLINE void scan_object(tinge_addr object, tinge_addr low, tinge_ad
     if (TINGE_UNLIKELY(shape.type->trace) && object.at + shape.payload_bytes > low.at)
         scan_traced(self, object, shape);
     else
-        tinge_object_visit_range(object, shape, low.at, high.at, visit_slot, self);
+        scan_listed(self, object, shape, low.at, high.at);
 }
 
 static void scan_run(scanner *self, run cards)

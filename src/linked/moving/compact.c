@@ -58,7 +58,7 @@ static void remember_slot(tinge_ref *slot, void *argument)
     const tinge_mover *self = argument;
     uintptr_t bits = tinge_slot_read(slot);
 
-    if (tinge_is_pointer(bits) && (bits & self->card_colors))
+    if (tinge_refers(bits) && (bits & self->card_colors))
         tinge_card_dirty(self->agent->cards, (uintptr_t)slot);
 }
 

@@ -56,7 +56,7 @@ TINGE_ALWAYS_INLINE void adopt_slot(tinge_ref *slot, void *argument)
     tinge_agent *agent = argument;
     tinge_colored seen = { tinge_slot_read(slot) };
 
-    if (!(seen.bits & tinge_young->colors) || (seen.bits & TINGE_IMMEDIATE_MASK))
+    if (!(seen.bits & tinge_young->colors) || !tinge_refers(seen.bits))
         return;
     if (seen.bits & tinge_mask.bad) {
         tinge_addr object = tinge_resolve_settled(seen);

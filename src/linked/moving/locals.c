@@ -6,8 +6,9 @@
 #include "linked/references/object_entry.h"
 #include "linked/threads/stack_roots.h"
 
-/* Tags a plain local that has been forwarded in this pass. */
-#define FORWARDED ((uintptr_t)1 << 63)
+/* Marks a plain local that has been forwarded in this pass. Such a local has no color of its own.
+ */
+#define FORWARDED (tinge_old->remapped)
 
 /* The cycle flushes its own agent once the parked contexts are done. */
 static tinge_agent *agent_for(tinge_mutator *mutator)
@@ -50,7 +51,7 @@ static void heal_colored(tinge_local *local, tinge_agent *agent)
                 "a frame holds a stale pointer, %#zx: it was kept across an earlier safepoint "
                 "outside a frame",
                 (size_t)ref.bits);
-    *local = tinge_heal(agent, ref).bits;
+    *local = tinge_heal(agent, ref).bits | tinge_tags_of(ref.bits);
 }
 
 static void queue_colored(tinge_local *local, void *argument)
@@ -96,7 +97,7 @@ static bool mark_containing(tinge_agent *agent, tinge_addr inside)
 
     if (!page || !tinge_page_find_object(page, inside, &object))
         return false;
-    tinge_keep_alive(agent, tinge_generation_at(object), object);
+    tinge_have_marked(agent, tinge_generation_at(object), object);
     return true;
 }
 
@@ -104,7 +105,7 @@ static bool mark_containing(tinge_agent *agent, tinge_addr inside)
 static void mark_plain(tinge_local *local, void *argument)
 {
     tinge_agent *agent = argument;
-    tinge_addr inside = { *local };
+    tinge_addr inside = { tinge_local_address(*local) };
 
     if (tinge_heap_contains(inside.at) && marked_page_at(inside))
         tinge_mark_push(&agent->feeds[tinge_generation_at(inside)->id],
@@ -128,17 +129,17 @@ typedef struct plain_healing {
 static void forward_plain(tinge_local *local, void *argument)
 {
     plain_healing *self = argument;
+    tinge_addr inside = { tinge_local_address(*local) };
 
-    if (!tinge_heap_contains(*local))
+    if (!tinge_heap_contains(inside.at))
         return;
 
-    tinge_addr inside = { *local };
     tinge_forwarding *table = tinge_forwarding_at(tinge_flip.relocating, inside);
     tinge_addr from;
 
     if (table && tinge_forward_find_object(table, inside, &from)) {
-        *local = (tinge_relocate_object(self->agent, table, from).at + (inside.at - from.at)) |
-                 FORWARDED;
+        *local =
+            (*local - from.at + tinge_relocate_object(self->agent, table, from).at) | FORWARDED;
         self->tagged++;
     }
 }
@@ -147,7 +148,7 @@ static void untag_plain(tinge_local *local, void *argument)
 {
     plain_healing *self = argument;
 
-    if ((*local & FORWARDED) && tinge_heap_contains(*local & ~FORWARDED)) {
+    if ((*local & FORWARDED) && tinge_heap_contains(tinge_local_address(*local) & ~FORWARDED)) {
         *local &= ~FORWARDED;
         self->tagged--;
     }

@@ -18,7 +18,7 @@ static void trace_pin(uintptr_t address, void *agent)
 {
     tinge_addr object = { address };
 
-    tinge_keep_alive(agent, tinge_generation_at(object), object);
+    tinge_have_marked(agent, tinge_generation_at(object), object);
 }
 
 tinge_outcome tinge_mark_pins(tinge_cycle *cycle, tinge_step *step)

@@ -102,7 +102,8 @@ TINGE_ALWAYS_INLINE tinge_colored tinge_mover_heal_if_near(const tinge_mover *se
         if (to.at) {
             bool stayed = to.at - self->table->start.at < self->page_bytes;
 
-            ref = tinge_addr_color(to, stayed ? self->stay_color : self->good_color);
+            ref = tinge_addr_color(to, (stayed ? self->stay_color : self->good_color) |
+                                           tinge_tags_of(ref.bits));
             slot->bits_ = ref.bits;
         }
     }
@@ -118,7 +119,7 @@ TINGE_ALWAYS_INLINE void tinge_mover_settle_slot(tinge_ref *slot, void *argument
     const tinge_mover *self = argument;
     tinge_colored ref = { slot->bits_ };
 
-    if (tinge_is_pointer(ref.bits) &&
+    if (tinge_refers(ref.bits) &&
         (tinge_mover_heal_if_near(self, slot, ref).bits & self->card_colors))
         tinge_card_dirty(self->agent->cards, (uintptr_t)slot);
 }

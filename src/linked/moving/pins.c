@@ -2,9 +2,12 @@
 
 #include "base/owner.h"
 #include "linked/moving/barrier.h"
+#include "linked/moving/select.h"
 #include "linked/roots/root_set.h"
 #include "linked/threads/safepoint.h"
 #include "linked/threads/stack_roots.h"
+
+#define PREFETCH_BYTES 1024
 
 TINGE_OF_CYCLE static struct {
     /* The generation whose tables are made and whose relocation has yet to start, or NULL. For a
@@ -12,6 +15,8 @@ TINGE_OF_CYCLE static struct {
     _Atomic(tinge_generation *) settling;
     _Atomic bool pinned_since_mark; /* since the end of the mark */
     tinge_lock lock;                /* guards the tables' `staying_bytes`, and promotion */
+    bool is_searching;              /* a page, for unmoving objects */
+    tinge_forward_cursor searched;
 } pins_;
 #define pins TINGE_IN_HEAP(pins_)
 
@@ -19,17 +24,33 @@ TINGE_OF_CYCLE static struct {
 static bool refers_weakly_to_old(const tinge_forwarding *table, tinge_addr object,
                                  tinge_shape shape)
 {
-    const tinge_ref *slot = tinge_addr_pointer(object);
+    uintptr_t bits = tinge_slot_read(tinge_addr_pointer(object));
 
     return tinge_shape_weak_bytes(shape) &&
-           (table->promotes_all || (tinge_slot_read(slot) & tinge_old->colors));
+           (table->promotes_all || ((bits & tinge_old->colors) && tinge_refers(bits)));
+}
+
+/* Nothing holds an unmoving object, so it must come to be judged with the old references to it, or
+ * with the old targets of its weak slots. One that lives on only for its finalizer is not worth it.
+ * Relaxed: only these flags matter here. */
+static bool must_turn_old(const tinge_forwarding *table, tinge_addr object, tinge_shape shape)
+{
+    bool has_weak_slots = tinge_type_has_weak_slots(shape.type);
+
+    if (table->promotes_all)
+        return has_weak_slots || (shape.header & TINGE_HEADER_UNMOVING);
+    return (shape.header & TINGE_HEADER_UNMOVING) &&
+           (has_weak_slots ||
+            (shape.header & (TINGE_HEADER_REFERENT | TINGE_HEADER_EPHEMERON_KEY))) &&
+           (__atomic_fetch_or(tinge_header_of(object), TINGE_HEADER_STAYED, __ATOMIC_RELAXED) &
+            TINGE_HEADER_STAYED);
 }
 
 /* A young page serves new objects better than an old one, for as long as it is mostly holes. */
 static bool should_turn_old(const tinge_forwarding *table, tinge_addr object, tinge_shape shape)
 {
     return table->promotes_staying || table->staying_bytes > table->page->bytes / 2 ||
-           refers_weakly_to_old(table, object, shape);
+           refers_weakly_to_old(table, object, shape) || must_turn_old(table, object, shape);
 }
 
 /* As the mark counted it, so that a page with nothing to copy shows itself. */
@@ -114,6 +135,35 @@ static tinge_outcome settle_pins(tinge_cycle *cycle, tinge_step *step)
                                tinge_generation_of(cycle));
 }
 
+static tinge_outcome leave_unmoving(tinge_forwarding *table, tinge_step *step)
+{
+    for (tinge_addr object; tinge_forward_seek(table, &pins.searched, &object);) {
+        __builtin_prefetch((char *)tinge_addr_pointer(object) + PREFETCH_BYTES);
+        if (tinge_shape_of(object).header & TINGE_HEADER_UNMOVING)
+            leave(table, object);
+        tinge_forward_pass(&pins.searched);
+        if (tinge_step_is_over_after_item(step))
+            return TINGE_STEP_MORE;
+    }
+    return TINGE_STEP_DONE;
+}
+
+static tinge_outcome settle_unmoving(tinge_cycle *cycle, tinge_step *step)
+{
+    for (; cycle->cursor.next < tinge_selected.evacuated_count; cycle->cursor.next++) {
+        tinge_forwarding *table = tinge_selected.evacuated[cycle->cursor.next];
+
+        if (!atomic_load_explicit(&table->page->has_unmoving, memory_order_relaxed))
+            continue;
+        if (!pins.is_searching)
+            pins.searched = tinge_forward_first(table);
+        pins.is_searching = leave_unmoving(table, step) == TINGE_STEP_MORE;
+        if (pins.is_searching)
+            return TINGE_STEP_MORE;
+    }
+    return TINGE_STEP_DONE;
+}
+
 static tinge_outcome settle_parked_stacks(tinge_cycle *cycle, tinge_step *step)
 {
     if (!tinge_threads.conservative)
@@ -123,6 +173,7 @@ static tinge_outcome settle_parked_stacks(tinge_cycle *cycle, tinge_step *step)
 }
 
 const tinge_stage tinge_pin_stages[] = {
+    { .alone = settle_unmoving },
     { .alone = begin_settling },
     { .alone = settle_pins },
     { .alone = settle_parked_stacks },
@@ -156,7 +207,7 @@ void tinge_moving_pin(tinge_context *context, tinge_addr object)
  * yet, though the program has been able to read through it and may take it back as a local. */
 void tinge_moving_unpin(tinge_context *context, tinge_addr object)
 {
-    tinge_keep_alive(tinge_agent_of(context->carrier), tinge_generation_at(object), object);
+    tinge_have_marked(tinge_agent_of(context->carrier), tinge_generation_at(object), object);
 }
 
 void tinge_plain_parked(tinge_context *context)

@@ -1,5 +1,5 @@
 /* pins.h: the objects that stay where they are while their page is evacuated: those that are
- * pinned, and those that a conservative stack points to.
+ * pinned or unmoving, and those that a conservative stack points to.
  *
  * PIN-STAYS  By the end of the relocate-start pause, each of them is forwarded to itself, so nobody
  *            copies it. After that pause the program can pin only what has found its new home.

@@ -94,7 +94,7 @@ TINGE_ALWAYS_INLINE void visit_slot(tinge_ref *slot, void *argument)
     batch *self = argument;
     tinge_colored seen = { tinge_slot_read(slot) };
 
-    if ((seen.bits & (tinge_layout.all_colors | TINGE_IMMEDIATE_MASK)) != self->stale_color)
+    if ((seen.bits & tinge_layout.all_colors) != self->stale_color || !tinge_refers(seen.bits))
         return;
 
     tinge_addr from = tinge_colored_strip(seen);

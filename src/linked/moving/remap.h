@@ -23,7 +23,7 @@ static inline void tinge_remap_note_load(tinge_agent *agent, tinge_colored seen,
     if (!(seen.bits & tinge_old->marked))
         return;
     agent->stale_cost +=
-        (seen.bits ^ good.bits) & tinge_layout.offset_mask ? TINGE_REMAP_MOVED_COST : 1;
+        tinge_colored_strip(seen).at != tinge_colored_strip(good).at ? TINGE_REMAP_MOVED_COST : 1;
     if (agent->stale_cost >= TINGE_REMAP_REPORTED_COST) {
         agent->stale_cost = 0;
         tinge_remap_report_cost();

@@ -53,64 +53,78 @@ static bool init_plain(void)
     return init(TINGE_BACKING_PRIVATE);
 }
 
-void *tinge_moving_load_slow(tinge_context *context, const tinge_ref *slot, tinge_colored seen)
+/* Taking off a stray color spares the next load this path. Release, as a heal: it passes on what
+ * the store published. */
+static uintptr_t load_foreign(const tinge_ref *slot, uintptr_t bits)
+{
+    uintptr_t value = tinge_foreign_value(bits);
+
+    if (value != bits)
+        __atomic_compare_exchange_n((uintptr_t *)(uintptr_t)slot, &bits, value, false,
+                                    __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+    return value;
+}
+
+uintptr_t tinge_moving_load_slow(tinge_context *context, const tinge_ref *slot, tinge_colored seen)
 {
     tinge_colored good = seen;
 
     if (TINGE_UNLIKELY(tinge_config.verify))
         tinge_verify_slot(slot, "tinge_load");
+    if (TINGE_UNLIKELY(!tinge_refers(seen.bits)))
+        return load_foreign(slot, seen.bits);
     if (TINGE_LIKELY(seen.bits & tinge_mask.bad)) {
         tinge_agent *agent = tinge_agent_of(context->carrier);
 
         good = tinge_heal(agent, seen);
+        good.bits |= tinge_tags_of(seen.bits);
         tinge_remap_note_load(agent, seen, good);
         /* A failure means that the slot was recolored or overwritten, and either will do. */
-        tinge_slot_heal(slot, &seen, good);
+        tinge_slot_replace(slot, &seen, good);
     }
-    return (void *)(good.bits & context->handle.address_mask_);
+    return good.bits & context->handle.address_mask_;
 }
 
-static void *load_colored(tinge_context *context, const tinge_ref *slot)
+static uintptr_t load_colored(tinge_context *context, const tinge_ref *slot)
 {
-    return tinge_load_in_(TINGE_COLORED, &context->handle, slot);
+    return tinge_load_in_(TINGE_COLORED, tinge_config.encoding.tags, &context->handle, slot);
 }
 
-static void *load_plain(tinge_context *context, const tinge_ref *slot)
+static uintptr_t load_plain(tinge_context *context, const tinge_ref *slot)
 {
-    return tinge_load_in_(TINGE_PLAIN, &context->handle, slot);
+    return tinge_load_in_(TINGE_PLAIN, tinge_config.encoding.tags, &context->handle, slot);
 }
 
-static void store_colored(tinge_context *context, tinge_ref *slot, void *object)
+static void store_colored(tinge_context *context, tinge_ref *slot, uintptr_t value)
 {
-    tinge_store_in_(TINGE_COLORED, &context->handle, slot, object);
+    tinge_store_in_(TINGE_COLORED, tinge_config.encoding.tags, &context->handle, slot, value);
 }
 
-static void store_plain(tinge_context *context, tinge_ref *slot, void *object)
+static void store_plain(tinge_context *context, tinge_ref *slot, uintptr_t value)
 {
-    tinge_store_in_(TINGE_PLAIN, &context->handle, slot, object);
+    tinge_store_in_(TINGE_PLAIN, tinge_config.encoding.tags, &context->handle, slot, value);
 }
 
-static uintptr_t encode_colored(tinge_context *context, const void *object)
+static uintptr_t encode_colored(tinge_context *context, uintptr_t value)
 {
     (void)context;
-    return (uintptr_t)object;
+    return value;
 }
 
-static uintptr_t encode_plain(tinge_context *context, const void *object)
+static uintptr_t encode_plain(tinge_context *context, uintptr_t value)
 {
-    uintptr_t local = (uintptr_t)object;
-
-    return tinge_is_pointer(local) ? local | tinge_color_at_(&context->handle, local) : local;
+    return tinge_refers(value) ? value | tinge_color_at_(&context->handle, value) : value;
 }
 
-static void store_slow(tinge_context *context, tinge_ref *slot, void *object)
+static void store_slow(tinge_context *context, tinge_ref *slot, uintptr_t value)
 {
     if (TINGE_UNLIKELY(tinge_config.verify)) {
         tinge_verify_slot(slot, "tinge_store");
-        tinge_verify_object(object, "tinge_store");
+        if (tinge_refers(value))
+            tinge_verify_object(tinge_unbox(value), "tinge_store");
     }
     tinge_remember(&context->handle.cards_, slot,
-                   (tinge_colored){ tinge_active_space->encode(context, object) });
+                   (tinge_colored){ tinge_active_space->encode(context, value) });
 }
 
 static void swapped(tinge_context *context, tinge_ref *slot, uintptr_t before, uintptr_t after)

@@ -6,6 +6,6 @@
 #include "memory/address.h"
 
 /* The load barrier past its filter: the local for a slot that held the pointer `seen`. */
-void *tinge_moving_load_slow(tinge_context *context, const tinge_ref *slot, tinge_colored seen);
+uintptr_t tinge_moving_load_slow(tinge_context *context, const tinge_ref *slot, tinge_colored seen);
 
 #endif

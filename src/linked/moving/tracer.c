@@ -48,6 +48,8 @@ tinge_agent *tinge_cycle_agent(void)
 static void evict_count(struct tinge_live_count *count)
 {
     if (count->page) {
+        if (count->has_unmoving)
+            atomic_store_explicit(&count->page->has_unmoving, true, memory_order_relaxed);
         atomic_fetch_add_explicit(&count->page->live_bytes, count->bytes, memory_order_relaxed);
         atomic_fetch_add_explicit(&count->page->live_objects, count->objects, memory_order_relaxed);
         tinge_count(
@@ -97,6 +99,7 @@ TINGE_ALWAYS_INLINE void count_live(tinge_tracer *tracer, tinge_page *page, ting
                        ? shape.prefix_bytes + body_bytes
                        : tinge_page_footprint(TINGE_PAGE_MEDIUM, shape, body_bytes);
     count->objects++;
+    count->has_unmoving |= (shape.header & TINGE_HEADER_UNMOVING) != 0;
     count->bytes += bytes;
     tracer->step_bytes += bytes;
 }
@@ -113,7 +116,7 @@ static void scan_part(tinge_tracer *tracer, tinge_addr object, size_t part)
                               &tracer->agent.feeds[tracer->generation->id], object, part,
                               visit_slot);
     else if (tinge_page_find_object(tinge_page_of(object), object, &object))
-        tinge_keep_alive(&tracer->agent, tracer->generation, object);
+        tinge_have_marked(&tracer->agent, tracer->generation, object);
 }
 
 static void scan_unusual(tinge_tracer *tracer, tinge_addr object, tinge_shape shape)
@@ -158,9 +161,12 @@ typedef struct loop {
     uintptr_t base;
     uintptr_t offset_mask;
     uintptr_t follow;
-    uintptr_t good; /* with the base */
-    uintptr_t remapped;
-    uintptr_t colors;
+    uintptr_t tags;
+    size_t reserved_bytes;
+    /* A reference's bits above the offset, less the spare ones, and what they are for each color.
+     */
+    uintptr_t head_mask;
+    uintptr_t good, remapped, stale;
     uint32_t sequence;
     _Atomic(tinge_page *) *pages;
     tinge_forwarding **tables;
@@ -177,14 +183,13 @@ TINGE_ALWAYS_INLINE size_t small_page_bit(size_t offset)
     return offset % TINGE_GRANULE_BYTES >> TINGE_SMALL_SHIFT;
 }
 
-/* Whether a pointer that is to be followed has its object's address, in the generation marked. */
-TINGE_ALWAYS_INLINE bool needs_only_color(const loop *self, tinge_colored ref)
+/* Whether a word that is to be followed has its object's address, in the generation marked. */
+TINGE_ALWAYS_INLINE bool needs_only_color(const loop *self, uintptr_t head, size_t offset)
 {
-    size_t offset = ref.bits & self->offset_mask;
-
-    if (self->id == TINGE_YOUNG && !(ref.bits & self->colors))
+    if (offset >= self->reserved_bytes)
         return false;
-    if (!(ref.bits & self->remapped) && self->tables[offset >> TINGE_GRANULE_SHIFT])
+    if (head != self->remapped &&
+        (head != self->stale || self->tables[offset >> TINGE_GRANULE_SHIFT]))
         return false;
     return self->id == TINGE_OLD ||
            tinge_generation_at((tinge_addr){ self->base + offset }) == tinge_young;
@@ -193,12 +198,13 @@ TINGE_ALWAYS_INLINE bool needs_only_color(const loop *self, tinge_colored ref)
 TINGE_ALWAYS_INLINE void trace_simply(loop *self, const tinge_ref *slot)
 {
     tinge_colored seen = { tinge_slot_read(slot) };
-    size_t offset = seen.bits & self->offset_mask;
+    uintptr_t head = seen.bits & self->head_mask;
+    size_t offset = seen.bits & self->offset_mask & ~TINGE_LOW_TAG_BITS;
 
-    if (!(seen.bits & self->follow) || (seen.bits & TINGE_IMMEDIATE_MASK))
+    if (!(seen.bits & self->follow) || !(self->tags >> (seen.bits & TINGE_LOW_TAG_BITS) & 1))
         return;
-    if (TINGE_LIKELY(needs_only_color(self, seen)) &&
-        tinge_slot_heal(slot, &seen, (tinge_colored){ self->good | offset }))
+    if (TINGE_LIKELY(needs_only_color(self, head, offset)) &&
+        tinge_slot_replace(slot, &seen, (tinge_colored){ (seen.bits ^ head) | self->good }))
         *self->hand.top++ = offset;
     else
         trace_any(self->tracer, slot);
@@ -209,7 +215,8 @@ TINGE_ALWAYS_INLINE bool is_simple(uintptr_t header, const tinge_type *type)
 {
     return !((header & ~(TINGE_HEADER_TYPE_MASK_ | TINGE_HEADER_HASHED)) | (uintptr_t)type->trace |
              (uintptr_t)type->trace_range | type->element_field_count |
-             (type->flags & TINGE_TYPE_REFERENCE_) | type->fixed_bytes / SIMPLE_BYTES);
+             (type->flags & TINGE_TYPE_REFERENCE_) | type->weak_fields |
+             type->fixed_bytes / SIMPLE_BYTES);
 }
 
 /* Its prefix and payload, with no branch: types come in no order that could be predicted. */
@@ -284,6 +291,7 @@ TINGE_ALWAYS_INLINE void scan_entry(void *argument, tinge_mark_entry entry)
 TINGE_ALWAYS_INLINE void drain(tinge_tracer *tracer, tinge_generation_id id, uint64_t until_ns)
 {
     const tinge_generation *generation = &tinge_generations[id];
+    uintptr_t head = tinge_layout.prefix | tinge_layout.base;
     loop self = {
         .tracer = tracer,
         .id = id,
@@ -291,9 +299,12 @@ TINGE_ALWAYS_INLINE void drain(tinge_tracer *tracer, tinge_generation_id id, uin
         .base = tinge_layout.base,
         .offset_mask = tinge_layout.offset_mask,
         .follow = tracer->follow,
-        .good = tinge_layout.base | generation->good | tracer->finalizable,
-        .remapped = generation->remapped,
-        .colors = generation->colors,
+        .tags = tinge_layout.tags,
+        .reserved_bytes = tinge_layout.reserved_bytes,
+        .head_mask = ~(tinge_layout.offset_mask | tinge_config.encoding.spare),
+        .good = head | generation->good | tracer->finalizable,
+        .remapped = head | generation->remapped,
+        .stale = head | (generation->colors & ~generation->good & ~generation->remapped),
         .sequence = generation->sequence,
         .pages = tinge_page_table.pages,
         .tables = tinge_forwardings[id],
@@ -308,7 +319,7 @@ tinge_outcome tinge_tracer_drain(tinge_cycle *cycle, tinge_step *step)
     tinge_generation_id id = cycle->orders.generation;
     tinge_tracer *tracer = tinge_tracer_for(step->context, &tinge_generations[id]);
 
-    tracer->finalizable = cycle->marks_for_finalizers ? TINGE_FINALIZABLE_BIT : 0;
+    tracer->finalizable = cycle->marks_for_finalizers ? tinge_layout.finalizable : 0;
     tracer->step_bytes = 0;
     tinge_mark_feed_open(&tracer->agent.feeds[id]);
     if (id == TINGE_OLD)

@@ -16,7 +16,7 @@ typedef struct tinge_tracer {
     unsigned worker;
     tinge_generation *generation; /* being marked */
     uintptr_t follow;             /* the bad colors that this mark heals */
-    uintptr_t finalizable;        /* TINGE_FINALIZABLE_BIT while marking for finalizers, or 0 */
+    uintptr_t finalizable;        /* tinge_layout.finalizable while marking for finalizers, or 0 */
     size_t step_bytes;            /* marked in the present step */
 
     tinge_mark_entry hand[TINGE_HAND_ENTRIES]; /* not on the stack, which may be a fiber's */
@@ -26,6 +26,7 @@ typedef struct tinge_tracer {
     struct tinge_live_count {
         tinge_page *page;
         uint32_t objects;
+        bool has_unmoving;
         size_t bytes;
     } counts[TINGE_LIVE_CACHE_ENTRIES];
 } tinge_tracer;
@@ -52,7 +53,7 @@ TINGE_ALWAYS_INLINE tinge_colored tinge_mark_slot(tinge_tracer *tracer, const ti
 {
     tinge_colored seen = { tinge_slot_read(slot) };
 
-    while ((seen.bits & tracer->follow) && !(seen.bits & TINGE_IMMEDIATE_MASK)) {
+    while ((seen.bits & tracer->follow) && tinge_refers(seen.bits)) {
         tinge_addr object = tinge_resolve_settled(seen);
         const tinge_generation *generation = tinge_target_generation(seen, object);
         bool own = generation == tracer->generation;

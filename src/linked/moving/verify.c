@@ -15,6 +15,7 @@ typedef struct check {
     tinge_addr holder;              /* 0 for a root */
     const tinge_generation *holder_generation;
     uintptr_t weak_end; /* the holder's slots below this need not be marked yet */
+    bool is_weak;       /* nor need the slot in hand */
 } check;
 
 __attribute__((noreturn)) static void fail(const check *self, const void *slot, uintptr_t bits,
@@ -60,7 +61,8 @@ static void check_target(const check *self, const void *slot, uintptr_t bits, ti
     if (!is_object(object))
         fail(self, slot, bits, "is not an object");
     if (self->marked && tinge_generation_at(object) == self->marked &&
-        (uintptr_t)slot >= self->weak_end && !tinge_is_marked(self->marked, object))
+        (uintptr_t)slot >= self->weak_end && !self->is_weak &&
+        !tinge_is_marked(self->marked, object))
         fail(self, slot, bits, "the mark missed");
 }
 
@@ -68,15 +70,15 @@ static void check_slot(tinge_ref *slot, void *argument)
 {
     const check *self = argument;
     tinge_colored ref = { tinge_slot_read(slot) };
-    uintptr_t color = ref.bits & tinge_layout.all_colors & ~TINGE_FINALIZABLE_BIT;
+    uintptr_t color = ref.bits & tinge_layout.all_colors & ~tinge_layout.finalizable;
+    bool is_weak = (uintptr_t)slot < self->weak_end || self->is_weak;
 
-    if (!tinge_is_pointer(ref.bits))
+    if (!tinge_refers(ref.bits))
         return;
-    if (!color || (color & (color - 1)) || !tinge_heap_contains(tinge_colored_strip(ref).at))
+    if (!color)
         fail(self, slot, ref.bits,
              "is not a colored pointer (a pinned address, or a write without the barrier?)");
-    if (self->marked && (color & self->marked->colors & tinge_mask.bad) &&
-        (uintptr_t)slot >= self->weak_end)
+    if (self->marked && (color & self->marked->colors & tinge_mask.bad) && !is_weak)
         fail(self, slot, ref.bits, "the mark did not heal");
 
     tinge_addr object = tinge_resolve_settled(ref);
@@ -86,6 +88,15 @@ static void check_slot(tinge_ref *slot, void *argument)
     if ((color & tinge_young->colors) && self->holder_generation == tinge_old &&
         !tinge_cards_any_dirty(tinge_card.live, (uintptr_t)slot, sizeof(tinge_ref)))
         fail(self, slot, ref.bits, "is young, on a clean card");
+}
+
+static void check_weak_slot(tinge_ref *slot, void *argument)
+{
+    check *self = argument;
+
+    self->is_weak = true;
+    check_slot(slot, self);
+    self->is_weak = false;
 }
 
 static void check_object(tinge_addr object, void *argument)
@@ -100,7 +111,8 @@ static void check_object(tinge_addr object, void *argument)
     self->holder = object;
     self->weak_end =
         self->holder_generation == self->marked ? object.at + tinge_shape_weak_bytes(shape) : 0;
-    tinge_object_visit(object, shape, check_slot, self);
+    tinge_object_visit_split(object, shape, 0, UINTPTR_MAX, check_slot, check_weak_slot, self);
+    tinge_object_visit_traced(object, shape, check_slot, self);
 }
 
 static void check_page(check *self, const tinge_page *page)

@@ -14,7 +14,7 @@ static tinge_addr unmarked(tinge_generation_id id, const tinge_ref *slot)
     const tinge_generation *generation = &tinge_generations[id];
     tinge_colored seen = { tinge_slot_read(slot) };
 
-    if (!(seen.bits & generation->colors & ~generation->good) || !tinge_is_pointer(seen.bits))
+    if (!(seen.bits & generation->colors & ~generation->good) || !tinge_refers(seen.bits))
         return (tinge_addr){ 0 };
 
     tinge_addr object = tinge_resolve_settled(seen);
@@ -33,10 +33,9 @@ static void heal(const tinge_weak_worker *worker, const tinge_ref *slot)
 {
     tinge_colored seen = { tinge_slot_read(slot) };
 
-    TINGE_ASSERT(!(seen.bits & tinge_mask.bad) ||
-                     (seen.bits & tinge_generations[worker->generation].colors),
-                 "WEAK-COLOR: a mark heals weak slots only to its own generation");
-    if (seen.bits & tinge_mask.bad)
+    /* The program may have stored anything since the slot was set aside (WEAK-COLOR). */
+    if ((seen.bits & tinge_mask.bad) &&
+        (seen.bits & tinge_generations[worker->generation].colors) && tinge_refers(seen.bits))
         tinge_slot_heal(slot, &seen,
                         tinge_addr_color(tinge_resolve_settled(seen),
                                          tinge_generations[worker->generation].good));
@@ -48,8 +47,8 @@ static void *load(const tinge_weak_worker *worker, const tinge_ref *slot)
     tinge_colored seen = { tinge_slot_read(slot) };
     tinge_colored good = seen;
 
-    if (!tinge_is_pointer(seen.bits))
-        return (void *)seen.bits;
+    if (!tinge_refers(seen.bits))
+        return (void *)tinge_foreign_value(seen.bits);
     if (seen.bits & tinge_mask.bad) {
         good = tinge_heal(&tracer->agent, seen);
         tinge_slot_heal(slot, &seen, good);
@@ -61,7 +60,8 @@ static void store(const tinge_weak_worker *worker, tinge_ref *slot, void *object
 {
     tinge_tracer *tracer = worker->tracer;
     tinge_addr addr = { (uintptr_t)object };
-    tinge_colored value = tinge_addr_color(addr, object ? tinge_generation_at(addr)->good : 0);
+    tinge_colored value =
+        tinge_addr_color(addr, object ? tinge_generation_at(addr)->good | tinge_layout.box : 0);
 
     /* Pairs with the load in tinge_load_in_(). */
     __atomic_store_n(&slot->bits_, value.bits, __ATOMIC_RELEASE);
@@ -72,11 +72,16 @@ static tinge_weak_worker worker_for(tinge_generation_id generation, unsigned con
 {
     tinge_tracer *tracer = tinge_tracer_for(context, &tinge_generations[generation]);
 
-    tracer->finalizable = TINGE_FINALIZABLE_BIT;
+    tracer->finalizable = tinge_layout.finalizable;
     return tinge_weak_worker_of(tracer);
 }
 
 static void *read_slot(tinge_context *context, const tinge_ref *slot)
+{
+    return tinge_load_object(context, slot);
+}
+
+static uintptr_t read_value(tinge_context *context, const tinge_ref *slot)
 {
     return tinge_active_space->load(context, slot);
 }
@@ -86,8 +91,8 @@ static uintptr_t look(tinge_context *context, const tinge_ref *slot)
 {
     tinge_colored seen = { tinge_slot_read(slot) };
 
-    if (!tinge_is_pointer(seen.bits))
-        return seen.bits;
+    if (!tinge_refers(seen.bits))
+        return tinge_foreign_value(seen.bits);
     if (!(seen.bits & tinge_mask.weak_bad))
         return tinge_colored_strip(seen).at;
     return tinge_resolve(tinge_agent_of(context->carrier), seen).at;
@@ -102,5 +107,6 @@ const tinge_weak_space tinge_moving_weak_space = {
     .worker = worker_for,
     .flush = tinge_tracers_flush,
     .read = read_slot,
+    .read_value = read_value,
     .look = look,
 };

@@ -21,6 +21,10 @@
 #define TINGE_HEADER_HASH_STORED ((uintptr_t)1 << 2)    /* ... and it has moved since */
 #define TINGE_HEADER_UNBUILT ((uintptr_t)1 << 56)       /* still being zeroed: it has no slots */
 #define TINGE_HEADER_EPHEMERON_KEY ((uintptr_t)1 << 57) /* marking it may bring values to life */
+#define TINGE_HEADER_UNMOVING ((uintptr_t)1 << 58)
+#define TINGE_HEADER_REFERENT ((uintptr_t)1 << 59) /* ... and a reference was made to it */
+#define TINGE_HEADER_STAYED ((uintptr_t)1 << 60)   /* ... and it has outlived a young cycle */
+#define TINGE_HEADER_FLAGS (TINGE_HEADER_HASHED | TINGE_HEADER_HASH_STORED | (uintptr_t)0x1f << 56)
 
 #define TINGE_END_OF_RUN TINGE_HEADER_HASHED /* a header with no type */
 
@@ -84,12 +88,6 @@ TINGE_ALWAYS_INLINE void tinge_object_write_prefix(tinge_addr object, tinge_shap
 TINGE_ALWAYS_INLINE uintptr_t tinge_slot_read(const tinge_ref *slot)
 {
     return __atomic_load_n(&slot->bits_, TINGE_DEPENDENT_);
-}
-
-/* Neither null nor an immediate value. */
-TINGE_ALWAYS_INLINE bool tinge_is_pointer(uintptr_t word)
-{
-    return word && !(word & TINGE_IMMEDIATE_MASK);
 }
 
 /* Visits those of the `count` fields' slots that lie in [low, high), for a struct at `base`. */
@@ -173,6 +171,40 @@ TINGE_ALWAYS_INLINE void tinge_object_visit(tinge_addr object, tinge_shape shape
     tinge_object_visit_range(object, shape, 0, UINTPTR_MAX, visit, context);
     tinge_object_visit_traced(object, shape, visit, context);
 }
+
+TINGE_ALWAYS_INLINE bool tinge_type_has_weak_slots(const tinge_type *type)
+{
+    return (type->weak_fields | type->weak_element_fields) != 0;
+}
+
+static inline bool tinge_fields_cover(const tinge_field *fields, unsigned chosen, size_t offset)
+{
+    for (; chosen; chosen &= chosen - 1) {
+        const tinge_field *field = &fields[__builtin_ctz(chosen)];
+
+        if (offset - field->offset < field->count * TINGE_WORD_BYTES)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the slot at `offset` in an object is a tinge_weak_ref. */
+static inline bool tinge_type_is_weak_at(const tinge_type *type, size_t offset)
+{
+    if (offset < type->fixed_bytes)
+        return tinge_fields_cover(type->fields, type->weak_fields, offset);
+
+    /* A division would take longer than the rest of visiting the slot. */
+    size_t stride = type->element_bytes, within = offset - type->fixed_bytes;
+    return type->weak_element_fields &&
+           tinge_fields_cover(type->element_fields, type->weak_element_fields,
+                              stride & (stride - 1) ? within % stride : within & (stride - 1));
+}
+
+/* As tinge_object_visit_range(), with a function for each kind of slot, and less the null ones.
+ * `weak` may be NULL. */
+void tinge_object_visit_split(tinge_addr object, tinge_shape shape, uintptr_t low, uintptr_t high,
+                              tinge_visit_fn *strong, tinge_visit_fn *weak, void *context);
 
 /* A type flagged TINGE_TYPE_REFERENCE_ lists its weak slots as its first field, at offset 0. These
  * are the bytes that they take. */

@@ -23,10 +23,9 @@ static bool is_mapped(uintptr_t address)
 
 bool tinge_header_is_plausible(tinge_addr object)
 {
-    const uintptr_t flags = TINGE_HEADER_HASHED | TINGE_HEADER_HASH_STORED | TINGE_HEADER_UNBUILT |
-                            TINGE_HEADER_EPHEMERON_KEY;
     /* Relaxed: only the flags can be changing. */
-    uintptr_t address = __atomic_load_n(tinge_header_of(object), __ATOMIC_RELAXED) & ~flags;
+    uintptr_t address =
+        __atomic_load_n(tinge_header_of(object), __ATOMIC_RELAXED) & ~TINGE_HEADER_FLAGS;
     _Atomic uintptr_t *entry = &known[tinge_mix(address) % KNOWN_TYPES];
 
     if (!address || (address & ~TINGE_HEADER_TYPE_MASK_))

@@ -9,6 +9,7 @@
 #include "linked/references/finalizers.h"
 #include "linked/references/readers.h"
 #include "linked/references/soft.h"
+#include "linked/references/weak_slots.h"
 #include "settings/settings.h"
 
 #include <string.h>
@@ -95,6 +96,7 @@ void tinge_references_begin(tinge_cycle *cycle, bool all_strong)
     memset(self->findings, 0, tinge_config.workers * sizeof(tinge_findings));
     cycle->waiting_bytes = tinge_finalizers_waiting_bytes();
     self->all_strong = all_strong;
+    tinge_weak_slots_begin(generation, all_strong);
     self->soft = tinge_soft_policy_for(cycle->orders.kind, free_heap_bytes(cycle));
     tinge_readers_set_unsettled(generation, true);
 }

@@ -8,6 +8,7 @@
 
 #include "linked/objects/object.h"
 #include "linked/references/process.h"
+#include "linked/references/weak_slots.h"
 #include "work/marker.h"
 
 #define TINGE_ENTRY_PART_SHIFT TINGE_MAX_OFFSET_BITS
@@ -42,15 +43,15 @@ TINGE_ALWAYS_INLINE size_t tinge_entry_part(tinge_mark_entry entry)
 TINGE_ALWAYS_INLINE bool tinge_shape_is_unusual(tinge_shape shape)
 {
     return shape.payload_bytes > TINGE_MARK_PART_BYTES || shape.type->trace ||
-           (shape.header & TINGE_HEADER_EPHEMERON_KEY) ||
+           (shape.header & TINGE_HEADER_EPHEMERON_KEY) || tinge_type_has_weak_slots(shape.type) ||
            (shape.type->flags & TINGE_TYPE_REFERENCE_);
 }
 
 /* Visits one part's slots. The rest of the array goes on the stack first, below what this part
  * leads to. So the stack stays short, and the rest is among the first things to be shared. */
-TINGE_ALWAYS_INLINE void tinge_scan_part(tinge_mark_feed *feed, tinge_addr object,
-                                         tinge_shape shape, size_t part, tinge_visit_fn *visit,
-                                         void *tracer)
+TINGE_ALWAYS_INLINE void tinge_scan_part(tinge_weak_worker worker, tinge_mark_feed *feed,
+                                         tinge_addr object, tinge_shape shape, size_t part,
+                                         tinge_visit_fn *visit)
 {
     size_t part_bytes = tinge_max(TINGE_MARK_PART_BYTES,
                                   (shape.payload_bytes >> (64 - TINGE_ENTRY_PART_SHIFT)) * 2);
@@ -60,7 +61,10 @@ TINGE_ALWAYS_INLINE void tinge_scan_part(tinge_mark_feed *feed, tinge_addr objec
                  "MARK-END-SHORT, STEP-SHORT: an entry names one part of its object");
     if ((part + 1) * part_bytes < shape.payload_bytes)
         tinge_mark_push(feed, tinge_entry_for(object) | (part + 1) << TINGE_ENTRY_PART_SHIFT);
-    tinge_object_visit_range(object, shape, low, low + part_bytes, visit, tracer);
+    if (TINGE_UNLIKELY(tinge_type_has_weak_slots(shape.type)))
+        tinge_weak_slots_scan(&worker, object, shape, low, low + part_bytes);
+    else
+        tinge_object_visit_range(object, shape, low, low + part_bytes, visit, worker.tracer);
 }
 
 /* One key may have millions of ephemerons, and a pause may be scanning it. */
@@ -93,7 +97,7 @@ TINGE_ALWAYS_INLINE void tinge_scan_later_part(tinge_weak_worker worker, tinge_m
     else if (part == TINGE_TRACED_PART)
         tinge_scan_traced(feed, object, tinge_shape_of(object), visit, worker.tracer);
     else
-        tinge_scan_part(feed, object, tinge_shape_of(object), part, visit, worker.tracer);
+        tinge_scan_part(worker, feed, object, tinge_shape_of(object), part, visit);
 }
 
 /* Scans an unusual object that the caller, and no other worker, has just marked. */
@@ -112,7 +116,7 @@ TINGE_ALWAYS_INLINE void tinge_scan_unusual(tinge_weak_worker worker, tinge_mark
         return;
     }
     if (shape.type->field_count || shape.type->element_field_count || shape.type->trace_range)
-        tinge_scan_part(feed, object, shape, 0, visit, worker.tracer);
+        tinge_scan_part(worker, feed, object, shape, 0, visit);
     tinge_scan_traced(feed, object, shape, visit, worker.tracer);
 }
 

@@ -12,6 +12,7 @@
 #include "linked/references/finals.h"
 #include "linked/references/queue.h"
 #include "linked/references/readers.h"
+#include "linked/references/weak_slots.h"
 #include "settings/settings.h"
 #include "telemetry/counters.h"
 
@@ -164,13 +165,22 @@ static void skip_if_none(tinge_cycle *cycle)
 
     for (tinge_reference_kind kind = TINGE_SOFT; kind <= TINGE_PHANTOM; kind++)
         found += count(cycle, kind).discovered;
-    if (!found)
+    if (!tinge_weak_slots_gather(cycle->orders.generation) && !found)
         cycle->next_stage = &tinge_reference_stages[HAND_OVER];
+}
+
+static bool has_settled_weak_slots(const tinge_cycle *cycle, tinge_step *step)
+{
+    tinge_weak_worker worker =
+        tinge_active_space->weak->worker(cycle->orders.generation, step->context);
+
+    return tinge_weak_slots_settle(&worker, step) == TINGE_STEP_DONE;
 }
 
 static tinge_outcome judge_by_strong_marks(tinge_cycle *cycle, tinge_step *step)
 {
-    return settle(cycle, step, judge_one_by_strong_marks);
+    return has_settled_weak_slots(cycle, step) ? settle(cycle, step, judge_one_by_strong_marks)
+                                               : TINGE_STEP_MORE;
 }
 
 static tinge_outcome clear_ephemerons(tinge_cycle *cycle, tinge_step *step)
@@ -206,6 +216,7 @@ static void end_finals_mark(tinge_cycle *cycle)
     size_t bytes = cycle->marked_bytes - cycle->strong_bytes +
                    finals * (sizeof(tinge_final) + TINGE_WORD_BYTES);
 
+    tinge_weak_slots_gather(cycle->orders.generation);
     cycle->waiting_bytes += bytes;
     cycle->strong_bytes = SIZE_MAX;
     tinge_finalizers_weigh(bytes / tinge_max(finals, 1));
@@ -213,7 +224,8 @@ static void end_finals_mark(tinge_cycle *cycle)
 
 static tinge_outcome judge_by_all_marks(tinge_cycle *cycle, tinge_step *step)
 {
-    return settle(cycle, step, judge_one_by_all_marks);
+    return has_settled_weak_slots(cycle, step) ? settle(cycle, step, judge_one_by_all_marks)
+                                               : TINGE_STEP_MORE;
 }
 
 static void publish_counts(const tinge_cycle *cycle)

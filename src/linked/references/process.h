@@ -24,7 +24,7 @@ typedef struct tinge_weak_worker {
     void *tracer;   /* the space's own */
 } tinge_weak_worker;
 
-/* A slot may hold NULL or an immediate value in all of these, and be cleared at any moment. */
+/* A slot may hold any word in all of these, and be cleared at any moment. */
 typedef struct tinge_weak_space {
     /* Any thread, from mark start on: the slot's target if it is in `generation` and the mark has
      * not reached it, or else 0. It changes nothing. */
@@ -50,9 +50,10 @@ typedef struct tinge_weak_space {
 
     /* For a running thread; neither is a safepoint */
 
-    /* The slot's value as a local, kept alive if a mark is running. */
+    /* What the slot holds, as an object or as a value. It is kept alive if a mark is running. */
     void *(*read)(tinge_context *context, const tinge_ref *slot);
-    /* The slot's value with a current, neutral address. It neither marks nor heals. */
+    uintptr_t (*read_value)(tinge_context *context, const tinge_ref *slot);
+    /* The slot's object at its current, neutral address. It neither marks nor heals. */
     uintptr_t (*look)(tinge_context *context, const tinge_ref *slot);
 } tinge_weak_space;
 

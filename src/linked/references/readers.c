@@ -43,11 +43,13 @@ static bool is_dead(const tinge_ref *slot)
 
 bool tinge_weak_refers_to(tinge_context *context, const tinge_ref *slot, const void *object)
 {
-    tinge_colored local = { (uintptr_t)object };
+    tinge_colored local = { (uintptr_t)tinge_unbox((uintptr_t)object) };
+    uintptr_t bits = tinge_slot_read(slot);
 
     if (!tinge_is_pointer(local.bits))
-        return tinge_slot_read(slot) == local.bits;
-    return tinge_active_space->weak->look(context, slot) == tinge_colored_strip(local).at;
+        return !tinge_refers(bits) && tinge_foreign_value(bits) == local.bits;
+    return tinge_refers(bits) &&
+           tinge_active_space->weak->look(context, slot) == tinge_colored_strip(local).at;
 }
 
 void *tinge_weak_get(tinge_context *context, const tinge_ref *slot)
@@ -58,4 +60,22 @@ void *tinge_weak_get(tinge_context *context, const tinge_ref *slot)
 bool tinge_weak_gives(tinge_context *context, const tinge_ref *slot, const void *object)
 {
     return is_dead(slot) ? !object : tinge_weak_refers_to(context, slot, object);
+}
+
+/* Only a live value can replace another, so a dead one is what was read before. */
+uintptr_t tinge_weak_get_value(tinge_context *context, const tinge_ref *slot)
+{
+    uintptr_t before = tinge_slot_read(slot);
+
+    return is_dead(slot) ? tinge_tags_of(before)
+                         : tinge_active_space->weak->read_value(context, slot);
+}
+
+bool tinge_weak_is_cleared(const tinge_ref *slot)
+{
+    if (is_dead(slot))
+        return true;
+
+    uintptr_t bits = tinge_slot_read(slot);
+    return bits == tinge_tags_of(bits);
 }

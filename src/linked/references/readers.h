@@ -10,7 +10,7 @@
 
 /* For a running thread; none is a safepoint */
 
-/* The slot's value as a local, or NULL if the mark has found its target dead. */
+/* The slot's object, or NULL if the mark has found its target dead. */
 void *tinge_weak_get(tinge_context *context, const tinge_ref *slot);
 
 /* Whether tinge_weak_get() would give `object`, without keeping anything alive. */
@@ -18,6 +18,10 @@ bool tinge_weak_gives(tinge_context *context, const tinge_ref *slot, const void 
 
 /* Whether the slot holds `object`, even if the mark did not reach it: a finalizer still may. */
 bool tinge_weak_refers_to(tinge_context *context, const tinge_ref *slot, const void *object);
+
+/* For a tinge_weak_ref, which keeps its tags when it is cleared. */
+uintptr_t tinge_weak_get_value(tinge_context *context, const tinge_ref *slot);
+bool tinge_weak_is_cleared(const tinge_ref *slot);
 
 /* For the cycle */
 

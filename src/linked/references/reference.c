@@ -29,11 +29,11 @@ void *tinge_accessor_load(tinge_accessor who, const tinge_ref *slot)
     const tinge_space *space = tinge_active_space;
 
     if (who.context)
-        return space->load(who.context, slot);
+        return tinge_load_object(who.context, slot);
     if (space->weak->load)
         return space->weak->load(who.worker, slot);
     /* Pairs with the release of a store. */
-    return (void *)__atomic_load_n(&slot->bits_, __ATOMIC_ACQUIRE);
+    return tinge_unbox(__atomic_load_n(&slot->bits_, __ATOMIC_ACQUIRE));
 }
 
 void tinge_accessor_store(tinge_accessor who, tinge_ref *slot, void *object)
@@ -41,9 +41,9 @@ void tinge_accessor_store(tinge_accessor who, tinge_ref *slot, void *object)
     const tinge_space *space = tinge_active_space;
 
     if (who.context)
-        space->store(who.context, slot, object);
+        tinge_store_object(who.context, slot, object);
     else if (space->weak->store)
         space->weak->store(who.worker, slot, object);
     else /* Pairs with the load in tinge_load_in_(). */
-        __atomic_store_n(&slot->bits_, (uintptr_t)object, __ATOMIC_RELEASE);
+        __atomic_store_n(&slot->bits_, tinge_box(object), __ATOMIC_RELEASE);
 }

@@ -8,16 +8,18 @@
 #include "base/owner.h"
 #include "os/thread.h"
 
-/* A tinge_range with names for all of its words. The last two are junk until it is added. */
+/* A tinge_range with names for all of its words. The last four are junk until it is added. */
 typedef struct __attribute__((may_alias)) listed {
     void **begin;
     void **end;
     tinge_range *next;
     tinge_range **link; /* the one that leads here */
     uint64_t seal;
+    const tinge_record *record;
+    tinge_stack_map_fn *map;
 } listed;
 
-_Static_assert(sizeof(listed) == sizeof(tinge_range), "a range has two words for the library");
+_Static_assert(sizeof(listed) == sizeof(tinge_range), "a range has four words for the library");
 
 static listed *inside(tinge_range *range)
 {
@@ -56,7 +58,8 @@ static bool is_on_stack(const tinge_context *context, const void *address)
     return (uintptr_t)address >= stack.start && (uintptr_t)address < stack.end;
 }
 
-bool tinge_ranges_add(tinge_context *context, tinge_range *range)
+bool tinge_ranges_add(tinge_context *context, tinge_range *range, const tinge_record *record,
+                      tinge_stack_map_fn *map)
 {
     tinge_range_links *links = &context->range_links;
 
@@ -69,6 +72,8 @@ bool tinge_ranges_add(tinge_context *context, tinge_range *range)
     range->next_ = *link;
     inside(range)->link = link;
     inside(range)->seal = seal_of(context, range);
+    inside(range)->record = record;
+    inside(range)->map = map;
     TINGE_ASSERT(!*link || is_on_stack(context, *link), "RANGE-ORDER: only stacked ranges follow");
     *link = range;
     if (range->next_)
@@ -98,6 +103,44 @@ bool tinge_ranges_remove(tinge_context *context, tinge_range *range)
     range->next_ = NULL;
     inside(range)->seal = 0;
     return true;
+}
+
+bool tinge_range_is_plain(tinge_range *range)
+{
+    return !inside(range)->record && !inside(range)->map;
+}
+
+void tinge_records_each_word(const tinge_record *record, void **begin, void **from, void **end,
+                             tinge_local_visit_fn *visit, void *argument)
+{
+    static const tinge_record one_value = { sizeof(void *), 1, 0 };
+
+    if (from >= end)
+        return;
+    record = record ?: &one_value;
+
+    size_t stride = record->bytes / sizeof(void *);
+    size_t low = (size_t)(from - begin), high = (size_t)(end - begin);
+    for (size_t first = low - low % stride; first < high; first += stride) {
+        for (uint64_t left = record->locals; left; left &= left - 1) {
+            size_t word = first + (size_t)__builtin_ctzll(left);
+
+            if (word >= low && word < high)
+                visit(begin + word,
+                      record->pointers & left & -left ? TINGE_LOCAL_POINTER : TINGE_LOCAL_VALUE,
+                      argument);
+        }
+    }
+}
+
+void tinge_range_each_word(tinge_range *range, tinge_local_visit_fn *visit, void *argument)
+{
+    const listed *self = inside(range);
+
+    if (!self->map)
+        tinge_records_each_word(self->record, self->begin, self->begin, self->end, visit, argument);
+    else if (self->begin != self->end)
+        self->map(range, visit, argument);
 }
 
 void tinge_ranges_forget_stack(tinge_context *own)

@@ -1,7 +1,7 @@
 #include "linked/threads/stack_roots.h"
 
 #include "base/owner.h"
-#include "memory/address.h"
+#include "linked/threads/ranges.h"
 #include "os/memory.h"
 
 #include <stdlib.h>
@@ -39,11 +39,38 @@ void tinge_stack_roots_forget(tinge_context *context)
     reckon(&context->word_bytes, 0);
 }
 
-static void visit_local(tinge_local *local, bool never_immediate, tinge_local_fn *visit,
-                        void *argument)
+TINGE_ALWAYS_INLINE void visit_local(tinge_local *local, tinge_local_kind kind,
+                                     tinge_local_fn *visit, void *argument)
 {
-    if (*local && (never_immediate || !(*local & TINGE_IMMEDIATE_MASK)))
+    if (tinge_local_may_refer(*local, kind))
         visit(local, argument);
+}
+
+typedef struct visitor {
+    tinge_local_fn *visit;
+    void *argument;
+    size_t bytes;
+} visitor;
+
+static void visit_mapped(void *local, tinge_local_kind kind, void *argument)
+{
+    visitor *self = argument;
+
+    self->bytes += sizeof(tinge_local);
+    visit_local(local, kind, self->visit, self->argument);
+}
+
+static size_t visit_range(tinge_range *range, tinge_local_fn *visit, void *argument)
+{
+    visitor mapped = { visit, argument, 0 };
+
+    if (!tinge_range_is_plain(range)) {
+        tinge_range_each_word(range, visit_mapped, &mapped);
+        return mapped.bytes;
+    }
+    for (void **word = range->begin; word < range->end; word++, mapped.bytes += sizeof *word)
+        visit_local((tinge_local *)word, TINGE_LOCAL_VALUE, visit, argument);
+    return mapped.bytes;
 }
 
 /* Returns what it read, as tinge_stack_roots_bytes() counts. */
@@ -54,22 +81,21 @@ TINGE_ALWAYS_INLINE size_t visit_locals(tinge_context *context, const size_t *le
 
     for (const tinge_frame *frame = context->handle.frames_; frame && *left;
          frame = frame->outer_) {
-        tinge_local *const *variables = (tinge_local *const *)(frame + 1);
+        tinge_frame_shape shape = tinge_frame_shape_of(frame);
 
         __builtin_prefetch((const void *)((uintptr_t)frame + STACK_PREFETCH_BYTES));
         __builtin_prefetch(
             (const void *)((uintptr_t)frame + STACK_PREFETCH_BYTES + TINGE_CACHE_LINE_BYTES));
-        TINGE_CHECK(frame->count_ <= 16 && frame->outer_ != frame,
+        TINGE_CHECK(shape.count_ <= 16 && frame->outer_ != frame,
                     "the frames are unbalanced: one was left by longjmp without "
                     "tinge_frames_restore()");
-        for (uint32_t i = 0; i < frame->count_; i++)
-            visit_local(variables[i], frame->unaligned_ >> (frame->count_ - 1 - i) & 1, visit,
+        for (uint32_t i = 0; i < shape.count_; i++)
+            visit_local(tinge_frame_variable(frame, i), tinge_frame_kind(shape, i), visit,
                         argument);
         bytes += bytes < SHALLOW_BYTES ? BYTES_A_FRAME : BYTES_A_DEEP_FRAME;
     }
-    for (const tinge_range *range = context->ranges; range && *left; range = range->next_)
-        for (void **word = range->begin; word < range->end; word++, bytes += sizeof *word)
-            visit_local((tinge_local *)word, false, visit, argument);
+    for (tinge_range *range = context->ranges; range && *left; range = range->next_)
+        bytes += visit_range(range, visit, argument);
     return bytes;
 }
 
@@ -88,7 +114,7 @@ READS_RAW_STACK static void visit_words(const tinge_local *words, size_t count,
                                         tinge_word_fn *visit, void *argument)
 {
     for (size_t i = 0; i < count; i++) {
-        uintptr_t word = ((const volatile tinge_local *)words)[i];
+        uintptr_t word = tinge_local_address(((const volatile tinge_local *)words)[i]);
 
         if (tinge_heap_contains(word))
             visit(word, argument);

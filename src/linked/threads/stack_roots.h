@@ -2,14 +2,12 @@
 #ifndef TINGE_LINKED_THREADS_STACK_ROOTS_H
 #define TINGE_LINKED_THREADS_STACK_ROOTS_H
 
+#include "linked/threads/local.h"
 #include "linked/threads/mutator.h"
-
-/* A variable of any pointer type, as the collector reads and writes it. */
-typedef uintptr_t __attribute__((may_alias)) tinge_local;
 
 typedef void tinge_local_fn(tinge_local *local, void *argument);
 
-/* Visits each frame variable and range word that is neither null nor an immediate value. One that
+/* Visits each frame variable and range word that may refer to an object. One that
  * was registered twice is visited twice. */
 void tinge_context_each_local(tinge_context *context, tinge_local_fn *visit, void *argument);
 

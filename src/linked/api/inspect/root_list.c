@@ -32,7 +32,7 @@ static void add_global(uintptr_t slot, void *self)
 {
     uintptr_t bits = tinge_slot_read((const tinge_ref *)slot);
 
-    if (tinge_is_pointer(bits))
+    if (tinge_refers(bits))
         add(self, tinge_active_space->peek(bits), TINGE_ROOT_GLOBAL, (const void *)slot);
 }
 
@@ -52,7 +52,7 @@ static tinge_root_kind kind_of_local(const tinge_context *owner, const tinge_loc
 static void add_local(tinge_local *local, void *argument)
 {
     const listing *self = argument;
-    tinge_addr word = tinge_active_space->locate(*local);
+    tinge_addr word = tinge_active_space->locate(tinge_local_address(*local));
 
     if ((const void *)local != self->ignored && word.at)
         add(self, word, kind_of_local(self->owner, local), local);

@@ -48,12 +48,12 @@ static void reach(tinge_search *search, tinge_addr object, size_t from)
         search->outcome = TINGE_SEARCH_FOUND;
 }
 
-/* 0 for null or an immediate value. */
+/* 0 if it refers to no object. */
 static tinge_addr target_of(const tinge_ref *slot)
 {
     uintptr_t bits = tinge_slot_read(slot);
 
-    return tinge_is_pointer(bits) ? tinge_active_space->peek(bits) : (tinge_addr){ 0 };
+    return tinge_refers(bits) ? tinge_active_space->peek(bits) : (tinge_addr){ 0 };
 }
 
 /* How many bytes at the start of an object hold slots that do not keep their targets alive. An
@@ -77,8 +77,11 @@ TINGE_ALWAYS_INLINE void each_strong_slot(tinge_addr object, tinge_visit_fn *vis
 {
     tinge_shape shape = tinge_shape_of(object);
 
-    tinge_object_visit_range(object, shape, object.at + weak_bytes_of(object, shape), UINTPTR_MAX,
-                             visit, argument);
+    if (tinge_type_has_weak_slots(shape.type))
+        tinge_object_visit_split(object, shape, 0, UINTPTR_MAX, visit, NULL, argument);
+    else
+        tinge_object_visit_range(object, shape, object.at + weak_bytes_of(object, shape),
+                                 UINTPTR_MAX, visit, argument);
     tinge_object_visit_traced(object, shape, visit, argument);
 }
 
