@@ -1,0 +1,125 @@
+/* unmoving_test.c: objects that keep their address from birth. */
+#include "fixture.h"
+
+#define COUNT 2000U
+
+TestSuite(unmoving, .timeout = 120);
+
+static cell *new_unmoving(tinge_thread *t, long value)
+{
+    cell *made = tinge_alloc_unmoving(t, &cell_type, 0);
+
+    made->value = value;
+    return made;
+}
+
+Test(unmoving, they_stay_while_their_neighbours_move_and_they_die)
+{
+    static cell *addresses[COUNT];
+    tinge_thread *t = start();
+    tinge_ref *array = tinge_alloc_refs(t, COUNT);
+
+    TINGE_FRAME(t, array);
+    for (unsigned i = 0; i < COUNT; i++) {
+        tinge_store(t, &array[i], new_unmoving(t, i));
+        addresses[i] = tinge_unmoving_address(t, cell_in(t, &array[i]));
+        tinge_store(t, &addresses[i]->next, lonely_cell(t, -(long)i));
+    }
+
+    uintptr_t neighbour = place_of(cell_in(t, &addresses[5]->next));
+    tinge_collect_young(t);
+    ASSERT_MOVED(cell_in(t, &addresses[5]->next), neighbour);
+    for (int round = 0; round < 8; round++) {
+        litter(t, 2 * MIB);
+        round % 4 == 3 ? tinge_collect(t) : tinge_collect_young(t);
+    }
+    for (unsigned i = 0; i < COUNT; i++) {
+        cr_assert_eq(tinge_unmoving_object(t, addresses[i]), cell_in(t, &array[i]));
+        cr_assert(addresses[i]->value == i && cell_in(t, &addresses[i]->next)->value == -(long)i);
+    }
+    array = NULL;
+    cr_assert_eq(survivors(t, &cell_type), 0);
+}
+
+Test(unmoving, objects_of_every_size_and_their_copies_stay)
+{
+    static const size_t sizes[] = { 0, 100 << 10, 300 << 10, 5 << 20 };
+    tinge_thread *t = start();
+
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        tinge_alloc_bytes(t, sizes[i]);
+
+        char *bytes = tinge_alloc_unmoving(t, &tinge_bytes_type, sizes[i]), *copy = NULL;
+        TINGE_FRAME(t, bytes, copy);
+        copy = tinge_resize(t, bytes, sizes[i] + 1);
+
+        void *address = tinge_unmoving_address(t, bytes);
+        void *copys_address = tinge_unmoving_address(t, copy);
+        tinge_collect_young(t);
+        collect_and_reuse(t);
+        cr_assert_eq(tinge_unmoving_address(t, bytes), address);
+        cr_assert_eq(tinge_unmoving_address(t, copy), copys_address);
+    }
+}
+
+Test(unmoving, a_whole_collection_frees_one_that_a_dead_old_object_held)
+{
+    tinge_thread *t = start();
+    cell *old = new_cell(t, 0);
+
+    TINGE_FRAME(t, old);
+    tinge_collect(t);
+    tinge_store(t, &old->next, new_unmoving(t, 1));
+    old = NULL;
+    cr_assert_eq(survivors(t, &cell_type), 0);
+}
+
+Test(unmoving, one_that_outlives_the_youth_of_its_reference_grows_old_too)
+{
+    tinge_thread *t = start();
+    tinge_ref *many = tinge_alloc_refs(t, 12), *references = NULL;
+
+    TINGE_FRAME(t, many, references);
+    references = tinge_alloc_refs(t, 12);
+    for (size_t i = 0; i < 12; i++) {
+        tinge_store(t, &many[i], new_unmoving(t, 1));
+        tinge_store(t, &references[i],
+                    tinge_reference_create(t, TINGE_WEAK, cell_in(t, &many[i]), NULL, NULL));
+        litter(t, 2 * MIB);
+    }
+    for (int i = 0; i < 8; i++)
+        tinge_collect_young(t);
+    many = NULL;
+    tinge_hold_run_to(t, TINGE_OLD, TINGE_HOLD_MARK_ENDED);
+    tinge_hold_finish(t, TINGE_OLD);
+    for (size_t i = 0; i < 12; i++)
+        cr_assert_null(tinge_reference_get(t, tinge_load(t, &references[i])));
+}
+
+Test(unmoving, scattered_survivors_leave_the_heap_within_its_goal)
+{
+    cr_assert_eq(tinge_init(NULL), 0);
+
+    tinge_thread *t = tinge_attach();
+    tinge_ref *kept = tinge_alloc_refs(t, COUNT);
+    size_t peak_bytes = 0;
+
+    TINGE_FRAME(t, kept);
+    for (unsigned i = 0; i < 2 * COUNT; i++) {
+        tinge_store(t, &kept[i % COUNT], new_unmoving(t, i));
+        litter(t, 32 << 10);
+        peak_bytes = tinge_max(peak_bytes, stats_now().committed_bytes);
+    }
+    cr_assert_leq(peak_bytes, 17 * MIB);
+}
+
+Test(unmoving, the_address_of_an_ordinary_object_is_refused)
+{
+    pid_t child = fork_captured();
+
+    if (child == 0) {
+        tinge_thread *t = start();
+        _exit(!tinge_unmoving_address(t, new_cell(t, 1)));
+    }
+    assert_stopped(child, "the cell did not come from tinge_alloc_unmoving()");
+}
