@@ -81,6 +81,7 @@ def check_scheme_limits(program, source):
 
     for text, key in [("(car 1)", "wrong-type-arg"), ("(list 1", "read-error"),
                       ('"open', "read-error"), (")", "read-error"), ("(if)", "syntax-error"),
+                      ("1.5.2", "read-error"), ("281474976710656", "read-error"),
                       ("(lambda (1) 1)", "wrong-type-arg"), ("(" * 3000000, "stack-overflow")]:
         with tempfile.NamedTemporaryFile("w", suffix=".scm") as bad:
             bad.write(text)

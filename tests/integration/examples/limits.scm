@@ -27,4 +27,21 @@
 
 (define (endless) (+ 1 (endless)))
 (check (and (memq (key-of endless) '(stack-overflow out-of-memory)) #t))
-(check (eq? (key-of (lambda () (* 4611686018427387903 2))) 'numerical-overflow))
+(check (eq? (key-of (lambda () (* 281474976710655 2))) 'numerical-overflow))
+(check (eq? (key-of (lambda () (- -281474976710656))) 'numerical-overflow))
+(check (eq? (key-of (lambda () (/ 1.0 0))) 'numerical-overflow))
+(check (eq? (key-of (lambda () (inexact->exact 0.5))) 'out-of-range))
+(check (eq? (key-of (lambda () (vector-ref (vector 1) 0.0))) 'wrong-type-arg))
+(check (equal? (list (/ 1 2) (sqrt 4)) '(0.5 2.0)))
+
+;; The ends of both ranges keep their kinds, and are read back from their text.
+(define extremes '(281474976710655 -281474976710656 5e-324 -5e-324 1.7976931348623157e308
+                   -1.7976931348623157e308 1e21 1e-7 0.0 -0.0 +inf.0 -inf.0 +nan.0))
+(check (= (length (filter exact? extremes)) 2))
+(check (equal? (map string->number (map number->string extremes)) extremes))
+
+;; The bits of these doubles are multiples of 8 from all over the address space.
+(define (like-an-address i) (* 5e-324 8 (+ (* i 4294967296) i)))
+(define tiny (list->vector (map like-an-address (iota 4096))))
+(gc)
+(check (equal? (vector->list tiny) (map like-an-address (iota 4096))))

@@ -124,6 +124,13 @@ intptr_t expect_integer(vm *m, value v)
     return integer_of(v);
 }
 
+double expect_number(vm *m, value v)
+{
+    if (!is_number(v))
+        wrong_type(m, "number", v);
+    return is_integer(v) ? (double)integer_of(v) : real_of(v);
+}
+
 unsigned char expect_char(vm *m, value v)
 {
     if (tag_of(v) != TAG_CHAR)

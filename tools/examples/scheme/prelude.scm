@@ -103,6 +103,7 @@
 
 (define eqv? eq?)
 (define char=? eq?)
+(define (inexact? n) (not (exact? n)))
 (define (zero? n) (= n 0))
 (define (even? n) (= (remainder n 2) 0))
 (define (odd? n) (not (even? n)))

@@ -1,8 +1,6 @@
 /* print.c: from data to text. Nothing here is a safepoint, so nothing needs a frame. */
 #include "scheme.h"
 
-#include <inttypes.h>
-
 static void print_list(vm *m, FILE *out, value list, bool quoted)
 {
     for (char before = '('; is_a(list, &pair_type); list = cdr(m, list), before = ' ') {
@@ -54,8 +52,8 @@ void print(vm *m, FILE *out, value v, bool quoted)
 
     if ((uintptr_t)__builtin_frame_address(0) < m->c_stack_limit)
         (void)fputs("...", out);
-    else if (is_integer(v))
-        (void)fprintf(out, "%" PRIdPTR, integer_of(v));
+    else if (is_number(v))
+        (void)fputs(format_number(v).text, out);
     else if (tag_of(v) == TAG_CHAR)
         print_char(out, char_of(v), quoted);
     else if (tag_of(v) == TAG_CONSTANT)

@@ -2,7 +2,6 @@
 #include "scheme.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define DELIMITERS " \t\r\n\f\v()\";"
@@ -112,13 +111,12 @@ static value read_atom(vm *m, const char **cursor)
     if (!length || token[0] == '#')
         syntax_error(m, "unexpected", token);
 
-    char *end = NULL;
-    intptr_t number = strtol(token, &end, 10);
-    if (end == token)
-        return intern_string(m, make_string(m, token, length));
-    if (end != token + length || number < INTEGER_MIN || number > INTEGER_MAX)
-        syntax_error(m, "not an integer of 63 bits", token);
-    return from_integer(number);
+    value number = parse_number(token, length);
+    if (number)
+        return number;
+    if (isdigit((unsigned char)token[token[0] == '+' || token[0] == '-']))
+        syntax_error(m, "not a double or an integer of 49 bits", token);
+    return intern_string(m, make_string(m, token, length));
 }
 
 value read_datum(vm *m, const char **cursor)

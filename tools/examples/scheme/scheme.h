@@ -12,6 +12,15 @@ value read_datum(vm *m, const char **cursor);
 /* print.c: as `write` does if `quoted`, otherwise as `display`. Not a safepoint. */
 void print(vm *m, FILE *out, value v, bool quoted);
 
+/* numerals.c: the number that all of `text` spells, or NULL; and the other way. `text` is followed
+ * by a delimiter or a zero byte. Neither is a safepoint. */
+typedef struct numeral {
+    char text[32];
+} numeral;
+
+value parse_number(const char *text, size_t length);
+numeral format_number(value number);
+
 /* compile.c turns a datum into a tree of nodes, which are objects like any other. */
 typedef enum operation {
     OP_CONSTANT,   /* parts: the value */
@@ -54,6 +63,7 @@ bool run_guarded(vm *m, void (*body)(vm *m, void *data), void *data);
 /* These return their argument in its C form, or throw wrong-type-arg or out-of-range. */
 void *expect(vm *m, value v, const tinge_type *type);
 intptr_t expect_integer(vm *m, value v);
+double expect_number(vm *m, value v);
 unsigned char expect_char(vm *m, value v);
 size_t expect_index(vm *m, value v, size_t limit);
 

@@ -1,7 +1,6 @@
 /* strings.c: strings, which are immutable bytes, and characters and symbols. */
 #include "scheme.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 PRIMITIVE(is_string)
@@ -93,9 +92,16 @@ PRIMITIVE(string_less)
 
 PRIMITIVE(number_to_string)
 {
-    char digits[24];
-    int length = snprintf(digits, sizeof digits, "%" PRIdPTR, expect_integer(m, args[0]));
-    return make_string(m, digits, (size_t)length);
+    expect_number(m, args[0]);
+    numeral digits = format_number(args[0]);
+    return make_string(m, digits.text, strlen(digits.text));
+}
+
+PRIMITIVE(string_to_number)
+{
+    const string *digits = expect(m, args[0], &string_type);
+    value number = parse_number(digits->text, digits->length);
+    return number ? number : FALSE;
 }
 
 PRIMITIVE(string_to_symbol)
@@ -127,6 +133,7 @@ const primitive string_primitives[] = {
     { "string=?", string_equal, 2, 2 },
     { "string<?", string_less, 2, 2 },
     { "number->string", number_to_string, 1, 1 },
+    { "string->number", string_to_number, 1, 1 },
     { "string->symbol", string_to_symbol, 1, 1 },
     { "symbol->string", symbol_to_string, 1, 1 },
     { "make-symbol", uninterned_symbol, 1, 1 },

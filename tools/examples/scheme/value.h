@@ -7,13 +7,29 @@
 #ifndef SCHEME_VALUE_H
 #define SCHEME_VALUE_H
 
+/* Values are NaN-boxed. A double is kept as its bits plus 2^49, which leaves the words near zero,
+ * where NaNs would have gone, to everything else:
+ *
+ *   top 15 bits       low 3 bits
+ *   all 0             0            an object, or NULL for a variable that has no value yet
+ *   all 0             2, 4, 6      a character, a constant, a primitive
+ *   all 0 or all 1    odd          an integer
+ *   any others        any          a double
+ *
+ * A double's low bits may be zero, so Tinge is told to look at both ends of a word. The frames,
+ * barriers and ranges of every file that includes this one then follow. */
+#define TINGE_POINTER_PREFIX 0
+#define TINGE_POINTER_TAGS (1 << 0)
+
+#include <math.h>
+#include <string.h>
 #include <tingegc.h>
 
-/* An object, or an immediate value with a tag in its low three bits. NULL marks a variable that
- * has no value yet. */
 typedef void *value;
 
-enum { TAG_CHAR = 2, TAG_CONSTANT = 4, TAG_PRIMITIVE = 6 }; /* an integer is odd */
+enum { TAG_OBJECT = 0, TAG_CHAR = 2, TAG_CONSTANT = 4, TAG_PRIMITIVE = 6, TAG_REAL = 8 };
+
+#define REAL_OFFSET ((uintptr_t)1 << 49)
 
 #define CONSTANT(number) ((value)((number) << 3 | TAG_CONSTANT))
 #define NIL CONSTANT(0)
@@ -22,8 +38,8 @@ enum { TAG_CHAR = 2, TAG_CONSTANT = 4, TAG_PRIMITIVE = 6 }; /* an integer is odd
 #define UNSPECIFIED CONSTANT(3)
 #define END_OF_FILE CONSTANT(4)
 
-#define INTEGER_MAX (INTPTR_MAX >> 1)
-#define INTEGER_MIN (INTPTR_MIN >> 1)
+#define INTEGER_MAX (((intptr_t)1 << 48) - 1)
+#define INTEGER_MIN (-INTEGER_MAX - 1)
 
 /* One for each thread. */
 typedef struct vm {
@@ -69,22 +85,37 @@ extern const tinge_type pair_type, string_type, symbol_type, closure_type;
 
 static inline uintptr_t tag_of(value v)
 {
-    return (uintptr_t)v & TINGE_IMMEDIATE_MASK;
+    bool is_near_zero = (uintptr_t)v + REAL_OFFSET < 2 * REAL_OFFSET;
+    return is_near_zero ? (uintptr_t)v & TINGE_IMMEDIATE_MASK : TAG_REAL;
 }
 
 static inline bool is_a(value v, const tinge_type *type)
 {
-    return !tag_of(v) && tinge_type_of(v) == type;
+    return tag_of(v) == TAG_OBJECT && tinge_type_of(v) == type;
 }
 
 static inline bool is_integer(value v)
 {
-    return (uintptr_t)v & 1;
+    return tag_of(v) & 1;
+}
+
+static inline bool is_number(value v)
+{
+    return is_integer(v) || tag_of(v) == TAG_REAL;
 }
 
 static inline value from_integer(intptr_t number)
 {
     return (value)((uintptr_t)number << 1 | 1);
+}
+
+/* All NaNs become one, since the bits of some would read as another kind of value. */
+static inline value from_real(double number)
+{
+    uintptr_t bits = 0x7ff8000000000000;
+    if (!isnan(number))
+        memcpy(&bits, &number, sizeof bits);
+    return (value)(bits + REAL_OFFSET);
 }
 
 static inline value from_char(unsigned char letter)
@@ -105,6 +136,14 @@ static inline value from_primitive(const primitive *entry)
 static inline intptr_t integer_of(value v)
 {
     return (intptr_t)v >> 1;
+}
+
+static inline double real_of(value v)
+{
+    uintptr_t bits = (uintptr_t)v - REAL_OFFSET;
+    double number = 0;
+    memcpy(&number, &bits, sizeof number);
+    return number;
 }
 
 static inline unsigned char char_of(value v)

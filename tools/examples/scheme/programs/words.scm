@@ -2,8 +2,8 @@
 
 (define seed 42)
 (define (random-below n)
-  (set! seed (modulo (+ (* seed 1103515245) 12345) 2147483648))
-  (modulo (quotient seed 65536) n))
+  (set! seed (modulo (* seed 48271) 2147483647))
+  (modulo seed n))
 
 (define (random-word)
   (list->string (map (lambda (i) (integer->char (+ (char->integer #\a) (random-below 7))))
