@@ -29,9 +29,8 @@ static void describe_root(tinge_path *path, const tinge_listed_root *root)
     if (!root->owner)
         return;
 
-    const tinge_mutator *thread = root->owner->carrier ? root->owner->carrier : root->owner->home;
     path->owner = &root->owner->handle;
-    path->thread_id = thread ? thread->thread_id : 0;
+    path->thread_id = tinge_context_thread_id(root->owner);
     path->in_fiber = !root->owner->home;
 }
 

@@ -4,6 +4,7 @@
 
 #include "linked/cycle/space.h"
 #include "linked/roots/root_set.h"
+#include "linked/threads/ranges.h"
 #include "linked/threads/stack_roots.h"
 
 #include <stdlib.h>
@@ -12,6 +13,8 @@ typedef struct listing {
     tinge_root_list *list;
     const void *ignored;
     const tinge_context *owner;
+    const void *holder;
+    size_t index;
 } listing;
 
 static void add(const listing *self, tinge_addr word, tinge_root_kind kind, const void *address)
@@ -25,7 +28,9 @@ static void add(const listing *self, tinge_addr word, tinge_root_kind kind, cons
         return;
     }
     list->roots = roots;
-    roots[list->count++] = (tinge_listed_root){ word, { 0 }, kind, address, self->owner };
+    roots[list->count] = (tinge_listed_root){ word,        { 0 },        kind,        address,
+                                              self->owner, self->holder, self->index, list->count };
+    list->count++;
 }
 
 static void add_global(uintptr_t slot, void *self)
@@ -41,21 +46,39 @@ static void add_pin(uintptr_t address, void *self)
     add(self, (tinge_addr){ address }, TINGE_ROOT_PIN, NULL);
 }
 
-static tinge_root_kind kind_of_local(const tinge_context *owner, const tinge_local *local)
+static void add_local(const listing *self, const tinge_local *local, tinge_local_kind local_kind,
+                      tinge_root_kind kind)
 {
-    for (const tinge_range *range = owner->ranges; range; range = range->next_)
-        if ((uintptr_t)local >= (uintptr_t)range->begin && (uintptr_t)local < (uintptr_t)range->end)
-            return TINGE_ROOT_RANGE;
-    return TINGE_ROOT_FRAME;
+    if ((const void *)local == self->ignored || !tinge_local_may_refer(*local, local_kind))
+        return;
+
+    tinge_addr word = tinge_active_space->locate(tinge_local_address(*local));
+    if (word.at)
+        add(self, word, kind, local);
 }
 
-static void add_local(tinge_local *local, void *argument)
+static void add_frame(listing *self, const tinge_frame *frame)
 {
-    const listing *self = argument;
-    tinge_addr word = tinge_active_space->locate(tinge_local_address(*local));
+    tinge_frame_shape shape = tinge_frame_shape_of(frame);
 
-    if ((const void *)local != self->ignored && word.at)
-        add(self, word, kind_of_local(self->owner, local), local);
+    TINGE_CHECK(shape.count_ <= 16 && frame->outer_ != frame,
+                "the frames are unbalanced: one was left by longjmp without "
+                "tinge_frames_restore()");
+    self->holder = frame;
+    for (uint32_t i = 0; i < shape.count_; i++) {
+        self->index = i;
+        add_local(self, tinge_frame_variable(frame, i), tinge_frame_kind(shape, i),
+                  TINGE_ROOT_FRAME);
+    }
+}
+
+static void add_range_word(void *word, tinge_local_kind kind, void *argument)
+{
+    listing *self = argument;
+    const tinge_range *range = self->holder;
+
+    self->index = ((uintptr_t)word - (uintptr_t)range->begin) / TINGE_WORD_BYTES;
+    add_local(self, word, kind, TINGE_ROOT_RANGE);
 }
 
 static void add_stack_word(uintptr_t word, void *self)
@@ -68,7 +91,13 @@ static void add_context(tinge_context *context, void *argument)
     listing *self = argument;
 
     self->owner = context;
-    tinge_context_each_local(context, add_local, self);
+    for (const tinge_frame *frame = context->handle.frames_; frame; frame = frame->outer_)
+        add_frame(self, frame);
+    for (tinge_range *range = context->ranges; range; range = range->next_) {
+        self->holder = range;
+        tinge_range_each_word(range, add_range_word, self);
+    }
+    self->holder = NULL;
     tinge_context_each_stack_word(context, add_stack_word, self);
 }
 
@@ -83,10 +112,11 @@ static int by_word(const void *a, const void *b)
 /* A variable in a frame is also a word of its conservative stack, and the frame says more. */
 static int by_kind(const void *a, const void *b)
 {
-    tinge_root_kind left = ((const tinge_listed_root *)a)->kind;
-    tinge_root_kind right = ((const tinge_listed_root *)b)->kind;
+    const tinge_listed_root *left = a, *right = b;
 
-    return left == right ? by_word(a, b) : (left > right) - (left < right);
+    if (left->kind != right->kind)
+        return left->kind > right->kind ? 1 : -1;
+    return (left->order > right->order) - (left->order < right->order);
 }
 
 /* A conservative word also holds the object at whose end it points. */
@@ -111,7 +141,7 @@ static void claim_roots(tinge_addr object, void *argument)
 
 bool tinge_root_list_fill(tinge_root_list *list, const void *ignored)
 {
-    listing self = { list, ignored, NULL };
+    listing self = { .list = list, .ignored = ignored };
 
     tinge_root_set_each(&tinge_global_roots, add_global, &self);
     tinge_root_set_each(&tinge_pinned, add_pin, &self);
@@ -125,4 +155,11 @@ bool tinge_root_list_fill(tinge_root_list *list, const void *ignored)
     tinge_active_space->each_object(claim_roots, list);
     qsort(list->roots, list->count, sizeof *list->roots, by_kind);
     return true;
+}
+
+int tinge_context_thread_id(const tinge_context *context)
+{
+    const tinge_mutator *thread = context->carrier ? context->carrier : context->home;
+
+    return thread ? thread->thread_id : 0;
 }

@@ -11,6 +11,9 @@ typedef struct tinge_listed_root {
     tinge_root_kind kind;
     const void *address;
     const tinge_context *owner; /* NULL for a global root or a pin */
+    const void *holder;         /* its tinge_frame or tinge_range, or NULL */
+    size_t index;               /* of a frame's variable, or among the words of a range */
+    size_t order;
 } tinge_listed_root;
 
 /* Zero is an empty list. */
@@ -21,8 +24,11 @@ typedef struct tinge_root_list {
     bool failed;
 } tinge_root_list;
 
-/* Lists them by kind, leaving out the variable at `ignored`. False if out of memory. Either way the
- * caller frees `roots`. */
+/* Lists them by kind, with those of one owner and holder together, and leaves out the variable at
+ * `ignored`. False if out of memory. Either way the caller frees `roots`. */
 bool tinge_root_list_fill(tinge_root_list *list, const void *ignored);
+
+/* The kernel's id of the thread that runs on a context or owns it; 0 for a parked fiber. */
+int tinge_context_thread_id(const tinge_context *context);
 
 #endif

@@ -44,12 +44,11 @@ static void reach(tinge_search *search, tinge_addr object, size_t from)
     reached[search->count++] = (tinge_reached){ object, from };
 
     tinge_object_info info = tinge_info_of(object);
-    if (search->matches(&info, search->data))
+    if (search->matches && search->matches(&info, search->data))
         search->outcome = TINGE_SEARCH_FOUND;
 }
 
-/* 0 if it refers to no object. */
-static tinge_addr target_of(const tinge_ref *slot)
+tinge_addr tinge_search_target(const tinge_ref *slot)
 {
     uintptr_t bits = tinge_slot_read(slot);
 
@@ -85,9 +84,26 @@ TINGE_ALWAYS_INLINE void each_strong_slot(tinge_addr object, tinge_visit_fn *vis
     tinge_object_visit_traced(object, shape, visit, argument);
 }
 
+static void ignore(tinge_ref *slot, void *argument)
+{
+    (void)slot, (void)argument;
+}
+
+void tinge_search_each_slot(tinge_addr object, tinge_visit_fn *strong, tinge_visit_fn *weak,
+                            void *argument)
+{
+    tinge_shape shape = tinge_shape_of(object);
+
+    each_strong_slot(object, strong, argument);
+    if (tinge_type_has_weak_slots(shape.type))
+        tinge_object_visit_split(object, shape, 0, UINTPTR_MAX, ignore, weak, argument);
+    for (size_t at = 0; at < weak_bytes_of(object, shape); at += TINGE_WORD_BYTES)
+        weak(tinge_addr_pointer(tinge_addr_plus(object, at)), argument);
+}
+
 static void follow_from(tinge_search *search, const tinge_ref *slot, size_t from)
 {
-    tinge_addr target = target_of(slot);
+    tinge_addr target = tinge_search_target(slot);
 
     if (target.at)
         reach(search, target, from);
@@ -102,10 +118,12 @@ static void follow(tinge_ref *slot, void *argument)
 
 static void wake_waiters(tinge_search *search, tinge_addr key)
 {
-    for (const tinge_waiter *at = NULL; (at = tinge_waiters_next(&search->waiters, key, at));) {
-        tinge_ephemeron *ephemeron = tinge_addr_pointer(search->reached[at->ephemeron].object);
+    for (const tinge_pairing *at = NULL;
+         search->outcome == TINGE_SEARCH_EXHAUSTED &&
+         (at = tinge_multimap_next(&search->waiters, key.at, at));) {
+        tinge_ephemeron *ephemeron = tinge_addr_pointer(search->reached[at->value].object);
 
-        follow_from(search, &ephemeron->value, at->ephemeron);
+        follow_from(search, &ephemeron->value, at->value);
     }
 }
 
@@ -116,10 +134,10 @@ static void scan(tinge_search *search, tinge_addr object)
 
     wake_waiters(search, object);
     if (tinge_shape_of(object).type == &tinge_ephemeron_type)
-        key = target_of(&ephemeron->key);
+        key = tinge_search_target(&ephemeron->key);
     if (!key.at || has_seen(search, key))
         each_strong_slot(object, follow, search);
-    else if (!tinge_waiters_add(&search->waiters, key, search->scanned))
+    else if (!tinge_multimap_add(&search->waiters, key.at, search->scanned))
         search->outcome = TINGE_SEARCH_FAILED;
 }
 
@@ -147,10 +165,18 @@ void tinge_search_run(tinge_search *search)
     search_from(search, true);
 }
 
+void tinge_search_widen(tinge_search *search)
+{
+    for (search->scanned = 0;
+         search->outcome == TINGE_SEARCH_EXHAUSTED && search->scanned < search->count;
+         search->scanned++)
+        tinge_search_each_slot(search->reached[search->scanned].object, follow, follow, search);
+}
+
 void tinge_search_free(tinge_search *search)
 {
     tinge_meta_unmap(search->seen, seen_bytes());
-    tinge_waiters_free(&search->waiters);
+    tinge_multimap_free(&search->waiters);
     free(search->reached);
     free(search->list.roots);
 }
@@ -164,7 +190,7 @@ static void compare_slot(tinge_ref *slot, void *argument)
 {
     slot_search *self = argument;
 
-    if (!self->slot && target_of(slot).at == self->target.at)
+    if (!self->slot && tinge_search_target(slot).at == self->target.at)
         self->slot = (uintptr_t)slot;
 }
 

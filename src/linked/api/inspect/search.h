@@ -5,8 +5,8 @@
 #ifndef TINGE_LINKED_API_INSPECT_SEARCH_H
 #define TINGE_LINKED_API_INSPECT_SEARCH_H
 
+#include "linked/api/inspect/multimap.h"
 #include "linked/api/inspect/root_list.h"
-#include "linked/api/inspect/waiters.h"
 
 typedef struct tinge_reached {
     tinge_addr object;
@@ -23,7 +23,7 @@ typedef enum tinge_search_outcome {
 
 /* The caller sets the first group, and zeroes the rest. */
 typedef struct tinge_search {
-    tinge_inspect_fn *matches;
+    tinge_inspect_fn *matches; /* NULL: nothing does */
     void *data;
     const tinge_context *caller; /* whose roots come last */
     const void *ignored;         /* a frame variable that is not to count as a root */
@@ -35,11 +35,22 @@ typedef struct tinge_search {
     size_t capacity;
     size_t scanned; /* how many of them have had their slots followed */
     uint64_t *seen;
-    tinge_waiters waiters;
+    tinge_multimap waiters; /* from a key not yet reached to its ephemerons, in `reached` */
 } tinge_search;
 
 void tinge_search_run(tinge_search *search);
+
+/* After a search that has run out: goes on to what only weak slots and references lead to. */
+void tinge_search_widen(tinge_search *search);
+
 void tinge_search_free(tinge_search *search);
+
+/* The object that a slot refers to now, or 0. */
+tinge_addr tinge_search_target(const tinge_ref *slot);
+
+/* Visits the slots that keep their objects alive, among them an ephemeron's value, and the rest. */
+void tinge_search_each_slot(tinge_addr object, tinge_visit_fn *strong, tinge_visit_fn *weak,
+                            void *argument);
 
 /* The offset of a slot by which the search can have gone from `holder` to `target`. */
 size_t tinge_search_slot_offset(tinge_addr holder, tinge_addr target);
