@@ -106,6 +106,7 @@ extern TINGE_API const tinge_type tinge_refs_type;
  * bits that an address leaves free. A variable-size object has 2 * length + 1 in the word before
  * that. */
 #define TINGE_HEADER_TYPE_MASK_ ((uintptr_t)0x00fffffffffffff8)
+#define TINGE_HEADER_UNMOVING_ ((uintptr_t)1 << 58)
 
 /* The type that `object` was allocated with. */
 TINGE_INLINE_ const tinge_type *tinge_type_of(const void *object)

@@ -49,6 +49,9 @@ typedef struct tinge_space {
 
     /* The rest is for a step that is alone, or for a thread that has suspended cycles. */
     const tinge_cycle_phase *(*phases)(tinge_cycle_orders orders);
+    /* Once the generation's marks are complete: whether they have left an object there dead. It
+     * takes any address in the heap. */
+    bool (*is_dead)(tinge_generation_id generation, tinge_addr object);
     /* Gives back what the space keeps only for speed. A cycle may cut it short. */
     tinge_outcome (*rest)(tinge_cursor *cursor, tinge_step *step);
     /* Work for the time between cycles, which any thread may ask about; both may be NULL. */

@@ -156,6 +156,14 @@ static void each_object(tinge_heap_object_fn *visit, void *argument)
     tinge_blocks_thaw();
 }
 
+static bool is_dead(tinge_generation_id generation, tinge_addr object)
+{
+    tinge_block_id block;
+
+    (void)generation;
+    return !tinge_block_find(object.at, &block) || !tinge_block_is_marked(block);
+}
+
 static tinge_addr peek(uintptr_t bits)
 {
     return tinge_colored_strip((tinge_colored){ bits });
@@ -212,6 +220,7 @@ const tinge_space tinge_fixed_space = {
     .marking = &tinge_fixed_marking,
     .rest = rest,
     .each_object = each_object,
+    .is_dead = is_dead,
     .peek = peek,
     .locate = tinge_locate_plainly,
     .before_fork = before_fork,

@@ -1,6 +1,7 @@
 #include "linked/moving/flip.h"
 
 #include "base/owner.h"
+#include "linked/cycle/watches.h"
 #include "linked/moving/allocate.h"
 #include "linked/moving/pins.h"
 #include "linked/moving/reuse.h"
@@ -47,6 +48,7 @@ static void begin_marking(void *argument)
     tinge_allocation_pages_retire();
     tinge_reuse_withdraw(tinge_flip.marking, cycle->orders.kind >= TINGE_CYCLE_FULL);
     tinge_threads.epoch++;
+    tinge_watches_notify();
 }
 
 void tinge_flip_to_marking(tinge_cycle *cycle)
@@ -76,6 +78,7 @@ static void begin_relocating(void *cycle)
     tinge_generation_flip_to_relocate(generation);
     tinge_page_table.generation_of_state[TINGE_GRANULE_PROMOTING] = tinge_old;
     tinge_threads.epoch++;
+    tinge_watches_notify();
 }
 
 void tinge_flip_to_relocating(tinge_cycle *cycle)

@@ -1,5 +1,6 @@
 #include "linked/moving/forward.h"
 #include "base/owner.h"
+#include "base/sys.h"
 
 #include <string.h>
 
@@ -20,10 +21,20 @@ typedef struct arena {
 TINGE_OF_HEAP static arena arenas_[2];
 #define arenas TINGE_IN_HEAP(arenas_)
 
+/* A debugger needs the tables to follow the slots of a core. */
+static void *map_for_tables(size_t bytes)
+{
+    void *memory = tinge_meta_map(bytes);
+
+    if (memory)
+        tinge_sys_advise((uintptr_t)memory, bytes, MADV_DODUMP);
+    return memory;
+}
+
 bool tinge_forward_init(void)
 {
     for (int i = 0; i < 2; i++)
-        tinge_forwardings[i] = tinge_meta_map(tinge_granule_count() * sizeof(tinge_forwarding *));
+        tinge_forwardings[i] = map_for_tables(tinge_granule_count() * sizeof(tinge_forwarding *));
     return tinge_forwardings[0] && tinge_forwardings[1];
 }
 
@@ -58,7 +69,7 @@ size_t tinge_forward_bytes(const tinge_page *page, bool wide)
 static bool replace_memory(arena *tables, size_t bytes)
 {
     size_t roomy = tinge_round_up(bytes + bytes / 2, TINGE_GRANULE_BYTES);
-    char *memory = tinge_meta_map(roomy);
+    char *memory = map_for_tables(roomy);
     if (!memory)
         return false;
     if (tables->memory)

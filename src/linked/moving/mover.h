@@ -5,6 +5,7 @@
 
 #include "linked/moving/agent.h"
 #include "linked/moving/forward.h"
+#include "linked/objects/identity.h"
 #include "telemetry/counters.h"
 
 #include <string.h>
@@ -85,6 +86,8 @@ TINGE_ALWAYS_INLINE void tinge_mover_write(const tinge_mover *self, tinge_addr t
         *(uint64_t *)(to.at + bytes) = tinge_page_hash(self->page, from);
         shape.header |= TINGE_HEADER_HASH_STORED;
     }
+    if (TINGE_UNLIKELY(shape.header & TINGE_HEADER_NUMBERED) && !tinge_identity_copy(to, from))
+        shape.header &= ~TINGE_HEADER_NUMBERED;
     tinge_object_write_prefix(to, shape);
 }
 

@@ -158,6 +158,13 @@ static void each_object(tinge_heap_object_fn *visit, void *argument)
         tinge_page_each_object(page, visit, argument);
 }
 
+static bool is_dead(tinge_generation_id id, tinge_addr object)
+{
+    const tinge_generation *generation = tinge_generation_at(object);
+
+    return !generation || (generation->id == id && !tinge_is_marked(generation, object));
+}
+
 static tinge_addr peek(uintptr_t bits)
 {
     return tinge_resolve_settled((tinge_colored){ bits });
@@ -203,7 +210,7 @@ static void usage(size_t *used_bytes, size_t *young_bytes)
     .hash = hash, .check = tinge_verify_object, .phases = tinge_moving_phases,                     \
     .marking = &tinge_moving_marking, .rest = rest, .each_object = each_object, .peek = peek,      \
     .usage = usage, .has_chore = tinge_remap_is_due, .do_chore = tinge_remap_some,                 \
-    .weak = &tinge_moving_weak_space
+    .weak = &tinge_moving_weak_space, .is_dead = is_dead
 
 const tinge_space tinge_colored_space = {
     MOVING_SPACE,           .name = "colored",        .threads.heal = tinge_colored_heal_locals,

@@ -21,10 +21,11 @@
 #define TINGE_HEADER_HASH_STORED ((uintptr_t)1 << 2)    /* ... and it has moved since */
 #define TINGE_HEADER_UNBUILT ((uintptr_t)1 << 56)       /* still being zeroed: it has no slots */
 #define TINGE_HEADER_EPHEMERON_KEY ((uintptr_t)1 << 57) /* marking it may bring values to life */
-#define TINGE_HEADER_UNMOVING ((uintptr_t)1 << 58)
+#define TINGE_HEADER_UNMOVING TINGE_HEADER_UNMOVING_
 #define TINGE_HEADER_REFERENT ((uintptr_t)1 << 59) /* ... and a reference was made to it */
 #define TINGE_HEADER_STAYED ((uintptr_t)1 << 60)   /* ... and it has outlived a young cycle */
-#define TINGE_HEADER_FLAGS (TINGE_HEADER_HASHED | TINGE_HEADER_HASH_STORED | (uintptr_t)0x1f << 56)
+#define TINGE_HEADER_NUMBERED ((uintptr_t)1 << 61) /* a snapshot has seen it: see identity.h */
+#define TINGE_HEADER_FLAGS (TINGE_HEADER_HASHED | TINGE_HEADER_HASH_STORED | (uintptr_t)0x3f << 56)
 
 #define TINGE_END_OF_RUN TINGE_HEADER_HASHED /* a header with no type */
 

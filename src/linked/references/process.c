@@ -7,6 +7,7 @@
 #include "linked/references/process.h"
 
 #include "linked/cycle/space.h"
+#include "linked/cycle/watches.h"
 #include "linked/references/discover.h"
 #include "linked/references/finalizers.h"
 #include "linked/references/finals.h"
@@ -253,6 +254,7 @@ static tinge_outcome hand_over(tinge_cycle *cycle, tinge_step *step)
     if (tinge_stage_begins(cycle)) {
         tinge_readers_set_unsettled(cycle->orders.generation, false);
         publish_counts(cycle);
+        tinge_watches_judge(cycle->orders.generation, tinge_active_space->is_dead);
     }
 
     /* After every step: a thread that waits for the finalizers takes none, so the next may be far.
