@@ -35,7 +35,6 @@ tingegc_lib = both_libraries('tingegc', linked_sources,
   include_directories: internal_include,
   dependencies: core_deps,
   gnu_symbol_visibility: 'hidden',
-  link_args: '-Wl,-z,nodelete',
   soversion: 1,
   install: true)
 

@@ -110,20 +110,44 @@ TINGE_REQUIRE_(TINGE_TAGS_ <= 0xff && (TINGE_TAGS_ || !TINGE_ENCODED_),
 TINGE_REQUIRE_(!((TINGE_PREFIX_ | TINGE_SPARE_) << 17),
                "TINGE_POINTER_PREFIX and TINGE_POINTER_SPARE may use only bits 47 to 63");
 
-/* Every file that includes this header declares its mode and encoding as it is loaded, which is how
- * tinge_init() learns them and how a mixture is refused. A file that uses no barrier or
- * allocation from the headers, such as one that loads Tinge with dlopen, can opt out by defining
+/* A mode and an encoding together, as one number. */
+#define TINGE_BUILD_OF_(mode, tags, prefix, spare)                                                 \
+    ((uint64_t)(mode) | (tags) << 8 | ((prefix) & ~(spare)) >> 47 << 16 | (spare) >> 47 << 33)
+#define TINGE_BUILD_ TINGE_BUILD_OF_(TINGE_MODE, TINGE_TAGS_, TINGE_PREFIX_, TINGE_SPARE_)
+
+/* Every file that includes this header declares its mode and encoding as it is loaded, to its
+ * module: the executable or shared object that it is linked into. That is how the heaps which a
+ * module starts get them, and how a mixture is refused. A file that uses no barrier or allocation
+ * from the headers, such as one that loads Tinge with dlopen, can opt out by defining
  * TINGE_NO_MODE_CHECK. */
-TINGE_API void tinge_declare_mode(tinge_mode mode, const char *file);
-TINGE_API void tinge_declare_encoding(const tinge_encoding *encoding, const char *file);
+struct tinge_module_ {
+    struct tinge_module_ *next_;
+    uint64_t builds_[2]; /* the first that was declared, and any other */
+    const char *files_[2];
+};
+
+TINGE_API void tinge_module_declare(struct tinge_module_ *in, uint64_t build, const char *file);
+TINGE_API void tinge_module_retract(struct tinge_module_ *in);
 
 #ifndef TINGE_NO_MODE_CHECK
-__attribute__((constructor(101))) static void tinge_declare_own_mode_(void)
-{
-    const tinge_encoding encoding = TINGE_ENCODING;
+#ifdef __cplusplus
+extern "C" {
+#endif
+extern __attribute__((visibility("hidden"))) struct tinge_module_ tinge_this_module_;
+/* NOLINTNEXTLINE(misc-definitions-in-headers): the linker keeps one for each module */
+__attribute__((weak, visibility("hidden"))) struct tinge_module_ tinge_this_module_;
+#ifdef __cplusplus
+}
+#endif
 
-    tinge_declare_mode(TINGE_MODE, __BASE_FILE__);
-    tinge_declare_encoding(&encoding, __BASE_FILE__);
+__attribute__((constructor(101))) static void tinge_declare_file_(void)
+{
+    tinge_module_declare(&tinge_this_module_, TINGE_BUILD_, __BASE_FILE__);
+}
+
+__attribute__((destructor(101))) static void tinge_retract_file_(void)
+{
+    tinge_module_retract(&tinge_this_module_);
 }
 #endif
 
@@ -152,6 +176,7 @@ typedef struct tinge_weak_ref {
 
 #define TINGE_IMMEDIATE_MASK ((uintptr_t)7)
 
+typedef struct tinge_heap tinge_heap;
 typedef struct tinge_thread tinge_thread;
 
 #define TINGE_PASTE_(a, b) a##b

@@ -2,7 +2,7 @@
  *
  * Each call fills the first `size` bytes of its struct; pass sizeof. Members are only ever added
  * at the end, and those that the library does not know come back as zero. Counts are totals since
- * the start unless they say otherwise. */
+ * the start unless they say otherwise. A call that is given no heap means the default one. */
 #ifndef TINGEGC_STATS_H
 #define TINGEGC_STATS_H
 
@@ -39,6 +39,7 @@ typedef struct tinge_stats {
 } tinge_stats;
 
 TINGE_API void tinge_stats_get(tinge_stats *stats, size_t size);
+TINGE_API void tinge_heap_stats_get(tinge_heap *heap, tinge_stats *stats, size_t size);
 
 /* A heap with one generation reports it as the old one. */
 typedef enum tinge_generation_id { TINGE_YOUNG = 0, TINGE_OLD = 1 } tinge_generation_id;
@@ -64,6 +65,8 @@ typedef struct tinge_generation_stats {
 
 TINGE_API void tinge_generation_stats_get(tinge_generation_id generation,
                                           tinge_generation_stats *stats, size_t size);
+TINGE_API void tinge_heap_generation_stats_get(tinge_heap *heap, tinge_generation_id generation,
+                                               tinge_generation_stats *stats, size_t size);
 
 typedef struct tinge_reference_stats {
     uint64_t encountered; /* met by marking */
@@ -73,6 +76,8 @@ typedef struct tinge_reference_stats {
 
 TINGE_API void tinge_reference_stats_get(tinge_reference_kind kind, tinge_reference_stats *stats,
                                          size_t size);
+TINGE_API void tinge_heap_reference_stats_get(tinge_heap *heap, tinge_reference_kind kind,
+                                              tinge_reference_stats *stats, size_t size);
 
 /* Later releases may report more kinds. */
 typedef enum tinge_delay_kind {
@@ -87,8 +92,12 @@ typedef enum tinge_delay_kind {
 /* Told of each delay as it ends; `start_ns` is on CLOCK_MONOTONIC. It runs on any thread, several
  * at once, and must be quick and not call Tinge. */
 typedef void tinge_delay_fn(tinge_delay_kind kind, uint64_t start_ns, uint64_t duration_ns);
+typedef void tinge_heap_delay_fn(tinge_delay_kind kind, uint64_t start_ns, uint64_t duration_ns,
+                                 void *data);
 
-/* Sets the one listener; NULL removes it. */
+/* Sets a heap's one listener; NULL removes it. The earlier one may still be told of a delay that is
+ * ending during the call. */
 TINGE_API void tinge_on_delay(tinge_delay_fn *listener);
+TINGE_API void tinge_heap_on_delay(tinge_heap *heap, tinge_heap_delay_fn *listener, void *data);
 
 #endif

@@ -42,23 +42,90 @@ struct tinge_thread {
     /* With an encoding, a word refers to the heap if its tag is right and it has these bits. */
     uintptr_t reference_mask_;
     uintptr_t reference_bits_;
+    uint64_t build_; /* the heap's, as TINGE_BUILD_ */
 };
 
-/* Joins the calling thread to the heap and returns its handle. It may wait for a pause to end.
- * Returns NULL with errno set to ENOMEM if the thread's data cannot be allocated. Attaching twice,
- * or before tinge_init(), is misuse. */
+/* Joins the calling thread to a heap, and returns its handle there, entered. The first means the
+ * default heap, and is misuse before tinge_init(). It may wait for a pause to end. A thread that is
+ * attached already enters its handle again, and must detach as many times.
+ *
+ * Returns NULL with errno set: to ENOMEM if the thread's data cannot be allocated, or to EINVAL,
+ * with the reason on stderr, if the calling module has another mode or encoding than the heap.
+ *
+ * A thread may be attached to several heaps, and a safepoint of one is none of another. So to each
+ * heap, a call into another is foreign code that may wait: see tinge_blocking_begin(). */
 TINGE_API tinge_thread *tinge_attach(void);
+TINGE_API tinge_thread *tinge_heap_attach(tinge_heap *heap);
 
-/* Leaves the heap. The thread must have no frame, root range or blocking region open. A thread
- * that ends while attached is detached for it, and any thread may end the process.
+/* The same, but the handle is a new one that floats: it belongs to whichever thread has entered it,
+ * one at a time, and outlives any of them. */
+TINGE_API tinge_thread *tinge_heap_attach_floating(tinge_heap *heap);
+
+/* Undoes an attachment, whether the handle is entered or left. At the last, it must have no frame,
+ * root range or blocking region open. A thread that ends while attached is detached for it, and any
+ * thread may end the process.
  *
  * Such a thread stays attached through the first two rounds of its key destructors, which may use
- * its handle, detach it, or call tinge_attach() to get it. By then its frames are gone, with the
- * ranges that lay on its stack. Its other ranges hold until it is detached. */
+ * its handle, detach it, or attach to get it. By then its frames are gone, with the ranges that lay
+ * on its stack. Its other ranges hold until it is detached. */
 TINGE_API void tinge_detach(tinge_thread *t);
 
-/* The handle that the calling thread is running on, or NULL if it is not attached. */
+/* The handle that the calling thread is running on in a heap, or NULL if it has entered none. */
 TINGE_API tinge_thread *tinge_current(void);
+TINGE_API tinge_thread *tinge_heap_current(tinge_heap *heap);
+
+/* A library enters as its host calls it, and leaves as it returns. Entries nest, and the two calls
+ * need not be in the same function. Both are safepoints, and both preserve errno.
+ *
+ * After the last leave the handle holds up nothing, and is good only for entering and detaching.
+ * Its root ranges stay roots, which the program may not touch. Its stack is none: it must have no
+ * frame open, and even conservative stacks keep nothing alive. To call the host from among live
+ * locals, use a blocking region. An entry suspends that until the matching leave. */
+TINGE_API void tinge_enter(tinge_thread *t);
+TINGE_API void tinge_leave(tinge_thread *t);
+
+/* How many entries have not been left. An attachment is one, and a fiber starts with one that it
+ * cannot leave. After a longjmp, leave until this is what it was before setjmp. */
+TINGE_API unsigned tinge_entries(tinge_thread *t);
+
+TINGE_API tinge_thread *tinge_attach_from(const struct tinge_module_ *caller);
+TINGE_API tinge_thread *tinge_heap_attach_from(const struct tinge_module_ *caller, tinge_heap *heap,
+                                               bool floats);
+TINGE_API __attribute__((noreturn, cold)) void tinge_build_differs(tinge_thread *t, uint64_t build,
+                                                                   const char *file);
+
+/* Stops the program if this file was compiled for another mode or encoding than the heap's. */
+TINGE_INLINE_ tinge_thread *tinge_check_build_(tinge_thread *t)
+{
+#ifndef TINGE_NO_MODE_CHECK
+    if (TINGE_UNLIKELY_(t->build_ != TINGE_BUILD_))
+        tinge_build_differs(t, TINGE_BUILD_, __BASE_FILE__);
+#endif
+    return t;
+}
+
+#ifndef TINGE_NO_MODE_CHECK
+#define tinge_attach() tinge_attach_from(&tinge_this_module_)
+#define tinge_heap_attach(heap) tinge_heap_attach_from(&tinge_this_module_, heap, false)
+#define tinge_heap_attach_floating(heap) tinge_heap_attach_from(&tinge_this_module_, heap, true)
+#define tinge_enter(t) tinge_enter(tinge_check_build_(t))
+#endif
+
+/* Enters until the scope ends, and so leaves after the scope's later frames have closed. */
+#define TINGE_ENTER(t)                                                                             \
+    __attribute__((cleanup(tinge_scope_leave_), unused)) tinge_thread *const TINGE_JOIN_(          \
+        tinge_entry_, __COUNTER__) = tinge_scope_enter_(t)
+
+TINGE_INLINE_ tinge_thread *tinge_scope_enter_(tinge_thread *t)
+{
+    tinge_enter(t);
+    return t;
+}
+
+TINGE_INLINE_ void tinge_scope_leave_(tinge_thread *const *t)
+{
+    tinge_leave(*t);
+}
 
 TINGE_API void tinge_poll_slow(tinge_thread *t);
 
@@ -73,8 +140,8 @@ TINGE_INLINE_ void tinge_poll(tinge_thread *t)
 
 /* Bracket anything that may wait: a system call, a lock, foreign code. In between the thread
  * holds up no pause. It may touch pinned objects' bytes, but no slot, no other object and no frame
- * variable, and may not call Tinge with `t`. Regions do not nest, and both calls belong in the same
- * function. Both are safepoints, and both preserve errno.
+ * variable, and may not call Tinge with `t`, except to enter. Regions do not nest, and both calls
+ * belong in the same function. Both are safepoints, and both preserve errno.
  *
  * A cycle may be reading the thread's frames and ranges at any moment of the region. So a thread
  * that has any must not leave it by longjmp or an exception, and if it can be cancelled there, that

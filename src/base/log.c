@@ -6,6 +6,7 @@
 #include "base/check.h"
 #include "base/clock.h"
 #include "base/output.h"
+#include "base/owner.h"
 #include "base/sys.h"
 
 #include <errno.h>
@@ -23,8 +24,11 @@
 #define ANY_FILE UINT64_C(0)
 #define NO_FILE UINT64_C(2)
 
-static _Atomic uint64_t enabled_at_us; /* 0 while the log is off */
-static _Atomic uint64_t bound_file = ANY_FILE;
+TINGE_OF_HEAP static _Atomic uint64_t enabled_at_us_; /* 0 while the log is off */
+#define enabled_at_us TINGE_IN_HEAP(enabled_at_us_)
+TINGE_OF_HEAP static _Atomic uint64_t bound_file_;
+#define bound_file TINGE_IN_HEAP(bound_file_)
+
 static _Atomic bool started_without_stderr;
 
 static uint64_t now_us(void)
@@ -133,12 +137,14 @@ void tinge_log(const char *format, ...)
         return;
 
     uint64_t elapsed_us = now_us() - since_us;
-    char bytes[32];
+    char bytes[48];
     tinge_text label = tinge_text_in(bytes, sizeof bytes);
     va_list arguments;
 
     tinge_text_add(&label, "[%" PRIu64 ".%06" PRIu64 "] ", elapsed_us / 1000000,
                    elapsed_us % 1000000);
+    if (tinge_heap_number)
+        tinge_text_add(&label, "heap %u: ", tinge_heap_number);
     va_start(arguments, format);
     write_line(atomic_load_explicit(&bound_file, memory_order_relaxed), bytes, format, arguments);
     va_end(arguments);

@@ -41,4 +41,14 @@ static inline __attribute__((always_inline)) void *tinge_in_heap(uintptr_t in_se
 #define TINGE_IN_HEAP(variable) (*(__typeof__(&(variable)))tinge_in_heap((uintptr_t)(&(variable))))
 #endif
 
+/* Has `release` called once as the calling thread's heap ends, or fails to start, to free what the
+ * heap got from malloc. No other thread is using it by then, and its mappings are still there.
+ * The last to ask is called first, and asking again does nothing. */
+void tinge_at_heap_end(void (*release)(void));
+void tinge_heap_end_now(void);
+
+/* For messages and files' names: 0 for the default heap, and from 1 up for the others. */
+extern unsigned tinge_heap_number_;
+#define tinge_heap_number TINGE_IN_HEAP(tinge_heap_number_)
+
 #endif

@@ -1,4 +1,4 @@
-/* memory.c: the collector's own mappings, and the register of them.
+/* memory.c: the collector's own mappings, and each heap's register of them.
  *
  * META-OURS  A registered range is always mapped and ours: it is entered after mmap and removed
  *            before munmap. Otherwise a root scan could skip a mapping of the program's.
@@ -7,6 +7,7 @@
 #include "os/memory.h"
 
 #include "base/check.h"
+#include "base/owner.h"
 #include "base/sys.h"
 
 #include <stdatomic.h>
@@ -29,8 +30,10 @@ typedef _Atomic uint64_t entry;
 
 /* All sequentially consistent, which META-OURS needs between the entries and the system calls.
  * None is on a fast path. */
-static entry *_Atomic entries;
-static _Atomic size_t entries_used; /* none from here on has ever been filled */
+TINGE_OF_HEAP static entry *_Atomic entries_;
+#define entries TINGE_IN_HEAP(entries_)
+TINGE_OF_HEAP static _Atomic size_t entries_used_; /* none from here on has ever been filled */
+#define entries_used TINGE_IN_HEAP(entries_used_)
 
 static uint64_t pack(uintptr_t start, size_t bytes)
 {

@@ -53,7 +53,7 @@ bool tinge_meta_open(tinge_growing_table *table, size_t bytes);
 /* Takes a whole mapping, as it was asked for. NULL is ignored. */
 void tinge_meta_unmap(void *start, size_t bytes);
 
-/* Takes them all, for a start that has failed. No other thread may be using this file. */
+/* Takes all of the heap's, as it ends. No other thread may be using it. */
 void tinge_meta_unmap_all(void);
 
 /* Zeroes a range of such memory, giving its whole kernel pages back to the system. */

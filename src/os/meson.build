@@ -1,6 +1,7 @@
 core_sources += files(
   'cgroup.c',
   'kernel_words.c',
+  'library.c',
   'lines.c',
   'machine.c',
   'mappings.c',

@@ -1,5 +1,6 @@
 #include "os/thread.h"
 
+#include "base/owner.h"
 #include "base/sys.h"
 #include "os/memory.h"
 #include "os/scheduling.h"
@@ -23,6 +24,7 @@ typedef struct launch {
     _Atomic bool taken;
     char name[NAME_BYTES];
     tinge_priority priority;
+    tinge_heap_shift heap;
     void (*run)(void *);
     void *argument;
 } launch;
@@ -80,42 +82,47 @@ static void *thread_main(void *argument)
     void (*run)(void *) = mine->run;
     void *run_argument = mine->argument;
 
+    tinge_this_heap = mine->heap;
     TINGE_SYS(SYS_prctl, PR_SET_NAME, mine->name);
     tinge_scheduling_adopt(&mine->priority);
     return_launch(mine);
     run(run_argument);
+    tinge_thread_recount();
     return NULL;
 }
 
 /* The mask goes in the attributes. Blocking signals around pthread_create instead would make the
  * caller deaf to the preloaded collector's stop signal while it is inside malloc. */
-static int create(launch *plan, size_t stack_bytes)
+static int create(pthread_t *joinable, launch *plan, size_t stack_bytes)
 {
     pthread_attr_t attributes;
-    pthread_t thread;
+    pthread_t detached;
     sigset_t all;
 
     sigfillset(&all);
     pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    if (!joinable)
+        pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&attributes, tinge_round_up(stack_bytes, 64 * TINGE_KIB));
 
     int error = pthread_attr_setsigmask_np(&attributes, &all);
     if (!error)
-        error = pthread_create(&thread, &attributes, thread_main, plan);
+        error = pthread_create(joinable ? joinable : &detached, &attributes, thread_main, plan);
     pthread_attr_destroy(&attributes);
     return error;
 }
 
 /* The C library ends the process when the last thread that it counts ends. Debuggers read that
  * count, so it has a name. It is set before any thread of ours exists. */
-static _Atomic unsigned *library_thread_count;
+static _Atomic unsigned *_Atomic library_thread_count;
 
-static void (*end_process)(void);
+static void (*_Atomic end_process)(void);
 
 void tinge_threads_let_process_end(void (*end)(void))
 {
     end_process = end;
+    if (library_thread_count)
+        return;
     library_thread_count = dlsym(RTLD_DEFAULT, "__nptl_nthreads");
     if (!library_thread_count)
         dlerror();
@@ -131,7 +138,14 @@ void tinge_thread_uncount(void)
     end_process();
 }
 
-bool tinge_thread_spawn(const char *name, void (*run)(void *), void *argument)
+void tinge_thread_recount(void)
+{
+    if (library_thread_count)
+        atomic_fetch_add(library_thread_count, 1);
+}
+
+bool tinge_thread_spawn_joinable(pthread_t *thread, const char *name, void (*run)(void *),
+                                 void *argument)
 {
     tinge_priority priority;
     launch *plan = tinge_scheduling_choose(&priority) ? claim_launch() : NULL;
@@ -142,22 +156,37 @@ bool tinge_thread_spawn(const char *name, void (*run)(void *), void *argument)
     memcpy(plan->name, name, length);
     plan->name[length] = '\0';
     plan->priority = priority;
+    plan->heap = tinge_this_heap;
     plan->run = run;
     plan->argument = argument;
 
     int saved_errno = errno;
     size_t bytes = STACK_BYTES + atomic_load_explicit(&static_tls_bytes, memory_order_relaxed);
-    int error = create(plan, bytes);
+    int error = create(thread, plan, bytes);
 
     /* EINVAL says that the thread-local storage does not fit after all. */
     for (; error == EINVAL && bytes < TINGE_GIB; bytes *= 2)
-        error = create(plan, 2 * bytes + STACK_BYTES);
+        error = create(thread, plan, 2 * bytes + STACK_BYTES);
     if (error)
         return_launch(plan);
     else
         tinge_thread_uncount();
     errno = saved_errno;
     return !error;
+}
+
+bool tinge_thread_spawn(const char *name, void (*run)(void *), void *argument)
+{
+    return tinge_thread_spawn_joinable(NULL, name, run, argument);
+}
+
+void tinge_thread_join(pthread_t thread)
+{
+    int earlier;
+
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &earlier);
+    pthread_join(thread, NULL);
+    pthread_setcancelstate(earlier, NULL);
 }
 
 bool tinge_thread_is_ours(void)

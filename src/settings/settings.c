@@ -27,7 +27,7 @@ _Static_assert(TINGE_MIN_HEAP_BYTES == 8 * TINGE_MIB && TINGE_MAX_HEAP_BYTES == 
                    TINGE_MAX_WORKERS == 64,
                "the messages state these limits");
 
-tinge_settings tinge_config;
+TINGE_OF_HEAP tinge_settings tinge_config_;
 
 typedef struct value_kind {
     bool (*read)(const char *text, void *member);

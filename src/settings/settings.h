@@ -1,8 +1,9 @@
 /* settings.h: the options and TINGE_* variables in force. They are written once, before the
- * collector starts, and read without a lock. Nothing here calls malloc. */
+ * heap starts, and read without a lock. Nothing here calls malloc. */
 #ifndef TINGE_SETTINGS_SETTINGS_H
 #define TINGE_SETTINGS_SETTINGS_H
 
+#include "base/owner.h"
 #include "os/machine.h"
 
 #include <stdbool.h>
@@ -69,7 +70,8 @@ typedef struct tinge_settings {
     tinge_cpu_quota quota;   /* the machine's */
 } tinge_settings;
 
-extern tinge_settings tinge_config;
+extern tinge_settings tinge_config_;
+#define tinge_config TINGE_IN_HEAP(tinge_config_)
 
 /* Whether the limits, the factor and the worker count are valid, or 0. If not, it says why. */
 bool tinge_settings_check(const tinge_settings *settings);

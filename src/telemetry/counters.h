@@ -1,8 +1,10 @@
-/* counters.h: the process's statistics. Any thread may update or read them.
+/* counters.h: a heap's statistics. Any thread may update or read them.
  *
  * Every access is relaxed: a counter orders nothing, and no safety decision rests on one. */
 #ifndef TINGE_TELEMETRY_COUNTERS_H
 #define TINGE_TELEMETRY_COUNTERS_H
+
+#include "base/owner.h"
 
 #include <tingegc/stats.h>
 
@@ -12,7 +14,8 @@ typedef struct tinge_counters {
     tinge_reference_stats references[4];
 } tinge_counters;
 
-extern tinge_counters tinge_counts;
+extern tinge_counters tinge_counts_;
+#define tinge_counts TINGE_IN_HEAP(tinge_counts_)
 
 static inline void tinge_count(uint64_t *counter, uint64_t amount)
 {
@@ -35,7 +38,10 @@ void tinge_count_max(uint64_t *counter, uint64_t value);
 /* Records a delay in its count, total and maximum, and tells the trace and the listener. */
 void tinge_count_delay(tinge_delay_kind kind, uint64_t start_ns, uint64_t end_ns);
 
+/* There is one listener, of either kind. */
 void tinge_counters_listen(tinge_delay_fn *listener);
+void tinge_counters_listen_with(tinge_heap_delay_fn *listener, void *data);
+
 void tinge_counters_snapshot(tinge_counters *copy);
 
 /* Has the calls below write the statistics as JSON to `path`; %p in it is the process id.

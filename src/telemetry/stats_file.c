@@ -1,6 +1,6 @@
 /* stats_file.c: the JSON file that TINGE_STATS names. docs/statistics.md describes the format.
  *
- * No descriptor is kept: the file is opened, written and closed at exit. */
+ * No descriptor is kept: the file is opened, written and closed as the heap ends. */
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/output.h"
@@ -105,10 +105,11 @@ static const char *const generation_names[] = { [TINGE_YOUNG] = "young", [TINGE_
 static const char *const reference_names[] = { "soft", "weak", "final", "phantom" };
 
 /* Written at start-up, before `way_in` publishes it. */
-static struct {
+TINGE_OF_HEAP static struct {
     tinge_path path;
     const char *_Atomic way_in;
-} arranged;
+} arranged_;
+#define arranged TINGE_IN_HEAP(arranged_)
 
 static void add_fields(tinge_text *json, const char *indent, const void *counters,
                        const field *fields, size_t count)

@@ -15,15 +15,20 @@
 #define SAMPLE_EVERY_NS UINT64_C(4000000)
 
 /* What has begun and not yet ended, by generation. Only a step that is alone changes it. */
-static struct {
+TINGE_OF_HEAP static struct {
     tinge_trace_event cycle, phase;
-} begun[2];
+} begun_[2];
+#define begun TINGE_IN_HEAP(begun_)
 
 /* Relaxed: it only thins out the samples. */
-static _Atomic uint64_t sampled_ns;
+TINGE_OF_HEAP static _Atomic uint64_t sampled_ns_;
+#define sampled_ns TINGE_IN_HEAP(sampled_ns_)
 
 /* Initial-exec, since any other model may call malloc at a thread's first access. */
-static _Thread_local uint32_t thread_track __attribute__((tls_model("initial-exec")));
+static _Thread_local struct {
+    uint32_t track;
+    uint32_t named_in; /* the serial of a trace */
+} this_thread __attribute__((tls_model("initial-exec")));
 
 static void sample_heap(uint64_t now_ns, size_t used_bytes)
 {
@@ -104,17 +109,18 @@ void tinge_trace_cycle_ended(tinge_generation_id generation, size_t used_bytes)
     sample_heap(now_ns, used_bytes);
 }
 
-/* A thread is named as it is at its first delay. */
+/* A thread is named as it is at its first delay, and again after one in another heap. */
 static uint32_t own_track(void)
 {
-    if (thread_track)
-        return thread_track;
+    if (this_thread.named_in == tinge_trace_serial)
+        return this_thread.track;
 
     tinge_trace_event naming = { .kind = TINGE_TRACE_THREAD, .track = (uint32_t)tinge_thread_id() };
 
     TINGE_SYS(SYS_prctl, PR_GET_NAME, naming.thread_name);
     tinge_trace_ring_add(tinge_trace_events, &naming);
-    return thread_track = naming.track;
+    this_thread.named_in = tinge_trace_serial;
+    return this_thread.track = naming.track;
 }
 
 #define PROBE_DELAY(kind, probe, name)                                                             \
@@ -155,7 +161,6 @@ void tinge_trace_after_fork(void)
 {
     if (!tinge_trace_is_on())
         return;
-    thread_track = 0;
     for (size_t i = 0; i < sizeof begun / sizeof *begun; i++)
         begun[i].cycle.name = begun[i].phase.name = NULL;
     tinge_trace_writer_after_fork();

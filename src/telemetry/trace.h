@@ -6,11 +6,14 @@
 #ifndef TINGE_TELEMETRY_TRACE_H
 #define TINGE_TELEMETRY_TRACE_H
 
+#include "base/owner.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <tingegc/stats.h>
 
-extern _Atomic bool tinge_tracing;
+extern _Atomic bool tinge_tracing_;
+#define tinge_tracing TINGE_IN_HEAP(tinge_tracing_)
 
 static inline bool tinge_trace_is_on(void)
 {
@@ -40,6 +43,9 @@ void tinge_trace_flush(void);
 
 /* Writes all that waits, and marks the trace as complete. Exit does this unasked. */
 void tinge_trace_finish(void);
+
+/* As the heap ends: lets another have the file. */
+void tinge_trace_release(void);
 
 /* In the child, before it has a second thread: it gets a trace of its own. */
 void tinge_trace_after_fork(void);

@@ -29,15 +29,17 @@ static bool is_behind(const tinge_trace_file *file, int descriptor)
 }
 
 /* Where the file system has no locks or no mappings, the file is used without. */
-static int lock_for_life(int descriptor)
+static int lock_for_life(tinge_trace_file *file, int descriptor)
 {
     long result = TINGE_SYS(SYS_flock, descriptor, LOCK_EX | LOCK_NB);
     if (result != 0)
         return result == -EWOULDBLOCK ? EWOULDBLOCK : 0;
 
     long mapping = TINGE_SYS(SYS_mmap, NULL, 1L, PROT_NONE, MAP_SHARED, descriptor, 0L);
-    if (mapping >= 0)
+    if (mapping >= 0) {
         TINGE_SYS(SYS_madvise, mapping, 1L, MADV_DONTFORK);
+        file->lock_mapping = mapping;
+    }
     return 0;
 }
 
@@ -58,7 +60,7 @@ static int take_over(tinge_trace_file *file, int descriptor)
             return IS_OUTPUT;
     }
 
-    error = lock_for_life(descriptor);
+    error = lock_for_life(file, descriptor);
     return error ? error : (int)-TINGE_SYS(SYS_ftruncate, descriptor, 0);
 }
 
@@ -71,6 +73,13 @@ int tinge_trace_file_claim(tinge_trace_file *file)
     int error = take_over(file, descriptor);
     TINGE_SYS(SYS_close, descriptor);
     return error;
+}
+
+void tinge_trace_file_release(tinge_trace_file *file)
+{
+    if (file->lock_mapping)
+        TINGE_SYS(SYS_munmap, file->lock_mapping, 1L);
+    file->lock_mapping = 0;
 }
 
 static int write_at(int descriptor, off_t offset, const char *bytes, size_t length)

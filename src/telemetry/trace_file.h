@@ -20,11 +20,13 @@ typedef struct tinge_trace_file {
     dev_t device;
     ino_t inode;
     off_t closing_at;
+    long lock_mapping; /* or 0 */
 } tinge_trace_file;
 
 /* Makes the file at `file->path` this process's, and empties it. EWOULDBLOCK says that another
  * process is tracing to it. */
 int tinge_trace_file_claim(tinge_trace_file *file);
+void tinge_trace_file_release(tinge_trace_file *file);
 
 /* Adds `json`, whose closing begins at `closing_at`. If not all of it fits, the file gets the
  * closing alone. */

@@ -21,8 +21,9 @@
 #define TEXT_BYTES (64 * 1024)
 #define MOST_EXIT_WAIT_MS 1000
 
-_Atomic bool tinge_tracing;
-tinge_trace_ring *tinge_trace_events;
+TINGE_OF_HEAP _Atomic bool tinge_tracing_;
+TINGE_OF_HEAP tinge_trace_ring *tinge_trace_events_;
+TINGE_OF_HEAP uint32_t tinge_trace_serial_;
 
 /* Written before `tinge_tracing` publishes it, or by a child's only thread. After that `locked`
  * guards what follows it. */
@@ -41,7 +42,8 @@ typedef struct trace_writer {
     char json_bytes[TEXT_BYTES];
 } trace_writer;
 
-static trace_writer *writer;
+TINGE_OF_HEAP static trace_writer *writer_;
+#define writer TINGE_IN_HEAP(writer_)
 
 static bool try_lock(void)
 {
@@ -63,8 +65,11 @@ static bool is_at_home(void)
 
 static void begin_process(bool is_second)
 {
+    static _Atomic uint32_t serials;
     tinge_text path = tinge_text_in(writer->file.path, sizeof writer->file.path);
 
+    tinge_trace_serial = ++serials;
+    writer->file.lock_mapping = 0;
     writer->header.process = tinge_process_id();
     writer->needs_cycle = !tinge_path_expand(&writer->path, &path) && is_second;
     if (writer->needs_cycle)
@@ -267,6 +272,12 @@ void tinge_trace_finish(void)
         unlock();
     }
     errno = saved_errno;
+}
+
+void tinge_trace_release(void)
+{
+    if (writer && is_at_home())
+        tinge_trace_file_release(&writer->file);
 }
 
 void tinge_trace_writer_after_fork(void)

@@ -24,8 +24,9 @@ TINGE_OF_HEAP static struct committer_state {
     _Atomic size_t ahead_bytes;
     _Atomic size_t keep_bytes; /* whole granules, and no less than `ahead_bytes` */
     _Atomic uint64_t spawn_after_ns, next_look_ns;
-    _Atomic bool started;
+    _Atomic bool started, is_dismissed;
     tinge_event aimed;
+    pthread_t thread;
 } committer_;
 #define committer TINGE_IN_HEAP(committer_)
 
@@ -42,6 +43,11 @@ static size_t aimed_keep(void)
 static bool has_surplus(void)
 {
     return tinge_granules_committed_bytes() > aimed_keep();
+}
+
+static bool has_spare_granules(void)
+{
+    return has_surplus() && tinge_granules_committed_bytes() > tinge_granules_used_bytes();
 }
 
 /* Does one granule's worth of what allocation is waiting for. False if there is none. */
@@ -75,11 +81,21 @@ static bool shed_one(void)
     return false;
 }
 
+/* Nothing is kept only for a program that is idle, and the next aim then ends the wait. */
+static uint64_t next_look_after_ns(void)
+{
+    if (!aimed_keep() && !has_spare_granules())
+        return TINGE_FOREVER;
+    return has_surplus() ? SURPLUS_LOOK_NS : RESTING_LOOK_NS;
+}
+
 static void committer_main(void *unused)
 {
     (void)unused;
     for (;;) {
         uint32_t seen = tinge_event_read(&committer.aimed);
+        if (committer.is_dismissed)
+            return;
         tinge_placement_step_aside();
 
         bool is_busy = prepare_one() || shed_one();
@@ -87,8 +103,7 @@ static void committer_main(void *unused)
         if (is_busy)
             tinge_placement_yield();
         else
-            tinge_event_wait(&committer.aimed, seen,
-                             has_surplus() ? SURPLUS_LOOK_NS : RESTING_LOOK_NS);
+            tinge_event_wait(&committer.aimed, seen, next_look_after_ns());
     }
 }
 
@@ -99,7 +114,7 @@ void tinge_committer_start(void)
         !(is_urgent() || has_surplus()) ||
         tinge_now_ns() < atomic_load_explicit(&committer.spawn_after_ns, memory_order_relaxed) ||
         atomic_exchange_explicit(&committer.started, true, memory_order_relaxed) ||
-        tinge_thread_spawn("tinge-commit", committer_main, NULL))
+        tinge_thread_spawn_joinable(&committer.thread, "tinge-commit", committer_main, NULL))
         return;
     atomic_store_explicit(&committer.spawn_after_ns, tinge_now_ns() + REFUSED_SPAWN_REST_NS,
                           memory_order_relaxed);
@@ -116,13 +131,23 @@ bool tinge_committer_stand_in(bool ahead)
 
 void tinge_committer_aim(size_t ahead_bytes, size_t keep_bytes)
 {
+    bool may_be_asleep = !aimed_keep();
+
     keep_bytes = tinge_min(tinge_max(ahead_bytes, keep_bytes), TINGE_MAX_HEAP_BYTES);
     atomic_store_explicit(&committer.ahead_bytes, ahead_bytes, memory_order_relaxed);
     atomic_store_explicit(&committer.keep_bytes, tinge_round_up(keep_bytes, TINGE_GRANULE_BYTES),
                           memory_order_relaxed);
 
-    if (is_urgent())
+    if (is_urgent() || (may_be_asleep && (keep_bytes || has_spare_granules())))
         tinge_event_signal(&committer.aimed);
+}
+
+void tinge_committer_dismiss(void)
+{
+    committer.is_dismissed = true;
+    tinge_event_signal(&committer.aimed);
+    if (committer.started)
+        tinge_thread_join(committer.thread);
 }
 
 void tinge_committer_after_fork(void)

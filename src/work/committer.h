@@ -19,6 +19,9 @@ void tinge_committer_start(void);
  * would do when it had to. False if there is none. */
 bool tinge_committer_stand_in(bool ahead);
 
+/* Ends the thread, and waits for that. No other may be calling these. */
+void tinge_committer_dismiss(void);
+
 /* In a forked child, which has no such thread until it is started again. */
 void tinge_committer_after_fork(void);
 

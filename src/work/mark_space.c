@@ -49,11 +49,6 @@ void tinge_mark_space_prepare(void)
     tinge_lock_release(&space.lock);
 }
 
-void tinge_mark_space_forget(void)
-{
-    space.newest = space.reserve = NULL;
-}
-
 static bool borrow_granule(void)
 {
     tinge_granule_request request = { .bytes = TINGE_GRANULE_BYTES,

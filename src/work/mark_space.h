@@ -40,9 +40,6 @@ typedef struct tinge_magazine {
  * of memory or address space. */
 void tinge_mark_space_prepare(void);
 
-/* Undoes that for a start that has failed, and that unmaps the memory itself. */
-void tinge_mark_space_forget(void);
-
 /* An empty stack. If the system refuses memory, granules are borrowed from the heap. Marking cannot
  * go on without a stack, so it is fatal if the heap has none either. */
 tinge_mark_stack *tinge_magazine_take(tinge_magazine *magazine);

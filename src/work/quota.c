@@ -40,8 +40,9 @@ uint64_t tinge_allowance_spend(tinge_allowance *allowance, uint64_t now_ns, uint
 /* One that the process's processors could not spend is none. */
 void tinge_quota_init(tinge_cpu_quota quota)
 {
-    if (quota.time_ns && quota.time_ns / quota.period_ns < tinge_scheduling_cpus())
-        process.allowance.quota = quota;
+    bool applies = quota.time_ns && quota.time_ns / quota.period_ns < tinge_scheduling_cpus();
+
+    process.allowance.quota = applies ? quota : (tinge_cpu_quota){ 0 };
 }
 
 bool tinge_quota_applies(void)

@@ -34,7 +34,9 @@ TINGE_OF_HEAP static struct pool_state {
     _Atomic unsigned running;
     _Atomic unsigned wanted;
     _Atomic int hurry;
+    _Atomic bool is_dozing, is_dismissed;
     tinge_event widened, hurried;
+    pthread_t threads[TINGE_MAX_WORKERS];
 } pool_;
 #define pool TINGE_IN_HEAP(pool_)
 
@@ -93,8 +95,8 @@ static void await_offer(uint32_t seen, uint64_t spin_ns, uint64_t most_ns)
 
 static void await_being_wanted(unsigned index)
 {
-    for (uint32_t seen = tinge_event_read(&pool.widened); index >= pool.wanted;
-         seen = tinge_event_read(&pool.widened)) {
+    for (uint32_t seen = tinge_event_read(&pool.widened);
+         index >= pool.wanted && !pool.is_dismissed; seen = tinge_event_read(&pool.widened)) {
         count_time();
         tinge_event_wait(&pool.widened, seen, TINGE_FOREVER);
         tinge_placement_step_aside();
@@ -114,8 +116,10 @@ static void worker_main(void *argument)
         await_being_wanted(index);
 
         uint32_t seen = tinge_event_read(tinge_crew_offers());
-        tinge_step step = tinge_step_from_now(TINGE_BY_WORKER);
+        if (pool.is_dismissed)
+            break;
 
+        tinge_step step = tinge_step_from_now(TINGE_BY_WORKER);
         step.context = index;
         step.may_linger = tinge_placement_is_spare();
         switch (tinge_crew_step(&step)) {
@@ -131,7 +135,7 @@ static void worker_main(void *argument)
             await_offer(seen, step.may_linger ? SPIN_NS : 0, WAITING_LOOK_NS);
             break;
         case TINGE_CREW_IDLE:
-            await_offer(seen, 0, index ? TINGE_FOREVER : habits->tick_ns);
+            await_offer(seen, 0, index || pool.is_dozing ? TINGE_FOREVER : habits->tick_ns);
             break;
         }
     }
@@ -140,7 +144,8 @@ static void worker_main(void *argument)
 unsigned tinge_workers_start(unsigned count, const tinge_worker_habits *habits)
 {
     while (pool.started < count &&
-           tinge_thread_spawn("tinge-worker", worker_main, (void *)(uintptr_t)habits))
+           tinge_thread_spawn_joinable(&pool.threads[pool.started], "tinge-worker", worker_main,
+                                       (void *)(uintptr_t)habits))
         pool.started++;
     return pool.started;
 }
@@ -151,11 +156,27 @@ void tinge_workers_want(unsigned count)
         tinge_event_signal(&pool.widened);
 }
 
+void tinge_workers_doze(bool dozes)
+{
+    if (dozes != pool.is_dozing && atomic_exchange(&pool.is_dozing, dozes))
+        tinge_event_signal(tinge_crew_offers());
+}
+
 void tinge_workers_hurry(int change)
 {
     pool.hurry += change;
     if (change > 0)
         tinge_event_signal(&pool.hurried);
+}
+
+void tinge_workers_dismiss(void)
+{
+    pool.is_dismissed = true;
+    tinge_workers_hurry(1);
+    tinge_event_signal(&pool.widened);
+    tinge_crew_announce();
+    while (pool.started)
+        tinge_thread_join(pool.threads[--pool.started]);
 }
 
 void tinge_workers_after_fork(void)

@@ -17,6 +17,9 @@ unsigned tinge_workers_start(unsigned count, const tinge_worker_habits *habits);
 /* Has that many of them take steps from now on. It takes no lock. */
 void tinge_workers_want(unsigned count);
 
+/* While they doze, none asks for a step unless one is announced. One thread at a time calls it. */
+void tinge_workers_doze(bool dozes);
+
 /* While the count that these change is above 0, the program is waiting for the work at hand, and
  * workers do not give way. */
 void tinge_workers_hurry(int change);
@@ -26,6 +29,9 @@ void tinge_workers_hurry(int change);
  * this processor have it. */
 void tinge_workers_account(void);
 void tinge_workers_give_way(void);
+
+/* Ends them all, and waits for that. None may be started from the call on. */
+void tinge_workers_dismiss(void);
 
 /* In a forked child, which has none until they are started again. */
 void tinge_workers_after_fork(void);

@@ -20,6 +20,7 @@ test('debuggers', find_program('debuggers_test.sh'),
   protocol: 'tap', suite: 'hazards', timeout: 300)
 
 executable('scaling', 'scaling.c', dependencies: any_mode, build_by_default: false)
+executable('crowd', 'crowd.c', dependencies: [core_dep, tingegc_dep], build_by_default: false)
 
 two_nodes_lib = shared_library('two-nodes', 'two_nodes.c',
   objects: malloc_lib.extract_all_objects(recursive: false),

@@ -8,10 +8,11 @@
 
 #include <errno.h>
 
-/* Stops the program, saying why `t` cannot be used, unless only a fork was in the way. */
+/* Turns to the heap of `t`, or stops the program, saying why `t` cannot be used. */
 __attribute__((cold)) void tinge_caller_examine(tinge_thread *t, const char *call);
 
-/* The context of `t`, which must be the handle that the calling thread is running on. */
+/* The context of `t`, which must be the handle that the calling thread is running on. It turns to
+ * that heap (HEAP-TURN), so it comes before any use of a heap's variable, and not beside one. */
 static inline tinge_context *tinge_caller(tinge_thread *t, const char *call)
 {
     tinge_mutator *self = tinge_self;
@@ -43,12 +44,30 @@ static inline tinge_addr tinge_object_argument(const void *object, const char *c
     return addr;
 }
 
-bool tinge_is_running(void);
+/* For a call that has no handle: turns to a heap, with the mutator that the thread has entered. */
+void tinge_turn_to_heap(const tinge_heap *heap, const char *call);
 
-/* Stops the program unless the collector has been started and can be used in this process. */
+/* Stops the program if the calling thread is running on a handle of the heap. With two, a pause at
+ * one would wait for the other. */
+static inline void tinge_require_no_other_handle(const tinge_heap *heap, const char *call)
+{
+    const tinge_mutator *other = tinge_mutator_entered_in(heap);
+
+    TINGE_CHECK(!other || other->in_blocking_region,
+                "%s: the thread is running on another handle of this heap: use that, or begin a "
+                "blocking region on it",
+                call);
+}
+
+/* The next three are of the heap that the thread is turned to. */
+static inline bool tinge_is_running(void)
+{
+    return tinge_heap_is_running(&tinge_this);
+}
+
+/* Stops the program unless it has been started and can be used in this process. */
 void tinge_require_running(const char *call);
 
-/* The heap's mode, once it has been started. */
 tinge_mode tinge_running_mode(void);
 
 static inline void tinge_errno_restore(const int *saved)

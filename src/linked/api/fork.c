@@ -1,22 +1,24 @@
-/* fork.c: the child gets the heap between cycles, with every other thread at a safepoint.
+/* fork.c: the child gets each heap between cycles, with every other thread at a safepoint.
  *
  * The C library runs the handlers that prepare for a fork from the newest to the oldest, and the
  * others in reverse. Ours stand among the program's like this, the oldest first:
  *
- *   at load         lock_heap; unlock_in_parent or unlock_in_child
+ *   at load         lock_heaps; unlock_in_parent or unlock_in_child
  *   around each one stop_for_handler
- *   in tinge_init   begin_for_handler; finish
+ *   at first start  begin_for_handler; finish
  *   after each one  begin_for_handler
  *
- * So the program is stopped before and after each of theirs (fork_stop.h), and the heap is locked
+ * So the program is stopped before and after each of theirs (fork_stop.h), and the heaps are locked
  * and copied after all of them. An allocator's handlers may lie between the first two rows, so the
  * first row never calls malloc or free. */
 #include "linked/api/fork.h"
 
 #include "base/log.h"
 #include "base/owner.h"
+#include "base/sys.h"
 #include "linked/api/caller.h"
 #include "linked/api/fork_stop.h"
+#include "linked/api/init.h"
 #include "linked/control/help.h"
 #include "linked/control/staff.h"
 #include "linked/control/supply.h"
@@ -26,6 +28,7 @@
 #include "os/thread.h"
 #include "telemetry/trace.h"
 #include "work/crew.h"
+#include "work/quota.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -37,6 +40,7 @@
     "a forked child has no heap, since TINGE_COPY_ON_FORK or tinge_options.copy_on_fork is off"
 #define COPY_CANNOT_WAIT                                                                           \
     "a forked child has no heap, since fork was called where it could not be a safepoint"
+#define STARTED_LATE "a forked child has no heap that was started while the fork was under way"
 #define COPY_FAILED                                                                                \
     "a forked child has no heap, since the system refused the memory to copy it. With "            \
     "-DTINGE_MODE_PLAIN fork needs no copy"
@@ -52,100 +56,100 @@ extern void *__dso_handle __attribute__((visibility("hidden")));
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl*) */
 
 /* How far the calling thread has come with a fork. */
-static _Thread_local struct {
-    enum { NOT_FORKING, PREPARING, LOCKED, IN_PARENT, IN_CHILD } stage;
-    bool opened_region;
-} forking;
+static _Thread_local enum { NOT_FORKING, PREPARING, LOCKED, IN_PARENT, IN_CHILD } stage;
 
 /* Sequentially consistent: which of our handlers are registered. */
 TINGE_OF_PROCESS static _Atomic bool has_oldest, has_newest;
 
 /* Written only in a child, before it can have a second thread. */
-TINGE_OF_PROCESS static const char *why_heap_is_lost;
+TINGE_OF_PROCESS static bool explains_faults;
 TINGE_OF_PROCESS static struct sigaction earlier_action;
-
-bool tinge_fork_lost_heap(void)
-{
-    return why_heap_is_lost != NULL;
-}
-
-void tinge_fork_require_heap(const char *call)
-{
-    TINGE_CHECK(!why_heap_is_lost, "%s: %s", call, why_heap_is_lost);
-}
 
 /* Any other fault happens again, and goes where it would have gone. */
 static void explain_fault(int signal, siginfo_t *info, void *unused)
 {
+    TINGE_PRESERVE_TURN;
+
     (void)unused;
-    if (tinge_heap_contains((uintptr_t)info->si_addr & ~tinge_layout.all_colors))
-        tinge_fatal("%s", why_heap_is_lost);
+    for (tinge_heap *heap = NULL; (heap = tinge_heaps_next(heap));) {
+        tinge_turn_to(heap, NULL);
+        if (heap->why_lost && tinge_lies_in_heap(info->si_addr))
+            tinge_fatal("%s", heap->why_lost);
+    }
     sigaction(signal, &earlier_action, NULL);
     if (info->si_code <= 0)
         raise(signal);
 }
 
-/* The views are not mapped here. Every fast path is made to fail, and since reading a field is no
- * call at all, a fault in the heap is explained too. A child that only calls exec notices nothing.
- */
+/* Its views are not mapped here. Since reading a field is no call at all, a fault in the heap is
+ * explained too. A child that only calls exec notices nothing. */
 static void lose_heap(const char *why)
 {
     struct sigaction action = { .sa_sigaction = explain_fault,
                                 .sa_flags = SA_SIGINFO | SA_ONSTACK };
 
-    if (tinge_self) {
-        tinge_thread *t = &tinge_mutator_context(tinge_self)->handle;
-
-        t->buffer_top_ = t->buffer_end_ = 0;
-        t->bad_mask_ = t->store_mask_ = UINTPTR_MAX;
-        tinge_self = NULL;
-    }
-    sigaction(SIGSEGV, &action, &earlier_action);
-    why_heap_is_lost = why;
+    tinge_mutators_abandon();
+    tinge_this.why_lost = why;
+    if (!tinge_backing_is_inherited() && !explains_faults)
+        explains_faults = sigaction(SIGSEGV, &action, &earlier_action) == 0;
 }
 
-/* Why this thread's fork leaves a colored heap behind, or NULL. Its child can still call exec. One
- * of the collector's threads, or one inside a step, forks only in a program's crash handler. */
+/* Why this thread's fork leaves the heap behind, or NULL. Its child can still call exec. One of
+ * the collector's threads, or one inside a step, forks only in a program's crash handler. */
 static const char *why_not_copied(void)
 {
+    tinge_mutator *self = tinge_mutator_entered_in(&tinge_this);
+
+    if (tinge_this.why_lost)
+        return tinge_this.why_lost;
+    if (tinge_crew_is_stepping())
+        return COPY_CANNOT_WAIT;
     if (tinge_backing_is_inherited())
         return NULL;
     if (!tinge_config.copy_on_fork)
         return COPY_IS_OFF;
-    if (tinge_thread_is_ours() ||
-        (tinge_self && tinge_latch_is_disabled(tinge_mutator_context(tinge_self))))
+    if (tinge_thread_is_ours() || (self && tinge_latch_is_disabled(tinge_mutator_context(self))))
         return COPY_CANNOT_WAIT;
     return NULL;
 }
 
 static bool child_gets_heap(void)
 {
-    return has_newest && tinge_is_running() && !why_heap_is_lost && !why_not_copied() &&
-           !tinge_crew_is_stepping();
+    return !why_not_copied();
 }
 
-static void open_region(void)
+static void open_regions(void)
 {
-    if (!tinge_self || tinge_self->in_blocking_region)
-        return;
-    tinge_waiting_caller(tinge_current(), "fork");
-    tinge_blocking_begin(tinge_current());
-    forking.opened_region = true;
+    for (tinge_mutator *mutator = tinge_me.entered; mutator; mutator = mutator->next_entered) {
+        tinge_thread *t = &tinge_mutator_context(mutator)->handle;
+
+        tinge_turn_to_mutator(mutator);
+        if (mutator->in_blocking_region || !child_gets_heap())
+            continue;
+        tinge_waiting_caller(t, "fork");
+        tinge_blocking_begin(t);
+        mutator->in_fork_region = true;
+    }
 }
 
-static void close_region(void)
+static void close_regions(void)
 {
-    if (!forking.opened_region)
-        return;
-    forking.opened_region = tinge_self->in_blocking_region = false;
-    tinge_unblock(tinge_self);
+    for (tinge_mutator *mutator = tinge_me.entered; mutator; mutator = mutator->next_entered) {
+        if (!mutator->in_fork_region)
+            continue;
+        mutator->in_fork_region = mutator->in_blocking_region = false;
+        tinge_turn_to_mutator(mutator);
+        tinge_unblock(mutator);
+    }
 }
 
 static void stop_for_handler(void)
 {
-    if (forking.stage != PREPARING)
+    TINGE_PRESERVE_TURN;
+
+    if (stage != PREPARING)
         return;
-    open_region();
+    open_regions();
     tinge_fork_stop_for_handler();
 }
 
@@ -159,30 +163,55 @@ static void lighten_copy(void)
         tinge_help_collect(TINGE_CYCLE_YOUNG, "fork");
 }
 
+static void begin(void)
+{
+    bool has_any = false;
+
+    open_regions();
+    for (tinge_heap *heap = NULL; (heap = tinge_heaps_next(heap));) {
+        tinge_turn_to(heap, NULL);
+        if (child_gets_heap()) {
+            lighten_copy();
+            has_any = true;
+        }
+    }
+    if (!has_any) {
+        close_regions();
+        return;
+    }
+    tinge_fork_stop_begin(child_gets_heap);
+    stage = PREPARING;
+}
+
 static void begin_for_handler(void)
 {
     TINGE_PRESERVE_ERRNO;
+    TINGE_PRESERVE_TURN;
 
-    if (forking.stage == NOT_FORKING && child_gets_heap()) {
-        open_region();
-        lighten_copy();
-        tinge_fork_stop_begin();
-        forking.stage = PREPARING;
-    }
+    if (stage == NOT_FORKING && has_newest)
+        begin();
     stop_for_handler();
 }
 
 static void lock_heap(void)
 {
-    if (forking.stage != PREPARING)
-        return;
-    open_region();
-    tinge_fork_stop_for_good();
-    forking.stage = LOCKED;
     tinge_driver_before_fork();
     if (tinge_active_space->before_fork)
         tinge_active_space->before_fork();
     tinge_granules_before_fork();
+}
+
+static void lock_heaps(void)
+{
+    TINGE_PRESERVE_TURN;
+
+    if (stage == PREPARING) {
+        open_regions();
+        tinge_fork_stop_for_good();
+        stage = LOCKED;
+        tinge_fork_stop_each(lock_heap);
+    }
+    tinge_lock_acquire(&tinge_process_lock);
 }
 
 /* False if the heap did not come along. */
@@ -195,53 +224,90 @@ static bool unlock_heap(bool in_child)
     return has_heap;
 }
 
+static void unlock_parents_heap(void)
+{
+    unlock_heap(false);
+}
+
 static void unlock_in_parent(void)
 {
-    if (forking.stage != LOCKED)
+    TINGE_PRESERVE_TURN;
+
+    tinge_lock_release(&tinge_process_lock);
+    if (stage != LOCKED)
         return;
-    unlock_heap(false);
+    tinge_fork_stop_each(unlock_parents_heap);
     tinge_fork_stop_end();
-    forking.stage = IN_PARENT;
+    stage = IN_PARENT;
+}
+
+static void unlock_childs_heap(void)
+{
+    if (!unlock_heap(true))
+        lose_heap(COPY_FAILED);
 }
 
 static void unlock_in_child(void)
 {
-    bool was_locked = forking.stage == LOCKED;
+    bool was_locked = stage == LOCKED;
+    const tinge_heap *earlier = tinge_self ? &tinge_this : NULL;
 
-    if (was_locked && unlock_heap(true)) {
-        forking.stage = IN_CHILD;
-    } else if (tinge_is_running() && !tinge_backing_is_inherited() && !why_heap_is_lost) {
-        const char *why = was_locked ? COPY_FAILED : why_not_copied();
-
-        forking.stage = NOT_FORKING;
-        lose_heap(why ? why : COPY_CANNOT_WAIT);
+    tinge_me.id = tinge_thread_id();
+    tinge_heaps_after_fork();
+    tinge_starts_after_fork();
+    tinge_finalizers_closing_after_fork();
+    tinge_quota_after_fork();
+    tinge_fork_stop_after_fork(was_locked);
+    if (was_locked) {
+        tinge_fork_stop_each(unlock_childs_heap);
+        stage = IN_CHILD;
     }
+    for (tinge_heap *heap = NULL; (heap = tinge_heaps_next(heap));) {
+        tinge_turn_to(heap, NULL);
+        if (!heap->why_lost && !tinge_fork_stop_has_heap())
+            lose_heap(why_not_copied() ?: STARTED_LATE);
+    }
+    if (earlier)
+        tinge_turn_to(earlier, tinge_mutator_entered_in(earlier));
+    else
+        tinge_turn_away();
+}
+
+static void forget_other_threads(void)
+{
+    tinge_self = tinge_mutator_entered_in(&tinge_this);
+    tinge_staff_after_fork();
+    tinge_help_after_fork();
+    tinge_supply_after_fork();
+    tinge_finalizers_after_fork();
+    tinge_mutators_after_fork();
+    tinge_trace_after_fork();
 }
 
 static void finish(void)
 {
     TINGE_PRESERVE_ERRNO;
+    TINGE_PRESERVE_TURN;
 
-    if (forking.stage == IN_CHILD) {
-        tinge_staff_after_fork();
-        tinge_help_after_fork();
-        tinge_supply_after_fork();
-        tinge_finalizers_after_fork();
-        tinge_mutators_after_fork();
-        tinge_trace_after_fork();
-        tinge_fork_stop_forget_watcher();
+    if (stage == IN_CHILD) {
+        tinge_fork_stop_each(forget_other_threads);
         tinge_fork_stop_end();
-    } else if (forking.stage != IN_PARENT) {
+    } else if (stage != IN_PARENT) {
         return;
     }
-    forking.stage = NOT_FORKING;
-    close_region();
+    stage = NOT_FORKING;
+    close_regions();
+    tinge_fork_stop_dismiss_idle_watcher();
 }
 
 void tinge_fork_step_aside(void)
 {
-    if (forking.stage == PREPARING)
-        tinge_fork_stop_interrupt(close_region);
+    if (TINGE_LIKELY(stage == NOT_FORKING))
+        return;
+
+    TINGE_PRESERVE_TURN;
+    if (stage == PREPARING)
+        tinge_fork_stop_interrupt(close_regions);
     else
         finish();
 }
@@ -268,7 +334,7 @@ static bool add_handlers(fork_handler *before, fork_handler *in_parent, fork_han
 __attribute__((constructor(101))) static void add_oldest(void)
 {
     if (!atomic_exchange(&has_oldest, true))
-        has_oldest = add_handlers(lock_heap, unlock_in_parent, unlock_in_child);
+        has_oldest = add_handlers(lock_heaps, unlock_in_parent, unlock_in_child);
 }
 
 /* The C library is about to drop this library's handlers, but not those that go with others'. */
@@ -302,6 +368,8 @@ int __register_atfork(fork_handler *before, fork_handler *in_parent, fork_handle
 
 bool tinge_fork_arrange(void)
 {
+    if (has_newest)
+        return true;
     add_oldest();
     has_newest = has_oldest && add_handlers(begin_for_handler, finish, finish);
     if (!has_newest)

@@ -5,12 +5,16 @@
  * hold it across a safepoint: then they must run until the handler has it. So the program is
  * stopped before each handler, and a watcher lets it go again if the handler falls asleep.
  *
- * Only the forking thread calls these, and it must not be a running mutator. */
+ * Only the forking thread calls these, and it must not be a running mutator of a heap that they
+ * stop. They leave it turned to any heap. */
 #ifndef TINGE_LINKED_API_FORK_STOP_H
 #define TINGE_LINKED_API_FORK_STOP_H
 
-/* Waits for any other fork to end. It may call malloc. */
-void tinge_fork_stop_begin(void);
+#include <stdbool.h>
+
+/* Waits for any other fork to end. It may call malloc. The heaps to stop are those of which
+ * `wants`, turned to each, says so. */
+void tinge_fork_stop_begin(bool (*wants)(void));
 
 /* Stops the program between cycles, unless it is stopped, for as long as the caller gets on. */
 void tinge_fork_stop_for_handler(void);
@@ -23,8 +27,18 @@ void tinge_fork_stop_interrupt(void (*meanwhile)(void));
 
 void tinge_fork_stop_end(void);
 
-/* In the child, which has no watcher. */
-void tinge_fork_stop_forget_watcher(void);
+/* Calls `act`, turned to each heap that is stopped and not lost. */
+void tinge_fork_stop_each(void (*act)(void));
+
+/* Whether the heap that the thread is turned to is stopped. */
+bool tinge_fork_stop_has_heap(void);
+
+/* In the child, which has no watcher, once the heaps' holds have been forgotten. Any stop that was
+ * not `its_own` was another thread's. */
+void tinge_fork_stop_after_fork(bool its_own);
+
+/* For any thread: ends the watcher if no heap is left, and no fork is under way. */
+void tinge_fork_stop_dismiss_idle_watcher(void);
 
 /* For any thread: the list of handlers has changed. */
 void tinge_fork_stop_forget_handlers(void);

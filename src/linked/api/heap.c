@@ -29,13 +29,25 @@ void tinge_collect_young(tinge_thread *t)
     collect(tinge_waiting_caller(t, __func__), TINGE_CYCLE_YOUNG);
 }
 
-void tinge_collect_soon(void)
+static void collect_soon(tinge_heap *heap, const char *call)
 {
     TINGE_PRESERVE_ERRNO;
+    TINGE_PRESERVE_TURN;
 
-    tinge_require_running(__func__);
     tinge_fork_step_aside();
+    tinge_turn_to_heap(heap, call);
+    tinge_require_running(call);
     tinge_driver_demand(TINGE_CYCLE_FULL, "explicit");
+}
+
+void tinge_collect_soon(void)
+{
+    collect_soon(&tinge_this_, __func__);
+}
+
+void tinge_heap_collect_soon(tinge_heap *heap)
+{
+    collect_soon(heap, __func__);
 }
 
 bool tinge_work_until(tinge_thread *t, uint64_t deadline_ns)
@@ -133,21 +145,53 @@ int tinge_set_heap_limits(tinge_thread *t, size_t max_bytes, size_t soft_max_byt
     return status_for(ENOMEM);
 }
 
-void tinge_external_add(size_t bytes)
+static void add_external(tinge_heap *heap, size_t bytes, const char *call)
 {
-    size_t before = tinge_gauge_external_add(bytes);
+    TINGE_PRESERVE_TURN;
 
+    tinge_turn_to_heap(heap, call);
+
+    size_t before = tinge_gauge_external_add(bytes);
     if (before / TINGE_CONSULT_BYTES != (before + bytes) / TINGE_CONSULT_BYTES &&
         tinge_is_running()) {
-        tinge_require_running(__func__);
+        tinge_require_running(call);
         tinge_driver_reconsider();
     }
 }
 
+static void remove_external(tinge_heap *heap, size_t bytes, const char *call)
+{
+    TINGE_PRESERVE_TURN;
+
+    tinge_turn_to_heap(heap, call);
+
+    size_t before = tinge_gauge_external_remove(bytes);
+    TINGE_CHECK(before >= bytes, "%s: %zu bytes were removed, but only %zu added", call, bytes,
+                before);
+}
+
+void tinge_external_add(size_t bytes)
+{
+    add_external(&tinge_this_, bytes, __func__);
+}
+
 void tinge_external_remove(size_t bytes)
 {
-    size_t before = tinge_gauge_external_remove(bytes);
+    remove_external(&tinge_this_, bytes, __func__);
+}
 
-    TINGE_CHECK(before >= bytes,
-                "tinge_external_remove: %zu bytes were removed, but only %zu added", bytes, before);
+void tinge_heap_external_add(tinge_heap *heap, size_t bytes)
+{
+    add_external(heap, bytes, __func__);
+}
+
+void tinge_heap_external_remove(tinge_heap *heap, size_t bytes)
+{
+    remove_external(heap, bytes, __func__);
+}
+
+tinge_heap *tinge_heap_of(tinge_thread *t)
+{
+    TINGE_CHECK(t, "%s: the thread handle is NULL", __func__);
+    return tinge_context_of(t)->heap;
 }

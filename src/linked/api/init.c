@@ -1,45 +1,42 @@
-/* init.c: starting the collector. */
+/* init.c: starting a heap. */
+#include "linked/api/init.h"
+
 #include "base/log.h"
+#include "base/output.h"
 #include "base/owner.h"
 #include "base/sanitizer.h"
 #include "linked/api/caller.h"
 #include "linked/api/fork.h"
+#include "linked/api/module.h"
 #include "linked/control/driver.h"
 #include "linked/objects/generation.h"
 #include "memory/reserve.h"
+#include "os/library.h"
 #include "os/numa.h"
 #include "os/scheduling.h"
 #include "os/thread.h"
 #include "telemetry/counters.h"
 #include "telemetry/trace.h"
-#include "work/mark_space.h"
 #include "work/quota.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <math.h>
 #include <string.h>
 #include <tingegc/heap.h>
 
 #define QUOTE(text) #text
 #define VERSION(major, minor, patch) QUOTE(major) "." QUOTE(minor) "." QUOTE(patch)
 
-/* `lock` guards the rest. */
+/* `lock` guards the rest, and is held while a heap starts or is dismantled. Its holder never takes
+ * the loader's lock, which a constructor that starts a heap has. */
 TINGE_OF_PROCESS static struct {
     tinge_lock lock;
-    char declared_in[TINGE_FIXED + 1][128]; /* by mode: a file that uses it, or "" */
-    tinge_mode running;
-    tinge_encoding encoding;
-} start;
-
-/* Release pairs with the acquire in tinge_is_running(), and publishes all that tinge_init() set up.
- */
-TINGE_OF_PROCESS static _Atomic bool started;
-
-static const char *const mode_names[] = { NULL, "colored", "plain", "fixed" };
-
-bool tinge_is_running(void)
-{
-    return atomic_load_explicit(&started, memory_order_acquire);
-}
+    size_t heaps;      /* that have started, and have not been dismantled */
+    unsigned numbered; /* ever */
+    bool has_default, is_starting_default;
+    bool has_checked_names;
+} starts;
 
 const char *tinge_version(void)
 {
@@ -49,61 +46,12 @@ const char *tinge_version(void)
 void tinge_require_running(const char *call)
 {
     TINGE_CHECK(tinge_is_running(), "%s: tinge_init() has not been called", call);
-    tinge_fork_require_heap(call);
+    TINGE_CHECK(!tinge_this.why_lost, "%s: %s", call, tinge_this.why_lost);
 }
 
-/* No lock: it is never written once `started` is set. */
 tinge_mode tinge_running_mode(void)
 {
-    return start.running;
-}
-
-void tinge_declare_mode(tinge_mode mode, const char *file)
-{
-    TINGE_CHECK(mode >= TINGE_COLORED && mode <= TINGE_FIXED, "%s uses an unknown mode, %d", file,
-                (int)mode);
-
-    tinge_lock_acquire(&start.lock);
-    TINGE_CHECK(!start.running || start.running == mode,
-                "modes are mixed: %s was compiled in the %s mode, but the heap is %s", file,
-                mode_names[mode], mode_names[start.running]);
-    strncpy(start.declared_in[mode], file, sizeof start.declared_in[mode] - 1);
-    tinge_lock_release(&start.lock);
-}
-
-void tinge_declare_encoding(const tinge_encoding *encoding, const char *file)
-{
-    (void)file;
-    tinge_lock_acquire(&start.lock);
-    if (encoding->tags)
-        start.encoding = *encoding;
-    tinge_lock_release(&start.lock);
-}
-
-/* 0 after a warning. */
-static tinge_mode choose_mode(tinge_mode asked)
-{
-    tinge_mode chosen = asked;
-    const char *source = "tinge_options.mode";
-
-    if (asked > TINGE_FIXED) {
-        tinge_warn("tinge_options.mode is %u: use TINGE_COLORED, TINGE_PLAIN or TINGE_FIXED",
-                   (unsigned)asked);
-        return 0;
-    }
-    for (tinge_mode mode = TINGE_COLORED; mode <= TINGE_FIXED; mode++) {
-        if (!start.declared_in[mode][0])
-            continue;
-        if (chosen && chosen != mode) {
-            tinge_warn("modes are mixed: %s is %s and %s is %s. Compile every file with the same "
-                       "TINGE_MODE_ macro",
-                       source, mode_names[chosen], start.declared_in[mode], mode_names[mode]);
-            return 0;
-        }
-        chosen = mode;
-        source = start.declared_in[mode];
-    }
-    return chosen ? chosen : TINGE_COLORED;
+    return tinge_build_mode(tinge_this.build);
 }
 
 /* A program built against an older header passes less, and one built against a newer passes more.
@@ -115,8 +63,7 @@ static bool read_options(const tinge_options *given, tinge_options *options)
         return true;
 
     /* A struct that was only zeroed is taken to be the first that had this soname. */
-    size_t size =
-        given->size ? given->size : offsetof(tinge_options, background) + sizeof(tinge_switch);
+    size_t size = given->size ? given->size : offsetof(tinge_options, torture) + sizeof(uint64_t);
     if (size < offsetof(tinge_options, copy_on_fork) || size > 4 * TINGE_KIB) {
         tinge_warn("tinge_options.size is %zu: start from TINGE_OPTIONS_INIT", size);
         return false;
@@ -144,6 +91,31 @@ static bool read_switch(const char *name, tinge_switch value, bool *setting)
     return true;
 }
 
+/* The environment's sizes were not chosen for a heap that some library makes, which may be one of
+ * thousands, or a sandbox. */
+static bool keep_chosen_sizes(const tinge_options *options)
+{
+    tinge_config.max_heap_bytes = options->max_heap_bytes ?: tinge_config.max_heap_bytes;
+    tinge_config.soft_max_heap_bytes =
+        options->soft_max_heap_bytes ?: tinge_config.soft_max_heap_bytes;
+    if (fpclassify(options->heap_factor) != FP_ZERO)
+        tinge_config.heap_factor = options->heap_factor;
+    return tinge_settings_check(&tinge_config);
+}
+
+static bool read_environment(const tinge_options *options)
+{
+    if (!(starts.has_checked_names ? tinge_settings_read_values(&tinge_config)
+                                   : tinge_settings_read(&tinge_config)) ||
+        (tinge_heap_number && !keep_chosen_sizes(options)))
+        return false;
+    starts.has_checked_names = true;
+
+    tinge_machine machine = tinge_machine_read("");
+    tinge_settings_fill(&tinge_config, &machine);
+    return true;
+}
+
 static bool configure(const tinge_options *options, tinge_mode mode)
 {
     tinge_settings_default(&tinge_config);
@@ -154,7 +126,8 @@ static bool configure(const tinge_options *options, tinge_mode mode)
     tinge_config.workers = options->workers;
     tinge_config.heap_factor = options->heap_factor;
     tinge_config.finalizer_thread = true;
-    tinge_config.encoding = start.encoding;
+    tinge_config.encoding = tinge_build_encoding(tinge_this.build);
+    tinge_config.torture = options->torture;
     tinge_threads.conservative = false;
 
     if (!read_switch("generational", options->generational, &tinge_config.generational) ||
@@ -177,75 +150,212 @@ static bool configure(const tinge_options *options, tinge_mode mode)
                    "stack: run with ASAN_OPTIONS=detect_stack_use_after_return=0");
         return false;
     }
-    tinge_scheduling_note();
-    return tinge_settings_resolve(&tinge_config);
+    return read_environment(options);
 }
 
-/* No thread has been started yet, and all of the collector's own mappings are the space's. */
-static void undo_start(void)
+/* Every heap sees the environment's paths, so all but the default one add their numbers. */
+static const char *own_path(const char *path, tinge_text text)
 {
-    tinge_mark_space_forget();
-    tinge_release_heap();
-    tinge_meta_unmap_all();
-    tinge_count_set(&tinge_counts.total.max_heap_bytes, 0);
-    tinge_log_enable(false);
+    if (!path || !tinge_heap_number || strncmp(path, "/dev/", strlen("/dev/")) == 0)
+        return path;
+    tinge_text_add(&text, "%s.heap%u", path, tinge_heap_number);
+    return text.bytes;
 }
 
-/* With the lock. Returns an error number. */
-static int start_collector(const tinge_options *given)
+static void start_reports(const tinge_options *options)
 {
-    static const tinge_space *const spaces[] = { NULL, &tinge_colored_space, &tinge_plain_space,
-                                                 &tinge_fixed_space };
-    tinge_options options;
+    const char *name = tinge_active_space->name, *stats_path = tinge_config.stats_path;
+    char bytes[PATH_MAX + sizeof ".heap4294967295"];
 
-    if (start.running) {
-        tinge_warn("tinge_init: the collector is already running");
-        return EALREADY;
-    }
-
-    tinge_mode mode = read_options(given, &options) ? choose_mode(options.mode) : 0;
-    if (!mode || !configure(&options, mode))
-        return EINVAL;
-
-    tinge_log_enable(tinge_config.log);
-    tinge_numa_init();
-    tinge_threads_let_process_end(NULL);
-    if (!spaces[mode]->init() || !tinge_fork_arrange()) {
-        undo_start();
-        return ENOMEM;
-    }
-
-    tinge_active_space = spaces[mode];
-    tinge_threads.epoch = 1;
-    tinge_threads.hooks = &tinge_active_space->threads;
-    tinge_quota_init(tinge_config.quota);
-    tinge_driver_init();
-    tinge_stats_file_arrange(tinge_config.stats_path, tinge_active_space->name);
-    tinge_trace_start(tinge_config.trace_path, tinge_active_space->name, tinge_meta_map);
-    tinge_log("%s mode, %s, a heap of up to %zu MiB (soft limit %zu MiB), up to %u workers",
-              tinge_active_space->name,
+    if (stats_path != options->stats_path)
+        stats_path = own_path(stats_path, tinge_text_in(bytes, sizeof bytes));
+    tinge_stats_file_arrange(stats_path, name);
+    tinge_trace_start(own_path(tinge_config.trace_path, tinge_text_in(bytes, sizeof bytes)), name,
+                      tinge_meta_map);
+    tinge_log("%s mode, %s, a heap of up to %zu MiB (soft limit %zu MiB), up to %u workers", name,
               tinge_is_generational() ? "two generations" : "one generation",
               tinge_config.max_heap_bytes / TINGE_MIB, tinge_config.soft_max_heap_bytes / TINGE_MIB,
               tinge_config.workers);
-    start.running = mode;
-    atomic_store_explicit(&started, true, memory_order_release);
-    return 0;
 }
 
-int tinge_init(const tinge_options *options)
+void tinge_heap_finish_reports(void)
 {
-    tinge_lock_acquire(&start.lock);
-    int error = start_collector(options);
-    tinge_lock_release(&start.lock);
-
-    if (error)
-        errno = error;
-    return error ? -1 : 0;
+    tinge_stats_file_write();
+    tinge_trace_finish();
 }
 
 /* A destructor, because it then runs after the program's exit handlers. */
 __attribute__((destructor(101))) static void account_at_exit(void)
 {
-    tinge_stats_file_write();
-    tinge_trace_finish();
+    TINGE_PRESERVE_TURN;
+
+    for (tinge_heap *heap = NULL; (heap = tinge_heaps_next(heap));) {
+        tinge_turn_to(heap, NULL);
+        tinge_heap_finish_reports();
+    }
+}
+
+static void unmap(void)
+{
+    /* The addresses of views that did not come through a fork may be another's by now. */
+    if (!tinge_this.why_lost || !tinge_layout.has_views)
+        tinge_release_heap();
+    tinge_meta_unmap_all();
+}
+
+/* With the lock. Returns an error number. What all heaps share is set up while there is no other.
+ */
+static int start(const tinge_options *options)
+{
+    static const tinge_space *const spaces[] = { NULL, &tinge_colored_space, &tinge_plain_space,
+                                                 &tinge_fixed_space };
+    const tinge_space *space = spaces[tinge_running_mode()];
+
+    if (!starts.heaps)
+        tinge_scheduling_note();
+    if (!configure(options, tinge_running_mode()))
+        return EINVAL;
+    tinge_log_enable(tinge_config.log);
+    if (!starts.heaps) {
+        tinge_numa_init();
+        tinge_quota_init(tinge_config.quota);
+    }
+    if (!space->init()) {
+        tinge_heap_end_now();
+        unmap();
+        return ENOMEM;
+    }
+
+    tinge_active_space = space;
+    tinge_threads.epoch = 1;
+    tinge_threads.hooks = &space->threads;
+    tinge_driver_init();
+    start_reports(options);
+    starts.heaps++;
+    return 0;
+}
+
+/* With the lock. A bad option leaves the default heap any listener that it has been given. */
+static int start_default(uint64_t build, const tinge_options *options)
+{
+    if (starts.has_default)
+        return EALREADY;
+    tinge_turn_away();
+    tinge_this.build = build;
+    starts.is_starting_default = true;
+
+    int error = start(options);
+    if (error == ENOMEM)
+        tinge_heap_free(&tinge_this_);
+    starts.has_default = !error;
+    starts.is_starting_default = false;
+    return error;
+}
+
+static int start_other(uint64_t build, const tinge_options *options)
+{
+    tinge_heap *heap = tinge_heap_allocate();
+
+    if (!heap) {
+        tinge_warn("there is no memory to start a heap");
+        return ENOMEM;
+    }
+    tinge_turn_to(heap, NULL);
+    heap->build = build;
+    tinge_heap_number = starts.numbered + 1;
+
+    int error = start(options);
+    if (error)
+        tinge_heap_free(heap);
+    else
+        starts.numbered++;
+    return error;
+}
+
+static tinge_heap *fail(int error)
+{
+    errno = error;
+    return NULL;
+}
+
+static tinge_heap *create(const struct tinge_module_ *caller, const tinge_options *given,
+                          int (*starter)(uint64_t build, const tinge_options *options))
+{
+    TINGE_PRESERVE_TURN;
+    tinge_options options;
+
+    tinge_turn_away();
+    uint64_t build = read_options(given, &options) ? tinge_build_choose(caller, &options) : 0;
+    if (!build)
+        return fail(EINVAL);
+    if (!tinge_fork_arrange())
+        return fail(ENOMEM);
+    tinge_threads_let_process_end(NULL);
+
+    void *library = tinge_library_keep();
+    tinge_lock_acquire(&starts.lock);
+    int error = starter(build, &options);
+    if (!error) {
+        tinge_this.library = library;
+        tinge_heaps_add(&tinge_this);
+    }
+    tinge_lock_release(&starts.lock);
+    if (!error)
+        return &tinge_this;
+    tinge_library_release(library);
+    return fail(error);
+}
+
+int tinge_init_from(const struct tinge_module_ *caller, const tinge_options *options)
+{
+    return (tinge_default_heap() ? fail(EALREADY) : create(caller, options, start_default)) ? 0
+                                                                                            : -1;
+}
+
+int tinge_init(const tinge_options *options)
+{
+    return tinge_init_from(NULL, options);
+}
+
+tinge_heap *tinge_heap_create_from(const struct tinge_module_ *caller, const tinge_options *options)
+{
+    return create(caller, options, start_other);
+}
+
+tinge_heap *tinge_heap_create(const tinge_options *options)
+{
+    return create(NULL, options, start_other);
+}
+
+tinge_heap *tinge_default_heap(void)
+{
+    return tinge_heap_is_running(&tinge_this_) ? &tinge_this_ : NULL;
+}
+
+/* A large heap takes long to unmap, so that is done without the lock. */
+void tinge_heap_dismantle(void)
+{
+    tinge_heap *heap = &tinge_this;
+
+    unmap();
+    tinge_turn_away();
+    tinge_lock_acquire(&starts.lock);
+    starts.heaps--;
+    starts.has_default &= heap != &tinge_this_;
+    tinge_heap_free(heap);
+    tinge_lock_release(&starts.lock);
+}
+
+void tinge_starts_after_fork(void)
+{
+    bool is_listed = false;
+
+    starts.lock = (tinge_lock){ 0 };
+    starts.heaps = 0;
+    for (tinge_heap *heap = NULL; (heap = tinge_heaps_next(heap)); starts.heaps++)
+        is_listed |= heap == &tinge_this_;
+    if (!is_listed && (starts.has_default || starts.is_starting_default))
+        tinge_heap_free(&tinge_this_);
+    starts.has_default = is_listed;
+    starts.is_starting_default = false;
 }

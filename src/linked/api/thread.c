@@ -1,128 +1,63 @@
-/* thread.c: the calls of tingegc/thread.h. */
-#include "base/owner.h"
-#include "base/sanitizer.h"
+/* thread.c: the calls of tingegc/thread.h, but for those of attach.c and entry.c. */
 #include "linked/api/caller.h"
 #include "linked/api/fork.h"
-#include "linked/references/exiting.h"
-#include "linked/threads/ranges.h"
 
 #include <errno.h>
-#include <pthread.h>
 
-/* The C library calls a thread's key destructors in rounds. A thread that first attaches in one of
- * them meets ours from the second round on, so ours cannot count on them all. */
-#define EXIT_ROUNDS (TINGE_DESTRUCTOR_ROUNDS - 1)
+void tinge_turn_to_heap(const tinge_heap *heap, const char *call)
+{
+    TINGE_CHECK(heap, "%s: the heap is NULL", call);
+    if (!tinge_self || heap != &tinge_this)
+        tinge_turn_to(heap, tinge_mutator_entered_in(heap));
+}
 
-TINGE_OF_PROCESS static struct {
-    tinge_lock lock;
-    _Atomic bool exists; /* sequentially consistent; it publishes the key */
-    pthread_key_t key;
-} ending;
+__attribute__((noreturn)) static void refuse(tinge_context *context, const char *call)
+{
+    tinge_mutator *carrier = context->carrier;
 
-static _Thread_local unsigned exit_rounds;
+    tinge_turn_to(context->heap, NULL);
+    tinge_require_running(call);
+    TINGE_CHECK(!carrier || tinge_mutator_entrant(carrier),
+                "%s: the handle has been left: call tinge_enter()", call);
+    TINGE_CHECK(tinge_mutator_entered_in(context->heap),
+                "%s: the calling thread is not attached: call tinge_attach()", call);
+    tinge_fatal("%s: the handle belongs to another thread, or to a fiber that is not running",
+                call);
+}
+
+/* Returns the mutator that is running `t` on this thread, in a blocking region or not. */
+static tinge_mutator *turn_to_handle(tinge_thread *t, const char *call)
+{
+    tinge_fork_step_aside();
+    TINGE_CHECK(t, "%s: the thread handle is NULL", call);
+
+    tinge_mutator *mutator = tinge_context_of(t)->carrier;
+    if (!mutator || tinge_mutator_entrant(mutator) != &tinge_me)
+        refuse(tinge_context_of(t), call);
+    tinge_turn_to_mutator(mutator);
+    return mutator;
+}
 
 void tinge_caller_examine(tinge_thread *t, const char *call)
 {
-    tinge_require_running(call);
-    tinge_fork_step_aside();
-    TINGE_CHECK(tinge_self, "%s: the calling thread is not attached: call tinge_attach()", call);
-    TINGE_CHECK(t, "%s: the thread handle is NULL", call);
-    TINGE_CHECK(!tinge_self->in_blocking_region, "%s: the thread is inside a blocking region",
-                call);
-    TINGE_CHECK(t == tinge_current(),
-                "%s: the handle belongs to another thread, or to a fiber that is not running",
-                call);
+    TINGE_CHECK(!turn_to_handle(t, call)->in_blocking_region,
+                "%s: the thread is inside a blocking region", call);
 }
 
-/* The thread's stack has been unwound, and with it its frames, its regions and any fiber that it
- * was running. What is left can serve the other destructors. */
-static void forget_stack(tinge_mutator *mutator)
+tinge_thread *tinge_heap_current(tinge_heap *heap)
 {
-    tinge_context *own = mutator->own, *current = tinge_mutator_context(mutator);
+    TINGE_PRESERVE_TURN;
 
-    /* Before unblocking, which would heal them. The cycle heals a parked context under its lock. */
-    tinge_lock_acquire(&own->lock);
-    own->handle.frames_ = NULL;
-    tinge_ranges_forget_stack(own);
-    tinge_lock_release(&own->lock);
-    if (current != own) {
-        current->handle.frames_ = NULL;
-        current->ranges = NULL;
-    }
-
-    if (mutator->in_blocking_region) {
-        mutator->in_blocking_region = false;
-        tinge_unblock(mutator);
-    }
-    if (current != own) {
-        current->stack.low = own->stack.low;
-        current->stack.high = own->stack.high;
-        tinge_context_switch(mutator, own);
-        tinge_context_destroy(current);
-    }
-    tinge_latch_rearm(mutator);
-}
-
-/* The thread stays attached for as many rounds as it can. */
-static void end_thread(void *unused)
-{
-    tinge_mutator *mutator = tinge_self;
-
-    (void)unused;
-    exit_rounds++;
-    if (!mutator)
-        return;
-    forget_stack(mutator);
-    if (exit_rounds >= EXIT_ROUNDS || pthread_setspecific(ending.key, &ending) != 0)
-        tinge_detach(&mutator->own->handle);
-}
-
-/* Destructors run in the order of their keys, so an early key forgets the stack before any other
- * destructor can reach a safepoint. */
-__attribute__((constructor(101))) static void create_exit_key(void)
-{
-    tinge_lock_acquire(&ending.lock);
-    if (!ending.exists)
-        ending.exists = pthread_key_create(&ending.key, end_thread) == 0;
-    tinge_lock_release(&ending.lock);
-}
-
-tinge_thread *tinge_attach(void)
-{
-    tinge_require_running(__func__);
-    tinge_fork_step_aside();
-    /* A destructor cannot know whether ours has detached the thread yet. */
-    if (tinge_self && exit_rounds)
-        return tinge_current();
-    TINGE_CHECK(!tinge_self, "tinge_attach: the calling thread is already attached");
-
-    if (tinge_exiting_wants_watch(false))
-        tinge_exiting_watch_thread();
-    if (!ending.exists)
-        create_exit_key();
-    if (!ending.exists || pthread_setspecific(ending.key, &ending) != 0 ||
-        !tinge_mutator_attach()) {
-        errno = ENOMEM;
-        return NULL;
-    }
-    return &tinge_self->own->handle;
-}
-
-void tinge_detach(tinge_thread *t)
-{
-    tinge_mutator *mutator = tinge_waiting_caller(t, __func__);
-
-    TINGE_CHECK(t == &mutator->own->handle, "tinge_detach: the thread is running a fiber");
-    TINGE_CHECK(!t->frames_, "tinge_detach: the frames are unbalanced: one is still open");
-    TINGE_CHECK(!mutator->own->ranges || exit_rounds,
-                "tinge_detach: a root range has not been removed");
-    mutator->own->ranges = NULL;
-    tinge_mutator_detach(mutator);
+    tinge_turn_to_heap(heap, __func__);
+    return tinge_self ? &tinge_mutator_context(tinge_self)->handle : NULL;
 }
 
 tinge_thread *tinge_current(void)
 {
-    return tinge_self ? &tinge_mutator_context(tinge_self)->handle : NULL;
+    tinge_mutator *self = tinge_self;
+
+    return self && !tinge_this_heap ? &tinge_mutator_context(self)->handle
+                                    : tinge_heap_current(&tinge_this_);
 }
 
 void tinge_poll_slow(tinge_thread *t)
@@ -149,19 +84,16 @@ void tinge_blocking_begin(tinge_thread *t)
 
 void tinge_blocking_end(tinge_thread *t)
 {
-    tinge_mutator *mutator = tinge_self;
-    int saved_errno = errno;
+    TINGE_PRESERVE_ERRNO;
 
-    tinge_fork_step_aside();
     /* A child that forked inside the region may leave it on its way to exec. */
-    if (!mutator && tinge_fork_lost_heap())
+    if (t && tinge_context_of(t)->heap->why_lost)
         return;
-    if (mutator) {
-        TINGE_CHECK(mutator->in_blocking_region, "tinge_blocking_end: no blocking region is open");
-        mutator->in_blocking_region = false;
-    }
-    tinge_unblock(tinge_caller(t, __func__)->carrier);
-    errno = saved_errno;
+
+    tinge_mutator *mutator = turn_to_handle(t, __func__);
+    TINGE_CHECK(mutator->in_blocking_region, "tinge_blocking_end: no blocking region is open");
+    mutator->in_blocking_region = false;
+    tinge_unblock(mutator);
 }
 
 tinge_latch tinge_safepoints_disable(tinge_thread *t)
@@ -209,7 +141,8 @@ void tinge_fiber_destroy(tinge_thread *t, tinge_thread *fiber)
     tinge_context *context = tinge_context_of(fiber);
 
     tinge_caller(t, __func__);
-    TINGE_CHECK(context && context->in_use && !context->home && !context->carrier,
+    TINGE_CHECK(context && context->heap == &tinge_this && context->in_use && !context->home &&
+                    !context->carrier,
                 "tinge_fiber_destroy: the handle is not a parked fiber");
     tinge_context_destroy(context);
 }

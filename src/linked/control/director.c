@@ -540,6 +540,11 @@ bool tinge_director_is_idle(const tinge_director *director, const tinge_heap_vie
     return heap->now_ns - director->active_ns >= IDLE_NS;
 }
 
+bool tinge_director_is_asleep(const tinge_director *director, const tinge_heap_view *heap)
+{
+    return tinge_director_is_idle(director, heap) && heap->used_bytes < IDLE_WORTHWHILE_BYTES;
+}
+
 /* Enough for the next tenth of a second and for a young cycle, whose workers take both pages and
  * the committer's processor. But never much beside what the program has shown that it uses. */
 size_t tinge_director_commit_ahead(const tinge_director *director, const tinge_heap_view *heap)

@@ -101,4 +101,7 @@ size_t tinge_director_commit_keep(const tinge_director *director, const tinge_he
 /* Whether the program has stopped allocating for long enough to tidy up after it. */
 bool tinge_director_is_idle(const tinge_director *director, const tinge_heap_view *heap);
 
+/* Whether it will advise nothing, however much time passes, until the program does something. */
+bool tinge_director_is_asleep(const tinge_director *director, const tinge_heap_view *heap);
+
 #endif

@@ -14,6 +14,7 @@
 #include "testing/chaos.h"
 #include "work/committer.h"
 #include "work/crew.h"
+#include "work/workers.h"
 
 #include <math.h>
 
@@ -29,6 +30,7 @@ TINGE_OF_HEAP static struct {
     tinge_director director;
     tinge_agenda agenda;
     unsigned halts;
+    bool is_winding_down;
     unsigned waiters;
     bool is_busy; /* with a plan, or with a step between cycles */
     bool has_rested;
@@ -108,6 +110,8 @@ static void consult_and_unlock(void)
     };
 
     tinge_pacer_set(price);
+    tinge_workers_doze(driver.has_rested && !tinge_trace_is_on() &&
+                       tinge_director_is_asleep(&driver.director, &heap));
     tinge_committer_aim(driver.has_rested ? 0
                                           : tinge_director_commit_ahead(&driver.director, &heap),
                         tinge_director_commit_keep(&driver.director, &heap));
@@ -133,15 +137,16 @@ static void begin_next_cycle(const tinge_heap_view *heap)
 }
 
 /* Begins the next cycle of the plan in hand, or of a new one. False if there is none. */
-static bool begin(void)
+static bool begin(const tinge_step *step)
 {
     tinge_lock_acquire(&driver.lock);
 
     tinge_heap_view heap = tinge_gauge_read();
     tinge_cycle_plan plan = choose(&heap);
     bool is_first = !driver.is_busy;
+    bool may_begin = !driver.halts && (!driver.is_winding_down || step->taker == TINGE_BY_WAITER);
 
-    if (!driver.agenda.queued && plan.kind && (driver.is_busy || !driver.halts)) {
+    if (!driver.agenda.queued && plan.kind && (driver.is_busy || may_begin)) {
         tinge_agenda_accept(&driver.agenda, plan);
         driver.is_busy = true;
         driver.has_rested = false;
@@ -261,7 +266,8 @@ static tinge_outcome fill_time(tinge_step *step)
 
     notice_quiet();
     tinge_lock_acquire(&driver.lock);
-    bool is_busy = !driver.halts && (does_chore || (driver.is_quiet && !driver.has_rested));
+    bool is_busy = !driver.halts && !driver.is_winding_down &&
+                   (does_chore || (driver.is_quiet && !driver.has_rested));
     driver.is_busy = is_busy;
     tinge_lock_release(&driver.lock);
     if (!is_busy)
@@ -338,7 +344,7 @@ static tinge_outcome alone(tinge_step *step)
 
     if (!cycle || makes_way_for_young(cycle)) {
         /* If the old cycle's steps were cut short in vain, they go on. */
-        if (begin() || cycle)
+        if (begin(step) || cycle)
             return TINGE_STEP_MORE;
         return step->taker == TINGE_BY_WORKER || step->taker == TINGE_BY_OFFER ? fill_time(step)
                                                                                : TINGE_STEP_DONE;
@@ -348,7 +354,7 @@ static tinge_outcome alone(tinge_step *step)
     tinge_outcome outcome = timed(tinge_cycle_advance, cycle, step);
     if (outcome == TINGE_STEP_DONE)
         end(cycle);
-    if (outcome == TINGE_STEP_WAIT && !(admits_due_young(cycle) && begin()))
+    if (outcome == TINGE_STEP_WAIT && !(admits_due_young(cycle) && begin(step)))
         return TINGE_STEP_WAIT;
     return TINGE_STEP_MORE;
 }
@@ -486,9 +492,17 @@ bool tinge_driver_has_work(void)
     return has_work || has_chore();
 }
 
+void tinge_driver_wind_down(void)
+{
+    tinge_lock_acquire(&driver.lock);
+    driver.is_winding_down = true;
+    tinge_lock_release(&driver.lock);
+}
+
 void tinge_driver_halt(void)
 {
     tinge_lock_acquire(&driver.lock);
+    driver.is_winding_down = false;
     driver.halts++;
     tinge_lock_release(&driver.lock);
 }

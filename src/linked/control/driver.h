@@ -53,6 +53,9 @@ void tinge_driver_halt(void);
 bool tinge_driver_has_halted(void);
 void tinge_driver_go_on(void);
 
+/* Until the next halt, nothing new is begun unless a thread is waiting for it. */
+void tinge_driver_wind_down(void);
+
 /* While halted: gives back all the memory that is not in use. */
 void tinge_driver_trim(void);
 

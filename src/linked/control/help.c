@@ -94,13 +94,43 @@ bool tinge_help_offer(uint64_t deadline_ns)
     return tinge_driver_has_work();
 }
 
-void tinge_cycles_suspend(void)
+static void see_through(void)
 {
-    tinge_driver_halt();
     for (uint32_t seen = tinge_event_read(tinge_crew_news()); !tinge_driver_has_halted();
          seen = tinge_event_read(tinge_crew_news()))
         tinge_help_once(seen, TINGE_FOREVER);
-    tinge_lock_acquire(&help.suspension);
+}
+
+void tinge_cycles_suspend(void)
+{
+    tinge_driver_halt();
+    tinge_cycles_finish_suspending(TINGE_FOREVER);
+}
+
+void tinge_cycles_wind_down(uint64_t patience_ns)
+{
+    uint64_t deadline_ns = tinge_now_ns() + patience_ns;
+
+    tinge_driver_wind_down();
+    for (uint32_t seen = tinge_event_read(tinge_crew_news());
+         !tinge_driver_has_halted() && tinge_now_ns() < deadline_ns;
+         seen = tinge_event_read(tinge_crew_news()))
+        tinge_help_once(seen, TAKEN_LOOK_NS);
+}
+
+bool tinge_cycles_finish_suspending(uint64_t deadline_ns)
+{
+    if (deadline_ns == TINGE_FOREVER) {
+        see_through();
+        tinge_lock_acquire(&help.suspension);
+        return true;
+    }
+    while (!tinge_driver_has_halted() || !tinge_lock_try(&help.suspension)) {
+        if (tinge_now_ns() >= deadline_ns)
+            return false;
+        tinge_sleep_ns(TAKEN_LOOK_NS);
+    }
+    return true;
 }
 
 void tinge_cycles_resume(void)

@@ -20,6 +20,13 @@ bool tinge_help_offer(uint64_t deadline_ns);
 void tinge_cycles_suspend(void);
 void tinge_cycles_resume(void);
 
+/* The same in parts, for a caller that suspends several heaps, and so must not wait without end
+ * while it holds any. The first holds nobody up, and takes steps for about `patience_ns`. The
+ * second follows tinge_driver_halt(), and is false at the deadline; if there is one, it takes no
+ * step. */
+void tinge_cycles_wind_down(uint64_t patience_ns);
+bool tinge_cycles_finish_suspending(uint64_t deadline_ns);
+
 /* In a forked child, which has none of the threads that were waiting. */
 void tinge_help_after_fork(void);
 

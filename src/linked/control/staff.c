@@ -89,6 +89,14 @@ bool tinge_staff_is_free(void)
     return tinge_staff_exists() && tinge_placement_spare_count();
 }
 
+/* The lock stays taken, since a worker may be about to start another. */
+void tinge_staff_dismiss(void)
+{
+    tinge_lock_acquire(&staff.starting);
+    tinge_workers_dismiss();
+    tinge_committer_dismiss();
+}
+
 void tinge_staff_after_fork(void)
 {
     SET(workers, 0);

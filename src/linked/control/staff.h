@@ -28,6 +28,9 @@ void tinge_staff_adjust(const tinge_workload *load);
 bool tinge_staff_exists(void);
 bool tinge_staff_is_free(void);
 
+/* Ends them all, for good. Cycles are suspended, and no other of the program's is in the heap. */
+void tinge_staff_dismiss(void);
+
 /* In a forked child, which has none of the threads. */
 void tinge_staff_after_fork(void);
 

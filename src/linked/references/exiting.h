@@ -5,8 +5,8 @@
 #include <stdbool.h>
 
 /* Has finalizers closed (finalizers.h) as soon as the calling thread calls exit. That is so for the
- * thread that loads the library without this call. It takes the loader's lock, so the caller must
- * not be a running mutator. */
+ * process's first thread, if it loads the library, without this call. It takes the loader's lock,
+ * so the caller must not be a running mutator. */
 void tinge_exiting_watch_thread(void);
 
 /* Whether that is still to be done for the calling thread. A program with no finalizers is spared.

@@ -68,3 +68,12 @@ void tinge_finals_remove(tinge_accessor who, tinge_final *final)
     }
     tinge_lock_release(&registry.lock);
 }
+
+tinge_final *tinge_finals_next(tinge_context *context, tinge_final *after)
+{
+    tinge_lock_acquire(&registry.lock);
+    tinge_final *next = tinge_accessor_load((tinge_accessor){ context, NULL },
+                                            after ? &after->older : &registry.newest);
+    tinge_lock_release(&registry.lock);
+    return next;
+}

@@ -15,6 +15,9 @@ void tinge_finals_add(tinge_context *context, tinge_final *final);
 /* It does nothing for one that has been removed before. */
 void tinge_finals_remove(tinge_accessor who, tinge_final *final);
 
+/* The newest that was added before `after`, or with NULL the newest of all. */
+tinge_final *tinge_finals_next(tinge_context *context, tinge_final *after);
+
 /* Any thread: how many have ever been added, and are registered now. */
 void tinge_finals_count(uint64_t *added, uint64_t *registered);
 

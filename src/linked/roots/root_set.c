@@ -112,6 +112,13 @@ bool tinge_root_set_has(tinge_root_set *set, uintptr_t address)
     return found;
 }
 
+void tinge_root_set_release(tinge_root_set *set)
+{
+    free(set->members);
+    free(set->index);
+    *set = (tinge_root_set){ 0 };
+}
+
 tinge_outcome tinge_root_set_step(tinge_root_set *set, size_t *left, tinge_step *step,
                                   tinge_member_fn *visit, void *argument)
 {

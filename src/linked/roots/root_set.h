@@ -39,6 +39,9 @@ void tinge_root_set_add(tinge_root_set *set, uintptr_t address);
 bool tinge_root_set_remove(tinge_root_set *set, uintptr_t address);
 bool tinge_root_set_has(tinge_root_set *set, uintptr_t address);
 
+/* Frees its memory, as its heap ends. */
+void tinge_root_set_release(tinge_root_set *set);
+
 typedef void tinge_member_fn(uintptr_t address, void *argument);
 
 /* The second visits in steps, and keeps its place in `*left`, which starts as SIZE_MAX. */

@@ -6,15 +6,21 @@
 #include "linked/threads/stack_roots.h"
 
 #include <stdlib.h>
+#include <tingegc/alloc.h>
 
-/* A context is never freed, so the cycle can walk the list, and trigger a latch that it read a
- * moment ago, with no lock that a running thread would wait for. */
+/* A context lasts as long as its heap, so the cycle can walk the list, and trigger a latch that it
+ * read a moment ago, with no lock that a running thread would wait for. */
 TINGE_OF_HEAP static struct {
     _Atomic(tinge_context *) all;
     tinge_lock lock; /* guards `unused`, and additions to `all` */
     tinge_context *unused;
 } contexts_;
 #define contexts TINGE_IN_HEAP(contexts_)
+
+/* Code that was compiled for the fixed mode finds these in a heap of another, and so reaches the
+ * slow path, which names the mixture. */
+static uintptr_t *const no_blocks;
+static const uint8_t no_size_classes[TINGE_LISTED_LIMIT_ / 16 + 1];
 
 static tinge_context *find_unused(void)
 {
@@ -24,7 +30,11 @@ static tinge_context *find_unused(void)
         contexts.unused = context->next_unused;
     } else if ((context = aligned_alloc(_Alignof(tinge_context), sizeof *context))) {
         *context =
-            (tinge_context){ .next = atomic_load_explicit(&contexts.all, memory_order_relaxed) };
+            (tinge_context){ .handle = { .free_lists_ = (uintptr_t **)(uintptr_t)&no_blocks,
+                                         .size_classes_ = no_size_classes,
+                                         .build_ = tinge_this.build },
+                             .heap = &tinge_this,
+                             .next = atomic_load_explicit(&contexts.all, memory_order_relaxed) };
         /* Release pairs with the acquire in tinge_contexts_step_parked(). */
         atomic_store_explicit(&contexts.all, context, memory_order_release);
     }
@@ -56,12 +66,28 @@ tinge_context *tinge_context_create(uintptr_t low, uintptr_t high)
     make_unusable(context);
     context->handle.frames_ = NULL;
     context->home = NULL;
+    context->entries = 1;
     tinge_ranges_init(context);
     context->epoch = tinge_threads.epoch;
     context->stack = stack;
     context->in_use = true;
     tinge_lock_release(&context->lock);
     return context;
+}
+
+static void free_regions(tinge_region **list)
+{
+    for (tinge_region *region; (region = *list);) {
+        *list = region->outer;
+        free(region->stack.copy);
+        free(region);
+    }
+}
+
+void tinge_context_forget_regions(tinge_context *context)
+{
+    free_regions(&context->regions);
+    free_regions(&context->spare_regions);
 }
 
 void tinge_context_destroy(tinge_context *context)
@@ -71,12 +97,24 @@ void tinge_context_destroy(tinge_context *context)
     context->in_use = false;
     tinge_stack_roots_forget(context);
     free(context->stack.copy);
+    tinge_context_forget_regions(context);
     tinge_lock_release(&context->lock);
 
     tinge_lock_acquire(&contexts.lock);
     context->next_unused = contexts.unused;
     contexts.unused = context;
     tinge_lock_release(&contexts.lock);
+}
+
+void tinge_contexts_release(void)
+{
+    for (tinge_context *context; (context = contexts.all);) {
+        contexts.all = context->next;
+        if (context->in_use)
+            tinge_context_destroy(context);
+        contexts.unused = NULL;
+        free(context);
+    }
 }
 
 tinge_outcome tinge_contexts_step_parked(tinge_context **last, tinge_step *step,
@@ -128,6 +166,8 @@ void tinge_context_switch(tinge_mutator *mutator, tinge_context *to)
 {
     tinge_context *from = tinge_mutator_context(mutator);
 
+    TINGE_CHECK(to->heap == from->heap,
+                "tinge_fiber_switch: the handle to switch to is of another heap");
     tinge_lock_acquire(&to->lock);
     TINGE_CHECK(to->in_use && !to->carrier,
                 "tinge_fiber_switch: the handle to switch to is not parked");

@@ -1,8 +1,9 @@
 /* mutator.h: the program's attached threads, and the handles that they run on.
  *
  * A context is what a tinge_thread handle points to: one stack's frames and ranges. A mutator is an
- * operating-system thread. It has a context of its own, and runs on that or on a fiber's; every
- * other context is parked.
+ * operating-system thread in one heap, or floats from thread to thread. It has a context of its
+ * own, and runs on that or on a fiber's; every other context is parked. One that has been left is
+ * blocked.
  *
  * MUT-OWNED  A mutator's data and its current context belong to its thread while that runs, and to
  *            whoever answers for it or has paused the program while it is blocked (safepoint.h).
@@ -15,13 +16,21 @@
 #include "base/check.h"
 #include "base/futex.h"
 #include "base/owner.h"
+#include "linked/threads/heaps.h"
 #include "os/memory.h"
 #include "work/step.h"
 
 #include <sys/types.h>
 #include <tingegc/roots.h>
 
-typedef struct tinge_mutator tinge_mutator;
+/* One of the program's threads, in all heaps. */
+typedef struct tinge_os_thread {
+    tinge_mutator *entered; /* the latest first; no other thread reads the list */
+    tinge_mutator *bound;   /* entered or left; guarded by tinge_process_lock */
+    bool is_watched;        /* for its end */
+    pid_t id;               /* 0 until it is needed, as is the next */
+    tinge_address_range stack;
+} tinge_os_thread;
 
 /* For conservative scanning: the stack as it was when its context last stopped running. */
 typedef struct tinge_stack_image {
@@ -41,10 +50,20 @@ typedef struct tinge_range_links {
     tinge_address_range stack; /* where a thread's own frames lie; zero until it is needed */
 } tinge_range_links;
 
+/* A blocking region that an entry has suspended. */
+typedef struct tinge_region {
+    unsigned entries; /* with that one */
+    tinge_stack_image stack;
+    struct tinge_region *outer;
+} tinge_region;
+
 typedef struct tinge_context {
     _Alignas(TINGE_CACHE_LINE_BYTES) tinge_thread handle;
     tinge_mutator *carrier; /* NULL while parked */
     tinge_mutator *home;    /* the only thread that may run it; NULL for a fiber */
+    tinge_heap *heap;
+    unsigned entries;
+    tinge_region *regions, *spare_regions;
     tinge_range *ranges;
     tinge_range_links range_links;
     uint64_t epoch;
@@ -52,7 +71,7 @@ typedef struct tinge_context {
     size_t local_bytes, word_bytes; /* its parts of tinge_stack_roots_bytes() */
     tinge_lock lock; /* guards `in_use`, changes of `carrier`, and all of it while parked */
     bool in_use;
-    struct tinge_context *next; /* constant: contexts are reused, and never freed */
+    struct tinge_context *next; /* constant: contexts are reused until the heap ends */
     struct tinge_context *next_unused;
 } tinge_context;
 
@@ -63,9 +82,21 @@ struct tinge_mutator {
     uint64_t epoch;
     uint64_t debt_ns; /* of work: see pacer.h */
     bool in_blocking_region;
-    pid_t thread_id;
+    bool in_fork_region; /* a fork opened that for it */
+    bool floats;
+    bool has_run_finalizers;
+    unsigned finalizers_running;
+    unsigned attachments;
+    _Atomic pid_t thread_id; /* relaxed: only for messages */
     void *space_data;
     tinge_mutator *next; /* guarded by the registry's lock */
+
+    /* NULL while it is left. Relaxed: any other thread reads it beside the status. */
+    _Atomic(tinge_os_thread *) entrant;
+    tinge_mutator *next_entered;
+    tinge_os_thread *owner; /* unless it floats; guarded by tinge_process_lock, with the links */
+    tinge_mutator *next_bound, **bound_link;
+    _Atomic uint64_t excused_from; /* see tinge_world_ask_to_stop() */
 };
 
 /* The calls that go up, from threads to the space that the heap is. */
@@ -95,7 +126,7 @@ typedef struct tinge_registry {
 
 extern tinge_registry tinge_threads_;
 #define tinge_threads TINGE_IN_HEAP(tinge_threads_)
-extern _Thread_local tinge_mutator *tinge_self;
+extern _Thread_local tinge_os_thread tinge_me __attribute__((tls_model("initial-exec")));
 
 static inline tinge_context *tinge_context_of(tinge_thread *t)
 {
@@ -108,10 +139,54 @@ static inline tinge_context *tinge_mutator_context(tinge_mutator *mutator)
     return atomic_load_explicit(&mutator->current, memory_order_relaxed);
 }
 
+static inline tinge_os_thread *tinge_mutator_entrant(tinge_mutator *mutator)
+{
+    return atomic_load_explicit(&mutator->entrant, memory_order_relaxed);
+}
+
+static inline void tinge_turn_to_mutator(tinge_mutator *entered)
+{
+    tinge_turn_to(entered->own->heap, entered);
+}
+
+/* These add to and take from the calling thread's entered mutators, and change no status. */
+static inline void tinge_mutator_note_entered(tinge_mutator *mutator)
+{
+    atomic_store_explicit(&mutator->entrant, &tinge_me, memory_order_relaxed);
+    mutator->next_entered = tinge_me.entered;
+    tinge_me.entered = mutator;
+}
+
+static inline void tinge_mutator_note_left(tinge_mutator *mutator)
+{
+    tinge_mutator **link = &tinge_me.entered;
+
+    while (*link != mutator)
+        link = &(*link)->next_entered;
+    *link = mutator->next_entered;
+    atomic_store_explicit(&mutator->entrant, NULL, memory_order_relaxed);
+}
+
+/* The latest that the calling thread has entered in a heap, or NULL. */
+static inline tinge_mutator *tinge_mutator_entered_in(const tinge_heap *heap)
+{
+    tinge_mutator *mutator = tinge_me.entered;
+
+    while (mutator && mutator->own->heap != heap)
+        mutator = mutator->next_entered;
+    return mutator;
+}
+
 /* A parked context for the stack [low, high), or NULL if out of memory. The caller must be running
  * or hold the registry's lock. */
 tinge_context *tinge_context_create(uintptr_t low, uintptr_t high);
 void tinge_context_destroy(tinge_context *context);
+
+/* Drops the regions that are suspended, which will never be resumed. */
+void tinge_context_forget_regions(tinge_context *context);
+
+/* Frees them all, as the heap ends. */
+void tinge_contexts_release(void);
 
 typedef void tinge_context_fn(tinge_context *context, void *argument);
 
@@ -127,11 +202,33 @@ void tinge_context_catch_up(tinge_context *context, tinge_mutator *mutator);
 /* Parks the running mutator's context, and runs it on `to`. */
 void tinge_context_switch(tinge_mutator *mutator, tinge_context *to);
 
-/* Registers the calling thread, and returns it running; NULL if out of memory. */
-tinge_mutator *tinge_mutator_attach(void);
+/* Fills in tinge_me's id, and with conservative stacks its stack. False if that cannot be found. */
+bool tinge_os_thread_describe(void);
 
-/* The calling thread, which is running, leaves. */
+/* Registers the calling thread, and returns it entered and running; NULL if out of memory. */
+tinge_mutator *tinge_mutator_attach(bool floats);
+
+/* The calling thread, which is running, leaves for good, and turns away. */
 void tinge_mutator_detach(tinge_mutator *mutator);
+
+/* The calling thread's own mutator in a heap, entered or left, or NULL; and whether it has any. */
+tinge_mutator *tinge_mutator_bound_in(const tinge_heap *heap);
+bool tinge_mutators_are_bound(void);
+
+/* For a thread that is ending: detaches those that it has left, in heaps that may be ending too. */
+void tinge_mutators_detach_left(void);
+
+/* For a blocked thread that is to end the heap: whether any has entered it but itself and the one
+ * that `other` gives, which is known before it attaches. */
+bool tinge_mutators_are_entered(const tinge_os_thread *(*other)(void));
+
+/* As the heap ends: the first takes them from their threads. The second frees them, once no other
+ * thread is in the heap. */
+void tinge_mutators_unbind(void);
+void tinge_mutators_release(void);
+
+/* In a forked child that has lost the heap: the calling thread forgets those that it has there. */
+void tinge_mutators_abandon(void);
 
 /* In a forked child, with the world still stopped: forgets the threads that were left behind. */
 void tinge_mutators_after_fork(void);

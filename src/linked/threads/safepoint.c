@@ -18,9 +18,12 @@
 #include "testing/chaos.h"
 #include "work/crew.h"
 
+#include <errno.h>
+
 /* A running thread answers well within this, and a sleep would cost it a system call to end. */
 #define SPIN_NS (20 * TINGE_US)
 #define TOO_LONG_NS TINGE_SECOND
+#define EXCUSE_LOOK_NS (200 * TINGE_US)
 
 /* The request in progress. It is written under the registry's lock, before any status bit is set.
  */
@@ -31,7 +34,8 @@ TINGE_OF_HEAP static struct {
     uint64_t start_ns;
     _Atomic unsigned outstanding; /* threads still to answer, and the requester while it asks */
     _Atomic bool complete;
-    tinge_mutator *next; /* where a handshake's steps have got to; NULL is the start */
+    _Atomic uint64_t joint_stop; /* its serial, from when all have been asked; or 0 */
+    tinge_mutator *next;         /* where a handshake's steps have got to; NULL is the start */
     bool has_waited, has_named_laggards;
     tinge_event stopped;  /* for the requester of a pause */
     tinge_event released; /* for threads that wait to unblock */
@@ -133,10 +137,8 @@ static void answer_handshake(void)
 }
 
 /* Returns false if the thread means to run on, ran the pause itself, and so is running again. */
-static bool block(tinge_mutator *mutator, bool returning)
+static bool block_as_is(tinge_mutator *mutator, bool returning)
 {
-    if (tinge_threads.conservative)
-        tinge_stack_image_take(&tinge_mutator_context(mutator)->stack);
     tinge_chaos_point();
 
     uint32_t before = atomic_fetch_or(&mutator->status, TINGE_STATUS_BLOCKED);
@@ -147,11 +149,43 @@ static bool block(tinge_mutator *mutator, bool returning)
     return true;
 }
 
+static bool block(tinge_mutator *mutator, bool returning)
+{
+    if (tinge_threads.conservative)
+        tinge_stack_image_take(&tinge_mutator_context(mutator)->stack);
+    return block_as_is(mutator, returning);
+}
+
+bool tinge_try_block_as_is(tinge_mutator *mutator)
+{
+    uint32_t running = 0;
+
+    return atomic_compare_exchange_strong(&mutator->status, &running, TINGE_STATUS_BLOCKED);
+}
+
+void tinge_block_as_is(tinge_mutator *mutator)
+{
+    int saved_errno = errno;
+
+    block_as_is(mutator, false);
+    errno = saved_errno;
+}
+
 void tinge_block(tinge_mutator *mutator)
 {
     TINGE_ASSERT(mutator == tinge_self && !(mutator->status & TINGE_STATUS_BLOCKED),
                  "MUT-OWNED: only its running thread gives a mutator up");
     block(mutator, false);
+}
+
+/* The thread is blocked in a heap whose stop has been asked for, and so stays until that is over.
+ */
+static void excuse_from_other_heaps(void)
+{
+    uint64_t serial = atomic_load(&request.joint_stop);
+
+    for (tinge_mutator *other = tinge_me.entered; serial && other; other = other->next_entered)
+        atomic_store(&other->excused_from, serial);
 }
 
 static void await_release(tinge_mutator *mutator)
@@ -167,6 +201,7 @@ static void await_release(tinge_mutator *mutator)
         }
 
         uint32_t seen = tinge_event_read(&request.released);
+        excuse_from_other_heaps();
         if (atomic_load(&mutator->status) == status)
             wait_briefly(&request.released, seen, TINGE_FOREVER);
     }
@@ -197,6 +232,25 @@ void tinge_unblock(tinge_mutator *mutator)
 {
     await_release(mutator);
     resume(mutator);
+}
+
+bool tinge_try_unblock(tinge_mutator *mutator)
+{
+    tinge_thread *t = &tinge_mutator_context(mutator)->handle;
+    uint32_t blocked = TINGE_STATUS_BLOCKED;
+
+    /* Relaxed: the exchange orders it before the trigger of any request that finds the thread
+     * running, and fails for any that did not. */
+    __atomic_store_n(&t->latch_, TINGE_LATCH_ENABLED, __ATOMIC_RELAXED);
+    if (!atomic_compare_exchange_strong(&mutator->status, &blocked, 0))
+        return false;
+    if (TINGE_UNLIKELY(mutator->epoch != tinge_threads.epoch)) {
+        int saved_errno = errno;
+
+        resume(mutator);
+        errno = saved_errno;
+    }
+    return true;
 }
 
 void tinge_safepoint(tinge_mutator *mutator)
@@ -249,7 +303,7 @@ static void begin_request(void *argument)
     request.start_ns = tinge_now_ns();
 }
 
-static void stop(void (*operation)(void *argument), void *argument)
+static void ask_to_stop(void (*operation)(void *argument), void *argument)
 {
     begin_request(argument);
     request.pause = operation;
@@ -257,7 +311,10 @@ static void stop(void (*operation)(void *argument), void *argument)
         if (ask(mutator, TINGE_STATUS_PAUSE_WANTED) & TINGE_STATUS_BLOCKED)
             atomic_fetch_sub(&request.outstanding, 1);
     arrive(NULL);
+}
 
+static void await_stop(void)
+{
     for (uint32_t seen = tinge_event_read(&request.stopped); !atomic_load(&request.complete);
          seen = tinge_event_read(&request.stopped)) {
         wait_briefly(&request.stopped, seen, name_laggards());
@@ -268,7 +325,8 @@ static void stop(void (*operation)(void *argument), void *argument)
 
 void tinge_pause(void (*operation)(void *argument), void *argument)
 {
-    stop(operation, argument);
+    ask_to_stop(operation, argument);
+    await_stop();
     tinge_lock_release(&tinge_threads.lock);
 }
 
@@ -279,12 +337,55 @@ bool tinge_is_paused(void)
 
 void tinge_world_stop(void)
 {
-    stop(NULL, NULL);
+    ask_to_stop(NULL, NULL);
+    await_stop();
+}
+
+void tinge_world_ask_to_stop(uint64_t serial)
+{
+    ask_to_stop(NULL, NULL);
+    atomic_store(&request.joint_stop, serial);
+    tinge_event_signal(&request.released);
+}
+
+/* The count shows that no thread is halfway through arriving. */
+static bool only_excused_are_running(void)
+{
+    unsigned excused = 0;
+
+    for (tinge_mutator *mutator = tinge_threads.mutators; mutator; mutator = mutator->next)
+        excused += !(atomic_load(&mutator->status) & TINGE_STATUS_BLOCKED) &&
+                   atomic_load(&mutator->excused_from) == atomic_load(&request.joint_stop);
+    return excused && atomic_load(&request.outstanding) == excused;
+}
+
+bool tinge_world_await_stop(uint64_t deadline_ns)
+{
+    for (uint32_t seen = tinge_event_read(&request.stopped);
+         !atomic_load(&request.complete) && !only_excused_are_running();
+         seen = tinge_event_read(&request.stopped)) {
+        if (tinge_now_ns() >= deadline_ns)
+            return false;
+        wait_briefly(&request.stopped, seen, tinge_min(name_laggards(), EXCUSE_LOOK_NS));
+    }
+    return true;
+}
+
+/* For a mutator whose status was that when it stopped being asked. */
+static void arrive_for_absentee(uint32_t status)
+{
+    if ((status & TINGE_STATUS_PAUSE_WANTED) && !(status & TINGE_STATUS_BLOCKED))
+        arrive(NULL);
 }
 
 void tinge_world_resume(void)
 {
-    release_all(NULL);
+    atomic_store(&request.joint_stop, 0);
+    for (tinge_mutator *mutator = tinge_threads.mutators; mutator; mutator = mutator->next)
+        arrive_for_absentee(
+            atomic_fetch_and(&mutator->status, ~(uint32_t)TINGE_STATUS_PAUSE_WANTED));
+    tinge_event_signal(&request.released);
+    await_stop();
     tinge_lock_release(&tinge_threads.lock);
 }
 
@@ -353,6 +454,7 @@ tinge_outcome tinge_handshake_step(tinge_step *step)
 
 void tinge_handshake_excuse(tinge_mutator *mutator)
 {
+    arrive_for_absentee(atomic_load(&mutator->status));
     if (request.next == mutator)
         request.next = mutator->next;
     if (atomic_load(&mutator->status) & TINGE_STATUS_HANDSHAKE_WANTED)

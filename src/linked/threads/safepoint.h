@@ -22,6 +22,14 @@ enum {
 void tinge_block(tinge_mutator *mutator);
 void tinge_unblock(tinge_mutator *mutator);
 
+/* Block with the image of a conservative stack that the context has. The first does so only if
+ * nothing has been requested, and then touches the heap no more. Both preserve errno. */
+bool tinge_try_block_as_is(tinge_mutator *mutator);
+void tinge_block_as_is(tinge_mutator *mutator);
+
+/* Unblocks if that needs no waiting, and returns whether it did. It preserves errno. */
+bool tinge_try_unblock(tinge_mutator *mutator);
+
 /* Does whatever has been requested of the calling thread. */
 void tinge_safepoint(tinge_mutator *mutator);
 
@@ -47,6 +55,12 @@ bool tinge_is_paused(void);
 void tinge_world_stop(void);
 void tinge_world_resume(void);
 
+/* The same in two parts, for a stop of several heaps at once, which `serial` names. A thread can
+ * stop in only one of them, and is then excused from the others. The second is false at the
+ * deadline, and the resumption follows either way. */
+void tinge_world_ask_to_stop(uint64_t serial);
+bool tinge_world_await_stop(uint64_t deadline_ns);
+
 typedef void tinge_handshake_fn(tinge_mutator *mutator, void *argument);
 
 /* Has `operation`, which may be NULL, run once for each mutator, after that has caught up with the
@@ -57,7 +71,7 @@ typedef void tinge_handshake_fn(tinge_mutator *mutator, void *argument);
 void tinge_handshake_begin(tinge_handshake_fn *operation, void *argument);
 tinge_outcome tinge_handshake_step(tinge_step *step);
 
-/* With the registry's lock, for a blocked mutator that is leaving. */
+/* With the registry's lock, for a mutator that is leaving: blocked, or excused from a fork. */
 void tinge_handshake_excuse(tinge_mutator *mutator);
 
 #endif

@@ -32,16 +32,6 @@ MISUSE_AFTER(NULL, attaching_before_init, "tinge_init() has not been called")
     tinge_attach();
 }
 
-MISUSE(attaching_twice, "already attached")
-{
-    tinge_attach();
-}
-
-MISUSE(loading_a_file_of_another_mode, "modes are mixed: plugin.c")
-{
-    tinge_declare_mode(TINGE_MODE == TINGE_PLAIN ? TINGE_COLORED : TINGE_PLAIN, "plugin.c");
-}
-
 MISUSE(allocating_after_detaching, "tinge_alloc: the calling thread is not attached")
 {
     new_cell(t, 0);
@@ -103,7 +93,7 @@ MISUSE(restoring_safepoints_that_are_enabled, "safepoints are not disabled")
 static tinge_type sound_type(void)
 {
     return (tinge_type){ sizeof(tinge_type), 0,         "odd", 16, 0, NULL, 1, 0,
-                         { { 0, 1 } },       { { 0 } }, NULL };
+                         { { 0, 1 } },       { { 0 } }, NULL,  0,  0 };
 }
 
 #define MALFORMED(name, change, message)                                                           \
@@ -342,7 +332,7 @@ MISUSE_AFTER(start_verifying(), writing_a_slot_without_the_barrier, "heap verifi
 
     TINGE_FRAME(t, held);
     tinge_collect(t);
-    held->next.bits_ = (uintptr_t)&range;
+    held->next.bits_ = ~place_of(held) + MIB;
     tinge_collect(t);
 }
 
