@@ -45,6 +45,11 @@ bool tinge_backing_must_be_populated(void)
     return tinge_layout.is_file;
 }
 
+bool tinge_backing_faults_small(void)
+{
+    return tinge_layout.has_views;
+}
+
 bool tinge_backing_is_inherited(void)
 {
     return !tinge_layout.has_views;

@@ -18,6 +18,9 @@ void tinge_backing_advise(uintptr_t start, size_t bytes, int advice);
 /* Whether memory must be asked for before it is touched, since a refusal would be SIGBUS. */
 bool tinge_backing_must_be_populated(void);
 
+/* Whether a first touch brings just one small page, though huge ones are allowed. */
+bool tinge_backing_faults_small(void);
+
 /* Whether the kernel gives a forked child a copy. If not, the page allocator makes one. */
 bool tinge_backing_is_inherited(void);
 

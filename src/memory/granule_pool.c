@@ -1,5 +1,6 @@
 #include "memory/granule_pool.h"
 
+#include "base/clock.h"
 #include "base/owner.h"
 #include "memory/backing.h"
 #include "memory/commit.h"
@@ -9,6 +10,10 @@
 #include "os/memory.h"
 #include "settings/settings.h"
 #include "telemetry/counters.h"
+
+#define SPELL_NS (500 * TINGE_MS)
+#define GENTLE_GRANULES 4
+#define SMALL_SHARE 8
 
 TINGE_OF_HEAP tinge_granule_pool tinge_pool;
 
@@ -160,12 +165,26 @@ static void give_up(const claim *run)
     }
 }
 
+/* Getting a huge page can take milliseconds, as under a hypervisor, and with no committer that is
+ * the program's time. So the last few granules of a heap that has all but stopped growing are left
+ * to fault in a little at a time. */
+bool tinge_pool_grows_gently(void)
+{
+    if (tinge_now_ns() - tinge_pool.spell_began_ns > SPELL_NS) {
+        tinge_pool.spell_began_ns = tinge_now_ns();
+        tinge_pool.spell_granules = 0;
+    }
+    return !tinge_config.background && tinge_backing_faults_small() &&
+           tinge_pool.spell_granules < GENTLE_GRANULES && PEEK(on_demand) < charged() / SMALL_SHARE;
+}
+
 bool tinge_pool_commit(claim *run)
 {
     if (tinge_pool.policy == TINGE_COMMIT_EAGER &&
         charged() * TINGE_GRANULE_BYTES > TINGE_SMALL_HEAP_BYTES)
         POST(grown, true);
-    run->grown = PEEK(grown);
+    run->grown = PEEK(grown) && !(tinge_pool_grows_gently() && run->count == 1 && run->is_awaited);
+    tinge_pool.spell_granules += run->count;
     tinge_pool_begin_transit();
 
     for (size_t i = 0, victim = run->first_victim; i < run->victims; i++) {

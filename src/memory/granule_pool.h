@@ -35,6 +35,8 @@ typedef struct tinge_granule_pool {
     unsigned asking_nodes; /* a bit for each that a request has named */
     unsigned transits;
     unsigned forks;
+    uint64_t spell_began_ns; /* a short time, and how many granules were committed in it */
+    size_t spell_granules;
     bool collapsing; /* a collapse would bring back a granule that was uncommitted meanwhile */
 
     /* Copies for readers without the lock. Relaxed: each is out of date at once anyway, and whoever
@@ -55,6 +57,7 @@ typedef struct claim {
     size_t unbacked;
     size_t victims, first_victim; /* linked through `next` */
     unsigned node;
+    bool is_awaited; /* and not committed ahead */
     bool grown;
 } claim;
 
@@ -108,7 +111,8 @@ void tinge_pool_begin_transit(void);
 /* Called with the lock again, and gives it up. */
 void tinge_pool_end_transit(void);
 
-/* These are called with the lock. */
+/* These are called with the lock. The first says whether one more granule may go on small pages. */
+bool tinge_pool_grows_gently(void);
 void tinge_pool_count_peak(void);
 void tinge_pool_cache(size_t granule, uint64_t now_ns);
 void tinge_pool_vacate(size_t granule);

@@ -68,6 +68,14 @@ static bool is_collapsible(size_t granule)
                                          entry(granule)->state == TINGE_LEDGER_CACHED);
 }
 
+bool tinge_granules_grow_gently(void)
+{
+    tinge_lock_acquire(&tinge_pool.lock);
+    bool is_gentle = tinge_pool_grows_gently();
+    tinge_lock_release(&tinge_pool.lock);
+    return is_gentle;
+}
+
 bool tinge_granules_collapse_one(void)
 {
     size_t granule = 0;

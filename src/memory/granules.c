@@ -102,7 +102,7 @@ typedef struct outcome {
 
 static outcome take_once(tinge_granule_request request, size_t at, tinge_extent *extent)
 {
-    claim run = { .count = granules_for(request.bytes), .node = request.node };
+    claim run = { .count = granules_for(request.bytes), .node = request.node, .is_awaited = true };
     outcome result = { 0 };
     verdict answer;
 

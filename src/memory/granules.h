@@ -88,6 +88,9 @@ bool tinge_granules_want_commit(size_t target_bytes);
 /* Whether the heap has outgrown its first granules, and some of those are still on small pages. */
 bool tinge_granules_want_collapse(void);
 
+/* Whether so few are, and the heap grows so slowly, that the program should not wait for that. */
+bool tinge_granules_grow_gently(void);
+
 /* Makes one of those a huge page, if the kernel will. False when none is left to try. */
 bool tinge_granules_collapse_one(void);
 

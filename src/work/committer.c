@@ -110,7 +110,8 @@ bool tinge_committer_stand_in(bool ahead)
     return !atomic_load_explicit(&committer.started, memory_order_relaxed) &&
            ((ahead && tinge_granules_want_commit(aimed_ahead()) &&
              tinge_granules_commit_ahead(aimed_ahead())) ||
-            tinge_granules_collapse_one() || shed_one());
+            ((ahead || !tinge_granules_grow_gently()) && tinge_granules_collapse_one()) ||
+            shed_one());
 }
 
 void tinge_committer_aim(size_t ahead_bytes, size_t keep_bytes)

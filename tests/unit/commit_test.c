@@ -1,4 +1,5 @@
 #include "granules.h"
+#include "memory/granule_pool.h"
 #include "memory/views.h"
 #include "work/committer.h"
 
@@ -74,6 +75,21 @@ Test(commit, grown_heap_is_huge_and_so_become_its_first_granules)
     cr_assert(took_huge_pages);
     cr_assert_gt(shared_huge_bytes(), 8 * GRANULE);
     cr_assert_not(tinge_granules_want_collapse());
+}
+
+Test(commit, with_no_committer_a_heap_that_creeps_up_is_not_waited_for)
+{
+    start_eager(TINGE_BACKING_VIEWS);
+    tinge_config.background = false;
+    take(24);
+    tinge_pool.spell_began_ns = 0;
+
+    size_t before_bytes = resident_bytes();
+    take(1);
+    cr_assert_eq(resident_bytes(), before_bytes);
+    for (int i = 0; i < 6; i++)
+        take(1);
+    cr_assert_geq(resident_bytes(), before_bytes + 2 * GRANULE, "only a small share stays so");
 }
 
 static _Atomic bool stop;     /* sequentially consistent */
