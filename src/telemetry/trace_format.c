@@ -26,7 +26,7 @@ static size_t character_bytes(const unsigned char *at, size_t available)
 }
 
 /* A name is any bytes, and the kernel cuts a thread's in the middle of a character. */
-static void add_string(tinge_text *json, const char *name, size_t most_bytes)
+void tinge_trace_format_string(tinge_text *json, const char *name, size_t most_bytes)
 {
     const char *end = name + strnlen(name, most_bytes);
 
@@ -60,7 +60,7 @@ static void name_track(tinge_text *json, int process, uint32_t track, const char
 {
     open_event(json, 'M', "thread_name", process, track);
     tinge_text_add(json, ",\"args\":{\"name\":");
-    add_string(json, name, sizeof((tinge_trace_event){ 0 }.thread_name));
+    tinge_trace_format_string(json, name, sizeof((tinge_trace_event){ 0 }.thread_name));
     tinge_text_add(json, "}}");
 }
 
@@ -69,7 +69,7 @@ void tinge_trace_format_opening(tinge_text *json, const tinge_trace_header *head
     tinge_text_add(json,
                    "{\"format\":\"tinge-trace\",\"version\":%d,\"way_in\":\"%s\",\"program\":",
                    FORMAT_VERSION, header->way_in);
-    add_string(json, header->program, MOST_NAME_BYTES);
+    tinge_trace_format_string(json, header->program, MOST_NAME_BYTES);
     tinge_text_add(json, ",\"pid\":%d,\"max_heap_bytes\":%" PRIu64, header->process,
                    header->max_heap_bytes);
     add_time(json, "start_us", header->start_ns);
@@ -77,7 +77,7 @@ void tinge_trace_format_opening(tinge_text *json, const tinge_trace_header *head
                    ",\"traceEvents\":[\n{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":%d,"
                    "\"args\":{\"name\":",
                    header->process);
-    add_string(json, header->program, MOST_NAME_BYTES);
+    tinge_trace_format_string(json, header->program, MOST_NAME_BYTES);
     tinge_text_add(json, "}}");
     name_track(json, header->process, TINGE_TRACK_PAUSES, "pauses");
     name_track(json, header->process, TINGE_TRACK_YOUNG, "young cycles");

@@ -20,6 +20,9 @@ typedef struct tinge_trace_header {
     uint64_t start_ns, max_heap_bytes;
 } tinge_trace_header;
 
+/* Any bytes, as a JSON string. */
+void tinge_trace_format_string(tinge_text *json, const char *name, size_t most_bytes);
+
 void tinge_trace_format_opening(tinge_text *json, const tinge_trace_header *header);
 void tinge_trace_format_event(tinge_text *json, int process, const tinge_trace_event *event);
 void tinge_trace_format_drop(tinge_text *json, int process, uint64_t at_ns, uint64_t events);

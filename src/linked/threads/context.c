@@ -10,9 +10,11 @@
 
 /* A context lasts as long as its heap, so the cycle can walk the list, and trigger a latch that it
  * read a moment ago, with no lock that a running thread would wait for. */
+TINGE_OF_HEAP _Atomic(tinge_context *) tinge_all_contexts_;
+#define all_contexts TINGE_IN_HEAP(tinge_all_contexts_)
+
 TINGE_OF_HEAP static struct {
-    _Atomic(tinge_context *) all;
-    tinge_lock lock; /* guards `unused`, and additions to `all` */
+    tinge_lock lock; /* guards `unused`, and additions to all_contexts */
     tinge_context *unused;
 } contexts_;
 #define contexts TINGE_IN_HEAP(contexts_)
@@ -34,9 +36,9 @@ static tinge_context *find_unused(void)
                                          .size_classes_ = no_size_classes,
                                          .build_ = tinge_this.build },
                              .heap = &tinge_this,
-                             .next = atomic_load_explicit(&contexts.all, memory_order_relaxed) };
+                             .next = atomic_load_explicit(&all_contexts, memory_order_relaxed) };
         /* Release pairs with the acquire in tinge_contexts_step_parked(). */
-        atomic_store_explicit(&contexts.all, context, memory_order_release);
+        atomic_store_explicit(&all_contexts, context, memory_order_release);
     }
     tinge_lock_release(&contexts.lock);
     return context;
@@ -108,8 +110,8 @@ void tinge_context_destroy(tinge_context *context)
 
 void tinge_contexts_release(void)
 {
-    for (tinge_context *context; (context = contexts.all);) {
-        contexts.all = context->next;
+    for (tinge_context *context; (context = all_contexts);) {
+        all_contexts = context->next;
         if (context->in_use)
             tinge_context_destroy(context);
         contexts.unused = NULL;
@@ -121,7 +123,7 @@ tinge_outcome tinge_contexts_step_parked(tinge_context **last, tinge_step *step,
                                          tinge_context_fn *visit, void *argument)
 {
     tinge_context *context =
-        *last ? (*last)->next : atomic_load_explicit(&contexts.all, memory_order_acquire);
+        *last ? (*last)->next : atomic_load_explicit(&all_contexts, memory_order_acquire);
 
     for (; context; context = context->next) {
         tinge_lock_acquire(&context->lock);

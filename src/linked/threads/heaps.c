@@ -16,8 +16,9 @@ TINGE_OF_HEAP tinge_heap tinge_this_;
 TINGE_OF_PROCESS tinge_lock tinge_process_lock;
 _Thread_local tinge_mutator *tinge_self __attribute__((tls_model("initial-exec")));
 
+TINGE_OF_PROCESS tinge_heap *tinge_first_heap;
+
 TINGE_OF_PROCESS static struct {
-    tinge_heap *first;
     _Atomic size_t count; /* sequentially consistent */
     tinge_event let_go;
 } heaps;
@@ -53,11 +54,11 @@ void tinge_heap_free(tinge_heap *heap)
 void tinge_heaps_add(tinge_heap *heap)
 {
     tinge_lock_acquire(&tinge_process_lock);
-    heap->next = heaps.first;
-    heap->link = &heaps.first;
+    heap->next = tinge_first_heap;
+    heap->link = &tinge_first_heap;
     if (heap->next)
         heap->next->link = &heap->next;
-    heaps.first = heap;
+    tinge_first_heap = heap;
     heaps.count++;
     atomic_store_explicit(&heap->is_running, true, memory_order_release);
     tinge_lock_release(&tinge_process_lock);
@@ -102,7 +103,7 @@ void tinge_heap_let_go(tinge_heap *heap)
 tinge_heap *tinge_heaps_next(tinge_heap *after)
 {
     tinge_lock_acquire(&tinge_process_lock);
-    tinge_heap *heap = after ? after->next : heaps.first;
+    tinge_heap *heap = after ? after->next : tinge_first_heap;
 
     while (heap && heap->is_ending)
         heap = heap->next;
@@ -118,7 +119,7 @@ void tinge_heaps_after_fork(void)
 {
     tinge_process_lock = (tinge_lock){ 0 };
     heaps.let_go = (tinge_event){ 0 };
-    for (tinge_heap *heap = heaps.first; heap; heap = heap->next) {
+    for (tinge_heap *heap = tinge_first_heap; heap; heap = heap->next) {
         heap->holds = 0;
         heap->is_ending = false;
     }

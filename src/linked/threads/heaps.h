@@ -39,6 +39,9 @@ extern _Thread_local tinge_mutator *tinge_self __attribute__((tls_model("initial
 /* Guards the process's short lists. Its holder calls no malloc, and takes no other lock. */
 extern tinge_lock tinge_process_lock;
 
+/* The list, which only a debugger reads from outside heaps.c. */
+extern tinge_heap *tinge_first_heap;
+
 static inline bool tinge_heap_is_running(const tinge_heap *heap)
 {
     return atomic_load_explicit(&heap->is_running, memory_order_acquire);

@@ -128,6 +128,9 @@ extern tinge_registry tinge_threads_;
 #define tinge_threads TINGE_IN_HEAP(tinge_threads_)
 extern _Thread_local tinge_os_thread tinge_me __attribute__((tls_model("initial-exec")));
 
+/* Only a debugger reads it from outside context.c. */
+extern _Atomic(tinge_context *) tinge_all_contexts_;
+
 static inline tinge_context *tinge_context_of(tinge_thread *t)
 {
     return (tinge_context *)(void *)t;
