@@ -27,7 +27,8 @@ void actor_init(actor *self, tinge_thread *t, unsigned index, rng random)
 
 tinge_thread *must_attach(void)
 {
-    tinge_thread *t = tinge_attach();
+    /* Not the macro: the heap may have an encoding, which this file has not. */
+    tinge_thread *t = (tinge_attach)();
     EXPECT(t, "cannot attach a thread: %s", strerror(errno));
     return t;
 }

@@ -13,10 +13,14 @@ endif
 stress_args = ['-DBUILT_LIBRARY_DIR="../../src/unaided/malloc"',
   '-DINSTALLED_LIBRARY_DIR="@0@"'.format(installed_library_dir)]
 
+stress_include = include_directories('.')
+subdir('values')
+
 stress_programs = {}
 foreach mode, mode_args : linked_modes
   stress_programs += {mode: executable('tinge-stress-' + mode, stress_sources,
     c_args: [stress_args, mode_args],
+    link_with: stress_values_lib,
     dependencies: [tingegc_static_dep, tools_common_dep],
     install: true,
     install_dir: helper_dir)}

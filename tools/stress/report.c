@@ -194,6 +194,8 @@ static json_t *describe(const result *end)
         put_count(object, "offers", end->outcome.offers);
         put_count(object, "cycle_requests", end->outcome.cycle_requests);
         put_count(object, "traced_parts", end->outcome.traced_parts);
+        put_count(object, "stack_migrations", end->outcome.stack_migrations);
+        put_count(object, "other_heaps_cycles", end->outcome.other_heaps_cycles);
     }
     put_figures(object, &end->outcome.figures);
     if (end->outcome.figures.peak_committed_bytes)

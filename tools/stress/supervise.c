@@ -23,7 +23,11 @@ static _Noreturn void run_linked(const workload *chosen, outcome *shared)
 {
     tinge_options options = TINGE_OPTIONS_INIT;
     options.conservative_stacks = shared->plan.conservative ? TINGE_ON : TINGE_OFF;
-    if (tinge_init(&options) != 0) {
+    default_dialect = dialect_for(TINGE_MODE, chosen->encoding);
+    options.mode = TINGE_MODE;
+    options.encoding = default_dialect->encoding;
+    /* Not the macro, which would insist on this file's encoding. */
+    if ((tinge_init)(&options) != 0) {
         (void)snprintf(shared->fault, sizeof shared->fault, "the collector did not start");
         _exit(EXIT_NOT_RUN);
     }

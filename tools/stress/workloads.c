@@ -1,6 +1,10 @@
 /* workloads.c: the list of workloads. */
 #include "workloads.h"
 
+#define CLEARINGS "weak slots cleared"
+
+const dialect *default_dialect;
+
 const workload workloads[] = {
     { "graphs", "private and shared random graphs on pages of all three sizes", .run = run_graphs },
     { "churn", "old objects that keep getting young children", "young cycles asked for",
@@ -19,6 +23,18 @@ const workload workloads[] = {
       .run = run_full, .needs_limit = true },
     { "references", "references of all four kinds, finalizers and ephemerons", "references queued",
       .run = run_references },
+    { "values", "weak slots, tagged values, unmoving objects, coroutine stacks and records",
+      CLEARINGS, .run = run_values },
+    { "one-tag", "the same, where a pointer has one low tag", CLEARINGS, .run = run_values,
+      .encoding = ENCODING_ONE_TAG },
+    { "tags", "the same, where it has any of three", CLEARINGS, .run = run_values,
+      .encoding = ENCODING_TAGS },
+    { "nan-boxes", "the same, where it is a NaN with four bits of type", CLEARINGS,
+      .run = run_values, .encoding = ENCODING_NAN },
+    { "offsets", "the same, where it is bare and doubles are offset", CLEARINGS, .run = run_values,
+      .encoding = ENCODING_OFFSET },
+    { "heaps", "heaps of every mode and encoding, made and destroyed while others run",
+      "heaps destroyed", .run = run_heaps },
     { "malloc", "malloc, realloc, free and leaks under the preloaded library", .run = NULL,
       .needs_limit = true },
     { .name = NULL },

@@ -24,6 +24,21 @@ foreach name, pass : stress_passes
     env: ['TINGE_VERIFY=1'] + pass[1], suite: 'stress', timeout: 600)
 endforeach
 
+# name: [mode, flags]
+stress_values = {
+  'colored-chaos': ['colored', ['--chaos']],
+  'plain': ['plain', []],
+  'plain-conservative': ['plain', ['--conservative', '--helpers']],
+  'fixed': ['fixed', []],
+}
+
+foreach name, pass : stress_values
+  test('stress-values-' + name, stress_test, args: ['values', stress_programs[pass[0]], pass[1]],
+    env: 'TINGE_VERIFY=1', suite: 'stress', timeout: 300)
+endforeach
+test('stress-heaps', stress_test, args: ['heaps', stress_programs['colored']],
+  env: 'TINGE_VERIFY=1', suite: 'stress', timeout: 300)
+
 test('stress-malloc', stress_test, args: ['malloc', stress_programs['plain']],
   depends: [stress_malloc, malloc_lib], suite: 'stress', timeout: 300)
 test('stress-malloc-no-background', stress_test, args: ['malloc', stress_programs['plain']],
@@ -33,12 +48,18 @@ test('stress-ranges', stress_test, args: ['ranges', stress_programs['colored']],
 test('stress-usage', stress_test, args: ['usage', stress_programs['colored']],
   depends: stress_programs['plain'], suite: 'stress', timeout: 120)
 
+sabotage_args = []
+foreach call : ['copy_refs', 'identity_hash', 'root_add', 'root_remove', 'compare_exchange', 'clone',
+  'pin', 'unpin', 'pinned_object', 'collect_young', 'collect', 'resize', 'exchange_value',
+  'range_add_records', 'range_add_mapped', 'stack_create', 'alloc_unmoving', 'unmoving_address',
+  'weak_load_call', 'heap_destroy']
+  sabotage_args += '-Wl,--wrap=tinge_' + call
+endforeach
 sabotaged_stress = executable('sabotaged-stress', 'sabotage.c',
   objects: stress_programs['plain'].extract_all_objects(recursive: false),
   c_args: linked_modes['plain'],
-  link_args: '-Wl,--wrap=tinge_copy_refs,--wrap=tinge_identity_hash,--wrap=tinge_root_add,'
-    + '--wrap=tinge_root_remove,--wrap=tinge_compare_exchange,--wrap=tinge_clone,'
-    + '--wrap=tinge_pin,--wrap=tinge_unpin,--wrap=tinge_pinned_object,--wrap=tinge_collect_young',
+  link_with: stress_values_lib,
+  link_args: sabotage_args,
   dependencies: [tingegc_static_dep, tools_common_dep])
 test('stress-can-fail', stress_test, args: ['sabotage', sabotaged_stress],
   suite: 'stress', timeout: 300)

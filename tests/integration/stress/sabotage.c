@@ -20,6 +20,16 @@ INTERCEPT(pin);
 INTERCEPT(unpin);
 INTERCEPT(pinned_object);
 INTERCEPT(collect_young);
+INTERCEPT(collect);
+INTERCEPT(resize);
+INTERCEPT(exchange_value);
+INTERCEPT(range_add_records);
+INTERCEPT(range_add_mapped);
+INTERCEPT(stack_create);
+INTERCEPT(alloc_unmoving);
+INTERCEPT(unmoving_address);
+INTERCEPT(weak_load_call);
+INTERCEPT(heap_destroy);
 
 static bool breaks(const char *what)
 {
@@ -86,4 +96,76 @@ void broken_collect_young(tinge_thread *t)
     if (breaks("crash-in-child"))
         (void)raise(SIGKILL);
     real_collect_young(t);
+}
+
+void broken_collect(tinge_thread *t)
+{
+    if (!breaks("no-clearing"))
+        real_collect(t);
+}
+
+void *broken_resize(tinge_thread *t, const void *object, size_t length)
+{
+    if (breaks("short-resize"))
+        object = real_resize(t, object, length / 2);
+    return real_resize(t, object, length);
+}
+
+/* The run's tags are 1, 3 and 6. */
+tinge_value broken_exchange_value(tinge_thread *t, tinge_ref *slot, tinge_value value)
+{
+    bool changes = breaks("lost-tags") && (value & TINGE_IMMEDIATE_MASK) == 3;
+    return real_exchange_value(t, slot, changes ? value - 2 : value);
+}
+
+static const tinge_record *without_pointers(const tinge_record *record)
+{
+    static tinge_record fewer;
+    if (!fewer.bytes)
+        fewer = (tinge_record){ record->bytes, record->locals & ~record->pointers, 0 };
+    return &fewer;
+}
+
+void broken_range_add_records(tinge_thread *t, tinge_range *range, const tinge_record *record)
+{
+    real_range_add_records(t, range, breaks("lost-records") ? without_pointers(record) : record);
+}
+
+static void map_nothing(tinge_range *range, tinge_local_visit_fn *visit, void *context)
+{
+    (void)range, (void)visit, (void)context;
+}
+
+void broken_range_add_mapped(tinge_thread *t, tinge_range *range, tinge_stack_map_fn *map)
+{
+    real_range_add_mapped(t, range, breaks("lost-maps") ? map_nothing : map);
+}
+
+tinge_stack *broken_stack_create(tinge_thread *t, const tinge_record *record, size_t count)
+{
+    return real_stack_create(t, record && breaks("lost-stacks") ? without_pointers(record) : record,
+                             count);
+}
+
+void *broken_alloc_unmoving(tinge_thread *t, const tinge_type *type, size_t length)
+{
+    bool moves = breaks("unmoving-moves") && type == &tinge_refs_type;
+    return (moves ? tinge_alloc_slow : real_alloc_unmoving)(t, type, length);
+}
+
+void *broken_unmoving_address(tinge_thread *t, const void *object)
+{
+    return breaks("unmoving-moves") ? (void *)(uintptr_t)object : real_unmoving_address(t, object);
+}
+
+tinge_value broken_weak_load_call(tinge_thread *t, const tinge_weak_ref *slot)
+{
+    tinge_value value = real_weak_load_call(t, slot);
+    bool is_object = value && !(value & TINGE_IMMEDIATE_MASK) && value != slot->ref_.bits_;
+    return is_object && breaks("early-clearing") ? 0 : value;
+}
+
+int broken_heap_destroy(tinge_heap *heap, tinge_finalize which)
+{
+    return real_heap_destroy(heap, breaks("no-finalizers") ? TINGE_FINALIZE_NONE : which);
 }

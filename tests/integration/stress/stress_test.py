@@ -11,9 +11,11 @@ import sys
 
 LINKED = ["graphs", "churn", "promotion", "arrays", "pins", "threads", "fibers", "fork", "full",
           "references"]
+VALUES = ["values", "one-tag", "tags", "nan-boxes", "offsets"]
 
 # Just enough live data for pages of all three sizes. SEED in the environment tries another.
-UNLIMITED = ["--live", "8M", "--seed", os.environ.get("SEED", "1")]
+SEED = os.environ.get("SEED", "1")
+UNLIMITED = ["--live", "8M", "--seed", SEED]
 SMALL = [*UNLIMITED, "--max-heap", "40M"]
 
 
@@ -68,6 +70,24 @@ def expect_steps_were_shared(report: dict, flags: tuple[str, ...]) -> None:
            f"it ran on {report['cpus']} processors")
     if not helpers and (one_core or os.environ.get("TINGE_BACKGROUND") == "off"):
         expect(report["helps"] > 0, "no thread helped")
+
+
+def check_values(program: str, *flags: str) -> None:
+    report = passing_report([program, *VALUES, "--live", "1M", "--max-heap", "16M", "--threads", "3",
+                             "--seed", SEED, "--seconds", "0.1", "--cycles", "6", *flags])
+    expect([each["name"] for each in report["workloads"]] == VALUES, "a workload is missing")
+    for each in report["workloads"]:
+        expect((each["relocated_objects"] > 0) == (report["mode"] != "fixed"),
+               f"{each['relocated_objects']} objects moved: {each['replay']}")
+        for key in ["events", "stack_migrations"]:
+            expect(each[key] > 0, f"no {key}: {each['replay']}")
+
+
+def check_heaps(program: str) -> None:
+    heaps = passing_report([program, "heaps", "--live", "1M", "--max-heap", "16M", "--seed", SEED,
+                            "--seconds", "0.5", "--cycles", "2"])["workloads"][0]
+    expect(heaps["events"] > 5, f"no heap was replaced while the others ran: {heaps['replay']}")
+    expect(heaps["other_heaps_cycles"] > 0, f"only the default heap collected: {heaps['replay']}")
 
 
 def check_ranges(program: str) -> None:
@@ -135,6 +155,16 @@ def check_sabotage(program):
 
     for workload, sabotage in [("pins", "lost-pins"), ("fork", "crash-in-child")]:
         done = run([program, workload, *command[2:]], SABOTAGE=sabotage)
+        expect(done.returncode == 1 and re.search(f"{workload} (differed|crashed) after", done.stderr),
+               f"{sabotage} gave\n{done.stdout}{done.stderr}")
+
+    for workload, sabotage in [("values", "short-resize"), ("tags", "lost-tags"),
+                               ("nan-boxes", "lost-records"), ("offsets", "lost-maps"),
+                               ("one-tag", "lost-stacks"), ("values", "unmoving-moves"),
+                               ("values", "early-clearing"), ("values", "no-clearing"),
+                               ("heaps", "no-finalizers")]:
+        done = run([program, workload, "--live", "1M", "--max-heap", "16M", "--seed", SEED, "--threads",
+                    "1", "--seconds", "0.1", "--cycles", "20"], SABOTAGE=sabotage)
         expect(done.returncode == 1 and re.search(f"{workload} (differed|crashed) after", done.stderr),
                f"{sabotage} gave\n{done.stdout}{done.stderr}")
 
