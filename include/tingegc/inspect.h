@@ -1,8 +1,8 @@
 /* inspect.h: finding out what is in the heap, and why.
  *
  * Each call that takes `t` is a safepoint. It waits for any cycle to end, and then stops every
- * thread for a time that is linear in the heap. It changes nothing, and is not counted as a pause.
- * Its working memory lies outside the heap. */
+ * thread for a time that is linear in the heap. It changes nothing that the program can see, and
+ * is not counted as a pause. Its working memory lies outside the heap. */
 #ifndef TINGEGC_INSPECT_H
 #define TINGEGC_INSPECT_H
 
@@ -61,7 +61,7 @@ TINGE_API void tinge_tally_free(tinge_tally *tally);
 /* Later releases may report more kinds. */
 typedef enum tinge_root_kind {
     TINGE_ROOT_FRAME = 0,
-    TINGE_ROOT_RANGE = 1,
+    TINGE_ROOT_RANGE = 1,  /* of words or records, a mapped one, or an open stack */
     TINGE_ROOT_GLOBAL = 2, /* tinge_root_add(), a handle, or a table of constants */
     TINGE_ROOT_PIN = 3,
     TINGE_ROOT_STACK = 4 /* a word of a conservative stack, or a register */
@@ -103,5 +103,21 @@ TINGE_API int tinge_path_print(const tinge_path *path, FILE *stream);
 
 /* NULL is ignored. */
 TINGE_API void tinge_path_free(tinge_path *path);
+
+/* Writes every object that a slot or root leads to, weakly or not, as a .heapsnapshot file for the
+ * Memory panel of Chromium's DevTools, and flushes the stream. The other threads run while it
+ * writes. An object has the same id in all the snapshots of its heap, and no other ever gets it.
+ *
+ * Returns 0, or -1 with errno set: to ENOMEM, to EOVERFLOW if the heap has more than the format can
+ * number, or by the stream. */
+TINGE_API int tinge_snapshot_write(tinge_thread *t, FILE *stream);
+
+/* Tells the gdb script where the library keeps things, so that it needs no debug information. */
+struct tinge_debug_table;
+#ifdef __cplusplus
+TINGE_API const struct tinge_debug_table tinge_debug_layout;
+#else
+extern TINGE_API const struct tinge_debug_table tinge_debug_layout;
+#endif
 
 #endif

@@ -1,6 +1,8 @@
 #include "linked/cycle/watches.h"
 
 #include <stdatomic.h>
+#include <tingegc/access.h>
+#include <tingegc/inspect.h>
 
 TINGE_OF_HEAP tinge_watch_list tinge_watches_;
 
@@ -13,6 +15,8 @@ static void ring(void)
 
 void tinge_watches_notify(void)
 {
+    /* A program that is linked statically would otherwise be without it. */
+    tinge_keep_alive(&tinge_debug_layout);
     for (size_t i = 0; i < TINGE_MOST_WATCHES; i++) {
         if (tinge_watches.objects[i]) {
             ring();
