@@ -31,10 +31,12 @@ core_dep = declare_dependency(link_with: core_lib,
 
 tingegc_lib = both_libraries('tingegc', linked_sources,
   objects: core_lib.extract_all_objects(recursive: false),
-  c_args: internal_args,
+  c_args: [internal_args, '-ftls-model=initial-exec'],
   include_directories: internal_include,
   dependencies: core_deps,
   gnu_symbol_visibility: 'hidden',
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'tingegc.map',
+  link_depends: 'tingegc.map',
   soversion: 1,
   install: true)
 

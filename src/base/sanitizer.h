@@ -4,8 +4,25 @@
 
 #include <tingegc/base.h>
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl*) */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*) */
 __attribute__((weak, visibility("default"))) void *__asan_get_current_fake_stack(void);
+__attribute__((weak, visibility("default"))) void __lsan_register_root_region(const void *, size_t);
+__attribute__((weak, visibility("default"))) void __lsan_unregister_root_region(const void *,
+                                                                                size_t);
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl*) */
+
+/* LeakSanitizer looks for pointers in no mapping of ours unless it is told to. */
+static inline void tinge_sanitizer_add_roots(const void *start, size_t bytes)
+{
+    if (__lsan_register_root_region)
+        __lsan_register_root_region(start, bytes);
+}
+
+static inline void tinge_sanitizer_remove_roots(const void *start, size_t bytes)
+{
+    if (__lsan_unregister_root_region)
+        __lsan_unregister_root_region(start, bytes);
+}
 
 /* Whether the program runs under AddressSanitizer, and that keeps locals in frames of its own to
  * catch their use after a return. The library itself need not have been built with it. */

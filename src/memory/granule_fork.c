@@ -7,6 +7,7 @@
 #include "base/sys.h"
 #include "memory/backing.h"
 #include "memory/commit.h"
+#include "memory/granule_guards.h"
 #include "memory/granule_pool.h"
 #include "memory/views.h"
 
@@ -21,6 +22,7 @@ static bool copy_granule(size_t granule)
 {
     uintptr_t from = address_of(granule).at, to = twin.start + granule * TINGE_GRANULE_BYTES;
 
+    tinge_guards_open(address_of(granule), TINGE_GRANULE_BYTES);
     /* Reading fills the granule's holes too, and a file's refusal would be SIGBUS. */
     if ((tinge_backing_must_be_populated() &&
          tinge_commit_populate_at(from, false) == TINGE_COMMIT_REFUSED) ||

@@ -2,6 +2,7 @@ core_sources += files(
   'backing.c',
   'commit.c',
   'granule_fork.c',
+  'granule_guards.c',
   'granule_holes.c',
   'granule_pool.c',
   'granule_upkeep.c',

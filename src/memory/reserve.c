@@ -32,6 +32,9 @@
 /* An encoding may use every bit from here up. */
 #define FIRST_HIGH_TAG_SHIFT 47
 
+/* Under torture objects move to addresses that have not been used for long. */
+#define LEAST_TORTURED_BYTES (8 * TINGE_GIB)
+
 #define NEARBY_TRIES 4096
 
 TINGE_OF_HEAP tinge_heap_layout tinge_layout_;
@@ -224,6 +227,8 @@ static size_t generous_bytes(const plan *wanted, size_t limit_bytes)
     size_t share = tinge_address_space_left() / 8 * 5 /
                    (wanted->encoding.tags ? span_factor(wanted) : view_count(wanted));
 
+    if (tinge_config.torture && wanted->colors)
+        bytes = tinge_max(bytes, LEAST_TORTURED_BYTES);
     return whole_granules(tinge_min(bytes, share));
 }
 

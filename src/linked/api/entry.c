@@ -12,26 +12,22 @@
 /* Using the handle then leads to a slow path, which names the misuse. */
 static void make_unusable(tinge_context *context)
 {
+    TINGE_CHECK(!tinge_latch_is_disabled(context), "tinge_leave: safepoints are disabled");
     __atomic_store_n(&context->handle.latch_, TINGE_LATCH_TRIGGERED, __ATOMIC_RELAXED);
 }
 
 /* Nothing of it is scanned until the next image is taken. */
-static void clear_image(tinge_stack_image *image, tinge_address_range stack)
+static void clear_image(tinge_stack_image *image)
 {
-    uintptr_t high = stack.end - stack.end % sizeof(uintptr_t);
-
-    *image =
-        (tinge_stack_image){ .low = stack.start, .high = high, .rest = high, .copy = image->copy };
+    image->rest = image->high;
+    image->copy_words = 0;
+    image->registers = (tinge_registers){ { 0 } };
 }
 
-static void swap_stacks(tinge_context *context, tinge_region *region)
+static void move_empty_image(tinge_stack_image *image, tinge_address_range stack)
 {
-    if (!tinge_threads.conservative)
-        return;
-
-    tinge_stack_image other = region->stack;
-    region->stack = context->stack;
-    context->stack = other;
+    image->low = stack.start;
+    image->rest = image->high = stack.end - stack.end % sizeof(uintptr_t);
 }
 
 static void move_region(tinge_region **to, tinge_region **from)
@@ -43,33 +39,53 @@ static void move_region(tinge_region **to, tinge_region **from)
     *to = region;
 }
 
+RARE static void add_spare_region(tinge_context *context)
+{
+    TINGE_PRESERVE_ERRNO;
+    tinge_region *region = calloc(1, sizeof *region);
+
+    TINGE_CHECK(region && (!context->stack.copy || tinge_stack_image_init(&region->stack, 0, 0)),
+                "tinge_enter: out of memory to suspend a blocking region");
+    context->spare_regions = region;
+}
+
+RARE static void await_entry(tinge_mutator *mutator)
+{
+    TINGE_PRESERVE_ERRNO;
+
+    tinge_self = NULL;
+    tinge_fork_step_aside();
+    tinge_turn_to_mutator(mutator);
+    tinge_unblock(mutator);
+}
+
 /* The region's image of the stack is set aside. One taken as the thread leaves would not do, since
  * it goes on to return through frames that hold the registers of the function that blocked. */
 static void suspend_region(tinge_context *context)
 {
-    TINGE_PRESERVE_ERRNO;
+    tinge_mutator *mutator = context->carrier;
 
-    context->carrier->in_blocking_region = false;
-    tinge_unblock(context->carrier);
-    if (!context->spare_regions) {
-        context->spare_regions = calloc(1, sizeof(tinge_region));
-        TINGE_CHECK(context->spare_regions &&
-                        (!tinge_threads.conservative ||
-                         tinge_stack_image_init(&context->spare_regions->stack, 0, 0)),
-                    "tinge_enter: out of memory to suspend a blocking region");
-    }
+    if (TINGE_UNLIKELY(!tinge_try_unblock(mutator, context)))
+        await_entry(mutator);
+    mutator->in_blocking_region = false;
+    if (TINGE_UNLIKELY(!context->spare_regions))
+        add_spare_region(context);
     move_region(&context->regions, &context->spare_regions);
     context->regions->entries = context->entries + 1;
-    swap_stacks(context, context->regions);
-    clear_image(&context->stack,
-                (tinge_address_range){ context->regions->stack.low, context->regions->stack.high });
+    if (context->stack.copy) {
+        uintptr_t *unused_copy = context->regions->stack.copy;
+
+        context->regions->stack = context->stack;
+        context->stack.copy = unused_copy;
+        clear_image(&context->stack);
+    }
 }
 
 static void enter_again(tinge_context *context)
 {
     tinge_mutator *mutator = context->carrier;
 
-    if (mutator->in_blocking_region)
+    if (TINGE_UNLIKELY(mutator->in_fork_region))
         tinge_fork_step_aside();
     tinge_turn_to_mutator(mutator);
     if (mutator->in_blocking_region)
@@ -92,16 +108,6 @@ RARE static void examine_entry(tinge_context *context)
                 "come from tinge_heap_attach_floating()");
     TINGE_CHECK(tinge_watch_thread_end() && tinge_os_thread_describe(),
                 "tinge_enter: out of memory for the thread's data");
-}
-
-RARE static void await_entry(tinge_mutator *mutator)
-{
-    TINGE_PRESERVE_ERRNO;
-
-    tinge_self = NULL;
-    tinge_fork_step_aside();
-    tinge_turn_to_mutator(mutator);
-    tinge_unblock(mutator);
 }
 
 static bool is_ready_for(const tinge_context *context)
@@ -131,13 +137,13 @@ void tinge_enter(tinge_thread *t)
         examine_entry(context);
     tinge_require_no_other_handle(context->heap, __func__);
     tinge_turn_to(context->heap, mutator);
-    if (TINGE_UNLIKELY(!tinge_try_unblock(mutator)))
+    if (TINGE_UNLIKELY(!tinge_try_unblock(mutator, context)))
         await_entry(mutator);
     tinge_mutator_note_entered(mutator);
     atomic_store_explicit(&mutator->thread_id, tinge_me.id, memory_order_relaxed);
     context->entries = 1;
     if (context->stack.copy)
-        clear_image(&context->stack, tinge_me.stack);
+        move_empty_image(&context->stack, tinge_me.stack);
 }
 
 /* The heap is held, since it may be destroyed as soon as the thread is seen to have left. */
@@ -154,7 +160,7 @@ RARE static void leave_with_request(tinge_mutator *mutator)
 
 static void leave_outermost(tinge_context *context)
 {
-    tinge_mutator *mutator = tinge_waiting_caller(&context->handle, "tinge_leave");
+    tinge_mutator *mutator = context->carrier;
 
     TINGE_CHECK(context == mutator->own, "tinge_leave: the fiber has no entry to leave");
     TINGE_CHECK(!context->handle.frames_,
@@ -162,7 +168,7 @@ static void leave_outermost(tinge_context *context)
                 "the host inside a blocking region");
     context->entries = 0;
     if (context->stack.copy)
-        clear_image(&context->stack, tinge_me.stack);
+        clear_image(&context->stack);
     make_unusable(context);
     tinge_mutator_note_left(mutator);
     if (TINGE_UNLIKELY(!tinge_try_block_as_is(mutator)))
@@ -172,14 +178,20 @@ static void leave_outermost(tinge_context *context)
 
 static void resume_region(tinge_context *context)
 {
-    tinge_mutator *mutator = tinge_waiting_caller(&context->handle, "tinge_leave");
+    tinge_mutator *mutator = context->carrier;
 
     context->entries--;
-    swap_stacks(context, context->regions);
+    if (context->stack.copy) {
+        uintptr_t *unused_copy = context->stack.copy;
+
+        context->stack = context->regions->stack;
+        context->regions->stack.copy = unused_copy;
+    }
     move_region(&context->spare_regions, &context->regions);
     make_unusable(context);
     mutator->in_blocking_region = true;
-    tinge_block_as_is(mutator);
+    if (TINGE_UNLIKELY(!tinge_try_block_as_is(mutator)))
+        tinge_block_as_is(mutator);
 }
 
 void tinge_leave(tinge_thread *t)

@@ -1,12 +1,8 @@
 #include "linked/threads/heaps.h"
 
-#include "arch.h"
-
-#include <stdlib.h>
-#include <string.h>
-
-/* No variable asks for more. */
-#define ALIGNMENT TINGE_CACHE_LINE_BYTES
+#include "base/sanitizer.h"
+#include "base/sys.h"
+#include "os/memory.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*) */
 extern __attribute__((visibility("hidden"))) char __start_tinge_of_heap[], __stop_tinge_of_heap[];
@@ -28,27 +24,40 @@ static size_t section_bytes(void)
     return (uintptr_t)__stop_tinge_of_heap - (uintptr_t)__start_tinge_of_heap;
 }
 
-/* From malloc, so that a leak checker follows what the heap has from there. */
+/* The variables keep their places within a page, and so their alignment. Most are never touched. */
+static size_t lead_bytes(void)
+{
+    return (uintptr_t)__start_tinge_of_heap % tinge_kernel_page_bytes();
+}
+
 tinge_heap *tinge_heap_allocate(void)
 {
-    char *block = calloc(1, section_bytes() + ALIGNMENT);
-    if (!block)
+    size_t bytes = lead_bytes() + section_bytes();
+    long block = tinge_sys_map(0, bytes, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    if (block < 0)
         return NULL;
 
-    uintptr_t section = (uintptr_t)__start_tinge_of_heap;
-    char *start = block + (section - (uintptr_t)block) % ALIGNMENT;
-    tinge_heap *heap = (tinge_heap *)(void *)(start + ((uintptr_t)&tinge_this_ - section));
+    tinge_sys_advise((uintptr_t)block, bytes, MADV_NOHUGEPAGE);
+    tinge_sanitizer_add_roots((void *)block, bytes);
 
-    heap->block = block;
+    tinge_heap *heap = (tinge_heap *)((uintptr_t)block + lead_bytes() +
+                                      ((uintptr_t)&tinge_this_ - (uintptr_t)__start_tinge_of_heap));
+    heap->block = (void *)block;
     return heap;
 }
 
+/* What is given back of the section reads as it does in the file, which is as zero. */
 void tinge_heap_free(tinge_heap *heap)
 {
-    if (heap->block)
-        free(heap->block);
-    else
-        explicit_bzero(__start_tinge_of_heap, section_bytes());
+    size_t bytes = lead_bytes() + section_bytes();
+
+    if (heap->block) {
+        tinge_sanitizer_remove_roots(heap->block, bytes);
+        tinge_sys_unmap((uintptr_t)heap->block, bytes);
+    } else {
+        tinge_meta_release(__start_tinge_of_heap, section_bytes());
+    }
 }
 
 void tinge_heaps_add(tinge_heap *heap)

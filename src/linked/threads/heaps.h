@@ -17,7 +17,7 @@ typedef struct tinge_mutator tinge_mutator;
 /* It is one of its heap's variables, and so tells where the others are. */
 struct tinge_heap {
     uint64_t build;       /* as TINGE_BUILD_ */
-    void *block;          /* from malloc, that its variables lie in; NULL for the default heap */
+    void *block;          /* the mapping that its variables lie in; NULL for the default heap */
     void *library;        /* the reference that keeps Tinge loaded */
     const char *why_lost; /* in a forked child that did not get it; written before other threads */
 

@@ -80,7 +80,8 @@ struct tinge_mutator {
     _Atomic(tinge_context *) current;
     tinge_context *own;
     uint64_t epoch;
-    uint64_t debt_ns; /* of work: see pacer.h */
+    uint64_t debt_ns;    /* of work: see pacer.h */
+    uint64_t safepoints; /* passed, under torture */
     bool in_blocking_region;
     bool in_fork_region; /* a fork opened that for it */
     bool floats;

@@ -71,7 +71,8 @@ void tinge_latch_rearm(tinge_mutator *mutator)
     tinge_context *context = tinge_mutator_context(mutator);
 
     __atomic_store_n(&context->handle.latch_, TINGE_LATCH_ENABLED, __ATOMIC_SEQ_CST);
-    if (atomic_load(&mutator->status) & (TINGE_STATUS_PAUSE_WANTED | TINGE_STATUS_HANDSHAKE_WANTED))
+    if (tinge_config.torture ||
+        atomic_load(&mutator->status) & (TINGE_STATUS_PAUSE_WANTED | TINGE_STATUS_HANDSHAKE_WANTED))
         trigger(context);
 }
 
@@ -156,13 +157,6 @@ static bool block(tinge_mutator *mutator, bool returning)
     return block_as_is(mutator, returning);
 }
 
-bool tinge_try_block_as_is(tinge_mutator *mutator)
-{
-    uint32_t running = 0;
-
-    return atomic_compare_exchange_strong(&mutator->status, &running, TINGE_STATUS_BLOCKED);
-}
-
 void tinge_block_as_is(tinge_mutator *mutator)
 {
     int saved_errno = errno;
@@ -234,23 +228,12 @@ void tinge_unblock(tinge_mutator *mutator)
     resume(mutator);
 }
 
-bool tinge_try_unblock(tinge_mutator *mutator)
+void tinge_resume(tinge_mutator *mutator)
 {
-    tinge_thread *t = &tinge_mutator_context(mutator)->handle;
-    uint32_t blocked = TINGE_STATUS_BLOCKED;
+    int saved_errno = errno;
 
-    /* Relaxed: the exchange orders it before the trigger of any request that finds the thread
-     * running, and fails for any that did not. */
-    __atomic_store_n(&t->latch_, TINGE_LATCH_ENABLED, __ATOMIC_RELAXED);
-    if (!atomic_compare_exchange_strong(&mutator->status, &blocked, 0))
-        return false;
-    if (TINGE_UNLIKELY(mutator->epoch != tinge_threads.epoch)) {
-        int saved_errno = errno;
-
-        resume(mutator);
-        errno = saved_errno;
-    }
-    return true;
+    resume(mutator);
+    errno = saved_errno;
 }
 
 void tinge_safepoint(tinge_mutator *mutator)

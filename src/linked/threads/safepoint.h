@@ -9,6 +9,7 @@
 #define TINGE_LINKED_THREADS_SAFEPOINT_H
 
 #include "linked/threads/mutator.h"
+#include "settings/settings.h"
 #include "work/step.h"
 
 enum {
@@ -22,13 +23,34 @@ enum {
 void tinge_block(tinge_mutator *mutator);
 void tinge_unblock(tinge_mutator *mutator);
 
-/* Block with the image of a conservative stack that the context has. The first does so only if
+/* Block with the image of a conservative stack that the context has. The second does so only if
  * nothing has been requested, and then touches the heap no more. Both preserve errno. */
-bool tinge_try_block_as_is(tinge_mutator *mutator);
 void tinge_block_as_is(tinge_mutator *mutator);
 
-/* Unblocks if that needs no waiting, and returns whether it did. It preserves errno. */
-bool tinge_try_unblock(tinge_mutator *mutator);
+static inline bool tinge_try_block_as_is(tinge_mutator *mutator)
+{
+    uint32_t running = 0;
+
+    return atomic_compare_exchange_strong(&mutator->status, &running, TINGE_STATUS_BLOCKED);
+}
+
+/* The part of unblocking that follows the change of status. It preserves errno. */
+void tinge_resume(tinge_mutator *mutator);
+
+/* Unblocks if nothing has been requested, and returns whether it did. It preserves errno. */
+static inline bool tinge_try_unblock(tinge_mutator *mutator, tinge_context *current)
+{
+    uint32_t blocked = TINGE_STATUS_BLOCKED;
+
+    /* Relaxed: the exchange orders it before the trigger of any request that finds the thread
+     * running, and fails for any that did not. */
+    __atomic_store_n(&current->handle.latch_, TINGE_LATCH_ENABLED, __ATOMIC_RELAXED);
+    if (!atomic_compare_exchange_strong(&mutator->status, &blocked, 0))
+        return false;
+    if (TINGE_UNLIKELY(mutator->epoch != tinge_threads.epoch || tinge_config.torture))
+        tinge_resume(mutator);
+    return true;
+}
 
 /* Does whatever has been requested of the calling thread. */
 void tinge_safepoint(tinge_mutator *mutator);
