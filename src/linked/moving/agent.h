@@ -18,6 +18,7 @@ typedef struct tinge_agent {
     /* A mutator's alone: see allocate.c. */
     size_t unzeroed_bytes; /* of its buffer, past the end that the handle has */
     size_t prepaid_bytes;  /* reported to the throttle, and then not found in one piece */
+    tinge_addr entered_top; /* of its buffer: see holders.h */
 } tinge_agent;
 
 /* By generation. */

@@ -261,6 +261,7 @@ static void begin_buffer(tinge_context *context, tinge_addr start, size_t bytes)
     tinge_addr first = tinge_starts_note_buffer(tinge_page_of(start), start, bytes);
 
     t->buffer_top_ = t->buffer_end_ = (uintptr_t)tinge_moving_local_of(first);
+    agent->entered_top = first;
     agent->unzeroed_bytes = start.at + bytes - first.at;
 }
 
