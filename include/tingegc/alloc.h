@@ -30,12 +30,12 @@ TINGE_INLINE_ void *tinge_pop_(tinge_thread *t, const tinge_type *type, size_t l
     /* Relaxed, as in tinge_poll(). */
     if (TINGE_UNLIKELY_(bytes > TINGE_LISTED_LIMIT_) ||
         TINGE_UNLIKELY_(__atomic_load_n(&t->latch_, __ATOMIC_RELAXED) == TINGE_LATCH_TRIGGERED))
-        return tinge_alloc_slow(t, type, length);
+        return tinge_alloc_slow(tinge_check_build_(t), type, length);
 
     uintptr_t **list = &t->free_lists_[t->size_classes_[(bytes + 15) / 16]];
     uintptr_t *block = *list;
     if (TINGE_UNLIKELY_(!block))
-        return tinge_alloc_slow(t, type, length);
+        return tinge_alloc_slow(tinge_check_build_(t), type, length);
 
     *list = (uintptr_t *)block[0];
     block[0] = variable ? 2 * length + 1 : 0;
@@ -57,7 +57,7 @@ TINGE_INLINE_ void *tinge_bump_(tinge_thread *t, const tinge_type *type, size_t 
     /* Relaxed, as in tinge_poll(). */
     if (TINGE_UNLIKELY_(end > t->buffer_end_) ||
         TINGE_UNLIKELY_(__atomic_load_n(&t->latch_, __ATOMIC_RELAXED) == TINGE_LATCH_TRIGGERED))
-        return tinge_alloc_slow(t, type, length);
+        return tinge_alloc_slow(tinge_check_build_(t), type, length);
 
     t->buffer_top_ = end;
     if (variable)
@@ -73,7 +73,7 @@ TINGE_INLINE_ void *tinge_alloc_array(tinge_thread *t, const tinge_type *type, s
     if (TINGE_UNLIKELY_(!(type->flags & TINGE_TYPE_CHECKED) ||
                         (length | type->fixed_bytes | type->element_bytes) >= TINGE_INLINE_LIMIT_ ||
                         (length && !type->element_bytes)))
-        return tinge_alloc_slow(t, type, length);
+        return tinge_alloc_slow(tinge_check_build_(t), type, length);
     return tinge_bump_(t, type, length, type->fixed_bytes + length * type->element_bytes,
                        type->element_bytes != 0, (type->flags & TINGE_TYPE_ALIGN_16) != 0);
 }

@@ -83,8 +83,11 @@ typedef struct tinge_codegen_layout {
 } tinge_codegen_layout;
 
 /* Fills the first `size` bytes of `layout`; pass sizeof. Members that the library does not know
- * come back as zero. Any thread may call it, attached or not, once tinge_init() has succeeded. */
+ * come back as zero. Any thread may call it, attached or not, once the heap has started. The first
+ * means the default heap. */
 TINGE_API void tinge_codegen_layout_get(tinge_codegen_layout *layout, size_t size);
+TINGE_API void tinge_heap_codegen_layout_get(tinge_heap *heap, tinge_codegen_layout *layout,
+                                             size_t size);
 
 /* No architecture's poll is longer. */
 #define TINGE_POLL_MAX_BYTES 16

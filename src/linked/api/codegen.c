@@ -70,11 +70,14 @@ static const tinge_codegen_layout in_every_heap = {
     .guard_slow = tinge_constants_heal,
 };
 
-void tinge_codegen_layout_get(tinge_codegen_layout *layout, size_t size)
+static void get_layout(tinge_heap *heap, tinge_codegen_layout *layout, size_t size,
+                       const char *call)
 {
+    TINGE_PRESERVE_TURN;
     tinge_codegen_layout known = in_every_heap;
 
-    tinge_require_running(__func__);
+    tinge_turn_to_heap(heap, call);
+    tinge_require_running(call);
     known.mode = tinge_running_mode();
     known.card_mask = tinge_card.mask;
     if (tinge_config.encoding.tags) {
@@ -93,6 +96,16 @@ void tinge_codegen_layout_get(tinge_codegen_layout *layout, size_t size)
 
     memset(layout, 0, size);
     memcpy(layout, &known, tinge_min(size, sizeof known));
+}
+
+void tinge_codegen_layout_get(tinge_codegen_layout *layout, size_t size)
+{
+    get_layout(&tinge_this_, layout, size, __func__);
+}
+
+void tinge_heap_codegen_layout_get(tinge_heap *heap, tinge_codegen_layout *layout, size_t size)
+{
+    get_layout(heap, layout, size, __func__);
 }
 
 size_t tinge_codegen_poll(void *code, size_t capacity, unsigned thread_register,

@@ -5,11 +5,27 @@
 #include <stdlib.h>
 #include <tingegc/access.h>
 #include <tingegc/references.h>
+#include <urcu/hlist.h>
 
 struct tinge_handle {
     tinge_ref root;
     bool is_weak; /* the root holds a weak reference to the object */
+    struct cds_hlist_node listed;
 };
+
+TINGE_OF_HEAP static struct {
+    tinge_lock lock; /* guards the list */
+    struct cds_hlist_head all;
+} handles_;
+#define handles TINGE_IN_HEAP(handles_)
+
+static void free_handles(void)
+{
+    for (struct cds_hlist_node *node; (node = handles.all.next);) {
+        handles.all.next = node->next;
+        free((char *)node - offsetof(tinge_handle, listed));
+    }
+}
 
 tinge_handle *tinge_handle_create(tinge_thread *t, void *object)
 {
@@ -21,6 +37,10 @@ tinge_handle *tinge_handle_create(tinge_thread *t, void *object)
         errno = ENOMEM;
         return NULL;
     }
+    tinge_at_heap_end(free_handles);
+    tinge_lock_acquire(&handles.lock);
+    cds_hlist_add_head(&handle->listed, &handles.all);
+    tinge_lock_release(&handles.lock);
     tinge_store_call(t, &handle->root, object);
     return handle;
 }
@@ -47,7 +67,11 @@ void *tinge_handle_get(tinge_thread *t, tinge_handle *handle)
 
 void tinge_handle_destroy(tinge_thread *t, tinge_handle *handle)
 {
-    if (handle)
-        tinge_root_remove(t, &handle->root);
+    if (!handle)
+        return;
+    tinge_root_remove(t, &handle->root);
+    tinge_lock_acquire(&handles.lock);
+    cds_hlist_del(&handle->listed);
+    tinge_lock_release(&handles.lock);
     free(handle);
 }

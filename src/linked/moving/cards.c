@@ -19,6 +19,13 @@ TINGE_OF_HEAP static tinge_card_table tables_[2];
 
 TINGE_OF_HEAP tinge_cards tinge_card_;
 
+static void free_buffers(void)
+{
+    for (int i = 0; i < 2; i++)
+        for (tinge_card_buffer *buffer; (buffer = tinge_cards_take_buffer(&tables[i]));)
+            free(buffer);
+}
+
 bool tinge_cards_init(void)
 {
     size_t count = tinge_min((tinge_layout.offset_mask + 1) >> TINGE_CARD_SHIFT,
@@ -32,6 +39,7 @@ bool tinge_cards_init(void)
             tinge_heap_table_sized(count, TINGE_GRANULE_BYTES >> TINGE_CARD_SHIFT, true);
         cds_wfcq_init(&tables[i].head, &tables[i].tail);
     }
+    tinge_at_heap_end(free_buffers);
     return tables[0].cards && tables[1].cards;
 }
 

@@ -22,6 +22,8 @@ bool tinge_tracers_init(void)
         tracers[worker].worker = worker;
         tinge_card_queue_flush(&tracers[worker].cards);
     }
+    if (tracers) /* their card buffers are then freed with the tables' */
+        tinge_at_heap_end(tinge_tracers_flush);
     return tracers != NULL;
 }
 
