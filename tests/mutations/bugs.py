@@ -18,6 +18,8 @@ ZEROING = "tests/integration/moving/zeroing-colored"
 REFERENCES = "tests/integration/references/references-colored"
 PARTS = "tests/integration/steps/steps-parts-test"
 STEPS = "tests/integration/steps/steps-test-colored"
+VALUES = "tests/integration/values/values-nan-colored"
+FIXED_VALUES = "tests/integration/values/values-nan-fixed"
 FIXED = "tests/integration/fixed/fixed_test"
 
 BUGS = [
@@ -44,8 +46,8 @@ BUGS = [
         "page->born[TINGE_OLD] = tinge_old->sequence;", "",
         GENERATIONS, "rule/a_page_promoted_during_an_old_mark_survives_it"),
     Bug("rule3-dirty-by-target", "src/linked/moving/mover.h",
-        "if (tinge_is_pointer(ref.bits) &&",
-        "if (tinge_is_pointer(ref.bits) && tinge_generation_at(tinge_colored_strip(ref)) == tinge_young &&",
+        "if (tinge_refers(ref.bits) &&",
+        "if (tinge_refers(ref.bits) && tinge_generation_at(tinge_colored_strip(ref)) == tinge_young &&",
         GENERATIONS, "rule/old_relocation_dirties_a_young_colored_slot_whose_target_is_old_already"),
     Bug("rule3-promoting-copy-clean", "src/linked/moving/mover.h",
         ".card_colors = to_old ?", ".card_colors = to_old && !table->promotes ?",
@@ -120,7 +122,8 @@ BUGS = [
         "while (!scan.words &&", "buffer->first++; while (!scan.words &&",
         GENERATIONS, "card/a_few_dirty_cards_of_a_large_array_are_found"),
     Bug("card-not-dirtied-again", "src/linked/moving/card_scan.c",
-        "tinge_card_dirty(&self->tracer->cards, (uintptr_t)slot)", "1",
+        "tinge_young->colors) self->cards_redirtied += tinge_card_dirty(&self->tracer->cards,"
+        " (uintptr_t)slot)", "tinge_young->colors) self->cards_redirtied++",
         GENERATIONS, "card/a_card_is_dirtied_again_for_as_long_as_it_points_to_a_young_object"),
     Bug("card-overlap-ignored", "src/linked/moving/card_scan.c",
         "at += table_span_bytes", "at += scan.heap_bytes + table_span_bytes",
@@ -135,16 +138,16 @@ BUGS = [
 
     # Healing.
     Bug("heal-slot-left-stale", "src/linked/moving/space.c",
-        "tinge_slot_heal(slot, &seen, good);", "",
+        "tinge_slot_replace(slot, &seen, good);", "",
         MOVING, "barrier/a_load_heals_its_slot_at_each_flip"),
     Bug("heal-overwrites-a-store", "src/linked/moving/space.c",
-        "tinge_slot_heal(slot, &seen, good);", "*(uintptr_t *)slot = good.bits;",
+        "tinge_slot_replace(slot, &seen, good);", "*(uintptr_t *)slot = good.bits;",
         MOVING, "barrier/healing_never_undoes_a_store"),
     Bug("heal-blocked-thread-missed", "src/linked/threads/safepoint.c",
         "if (mutator->epoch != tinge_threads.epoch) catch_up(mutator);", "",
         MOVING, "safepoint/the_cycle_heals_a_blocked_threads_frames_after_the_pause"),
     Bug("heal-plain-local-twice", "src/linked/moving/locals.c",
-        "(inside.at - from.at)) | FORWARDED", "(inside.at - from.at))",
+        "table, from).at) | FORWARDED", "table, from).at)",
         PLAIN, "in_place/a_local_that_is_registered_twice_is_forwarded_once"),
     Bug("table-freed-early", "src/linked/moving/phases.c",
         "(void)cycle; tinge_verify_heap();", "tinge_forward_retire(tinge_generation_of(cycle));",
@@ -270,4 +273,34 @@ BUGS = [
         "driver.halts--; consult_and_unlock();",
         "driver.halts--; tinge_lock_release(&driver.lock);",
         STEPS, "soon/one_made_while_cycles_are_suspended_begins_afterwards"),
+
+    # Encodings, weak slots, unmoving objects and stacks.
+    Bug("tag-lost-by-the-barrier", "src/linked/moving/space.c",
+        "good.bits |= tinge_tags_of(seen.bits);", "good.bits |= tinge_layout.box;",
+        VALUES, "encoding/the_barrier_keeps_tags_when_it_gets_there_first"),
+    Bug("tag-lost-by-a-copy", "src/linked/moving/mover.h",
+        "tinge_tags_of(ref.bits)", "tinge_layout.box",
+        VALUES, "encoding/tags_in_fields_survive_the_markers_short_way"),
+    Bug("tag-hides-a-logged-value", "src/linked/fixed/satb.c",
+        "tinge_colored_strip((tinge_colored){ t->satb_buffer_[i - 1] }).at", "t->satb_buffer_[i - 1]",
+        FIXED_VALUES, "encoding/a_value_overwritten_during_a_mark_lives_on_in_a_local"),
+    Bug("weak-slot-on-a-card-is-strong", "src/linked/moving/card_scan.c",
+        "if (tinge_weak_slot_discover(&worker, slot))", "if (false)",
+        VALUES, "weak/an_old_array_does_not_keep_what_dies_young"),
+    Bug("weak-slot-read-after-its-death", "src/linked/references/readers.c",
+        "is_dead(slot) ? tinge_tags_of(before)", "false ? tinge_tags_of(before)",
+        FIXED_VALUES, "weak/after_the_mark_a_dead_object_cannot_be_read_and_a_new_value_stays"),
+    Bug("weak-slot-of-a-finalizer-dangles", "src/linked/references/process.c",
+        "has_settled_weak_slots(cycle, step) ? settle(cycle, step, judge_one_by_all_marks)",
+        "true ? settle(cycle, step, judge_one_by_all_marks)",
+        VALUES, "weak/slots_that_only_a_finalizer_can_reach_are_settled_too"),
+    Bug("unmoving-page-not-noted", "src/linked/moving/tracer.c",
+        "if (count->has_unmoving)", "if (false)",
+        VALUES, "unmoving/they_stay_while_their_neighbours_move_and_they_die"),
+    Bug("stack-opened-without-a-log", "src/linked/api/stack.c",
+        "tinge_active_space->root_dropped(context, value);", "",
+        FIXED_VALUES, "stack/it_may_be_opened_or_closed_at_any_point_of_a_cycle"),
+    Bug("stack-closed-without-cards", "src/linked/api/stack.c",
+        "convert(context, self, make_slot);", "(void)make_slot;",
+        VALUES, "stack/an_old_one_keeps_the_young_values_that_it_was_closed_with"),
 ]

@@ -29,7 +29,7 @@ static void misuse(size_t which)
         tinge_ephemeron_value(me, get(QUEUE));
         break;
     case 5:
-        tinge_ephemeron_create(me, &outside_the_heap, NULL);
+        tinge_reference_create(me, TINGE_FINAL, &outside_the_heap, get(QUEUE), NULL);
         break;
     case 6:
         tinge_finalizer_add(me, get(TARGET), NULL, NULL);
