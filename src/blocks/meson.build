@@ -2,6 +2,7 @@ core_sources += files(
   'arena.c',
   'blocks.c',
   'cache.c',
+  'quarantine.c',
   'records.c',
   'size_class.c',
   'slices.c',

@@ -3,6 +3,7 @@
 #include "base/owner.h"
 #include "blocks/blocks.h"
 #include "blocks/eights.h"
+#include "blocks/quarantine.h"
 #include "os/memory.h"
 
 TINGE_OF_CYCLE static struct {
@@ -66,8 +67,10 @@ static void sweep_word(tinge_span *span, size_t word, tinge_sweep_totals *totals
         dead |= tinge_eight_gather(are_dead) << i;
         set_unused(span, word * 64 + i, tinge_eight_gather(are_dead));
     }
-    if (dead)
-        tinge_arena_put(span, word, dead);
+
+    uint64_t freed = dead ? tinge_quarantine_admit(span, word, dead) : 0;
+    if (freed)
+        tinge_arena_put(span, word, freed);
 
     size_t reclaimed = (size_t)__builtin_popcountll(dead);
     totals->reclaimed_bytes += reclaimed * span->block_bytes;

@@ -4,6 +4,7 @@
 #include "base/owner.h"
 #include "memory/backing.h"
 #include "memory/commit.h"
+#include "memory/granule_guards.h"
 #include "memory/granule_holes.h"
 #include "memory/tables.h"
 #include "memory/views.h"
@@ -122,6 +123,7 @@ static bool supply(const claim *run)
 {
     if (!tinge_views_open((run->first + run->count) * TINGE_GRANULE_BYTES))
         return false;
+    tinge_guards_open(address_of(run->first), run->count * TINGE_GRANULE_BYTES);
     /* Left to the first touch, a page would land on the node of the worker that copies to it. */
     bool must_place = tinge_pool.policy == TINGE_COMMIT_EAGER && tinge_numa_node_count() > 1;
     if (!run->grown && !tinge_backing_must_be_populated() && !must_place)
@@ -205,10 +207,13 @@ bool tinge_pool_commit(claim *run)
     return supplied;
 }
 
+/* A tortured heap uses a little of each of many granules. */
 bool tinge_granules_init(tinge_commit_policy policy)
 {
+    bool is_tortured = tinge_config.torture && policy == TINGE_COMMIT_EAGER;
+
     tinge_pool = (tinge_granule_pool){
-        .policy = policy,
+        .policy = is_tortured ? TINGE_COMMIT_LAZY : policy,
         .limit =
             tinge_min(tinge_config.max_heap_bytes / TINGE_GRANULE_BYTES, tinge_granule_count()),
         .nodes = tinge_numa_node_count(),
@@ -217,7 +222,7 @@ bool tinge_granules_init(tinge_commit_policy policy)
         return false;
     tinge_commit_init();
     tinge_count_set(&tinge_counts.total.max_heap_bytes, tinge_pool.limit * TINGE_GRANULE_BYTES);
-    return true;
+    return !is_tortured || tinge_guards_init();
 }
 
 void *tinge_granules_side_table(unsigned shift)

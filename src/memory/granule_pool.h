@@ -32,6 +32,7 @@ typedef struct tinge_granule_pool {
     size_t limit;   /* in granules */
     size_t stretch; /* the part of that which stands for no memory */
     size_t top;     /* no granule from here up has ever been committed */
+    size_t rover;   /* where the search for a place begins, once any has been retired */
     unsigned nodes;
     unsigned asking_nodes; /* a bit for each that a request has named */
     unsigned transits;

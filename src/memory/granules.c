@@ -2,17 +2,34 @@
 #include "memory/granules.h"
 
 #include "base/clock.h"
+#include "memory/granule_guards.h"
 #include "memory/granule_pool.h"
 #include "os/memory.h"
 #include "os/placement.h"
 #include "settings/settings.h"
 #include "telemetry/counters.h"
 
+/* Each granule of a lap keeps a page table or two. */
+#define LEAST_LAP_GRANULES 2048
+
 typedef enum verdict { GRANTED, WAIT, DENIED } verdict;
+
+static size_t next_in_lap(size_t count)
+{
+    size_t lap = tinge_max(LEAST_LAP_GRANULES, 4 * (in_state(TINGE_LEDGER_USED) + count));
+    tinge_granule_set ahead = tinge_pool.ledger.free;
+
+    ahead.floor = tinge_pool.rover;
+    size_t first = find(&ahead, count);
+    return first < lap ? first : find(&tinge_pool.ledger.free, count);
+}
 
 /* Another node's cache comes last while the heap may still grow at ease. */
 static size_t choose_place(size_t count, unsigned node)
 {
+    if (tinge_pool.rover)
+        return next_in_lap(count);
+
     size_t first = find(&tinge_pool.ledger.cached[node], count);
     size_t at_ease =
         tinge_min(tinge_pool.limit, tinge_config.soft_max_heap_bytes / TINGE_GRANULE_BYTES);
@@ -91,6 +108,8 @@ static void hand_out(const claim *run, tinge_extent *extent)
         extent->zeroed &= !entry(i)->dirty;
         entry(i)->dirty = true;
     }
+    if (tinge_pool.rover)
+        tinge_pool.rover = run->first + run->count;
     POST(high_water, tinge_max(PEEK(high_water), run->first + run->count));
 }
 
@@ -176,5 +195,17 @@ void tinge_granules_give(tinge_addr start, size_t bytes)
                     "granule %zu was given back while not in use", i);
         tinge_pool_cache(i, now_ns);
     }
+    tinge_pool_unlock();
+}
+
+void tinge_granules_retire(tinge_addr start, size_t bytes, tinge_view_set views)
+{
+    size_t first = tinge_granule_of(start);
+
+    tinge_guards_close(start, bytes, views);
+    tinge_lock_acquire(&tinge_pool.lock);
+    for (size_t i = first; i < first + granules_for(bytes); i++)
+        tinge_pool_vacate(i);
+    tinge_pool.rover = tinge_pool.rover ?: PEEK(high_water);
     tinge_pool_unlock();
 }

@@ -9,7 +9,7 @@
 #ifndef TINGE_MEMORY_GRANULES_H
 #define TINGE_MEMORY_GRANULES_H
 
-#include "memory/address.h"
+#include "memory/views.h"
 
 /* Under the eager policy, a heap that has never committed more than this stays on small pages. */
 #define TINGE_SMALL_HEAP_BYTES (4 * TINGE_GRANULE_BYTES)
@@ -53,6 +53,10 @@ bool tinge_granules_extend(tinge_addr end, size_t more_bytes, tinge_extent *adde
 
 /* Returns used granules to the cache. They may be any part of what was taken. */
 void tinge_granules_give(tinge_addr start, size_t bytes);
+
+/* Under TINGE_TORTURE, in place of that: the granules fault in `views` until they are taken again,
+ * which is after thousands of others have been. */
+void tinge_granules_retire(tinge_addr start, size_t bytes, tinge_view_set views);
 
 /* Raises the limit on granules until `bytes` more fit, for a client whose granules have holes. From
  * then on it is the client that keeps the memory within the heap's limit. False if the limit is not

@@ -2,7 +2,7 @@
 
 #include "testing/chaos.h"
 
-tinge_holds tinge_hold;
+TINGE_OF_HEAP tinge_holds tinge_hold_;
 
 bool tinge_hold_stops(tinge_generation_id generation, tinge_hold_point point)
 {

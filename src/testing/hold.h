@@ -3,6 +3,7 @@
 #define TINGE_TESTING_HOLD_H
 
 #include "base/futex.h"
+#include "base/owner.h"
 
 #include <tingegc.h>
 
@@ -28,7 +29,8 @@ typedef struct tinge_holds {
     tinge_event changed;          /* a point has been reached */
 } tinge_holds;
 
-extern tinge_holds tinge_hold;
+extern tinge_holds tinge_hold_;
+#define tinge_hold TINGE_IN_HEAP(tinge_hold_)
 
 /* For the cycle: whether it is to wait at `point`. Young cycles go on while the old one waits at
  * either of its first two. */

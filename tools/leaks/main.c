@@ -11,6 +11,7 @@
 #include "common/array.h"
 #include "common/text.h"
 #include "leaks/report.h"
+#include "leaks/stack.h"
 
 static _Noreturn void refuse_input(void)
 {
@@ -173,12 +174,16 @@ static void accept_signals(void)
     sigprocmask(SIG_UNBLOCK, &stoppers, NULL);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     static leak_report report;
 
     accept_signals();
     setvbuf(stderr, NULL, _IOLBF, 0);
+    if (argc > 1 && strcmp(argv[1], "--stack") == 0) {
+        stack_print(argv + 2);
+        return EXIT_SUCCESS;
+    }
     read_header(&report.header);
     if (!read_rules(&report))
         return TINGE_REPORTER_BAD_RULES;

@@ -22,7 +22,7 @@ static void print_amount(const char *before, uint64_t bytes, uint64_t blocks, FI
             bytes == 1 ? "" : "s", blocks, blocks == 1 ? "" : "s");
 }
 
-static void print_frame(size_t number, const source_frame *frame, FILE *out)
+void report_print_frame(size_t number, const source_frame *frame, FILE *out)
 {
     fprintf(out, "    #%-2zu", number);
     print_name(" ", frame->function ? frame->function : "??", out);
@@ -43,7 +43,7 @@ static void print_leak(const tinge_found_leak *leak, FILE *out)
                  leak->blocks, out);
     fputs(stack.count > 1 ? ", allocated by:\n" : ", whose stack was not recorded\n", out);
     for (size_t i = 1; i < stack.count; i++)
-        print_frame(i - 1, &stack.frames[i], out);
+        report_print_frame(i - 1, &stack.frames[i], out);
     fputc('\n', out);
     free(stack.frames);
 }

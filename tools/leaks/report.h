@@ -27,5 +27,6 @@ void report_print_json(const leak_report *report, FILE *out);
 
 /* The line that sums it up, without its end. */
 void report_print_totals(const leak_report *report, FILE *out);
+void report_print_frame(size_t number, const source_frame *frame, FILE *out);
 
 #endif

@@ -3,6 +3,7 @@
 #include "linked/fixed/allocate.h"
 
 #include "base/owner.h"
+#include "blocks/blocks.h"
 #include "linked/fixed/objects.h"
 #include "linked/fixed/take.h"
 #include "linked/threads/safepoint.h"
@@ -21,6 +22,9 @@ _Static_assert(TINGE_LISTED_LIMIT_ == TINGE_MAX_SMALL_BLOCK_BYTES && TINGE_BLOCK
 
 /* Zeroing more than this would hold up a pause. */
 #define ZEROED_RUNNING_BYTES (128 * TINGE_KIB)
+
+/* Under torture, objects have kernel pages of their own while they take less than this. */
+#define MOST_APART_BYTES (256 * TINGE_MIB)
 
 /* Guarded by the registry's lock. */
 TINGE_OF_HEAP static unsigned arena_users_[TINGE_ARENAS];
@@ -88,7 +92,8 @@ static uintptr_t *refill(tinge_mutator *mutator, unsigned size_class)
 {
     tinge_fixed_agent *agent = tinge_fixed_agent_of(mutator);
     size_t block_bytes = tinge_size_class_bytes(size_class);
-    size_t batch_bytes = tinge_max(agent->batch_bytes[size_class], LEAST_BATCH_BYTES);
+    size_t batch_bytes =
+        tinge_config.torture ? 0 : tinge_max(agent->batch_bytes[size_class], LEAST_BATCH_BYTES);
     size_t count = tinge_min(tinge_max(batch_bytes / block_bytes, 1), TINGE_MOST_BATCH_BLOCKS);
     bool zeroed;
 
@@ -138,10 +143,19 @@ static uintptr_t *take_large(tinge_context *context, size_t bytes)
     return agent->taken[0].start;
 }
 
+/* A dead object can be made to fault only if no other shares its pages. */
+static size_t room_for(size_t bytes)
+{
+    if (TINGE_LIKELY(!tinge_config.torture) ||
+        tinge_blocks_used_bytes() > tinge_min(tinge_config.max_heap_bytes / 4, MOST_APART_BYTES))
+        return bytes;
+    return tinge_round_up(bytes, tinge_kernel_page_bytes());
+}
+
 void *tinge_fixed_allocate(tinge_context *context, tinge_shape shape)
 {
     size_t prefix_bytes = tinge_fixed_prefix_bytes(shape);
-    size_t bytes = prefix_bytes + shape.payload_bytes;
+    size_t bytes = room_for(prefix_bytes + shape.payload_bytes);
     uintptr_t *block = bytes <= TINGE_MAX_SMALL_BLOCK_BYTES
                            ? take_small(context->carrier, tinge_size_class_of(bytes))
                            : take_large(context, bytes);
@@ -151,5 +165,7 @@ void *tinge_fixed_allocate(tinge_context *context, tinge_shape shape)
 
     tinge_addr object = { (uintptr_t)block + prefix_bytes };
     tinge_object_write_prefix(object, shape);
+    if (TINGE_UNLIKELY(tinge_config.torture))
+        *tinge_block_tag(tinge_block_of(object)) = 0; /* see checks.h */
     return tinge_addr_pointer(object);
 }

@@ -3,6 +3,7 @@
 
 #include "base/owner.h"
 #include "blocks/blocks.h"
+#include "blocks/quarantine.h"
 #include "blocks/sweep.h"
 #include "linked/fixed/checks.h"
 #include "linked/fixed/mark.h"
@@ -13,6 +14,7 @@
 #include "memory/granules.h"
 #include "telemetry/counters.h"
 #include "testing/chaos.h"
+#include "testing/untested.h"
 #include "work/crew.h"
 
 /* Less idle memory than this is not worth breaking huge pages for. */
@@ -39,7 +41,9 @@ static void begin_sweeping(tinge_cycle *cycle)
                  "REF-STILL, REF-SETTLED: nothing is freed until the weak slots are settled");
     tinge_fixed_tracers_tally(&cycle->report);
     tinge_fixed_verify_marked_heap();
+    tinge_untested_note_cycle();
     tinge_blocks_thaw();
+    tinge_quarantine_release(false);
     tinge_sweep_begin(TINGE_BLOCK_IN_USE);
     tinge_event_signal(tinge_crew_news());
 }
@@ -78,6 +82,8 @@ static void end_sweeping(tinge_cycle *cycle)
 {
     tinge_sweep_totals totals = tinge_sweep_finish();
 
+    if (tinge_take_is_starving())
+        tinge_quarantine_release(true);
     tinge_take_review_reserve();
     consider_trimming(totals);
     tinge_count(&tinge_counts.total.reclaimed_bytes, totals.reclaimed_bytes);

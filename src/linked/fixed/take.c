@@ -48,6 +48,11 @@ void tinge_take_review_reserve(void)
                               memory_order_relaxed);
 }
 
+bool tinge_take_is_starving(void)
+{
+    return atomic_load_explicit(&starving_threads, memory_order_relaxed) != 0;
+}
+
 void tinge_take_after_fork(void)
 {
     atomic_store_explicit(&starving_threads, 0, memory_order_relaxed);
@@ -135,8 +140,7 @@ static bool take_or_sweep(tinge_need *need, size_t leave_bytes)
 /* A running thread must not be the one to commit memory, which takes milliseconds. */
 static bool take_without_waiting(block_need *self)
 {
-    if (self->order.size_class == TINGE_LARGE_CLASS ||
-        atomic_load_explicit(&starving_threads, memory_order_relaxed))
+    if (self->order.size_class == TINGE_LARGE_CLASS || tinge_take_is_starving())
         return false;
     if (tinge_granules_committed_bytes() > tinge_granules_used_bytes() &&
         !would_touch_reserve(self))

@@ -24,4 +24,7 @@ void tinge_take_review_reserve(void);
 /* In a forked child, which has none of the threads that were waiting for memory. */
 void tinge_take_after_fork(void);
 
+/* Whether a thread is waiting for memory. */
+bool tinge_take_is_starving(void);
+
 #endif

@@ -4,6 +4,7 @@
 #include "base/owner.h"
 #include "linked/moving/cards.h"
 #include "linked/moving/live_map.h"
+#include "linked/threads/mutator.h"
 #include "memory/tables.h"
 #include "settings/settings.h"
 #include "testing/chaos.h"
@@ -11,6 +12,23 @@
 #include <string.h>
 
 #define POISON_BYTE 0xd8
+
+#define MAP_SHIFT (TINGE_SMALL_SHIFT + 3)
+#define MAP_WORDS ((TINGE_GRANULE_BYTES >> MAP_SHIFT) / sizeof(uint64_t))
+
+/* Under torture each page lies where none has for long, and maps of its own would cost more in
+ * faults than the rest of a cycle. So it borrows these. No page needs more than a small one. */
+typedef struct map_set {
+    uint64_t buffered[MAP_WORDS], marks[MAP_WORDS], starts[MAP_WORDS];
+    struct map_set *next;
+} map_set;
+
+TINGE_OF_HEAP static struct {
+    uint64_t *buffered; /* by granule, under verification alone */
+    tinge_lock lock;    /* guards the rest */
+    map_set *unused, *spare;
+} maps_;
+#define maps TINGE_IN_HEAP(maps_)
 
 TINGE_OF_HEAP tinge_page_directory tinge_page_table_;
 
@@ -23,6 +41,47 @@ TINGE_OF_HEAP static _Atomic size_t generation_bytes_[2];
 TINGE_OF_HEAP static _Atomic uint64_t pages_made_;
 #define pages_made TINGE_IN_HEAP(pages_made_)
 
+static bool init_maps(void)
+{
+    if (tinge_config.torture)
+        return (maps.unused = tinge_heap_table(sizeof(map_set), false)) != NULL;
+    return !tinge_config.verify || (maps.buffered = tinge_granules_side_table(MAP_SHIFT));
+}
+
+static void attach_maps(tinge_page *page)
+{
+    if (TINGE_LIKELY(!tinge_config.torture)) {
+        tinge_live_maps_attach(page);
+        if (maps.buffered)
+            page->buffered = maps.buffered + tinge_granule_of(page->start) * MAP_WORDS;
+        return;
+    }
+    tinge_lock_acquire(&maps.lock);
+    map_set *set = maps.spare ?: maps.unused++;
+    maps.spare = set->next;
+    tinge_lock_release(&maps.lock);
+    page->buffered = set->buffered;
+    page->marks = set->marks;
+    page->starts = set->starts;
+}
+
+static void return_maps(const tinge_page *page)
+{
+    map_set *set = (map_set *)(void *)page->buffered;
+
+    tinge_lock_acquire(&maps.lock);
+    set->next = maps.spare;
+    maps.spare = set;
+    tinge_lock_release(&maps.lock);
+}
+
+/* Relaxed: the page's buffers were given up in a pause. */
+void tinge_page_forget_buffered(tinge_page *page)
+{
+    if (atomic_exchange_explicit(&page->has_buffered, false, memory_order_relaxed))
+        memset(page->buffered, 0, MAP_WORDS * sizeof(uint64_t));
+}
+
 bool tinge_page_table_init(void)
 {
     size_t granules = tinge_granule_count();
@@ -34,7 +93,7 @@ bool tinge_page_table_init(void)
         .generation_of_state = { NULL, tinge_young, tinge_old, tinge_young },
     };
     return descriptors && tinge_page_table.pages && tinge_page_table.states &&
-           tinge_live_maps_init();
+           tinge_live_maps_init() && init_maps();
 }
 
 static void set_granules(tinge_addr start, size_t bytes, tinge_page *page,
@@ -73,8 +132,9 @@ tinge_page *tinge_page_create(tinge_extent extent, tinge_page_kind kind,
         .node = (uint8_t)extent.node,
         .bytes = extent.bytes,
         .salt = atomic_fetch_add_explicit(&pages_made, 1, memory_order_relaxed),
+        .epoch = tinge_threads.epoch,
     };
-    tinge_live_maps_attach(page);
+    attach_maps(page);
     atomic_fetch_add_explicit(&generation_bytes[generation->id], page->bytes, memory_order_relaxed);
     set_state(page, generation == tinge_young ? TINGE_GRANULE_YOUNG : TINGE_GRANULE_OLD);
     return page;
@@ -84,6 +144,20 @@ void tinge_page_poison(tinge_addr start, size_t bytes)
 {
     if (tinge_chaos(TINGE_CHAOS_POISON))
         memset(tinge_addr_pointer(start), POISON_BYTE, bytes);
+}
+
+/* Between cycles a local has its generation's remapped color, unless its object stays in place. */
+static void give_back(const tinge_page *page, const tinge_generation *generation, tinge_addr start,
+                      size_t bytes)
+{
+    tinge_view_set views = { generation->remapped, false };
+
+    if (page->has_holes || page->kind == TINGE_PAGE_LARGE)
+        views = (tinge_view_set){ tinge_young->remapped | tinge_old->remapped, true };
+    if (TINGE_UNLIKELY(tinge_config.torture))
+        tinge_granules_retire(start, bytes, views);
+    else
+        tinge_granules_give(start, bytes);
 }
 
 void tinge_page_free(tinge_page *page)
@@ -97,8 +171,12 @@ void tinge_page_free(tinge_page *page)
     tinge_starts_clear(page);
     if (generation == tinge_old && tinge_is_generational())
         tinge_cards_forget(page->start, page->bytes);
-    tinge_page_poison(page->start, atomic_load_explicit(&page->top, memory_order_relaxed));
-    tinge_granules_give(page->start, page->bytes);
+    tinge_page_forget_buffered(page);
+    if (TINGE_UNLIKELY(tinge_config.torture))
+        return_maps(page);
+    else
+        tinge_page_poison(page->start, atomic_load_explicit(&page->top, memory_order_relaxed));
+    give_back(page, generation, page->start, page->bytes);
 }
 
 void tinge_page_shrink(tinge_page *page)
@@ -114,7 +192,7 @@ void tinge_page_shrink(tinge_page *page)
     atomic_fetch_sub_explicit(&generation_bytes[tinge_generation_at(page->start)->id], spare_bytes,
                               memory_order_relaxed);
     page->bytes = bytes;
-    tinge_granules_give(spare, spare_bytes);
+    give_back(page, tinge_generation_at(page->start), spare, spare_bytes);
 }
 
 void tinge_page_promote(tinge_page *page, tinge_granule_state state)
@@ -135,11 +213,25 @@ size_t tinge_generation_bytes(const tinge_generation *generation)
     return atomic_load_explicit(&generation_bytes[generation->id], memory_order_relaxed);
 }
 
+/* Relaxed: a page that is made meanwhile need not be seen. */
+static size_t skip_free(size_t granule, size_t end)
+{
+    typedef uint64_t __attribute__((may_alias)) eight_states;
+
+    while (granule % 8 == 0 && granule + 8 < end &&
+           !__atomic_load_n((eight_states *)(void *)&tinge_page_table.states[granule],
+                            __ATOMIC_RELAXED))
+        granule += 8;
+    return granule;
+}
+
 tinge_page *tinge_page_next(const tinge_page *page, const tinge_generation *generation)
 {
     size_t end = tinge_granules_high_water().bytes >> TINGE_GRANULE_SHIFT;
 
     for (size_t granule = page ? (size_t)(page - descriptors) + 1 : 0; granule < end; granule++) {
+        granule = skip_free(granule, end);
+
         tinge_addr addr = tinge_offset_to_addr((tinge_offset){ granule << TINGE_GRANULE_SHIFT });
         const tinge_generation *found = tinge_generation_at(addr);
 

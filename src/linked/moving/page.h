@@ -61,6 +61,13 @@ typedef struct tinge_page_holes {
     tinge_page_link lists[TINGE_HOLE_LISTS];
 } tinge_page_holes;
 
+/* See linked/moving/vacate.h. Offsets are from the page's start. */
+typedef struct tinge_page_window {
+    bool is_guarded;
+    size_t from; /* the hole lies at or above this */
+    size_t end;  /* of the hole, or 0 if there is none */
+} tinge_page_window;
+
 typedef struct tinge_page {
     /* What marking reads, on one cache line. */
     _Alignas(64) tinge_addr start;
@@ -90,6 +97,12 @@ typedef struct tinge_page {
     tinge_page_holes holes;
     _Atomic tinge_page_link buffers[TINGE_PAGE_UNITS]; /* the latest to begin in each unit */
     uint16_t unit_salts[TINGE_PAGE_UNITS];
+    tinge_page_window window;
+
+    /* For TINGE_VERIFY. */
+    uint64_t epoch;     /* in which it was made */
+    uint64_t *buffered; /* see holders.h */
+    _Atomic bool has_buffered;
 } tinge_page;
 
 typedef struct tinge_page_directory {
@@ -110,6 +123,9 @@ tinge_page *tinge_page_create(tinge_extent extent, tinge_page_kind kind,
 
 /* Gives the granules back. Its mark map must be clear. */
 void tinge_page_free(tinge_page *page);
+
+/* For the cycle, once the marks are the starts: clears the third map (holders.h). */
+void tinge_page_forget_buffered(tinge_page *page);
 
 /* Gives back the whole granules at its end that were never handed out. Nothing may be allocated on
  * it again. */

@@ -2,13 +2,16 @@
 #include "linked/moving/select.h"
 
 #include "base/owner.h"
+#include "linked/cycle/mistakes.h"
 #include "linked/moving/choice.h"
 #include "linked/moving/holes.h"
 #include "linked/moving/reuse.h"
 #include "linked/moving/tenure.h"
+#include "linked/moving/vacate.h"
 #include "linked/references/readers.h"
 #include "telemetry/counters.h"
 #include "testing/chaos.h"
+#include "testing/untested.h"
 #include "work/crew.h"
 
 typedef struct survivor {
@@ -20,7 +23,7 @@ typedef struct survivor {
 /* One cycle's selection, while it is being made. */
 typedef struct survey {
     const tinge_page *last_page;
-    size_t count;
+    size_t count, with_holes;
     struct {
         survivor *first, *last;
     } grades[TINGE_GARBAGE_GRADES];
@@ -84,6 +87,8 @@ static tinge_candidate candidate_for(const survey *self, const tinge_page *page)
 static void begin_survey(tinge_cycle *cycle)
 {
     (void)cycle;
+    tinge_untested_note_cycle();
+    tinge_forget_traced_stores();
     surveying = (survey){ .wide_tables =
                               tinge_forward_needs_width() || tinge_chaos(TINGE_CHAOS_WIDE_TABLES) };
     tinge_selected.evacuated_count = tinge_selected.promoted_count = 0;
@@ -95,6 +100,7 @@ static void add_survivor(survey *self, tinge_page *page)
 
     tinge_page_shrink(page);
     page->settled = true;
+    self->with_holes += page->has_holes;
     *added = (survivor){ .page = page };
 
     unsigned grade = tinge_choice_survey(&self->choice, candidate_for(self, page));
@@ -143,7 +149,8 @@ static tinge_outcome survey_pages(tinge_cycle *cycle, tinge_step *step)
 static void set_promotion(survey *self, const tinge_cycle *cycle)
 {
     self->promotes_all = cycle->orders.promotes_all || selector.owes_promotion;
-    if (!self->promotes_all)
+    /* Torture promotes at once, so that the next store to an object needs its barrier. */
+    if (!self->promotes_all && !tinge_config.torture)
         self->threshold = tinge_tenure_threshold(
             &selector.tenure, &self->census, cycle->advice.heap_bytes, cycle->advice.keeps_young);
     tinge_count_set(&tinge_counts.generations[TINGE_YOUNG].tenuring_threshold, self->threshold);
@@ -157,6 +164,8 @@ static void set_terms(tinge_cycle *cycle)
 
     if (cycle->orders.generation == TINGE_YOUNG)
         set_promotion(self, cycle);
+    else
+        tinge_vacate_count_pages(self->with_holes);
 
     tinge_circumstances now = {
         .orders = cycle->orders,
@@ -168,7 +177,7 @@ static void set_terms(tinge_cycle *cycle)
         /* A page promoted whole may have a pin, and add more. */
         .fills_old_holes =
             !self->old_hole_bytes && tinge_reuse_free_bytes(tinge_old) >= TINGE_GRANULE_BYTES / 2,
-        .moves_all = tinge_chaos(TINGE_CHAOS_MOVE_ALL),
+        .moves_all = tinge_chaos(TINGE_CHAOS_MOVE_ALL) || tinge_config.torture,
     };
     now.orders.promotes_all = self->promotes_all;
     tinge_choice_set_terms(&self->choice, &now);
@@ -255,6 +264,7 @@ static tinge_outcome plan_pages(tinge_cycle *cycle, tinge_step *step)
         TINGE_ASSERT(!tinge_page_is_new(page, tinge_generation_of(cycle)),
                      "PAGE-NEW: a new page is left alone");
         tinge_starts_take_marks(page);
+        tinge_page_forget_buffered(page);
         if (self->next->is_taken && self->has_tables)
             plan_evacuation(self, cycle, page);
         else if (cycle->orders.generation == TINGE_YOUNG)

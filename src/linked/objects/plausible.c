@@ -1,16 +1,17 @@
 #include "linked/objects/plausible.h"
 
-#include "base/mix.h"
 #include "base/owner.h"
 
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-#define KNOWN_TYPES 1024
+#define KNOWN_SHIFT 9
+#define WAYS 4
+#define SPREAD UINT64_C(0x9e3779b97f4a7c15)
 
 /* Addresses that have passed, to spare the system call. Relaxed: each entry stands alone. */
-TINGE_OF_PROCESS static _Atomic uintptr_t known[KNOWN_TYPES];
+TINGE_OF_PROCESS static _Atomic uintptr_t known[1 << KNOWN_SHIFT][WAYS];
 
 static bool is_mapped(uintptr_t address)
 {
@@ -26,18 +27,20 @@ bool tinge_header_is_plausible(tinge_addr object)
     /* Relaxed: only the flags can be changing. */
     uintptr_t address =
         __atomic_load_n(tinge_header_of(object), __ATOMIC_RELAXED) & ~TINGE_HEADER_FLAGS;
-    _Atomic uintptr_t *entry = &known[tinge_mix(address) % KNOWN_TYPES];
+    _Atomic uintptr_t *entry = known[address * SPREAD >> (64 - KNOWN_SHIFT)];
 
     if (!address || (address & ~TINGE_HEADER_TYPE_MASK_))
         return false;
-    if (atomic_load_explicit(entry, memory_order_relaxed) == address)
-        return true;
+    for (unsigned way = 0; way < WAYS; way++)
+        if (atomic_load_explicit(&entry[way], memory_order_relaxed) == address)
+            return true;
     if (tinge_heap_contains(address & ~tinge_layout.all_colors) || !is_mapped(address))
         return false;
 
     uint32_t size = ((const tinge_type *)address)->size;
     if (size < sizeof(tinge_type) || size > 2 * sizeof(tinge_type))
         return false;
-    atomic_store_explicit(entry, address, memory_order_relaxed);
+    for (unsigned way = 0; way < WAYS; way++)
+        address = atomic_exchange_explicit(&entry[way], address, memory_order_relaxed);
     return true;
 }
