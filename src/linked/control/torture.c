@@ -36,7 +36,10 @@ static bool is_due(tinge_mutator *mutator)
 
 void tinge_torture_count(tinge_mutator *mutator)
 {
-    if (tinge_latch_is_disabled(tinge_mutator_context(mutator)) || !is_due(mutator))
+    if (tinge_latch_is_disabled(tinge_mutator_context(mutator)))
+        return;
+    tinge_latch_rearm(mutator); /* an entry only enables it */
+    if (!is_due(mutator))
         return;
 
     int saved_errno = errno;
