@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/mix.h"
 #include "blocks/blocks.h"
+#include "blocks/quarantine.h"
 #include "linked/fixed/allocate.h"
 #include "linked/fixed/checks.h"
 #include "linked/fixed/mark.h"
@@ -26,8 +27,8 @@ static bool init(void)
 
     tinge_generations_init();
     tinge_satb_init();
-    if (tinge_granules_init(TINGE_COMMIT_EAGER) && tinge_blocks_init(false) &&
-        tinge_fixed_tracers_init())
+    if (tinge_granules_init(TINGE_COMMIT_EAGER) && tinge_blocks_init(tinge_config.torture != 0) &&
+        (!tinge_config.torture || tinge_quarantine_init()) && tinge_fixed_tracers_init())
         return true;
     tinge_warn("there is no address space for the tables of a %zu MiB heap: lower TINGE_MAX_HEAP",
                tinge_config.max_heap_bytes / TINGE_MIB);
@@ -75,7 +76,7 @@ static uintptr_t encode(tinge_context *context, uintptr_t value)
 static uintptr_t load(tinge_context *context, const tinge_ref *slot)
 {
     if (TINGE_UNLIKELY(tinge_config.verify))
-        tinge_fixed_verify_slot(slot, "tinge_load");
+        tinge_fixed_verify_load(slot);
     return tinge_load_in_(TINGE_FIXED, 0, &context->handle, slot);
 }
 
@@ -84,14 +85,20 @@ static void store(tinge_context *context, tinge_ref *slot, uintptr_t value)
     tinge_store_in_(TINGE_FIXED, 0, &context->handle, slot, value);
 }
 
+static void swapped(tinge_context *context, tinge_ref *slot, uintptr_t before, uintptr_t after)
+{
+    if (TINGE_UNLIKELY(tinge_config.verify))
+        tinge_fixed_verify_swap(slot, before, after);
+    tinge_satb_log(context, before);
+}
+
 /* Racing stores may all log the same value and none the others'. That loses nothing: each of those
  * was in a thread's hands, so it is new or the snapshot has another way to it. */
 static void store_slow(tinge_context *context, tinge_ref *slot, uintptr_t value)
 {
     if (TINGE_UNLIKELY(tinge_config.verify)) {
-        tinge_fixed_verify_slot(slot, "tinge_store");
-        if (tinge_refers(value))
-            tinge_fixed_verify_object(tinge_unbox(value), "tinge_store");
+        swapped(context, slot, __atomic_exchange_n(&slot->bits_, value, __ATOMIC_ACQ_REL), value);
+        return;
     }
     tinge_satb_log(context, tinge_slot_read(slot));
     /* Pairs with the load in tinge_load_in_(). */
@@ -101,12 +108,6 @@ static void store_slow(tinge_context *context, tinge_ref *slot, uintptr_t value)
 static bool barriers_are_idle(void)
 {
     return !tinge_fixed_is_marking() && !tinge_config.verify;
-}
-
-static void swapped(tinge_context *context, tinge_ref *slot, uintptr_t before, uintptr_t after)
-{
-    (void)slot, (void)after;
-    tinge_satb_log(context, before);
 }
 
 static void root_dropped(tinge_context *context, uintptr_t bits)

@@ -11,6 +11,7 @@
 #include "linked/control/supply.h"
 #include "linked/control/throttle.h"
 #include "linked/moving/agent.h"
+#include "linked/moving/holders.h"
 #include "linked/moving/live_map.h"
 #include "linked/moving/residence.h"
 #include "linked/moving/reuse.h"
@@ -260,6 +261,8 @@ static void begin_buffer(tinge_context *context, tinge_addr start, size_t bytes)
     tinge_agent *agent = context->carrier->space_data;
     tinge_addr first = tinge_starts_note_buffer(tinge_page_of(start), start, bytes);
 
+    if (TINGE_UNLIKELY(tinge_config.verify))
+        tinge_holders_catch_up(context->carrier);
     t->buffer_top_ = t->buffer_end_ = (uintptr_t)tinge_moving_local_of(first);
     agent->entered_top = first;
     agent->unzeroed_bytes = start.at + bytes - first.at;

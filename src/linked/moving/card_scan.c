@@ -9,6 +9,7 @@
 #include "base/owner.h"
 #include "linked/moving/weak.h"
 #include "linked/references/weak_slots.h"
+#include "settings/settings.h"
 #include "telemetry/counters.h"
 
 #include <stdlib.h>
@@ -255,8 +256,9 @@ static void begin_scan(tinge_cycle *cycle)
 static void end_scan(tinge_cycle *cycle)
 {
     (void)cycle;
-    TINGE_ASSERT(tinge_cards_next_dirty_word(tinge_card.shadow, 0, words_in_use()) ==
-                     words_in_use(),
+    TINGE_ASSERT(tinge_config.torture ||
+                     tinge_cards_next_dirty_word(tinge_card.shadow, 0, words_in_use()) ==
+                         words_in_use(),
                  "CARD-QUEUED: the queues lead to every dirty card");
     tinge_tracers_flush();
 }

@@ -2,6 +2,7 @@
 
 #include "linked/moving/holes.h"
 #include "linked/moving/reuse.h"
+#include "linked/moving/vacate.h"
 
 /* If no object stays, nobody has a pointer into the closed page, so it can become a new page of any
  * generation. Otherwise that was settled by the pause (PIN-AGE). */
@@ -22,6 +23,7 @@ void tinge_compact_begin(const tinge_mover *self)
     page->age = has_stayers ? 0 : (uint8_t)self->to.age;
     if (table->staying_bytes != table->live_bytes)
         tinge_starts_clear(page);
+    tinge_vacate_begin(page, !table->progress.is_emptied);
     tinge_holes_reset(page, has_stayers);
     table->progress.at = tinge_forward_first(table);
     table->progress.free = page->start;
@@ -65,8 +67,7 @@ static void remember_slot(tinge_ref *slot, void *argument)
 static void add_hole(const tinge_mover *self, tinge_addr start, tinge_addr end)
 {
     TINGE_ASSERT(start.at <= end.at, "REL-AROUND: nothing slides into an object that stays");
-    tinge_page_poison(start, end.at - start.at);
-    tinge_holes_add(self->page, start, end);
+    tinge_holes_add(self->page, tinge_vacate_gap(self->page, start, end), end);
 }
 
 /* Leaves a hole from `free` to an object that stays, and returns the object's end. */

@@ -7,6 +7,7 @@
 #include "linked/moving/reuse.h"
 #include "linked/moving/targets.h"
 #include "linked/moving/tracer.h"
+#include "linked/moving/verify.h"
 #include "memory/views.h"
 #include "testing/chaos.h"
 
@@ -34,6 +35,7 @@ static void begin_marking(void *argument)
     const tinge_cycle *cycle = argument;
 
     TINGE_ASSERT(tinge_is_paused(), "GEN-PAUSE: colors change only in a pause");
+    tinge_verify_locals();
     tinge_flip = (tinge_flip_state){
         .marking = 1U << cycle->orders.generation | (begins_old_too(cycle) ? 1U << TINGE_OLD : 0),
         .gone_bad = tinge_flip_outgoing(cycle),
@@ -71,6 +73,7 @@ static void begin_relocating(void *cycle)
     tinge_generation *generation = tinge_generation_of(cycle);
 
     TINGE_ASSERT(tinge_is_paused(), "GEN-PAUSE: colors change only in a pause");
+    tinge_verify_locals();
     tinge_pins_end_settling();
     tinge_reuse_begin_relocating(generation);
     tinge_flip =

@@ -19,6 +19,7 @@
 #include "linked/moving/tracer.h"
 #include "linked/moving/verify.h"
 #include "linked/references/process.h"
+#include "settings/settings.h"
 
 static tinge_outcome prepare(tinge_cycle *cycle, tinge_step *step)
 {
@@ -26,7 +27,7 @@ static tinge_outcome prepare(tinge_cycle *cycle, tinge_step *step)
         tinge_remap_cancel();
         if (step->may_linger)
             tinge_live_maps_make_huge();
-        tinge_verify_heap();
+        tinge_verify_before_cycle();
     }
     if (cycle->orders.begins_old)
         tinge_references_begin(&tinge_cycles[TINGE_OLD], false);
@@ -87,7 +88,7 @@ static void retire_tables(tinge_cycle *cycle)
  * beside the old tables that are about to be made. */
 static tinge_outcome trim_for_old_tables(tinge_cycle *cycle, tinge_step *step)
 {
-    if (cycle->orders.generation == TINGE_YOUNG)
+    if (cycle->orders.generation == TINGE_YOUNG || tinge_config.torture)
         return TINGE_STEP_DONE;
     if (tinge_stage_begins(cycle))
         tinge_mark_space_trim();

@@ -1,13 +1,16 @@
 #include "linked/moving/residence.h"
 
 #include "linked/objects/generation.h"
+#include "settings/settings.h"
 
 #define HUGE_PIECE_BYTES (64 * TINGE_GRANULE_BYTES)
 #define SMALL_PIECE_BYTES (2 * TINGE_GRANULE_BYTES)
 
 tinge_outcome tinge_residence_drop(tinge_view_set views, tinge_cursor *cursor, tinge_step *step)
 {
-    size_t end = tinge_layout.has_views ? tinge_granules_high_water().bytes : 0;
+    /* Torture gives every page back as it is freed. */
+    size_t end =
+        tinge_layout.has_views && !tinge_config.torture ? tinge_granules_high_water().bytes : 0;
     size_t most_bytes = step->may_linger            ? end
                         : tinge_granules_are_huge() ? HUGE_PIECE_BYTES
                                                     : SMALL_PIECE_BYTES;

@@ -7,6 +7,7 @@
 #include "linked/moving/flip.h"
 #include "linked/moving/holes.h"
 #include "linked/moving/tracer.h"
+#include "linked/moving/vacate.h"
 
 #include <string.h>
 
@@ -208,7 +209,7 @@ size_t tinge_reuse_old_allowance_bytes(void)
 
 bool tinge_reuse_old_comes_first(void)
 {
-    return reuse.old_first_cycles != 0;
+    return reuse.old_first_cycles != 0 || tinge_vacate_is_crowded();
 }
 
 /* A medium object enters the start map as it is made, so the mark is given a copy, of at most 1

@@ -70,7 +70,7 @@ uintptr_t tinge_moving_load_slow(tinge_context *context, const tinge_ref *slot, 
     tinge_colored good = seen;
 
     if (TINGE_UNLIKELY(tinge_config.verify))
-        tinge_verify_slot(slot, "tinge_load");
+        tinge_verify_load(context, slot, seen);
     if (TINGE_UNLIKELY(!tinge_refers(seen.bits)))
         return load_foreign(slot, seen.bits);
     if (TINGE_LIKELY(seen.bits & tinge_mask.bad)) {
@@ -118,11 +118,8 @@ static uintptr_t encode_plain(tinge_context *context, uintptr_t value)
 
 static void store_slow(tinge_context *context, tinge_ref *slot, uintptr_t value)
 {
-    if (TINGE_UNLIKELY(tinge_config.verify)) {
-        tinge_verify_slot(slot, "tinge_store");
-        if (tinge_refers(value))
-            tinge_verify_object(tinge_unbox(value), "tinge_store");
-    }
+    if (TINGE_UNLIKELY(tinge_config.verify))
+        tinge_verify_store(context, slot, value);
     tinge_remember(&context->handle.cards_, slot,
                    (tinge_colored){ tinge_active_space->encode(context, value) });
 }
@@ -130,6 +127,9 @@ static void store_slow(tinge_context *context, tinge_ref *slot, uintptr_t value)
 static void swapped(tinge_context *context, tinge_ref *slot, uintptr_t before, uintptr_t after)
 {
     (void)before;
+    if (TINGE_UNLIKELY(tinge_config.verify))
+        tinge_verify_store(context, slot,
+                           tinge_refers(after) ? after & context->handle.address_mask_ : after);
     tinge_remember(&context->handle.cards_, slot, (tinge_colored){ after });
 }
 
