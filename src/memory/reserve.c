@@ -16,6 +16,7 @@
 #include "settings/settings.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <tingegc/stats.h>
 
 /* Without views the colors lie from here up, above any address. */
@@ -37,7 +38,15 @@
 
 #define NEARBY_TRIES 4096
 
+/* Heaps leave the rest of the address space to the program, and each but the default one asks for
+ * no more than a part of what the others have left of this. */
+#define ALL_HEAPS_BYTES ((size_t)96 << 40)
+#define PARTS_LEFT 16
+
 TINGE_OF_HEAP tinge_heap_layout tinge_layout_;
+TINGE_OF_PROCESS static _Atomic size_t all_held_bytes; /* relaxed: it is only advice */
+TINGE_OF_HEAP static size_t held_bytes_;
+#define held_bytes TINGE_IN_HEAP(held_bytes_)
 
 typedef struct plan {
     tinge_backing backing;
@@ -220,13 +229,23 @@ static unsigned view_count(const plan *wanted)
     return wanted->backing == TINGE_BACKING_VIEWS ? wanted->colors + 1 : 1;
 }
 
+/* How many times its reservation a heap takes of the address space. */
+static size_t held_factor(const plan *wanted)
+{
+    return wanted->encoding.tags ? span_factor(wanted) : view_count(wanted);
+}
+
 /* Under `ulimit -v`, the program's stacks and the collector's tables need their share too. */
 static size_t generous_bytes(const plan *wanted, size_t limit_bytes)
 {
     size_t bytes = power_of_two_from(limit_bytes * (limit_bytes <= TINGE_GIB ? 4 : 2));
-    size_t share = tinge_address_space_left() / 8 * 5 /
-                   (wanted->encoding.tags ? span_factor(wanted) : view_count(wanted));
+    size_t share = tinge_address_space_left() / 8 * 5 / held_factor(wanted);
+    size_t taken = atomic_load_explicit(&all_held_bytes, memory_order_relaxed);
+    size_t part =
+        (ALL_HEAPS_BYTES - tinge_min(taken, ALL_HEAPS_BYTES)) / PARTS_LEFT / held_factor(wanted);
 
+    if (tinge_heap_number)
+        share = tinge_min(share, power_of_two_from(part + 2) / 2);
     if (tinge_config.torture && wanted->colors)
         bytes = tinge_max(bytes, LEAST_TORTURED_BYTES);
     return whole_granules(tinge_min(bytes, share));
@@ -289,6 +308,8 @@ bool tinge_reserve_heap(tinge_backing backing, bool generational)
     tinge_views_seclude(&layout);
     fit_default_limit(bytes);
     tinge_layout = layout;
+    held_bytes = bytes * held_factor(&wanted);
+    atomic_fetch_add_explicit(&all_held_bytes, held_bytes, memory_order_relaxed);
     return true;
 }
 
@@ -296,6 +317,8 @@ void tinge_release_heap(void)
 {
     if (tinge_layout.base)
         tinge_views_unmap(&tinge_layout);
+    atomic_fetch_sub_explicit(&all_held_bytes, held_bytes, memory_order_relaxed);
+    held_bytes = 0;
     tinge_heap_tables_forget();
     tinge_layout = (tinge_heap_layout){ 0 };
 }

@@ -17,7 +17,7 @@ typedef enum tinge_backing {
  * it out. */
 bool tinge_reserve_heap(tinge_backing backing, bool generational);
 
-/* Undoes that, if it was done, before any granule has been taken. The heap's tables are forgotten,
+/* Undoes that, if it was done, as the heap ends. The heap's tables are forgotten,
  * and left for the caller to unmap. */
 void tinge_release_heap(void);
 

@@ -13,7 +13,7 @@ void *tinge_heap_table(size_t bytes_a_granule, bool readable);
 /* The same with a size of its own. Where it is too small for a share each, granules share it. */
 void *tinge_heap_table_sized(size_t bytes, size_t bytes_a_granule, bool readable);
 
-/* For a start that has failed. */
+/* As the heap ends, which unmaps them. */
 void tinge_heap_tables_forget(void);
 
 /* Opens the shares of the heap's first `heap_bytes`. One thread at a time calls it. */

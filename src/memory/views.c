@@ -141,6 +141,7 @@ void tinge_views_seclude(const tinge_heap_layout *layout)
 {
     /* What is opened later goes back into core dumps, in the neutral view alone. */
     advise_whole(layout, MADV_DONTDUMP);
+    tinge_sys_advise(layout->base, layout->span_bytes, MADV_DONTDUMP);
     if (layout->has_views)
         advise_whole(layout, MADV_DONTFORK);
 }

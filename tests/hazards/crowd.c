@@ -1,8 +1,9 @@
 /* crowd.c: what a heap costs inside a library.
  *
- *     crowd colored|plain|fixed enter            an entry and a leave, beside a mutex
- *     crowd colored|plain|fixed idle COUNT KIB   that many heaps, which have each allocated that
- * much crowd colored|plain|fixed churn COUNT      making and destroying that many
+ *     crowd MODE enter            an entry and a leave, beside a mutex
+ *     crowd MODE idle COUNT KIB   that many heaps, which have each allocated that much
+ *     crowd MODE tidy COUNT KIB   the same, with a collection and a trim before each is left
+ *     crowd MODE churn COUNT      making and destroying that many
  *
  * It is a measurement, not a test. */
 #include "base/clock.h"
@@ -17,8 +18,8 @@
 #include <tingegc.h>
 #include <unistd.h>
 
-#define PAIRS 2000000
-#define TRIES 15
+#define PAIRS 10000
+#define TRIES 2000
 #define SETTLING_SECONDS 12
 #define WATCHED_SECONDS 5
 
@@ -151,11 +152,18 @@ static tinge_thread *use(tinge_heap *heap, size_t bytes)
     return t;
 }
 
-static void keep_idle(long count, size_t bytes)
+static void keep_idle(long count, size_t bytes, bool tidies)
 {
     report_process("before");
-    for (long i = 0; i < count; i++)
-        tinge_leave(use(new_heap(TINGE_OFF), bytes));
+    for (long i = 0; i < count; i++) {
+        tinge_thread *t = use(new_heap(TINGE_OFF), bytes);
+
+        if (tidies) {
+            tinge_collect(t);
+            tinge_trim(t);
+        }
+        tinge_leave(t);
+    }
     report_process("at once");
     sleep(SETTLING_SECONDS);
     report_process("settled");
@@ -197,12 +205,14 @@ int main(int count, char **arguments)
             mode = each;
     if (mode && count == 3 && strcmp(arguments[2], "enter") == 0) {
         time_entries();
-    } else if (mode && count == 5 && strcmp(arguments[2], "idle") == 0) {
-        keep_idle(strtol(arguments[3], NULL, 10), strtoul(arguments[4], NULL, 10) * TINGE_KIB);
+    } else if (mode && count == 5 &&
+               (strcmp(arguments[2], "idle") == 0 || strcmp(arguments[2], "tidy") == 0)) {
+        keep_idle(strtol(arguments[3], NULL, 10), strtoul(arguments[4], NULL, 10) * TINGE_KIB,
+                  arguments[2][0] == 't');
     } else if (mode && count == 4 && strcmp(arguments[2], "churn") == 0) {
         churn(strtol(arguments[3], NULL, 10));
     } else {
-        (void)fputs("usage: crowd colored|plain|fixed enter | idle COUNT KIB | churn COUNT\n",
+        (void)fputs("usage: crowd colored|plain|fixed enter | idle|tidy COUNT KIB | churn COUNT\n",
                     stderr);
         return 2;
     }

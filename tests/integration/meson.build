@@ -1,6 +1,7 @@
 subdir('api')
 subdir('examples')
 subdir('fixed')
+subdir('heaps')
 subdir('moving')
 subdir('pauses')
 subdir('references')

@@ -3,6 +3,7 @@
 #include "linked/api/attach.h"
 #include "linked/api/caller.h"
 #include "linked/api/fork.h"
+#include "linked/control/torture.h"
 #include "linked/threads/stack_roots.h"
 
 #include <stdlib.h>
@@ -91,6 +92,7 @@ static void enter_again(tinge_context *context)
     if (mutator->in_blocking_region)
         suspend_region(context);
     context->entries++;
+    tinge_torture_safepoint(mutator);
 }
 
 RARE static void examine_entry(tinge_context *context)
@@ -144,6 +146,7 @@ void tinge_enter(tinge_thread *t)
     context->entries = 1;
     if (context->stack.copy)
         move_empty_image(&context->stack, tinge_me.stack);
+    tinge_torture_safepoint(mutator);
 }
 
 /* The heap is held, since it may be destroyed as soon as the thread is seen to have left. */
@@ -201,6 +204,7 @@ void tinge_leave(tinge_thread *t)
         return;
 
     tinge_context *context = tinge_caller(t, __func__);
+    tinge_torture_safepoint(context->carrier);
     if (context->entries == 1)
         leave_outermost(context);
     else if (context->regions && context->regions->entries == context->entries)

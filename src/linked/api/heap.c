@@ -4,6 +4,7 @@
 #include "linked/api/fork.h"
 #include "linked/control/gauge.h"
 #include "linked/control/help.h"
+#include "linked/control/torture.h"
 #include "memory/granules.h"
 #include "settings/settings.h"
 
@@ -55,6 +56,7 @@ bool tinge_work_until(tinge_thread *t, uint64_t deadline_ns)
     tinge_mutator *mutator = tinge_waiting_caller(t, __func__);
     TINGE_PRESERVE_ERRNO;
 
+    tinge_torture_safepoint(mutator);
     tinge_block(mutator);
     bool has_more = tinge_help_offer(deadline_ns);
     tinge_unblock(mutator);
@@ -65,6 +67,7 @@ void tinge_trim(tinge_thread *t)
 {
     tinge_mutator *mutator = tinge_waiting_caller(t, __func__);
 
+    tinge_torture_safepoint(mutator);
     tinge_block(mutator);
     tinge_cycles_suspend();
     tinge_driver_trim();

@@ -9,6 +9,7 @@
 #include "linked/api/fork.h"
 #include "linked/api/module.h"
 #include "linked/control/driver.h"
+#include "linked/control/torture.h"
 #include "linked/objects/generation.h"
 #include "memory/reserve.h"
 #include "os/library.h"
@@ -24,6 +25,8 @@
 #include <math.h>
 #include <string.h>
 #include <tingegc/heap.h>
+
+#define MANY_HEAPS 500
 
 #define QUOTE(text) #text
 #define VERSION(major, minor, patch) QUOTE(major) "." QUOTE(minor) "." QUOTE(patch)
@@ -221,6 +224,10 @@ static int start(const tinge_options *options)
         tinge_quota_init(tinge_config.quota);
     }
     if (!space->init()) {
+        if (starts.heaps >= MANY_HEAPS)
+            tinge_warn("the process has %zu heaps, and may have as many mappings as "
+                       "vm.max_map_count allows",
+                       starts.heaps);
         tinge_heap_end_now();
         unmap();
         return ENOMEM;
@@ -229,6 +236,7 @@ static int start(const tinge_options *options)
     tinge_active_space = space;
     tinge_threads.epoch = 1;
     tinge_threads.hooks = &space->threads;
+    tinge_torture_start();
     tinge_driver_init();
     start_reports(options);
     starts.heaps++;

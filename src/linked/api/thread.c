@@ -1,6 +1,7 @@
 /* thread.c: the calls of tingegc/thread.h, but for those of attach.c and entry.c. */
 #include "linked/api/caller.h"
 #include "linked/api/fork.h"
+#include "linked/control/torture.h"
 
 #include <errno.h>
 
@@ -67,6 +68,7 @@ void tinge_poll_slow(tinge_thread *t)
 
     if (!tinge_latch_is_disabled(context))
         tinge_safepoint(context->carrier);
+    tinge_torture_safepoint(context->carrier);
     errno = saved_errno;
 }
 
@@ -75,6 +77,7 @@ void tinge_blocking_begin(tinge_thread *t)
     tinge_mutator *mutator = tinge_waiting_caller(t, __func__);
     int saved_errno = errno;
 
+    tinge_torture_safepoint(mutator);
     /* An allocation in the region then takes the slow path, which refuses it. */
     __atomic_store_n(&t->latch_, TINGE_LATCH_TRIGGERED, __ATOMIC_RELAXED);
     mutator->in_blocking_region = true;
@@ -94,6 +97,7 @@ void tinge_blocking_end(tinge_thread *t)
     TINGE_CHECK(mutator->in_blocking_region, "tinge_blocking_end: no blocking region is open");
     mutator->in_blocking_region = false;
     tinge_unblock(mutator);
+    tinge_torture_safepoint(mutator);
 }
 
 tinge_latch tinge_safepoints_disable(tinge_thread *t)
