@@ -111,16 +111,22 @@ static tinge_thread *attach_again(tinge_mutator *mutator)
     return t;
 }
 
+/* The heap may be destroyed at any time afterwards. */
+static tinge_thread *fail(int error)
+{
+    tinge_turn_away();
+    errno = error;
+    return NULL;
+}
+
 static tinge_thread *attach(const struct tinge_module_ *caller, tinge_heap *heap, bool floats,
                             const char *call)
 {
     tinge_fork_step_aside();
     tinge_turn_to_heap(heap, call);
     tinge_require_running(call);
-    if (!tinge_build_suits(caller, heap->build)) {
-        errno = EINVAL;
-        return NULL;
-    }
+    if (!tinge_build_suits(caller, heap->build))
+        return fail(EINVAL);
 
     tinge_mutator *bound = floats ? NULL : tinge_mutator_bound_in(heap);
     if (bound)
@@ -128,10 +134,8 @@ static tinge_thread *attach(const struct tinge_module_ *caller, tinge_heap *heap
     tinge_require_no_other_handle(heap, call);
     if (tinge_exiting_wants_watch(false))
         tinge_exiting_watch_thread();
-    if (!tinge_watch_thread_end() || !tinge_mutator_attach(floats)) {
-        errno = ENOMEM;
-        return NULL;
-    }
+    if (!tinge_watch_thread_end() || !tinge_mutator_attach(floats))
+        return fail(ENOMEM);
     return &tinge_self->own->handle;
 }
 

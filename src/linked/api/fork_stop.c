@@ -233,7 +233,8 @@ bool tinge_fork_stop_has_heap(void)
 
 void tinge_fork_stop_after_fork(bool its_own)
 {
-    stop.has_watcher = stop.is_dismissed = false;
+    stop.has_watcher = false;
+    stop.is_dismissed = false;
     stop.changed = (tinge_event){ 0 };
     if (!its_own) {
         stop.turn = stop.lock = (tinge_lock){ 0 };
@@ -254,7 +255,8 @@ void tinge_fork_stop_dismiss_idle_watcher(void)
         stop.is_dismissed = true;
         tinge_event_signal(&stop.changed);
         tinge_thread_join(stop.watcher);
-        stop.has_watcher = stop.is_dismissed = false;
+        stop.has_watcher = false;
+        stop.is_dismissed = false;
     }
     tinge_lock_release(&stop.turn);
 }
