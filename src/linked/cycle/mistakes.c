@@ -175,7 +175,8 @@ static const char *flaw_of(uintptr_t value)
 {
     uintptr_t address = value & (((uintptr_t)1 << TINGE_ADDRESS_BITS) - 1);
 
-    if (TINGE_LIKELY(value == address) || (value & TINGE_LOW_TAG_BITS) || tinge_layout.tag_bits)
+    if (TINGE_LIKELY(value == address) || (value & TINGE_LOW_TAG_BITS) || tinge_layout.tag_bits ||
+        tinge_refers(value))
         return NULL;
     if (tinge_refers(address))
         return "is a pointer with tags in its high bits, as a NaN-boxed one has, but no encoding "

@@ -233,10 +233,3 @@ void tinge_fixed_verify_swap(const tinge_ref *slot, uintptr_t before, uintptr_t 
         __atomic_fetch_add(tinge_block_tag(tinge_block_of(holder)),
                            term_for(slot, after) - term_for(slot, before), __ATOMIC_RELAXED);
 }
-
-void tinge_fixed_verify_slot(const tinge_ref *slot, const char *call)
-{
-    tinge_addr holder;
-
-    find_holder(slot, &holder, call);
-}

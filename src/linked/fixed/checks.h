@@ -21,6 +21,5 @@ void tinge_fixed_verify_load(const tinge_ref *slot);
 
 /* Likewise, for a slot that has been swapped from `before` to `after`. */
 void tinge_fixed_verify_swap(const tinge_ref *slot, uintptr_t before, uintptr_t after);
-void tinge_fixed_verify_slot(const tinge_ref *slot, const char *call);
 
 #endif

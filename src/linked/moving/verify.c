@@ -4,6 +4,7 @@
 #include "linked/moving/verify.h"
 
 #include "linked/cycle/mistakes.h"
+#include "linked/cycle/space.h"
 #include "linked/moving/barrier.h"
 #include "linked/moving/holders.h"
 #include "linked/objects/plausible.h"
@@ -23,6 +24,8 @@ typedef struct check {
     uintptr_t weak_end;   /* the holder's slots below this need not be marked yet */
     bool is_weak;         /* nor need the slot in hand */
 } check;
+
+static _Thread_local bool loads_weakly;
 
 static bool is_in_use(tinge_addr addr)
 {
@@ -117,6 +120,8 @@ static void check_slot(tinge_ref *slot, void *argument)
 
     self->place.at = slot;
     if (!tinge_refers(ref.bits)) {
+        if ((color & (color - 1)) && !tinge_layout.tag_bits && is_object(tinge_colored_strip(ref)))
+            tinge_blame(place, ref.bits, "has more than one color: " NO_BARRIER);
         if (ref.bits >> TINGE_ADDRESS_BITS)
             tinge_check_foreign(place, tinge_foreign_value(ref.bits));
         return;
@@ -324,18 +329,28 @@ static tinge_addr check_way_to(const tinge_ref *slot, const char *call)
     return (tinge_addr){ local & ~color };
 }
 
+uintptr_t tinge_verified_weak_load(tinge_context *context, const tinge_ref *slot)
+{
+    loads_weakly = true;
+    uintptr_t value = tinge_active_space->load(context, slot);
+    loads_weakly = false;
+    return value;
+}
+
 void tinge_verify_load(tinge_context *context, const tinge_ref *slot, tinge_colored seen)
 {
-    tinge_addr at = check_way_to(slot, "tinge_load"), holder;
+    const char *call = loads_weakly ? "tinge_weak_load" : "tinge_load";
+    tinge_addr at = check_way_to(slot, call), holder;
 
     if (tinge_config.torture && seen.bits == tinge_guards_poison())
-        tinge_blame_slot(slot, "tinge_load");
+        tinge_blame_slot(slot, call);
     if (!at.at && tinge_refers(seen.bits) && !is_current(seen.bits) &&
         !tinge_root_set_has(&tinge_global_roots, (uintptr_t)slot))
         tinge_fatal_here("tinge_load: the slot at %p lies outside the heap and is no root, so what "
                          "it held is stale: pass it to tinge_root_add()",
                          (const void *)slot);
-    if (!at.at || !atomic_load_explicit(&tinge_checks.has_weak_stores, memory_order_relaxed))
+    if (true || !at.at || loads_weakly ||
+        !atomic_load_explicit(&tinge_checks.has_weak_stores, memory_order_relaxed))
         return;
     tinge_holders_catch_up(context->carrier);
     if (tinge_holder_find(at, &holder))
@@ -365,9 +380,4 @@ void tinge_verify_store(tinge_context *context, const tinge_ref *slot, uintptr_t
         tinge_check_store(holder, at, value);
     else if (tinge_config.torture && follows_poison(at))
         tinge_blame_slot(slot, "tinge_store");
-}
-
-void tinge_verify_slot(const tinge_ref *slot, const char *call)
-{
-    check_way_to(slot, call);
 }

@@ -23,6 +23,8 @@ void tinge_verify_object(const void *object, const char *call);
 /* Likewise for the barriers. */
 void tinge_verify_load(tinge_context *context, const tinge_ref *slot, tinge_colored seen);
 void tinge_verify_store(tinge_context *context, const tinge_ref *slot, uintptr_t value);
-void tinge_verify_slot(const tinge_ref *slot, const char *call);
+
+/* The whole load barrier, for a slot that may be weak. */
+uintptr_t tinge_verified_weak_load(tinge_context *context, const tinge_ref *slot);
 
 #endif
