@@ -5,6 +5,9 @@
  *             the target's own mark that there is nothing left to do (BAR-GOOD). */
 #include "linked/moving/weak.h"
 
+#include "linked/moving/verify.h"
+#include "settings/settings.h"
+
 #include "linked/cycle/space.h"
 
 /* A good color needs no look at the marks, which are gone before the phase is over. A young color
@@ -83,7 +86,8 @@ static void *read_slot(tinge_context *context, const tinge_ref *slot)
 
 static uintptr_t read_value(tinge_context *context, const tinge_ref *slot)
 {
-    return tinge_active_space->load(context, slot);
+    return TINGE_UNLIKELY(tinge_config.verify) ? tinge_verified_weak_load(context, slot)
+                                               : tinge_active_space->load(context, slot);
 }
 
 /* It leaves the slot's color as it is (WEAK-COLOR). */
