@@ -1,6 +1,7 @@
 #include "linked/moving/cards.h"
 
 #include "base/owner.h"
+#include "base/sanitizer.h"
 #include "memory/tables.h"
 #include "os/memory.h"
 #include "telemetry/counters.h"
@@ -59,6 +60,7 @@ static tinge_card_table *table_of(const tinge_card_queue *queue)
 void tinge_cards_put_buffer(tinge_card_table *table, tinge_card_buffer *buffer)
 {
     cds_wfcq_node_init(&buffer->node);
+    tinge_sanitizer_release(buffer);
     cds_wfcq_enqueue(&table->head, &table->tail, &buffer->node);
 }
 
@@ -108,7 +110,11 @@ void tinge_card_queue_flush(tinge_card_queue *queue)
 
 tinge_card_buffer *tinge_cards_take_buffer(tinge_card_table *table)
 {
-    return (tinge_card_buffer *)cds_wfcq_dequeue_blocking(&table->head, &table->tail);
+    void *buffer = cds_wfcq_dequeue_blocking(&table->head, &table->tail);
+
+    if (buffer)
+        tinge_sanitizer_acquire(buffer);
+    return buffer;
 }
 
 /* How many cards a range touches, counting none twice. */

@@ -19,7 +19,9 @@ void tinge_compact_begin(const tinge_mover *self)
     else if (self->card_colors && !has_stayers)
         tinge_cards_forget(page->start, page->bytes);
     page->born[TINGE_YOUNG] = tinge_young->sequence;
-    page->born[TINGE_OLD] = tinge_old->sequence;
+    /* An old mark may be reading it, for an object that stays on a page that was promoted. */
+    if (!tinge_page_is_new(page, tinge_old))
+        page->born[TINGE_OLD] = tinge_old->sequence;
     page->age = has_stayers ? 0 : (uint8_t)self->to.age;
     if (table->staying_bytes != table->live_bytes)
         tinge_starts_clear(page);
