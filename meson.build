@@ -18,9 +18,14 @@ math_dep = cc.find_library('m', required: false)
 public_include = include_directories('include')
 internal_include = include_directories('include', 'src', 'arch' / cpu)
 
-install_headers('include/tingegc.h')
+install_headers('include/tingegc.h', 'include/tingegc.hpp')
 install_subdir('include/tingegc', install_dir: get_option('includedir'))
+
+doc_dir = get_option('datadir') / 'doc' / 'tinge'
+install_data('README.md', 'CHANGELOG.md', 'COPYING', install_dir: doc_dir)
+install_subdir('docs', install_dir: doc_dir)
 
 subdir('src')
 subdir('tools')
+subdir('tools/gdb')
 subdir('tests')
