@@ -1,6 +1,8 @@
 subdir('api')
+subdir('cpp')
 subdir('examples')
 subdir('fixed')
+subdir('gdb')
 subdir('heaps')
 subdir('moving')
 subdir('pauses')
