@@ -88,6 +88,12 @@ typedef struct tinge_record {
             0 TINGE_EACH_(TINGE_RECORD_POINTER_, __VA_ARGS__)                                      \
     }
 
+/* The same with every member taken for a value, as in TINGE_VALUE_FRAME. */
+#define TINGE_VALUE_RECORD(...)                                                                    \
+    {                                                                                              \
+        sizeof(TINGE_HEAD_(__VA_ARGS__)), 0 TINGE_EACH_(TINGE_RECORD_LOCAL_, __VA_ARGS__), 0       \
+    }
+
 /* Adds a range that is an array of such structs, as call frames are. `record` must stay too. */
 TINGE_API void tinge_range_add_records(tinge_thread *t, tinge_range *range,
                                        const tinge_record *record);

@@ -3,7 +3,8 @@
  * A type lists a tinge_weak_ref like any other field, though no trace function may visit one, and
  * none can be a root. Once only weak slots, weak references and finalizers can reach an object, its
  * slots are cleared: their address bits become zero, and any tags of an encoding stay. A word that
- * refers to no object is never cleared.
+ * refers to no object is never cleared. Where only a finalizer can reach the slot itself, it stays
+ * set if a finalizer can reach its object too.
  *
  * None of these but the allocation is a safepoint, and all preserve errno. */
 #ifndef TINGEGC_WEAK_H
@@ -32,8 +33,11 @@ TINGE_INLINE_ tinge_value tinge_weak_load_value(tinge_thread *t, const tinge_wea
 TINGE_INLINE_ void *tinge_weak_load(tinge_thread *t, const tinge_weak_ref *slot)
 {
     tinge_value value = tinge_weak_load_value(t, slot);
+    bool is_cleared = TINGE_ENCODED_ && !(value & ~TINGE_TAG_BITS_) &&
+                      (value & TINGE_PREFIX_ & ~TINGE_SPARE_) == (TINGE_PREFIX_ & ~TINGE_SPARE_) &&
+                      (TINGE_TAGS_ >> (value & TINGE_IMMEDIATE_MASK) & 1);
 
-    return TINGE_ENCODED_ && !(value & ~TINGE_TAG_BITS_) ? NULL : tinge_unbox_(t, value);
+    return is_cleared ? NULL : tinge_unbox_(t, value);
 }
 
 TINGE_INLINE_ tinge_ref *tinge_weak_slot_(tinge_weak_ref *slot)

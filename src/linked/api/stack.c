@@ -52,6 +52,9 @@ static void make_slot(void *word, tinge_local_kind kind, void *context)
     uintptr_t local = __atomic_load_n((tinge_local *)word, __ATOMIC_RELAXED);
     uintptr_t value = kind == TINGE_LOCAL_VALUE ? local : tinge_box((void *)local);
 
+    TINGE_CHECK(kind == TINGE_LOCAL_VALUE || !tinge_tags_of(local) || !tinge_refers(local),
+                "tinge_stack_close: a pointer in a record has tags, which it would lose: describe "
+                "the record with TINGE_VALUE_RECORD");
     if (tinge_refers(value))
         tinge_active_space->store(context, word, value);
 }

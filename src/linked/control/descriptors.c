@@ -38,14 +38,16 @@ void tinge_descriptors_watch(tinge_mutator *mutator, bool may_wait)
     if (eighths <= atomic_exchange_explicit(&eighths_open, eighths, memory_order_relaxed) ||
         eighths < COLLECTS_FROM || tinge_hold.only_when_asked)
         return;
+
+    tinge_cycle_kind kind = eighths > WAITS_FROM ? TINGE_CYCLE_FULL : TINGE_CYCLE_YOUNG;
     if (eighths < WAITS_FROM || !may_wait) {
-        tinge_driver_demand(TINGE_CYCLE_YOUNG, "finalizers");
+        tinge_driver_demand(kind, "finalizers");
         return;
     }
 
     uint64_t start_ns = tinge_now_ns();
     tinge_block(mutator);
-    tinge_help_collect(eighths == WAITS_FROM ? TINGE_CYCLE_YOUNG : TINGE_CYCLE_FULL, "finalizers");
+    tinge_help_collect(kind, "finalizers");
     tinge_count_delay(TINGE_DELAY_STALL, start_ns, tinge_now_ns());
     tinge_unblock(mutator);
 }

@@ -5,10 +5,9 @@
  *             the target's own mark that there is nothing left to do (BAR-GOOD). */
 #include "linked/moving/weak.h"
 
+#include "linked/cycle/space.h"
 #include "linked/moving/verify.h"
 #include "settings/settings.h"
-
-#include "linked/cycle/space.h"
 
 /* A good color needs no look at the marks, which are gone before the phase is over. A young color
  * may be on an object that has been promoted since, so the page decides (REF-ACROSS). */

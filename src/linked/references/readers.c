@@ -77,5 +77,5 @@ bool tinge_weak_is_cleared(const tinge_ref *slot)
         return true;
 
     uintptr_t bits = tinge_slot_read(slot);
-    return bits == tinge_tags_of(bits);
+    return !bits || (bits == tinge_tags_of(bits) && tinge_refers(bits | tinge_layout.base));
 }

@@ -160,6 +160,25 @@ Test(stack, one_of_records_holds_only_their_locals)
     tinge_stack_close(t, stack);
 }
 
+Test(stack, a_value_of_a_pointer_type_keeps_its_tags_in_a_value_record)
+{
+    static const tinge_record values_record = TINGE_VALUE_RECORD(call, closure);
+    tinge_thread *t = start();
+    tinge_stack *stack = tinge_stack_create(t, &values_record, 1);
+
+    TINGE_FRAME(t, stack);
+    tinge_stack_open(t, stack);
+
+    tinge_value value = tagged(lonely_cell(t, 8), 5);
+    stack->begin[0] = (void *)value;
+    stack->end = stack->limit;
+    tinge_stack_close(t, stack);
+    collect_and_reuse(t);
+    tinge_stack_open(t, stack);
+    ASSERT_CELL((uintptr_t)stack->begin[0], 8, 5);
+    tinge_stack_close(t, stack);
+}
+
 /* As a compiler's map would, it goes from the innermost frame outwards. */
 static void map_calls(tinge_range *range, tinge_local_visit_fn *visit, void *context)
 {

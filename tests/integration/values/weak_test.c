@@ -202,6 +202,17 @@ Test(weak, a_two_word_value_is_cleared_to_the_tag_zero)
     cr_assert(tinge_tagged_has_bits(tinge_weak_load_tagged(t, &values[1]), 3));
 }
 
+Test(weak, a_number_made_only_of_the_bits_that_tags_use_is_not_an_empty_slot)
+{
+    tinge_thread *t = start();
+    tinge_weak_ref *weak = tinge_alloc_weak_refs(t, 1);
+    tinge_value number = TINGE_PREFIX_ ? UINT64_C(0x3ff0000000000000) /* 1.0 */ : 2;
+
+    tinge_weak_store_value(t, &weak[0], number);
+    cr_assert_not(tinge_weak_holds(t, &weak[0], NULL));
+    cr_assert_eq((uintptr_t)tinge_weak_load(t, &weak[0]), number);
+}
+
 Test(weak, no_path_leads_through_one)
 {
     tinge_thread *t = start();
