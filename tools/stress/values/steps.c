@@ -148,11 +148,21 @@ static void op_link(machine *m)
     put(m, any_spot(m), value);
 }
 
+/* An unmoving object is found by its address, so that no barrier sees the slot that keeps it. */
+static held look_by_address(machine *m, spot at)
+{
+    entry *target = at.holder.entry->cells[at.index].target;
+
+    if (!target || !target->address || role_is_weak(form_role(at.holder.entry->form, at.index)))
+        return look(m, at);
+    return cells_check(m, tinge_unmoving_object(m->t, target->address), target, "kept address");
+}
+
 /* The object's only reference may pass behind a mark's back. */
 static void op_move(machine *m)
 {
     spot from = any_spot(m);
-    held value = look(m, from);
+    held value = look_by_address(m, from);
 
     put(m, from, nothing);
     put(m, any_spot(m), value);
