@@ -43,7 +43,7 @@ LOOKS = [
      rf"shelf\[2\] {AT}{ANY_NOTES}\n  {{foreign = 0x[0-9a-f]+ <outside>, immediate = 0x2d, real = "
      + (r"0x4045400000000000 \(the double 42.5\)" if IS_ENCODED else "NULL")
      + rf", alive = weak cell {AT}{ANY_NOTES}, dead = weak "
-     + (r"0xfff8000000000001 \(tags alone: empty\)" if IS_ENCODED else "NULL")
+     + (r"0xfff8000000000001 \(cleared\)" if IS_ENCODED else "NULL")
      + rf", object = tag 6, cell {AT}{ANY_NOTES}, bits = tag 3, bits 0xabc, rest = \w+}}\n"
      + rf"  {{NULL, cell {AT}{ANY_NOTES}}}"),
     ("tinge object nameless",
@@ -78,8 +78,11 @@ WATCHES = [
     ("continue", r"(?s).*Breakpoint 1, stop.*"),
     ("up", r"(?s).*change_value.*"),
     ("tinge watch watched->value", r"Hardware watchpoint 2: .*"),
+    ("condition 2 writes != 2", ""),
     *[("continue", rf"(?s)\s*Hardware watchpoint 2: [^\n]*\n\nOld value = {old}\nNew value = {old + 1}\n"
-                   r"change_value .*") for old in range(CHANGES)],
+                   r"change_value .*") for old in range(CHANGES) if old != 1],
+    ("continue", r"(?s)The next change was made earlier.*New value = 99\n.*" if MODE == "colored"
+     else r"(?s)\s*Hardware watchpoint 2.*New value = 99\nchange_value .*"),
     ("continue", r"(?s).*The watched cell has died\..*Watchpoint 2 deleted.*"),
     ("output moves_seen", "[1-9]" if MOVES else "0"),
     ("output views_seen", "[3-6]" if MODE == "colored" else "0"),

@@ -31,7 +31,7 @@ static const tinge_record call_record = TINGE_RECORD(call, closure);
 
 static tinge_ref roots[ROOTS], shelved, nameless, medium, abroad;
 static long outside;
-static unsigned views_seen, moves_seen;
+static unsigned views_seen, moves_seen, writes;
 
 static __attribute__((noinline)) void stop(void)
 {
@@ -189,6 +189,7 @@ static void change_value(tinge_thread *t)
     for (uint64_t seen = pauses(); watched->value < CHANGES - 2; seen = pauses()) {
         while (pauses() == seen)
             take_step(t);
+        writes++;
         watched->value++;
 
         uintptr_t now = place_of(t, watched);
@@ -202,6 +203,13 @@ static void change_value(tinge_thread *t)
     cell *pinned = tinge_pin(t, watched);
     tinge_collect(t);
     pinned->value++;
+
+    /* Where pointers have colors, this one goes stale. */
+    cell *stale = watched;
+    while (TINGE_MODE == TINGE_COLORED && stale == watched)
+        take_step(t);
+    stale->value = 99;
+    tinge_collect(t);
     tinge_unpin(t, pinned);
     views_seen = (unsigned)__builtin_popcountll(colors);
 

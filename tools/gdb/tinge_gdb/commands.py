@@ -6,7 +6,7 @@ import gdb
 from .frames import contexts_of
 from .heap import heaps
 from .objects import at, lines_of, types_of
-from .watch import Watch
+from .watch import watch
 from .words import Printers, describe, describe_target, target_of, word_of
 
 
@@ -101,7 +101,7 @@ The watchpoint ends when the object dies."""
     def run(self, argument: str) -> None:
         if not argument:
             raise gdb.GdbError("Usage: tinge watch POINTER->MEMBER")
-        Watch(argument)
+        watch(argument)
 
 
 class Current(gdb.Function):

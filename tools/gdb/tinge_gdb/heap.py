@@ -141,6 +141,10 @@ class Heap:
         """The same for a pointer without tags, which may point inside an object."""
         return self.has_one_color_at_most(pointer) and self.contains(self.uncolored(pointer))
 
+    def is_cleared(self, word: int) -> bool:
+        """Whether it is what is left of a reference in a weak slot."""
+        return self.tags_of(word) == word and self.refers(word | self.layout["base"])
+
     def foreign(self, word: int) -> int:
         """The value of a slot that does not refer to the heap."""
         return word if word & 7 else word & ~self.layout["stray_colors"]

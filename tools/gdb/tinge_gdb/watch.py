@@ -51,22 +51,28 @@ def with_color(heap: Heap, pointer: int) -> int:
     return stale if heap.follow(stale).awaits else pointer | heap.good_color(pointer)
 
 
-class Watch(gdb.Breakpoint):
-    def __init__(self, expression: str) -> None:
-        if getattr(gdb.selected_inferior().connection, "type", "") == "core":
-            raise gdb.GdbError("A core cannot be watched.")
-        field = gdb.parse_and_eval(expression)
-        if field.address is None:
-            raise gdb.GdbError("That is not a field of an object.")
-        found, self.pointer, self.offset = holder_of(expression, field)
-        if self.offset % WORD + field.type.sizeof > WORD:
-            raise gdb.GdbError("That is more than one word. Watch one of its members.")
+def watch(expression: str) -> None:
+    if getattr(gdb.selected_inferior().connection, "type", "") == "core":
+        raise gdb.GdbError("A core cannot be watched.")
+    field = gdb.parse_and_eval(expression)
+    if field.address is None:
+        raise gdb.GdbError("That is not a field of an object.")
+    found, pointer, offset = holder_of(expression, field)
+    if offset % WORD + field.type.sizeof > WORD:
+        raise gdb.GdbError("That is more than one word. Watch one of its members.")
+    is_slot = field.type.sizeof == WORD and (found.slot_at(offset) or found.is_traced)
+    (SlotWatch if is_slot else Watch)(found, pointer, offset, field.type)
 
+
+class Watch(gdb.Breakpoint):
+    def __init__(self, found: Object, pointer: int, offset: int, kind: gdb.Type) -> None:
+        self.pointer = pointer
+        self.offset = offset
         self.heap = heap = found.heap
         self.process = gdb.selected_inferior().pid
         self.owner = gdb.selected_inferior()
         self.name = as_text(found.name)
-        self.kind = field.type
+        self.kind = kind
         first = heap.place("watched_objects")
         cells = range(first, first + WORD * heap.table["most_watches"], WORD)
         taken = [each.cell for each in watches.values()]
@@ -79,7 +85,7 @@ class Watch(gdb.Breakpoint):
         self.contents = read(self.address + self.offset, self.kind.sizeof)
         self.awaits = 0
         self.checked_at = (self.changes, self.address)
-        self.is_news = self.is_late = False
+        self.is_news = False
         self.key = max(watches, default=0) + 1
         watches[self.key] = self
         write_word(self.cell, self.address)
@@ -92,15 +98,14 @@ class Watch(gdb.Breakpoint):
             self.forget()
             raise
 
-    def is_listed(self) -> bool:
+    def has_heap(self) -> bool:
         return (gdb.selected_inferior().pid == self.process
-                and any(heap.address == self.heap.address for heap in heaps_in(self.heap.table))
-                and number(self.cell) == self.address)
+                and any(heap.address == self.heap.address for heap in heaps_in(self.heap.table)))
 
     def forget(self) -> None:
         watches.pop(self.key, None)
         try:
-            if self.is_listed():
+            if self.has_heap() and number(self.cell) == self.address:
                 write_word(self.cell, 0)
         except (gdb.error, gdb.GdbError):
             pass  # the process is gone
@@ -108,18 +113,22 @@ class Watch(gdb.Breakpoint):
     def track(self) -> None:
         """Heals the pointer, as a load barrier would. An error makes gdb stop, and end the watch."""
         heap = self.heap
-        if not self.is_listed():
-            raise gdb.GdbError(f"The watched {self.name} has died.")
+        died = gdb.GdbError(f"The watched {self.name} has died.")
+        if not self.has_heap():
+            raise died
         changes = heap.variable("watch_changes")
         if changes > self.changes + 1:
-            raise gdb.GdbError(f"The watched {self.name} was lost while the watchpoint was disabled.")
+            raise gdb.GdbError(f"The watched {self.name} was lost while its watchpoint was disabled. "
+                               f"Run `delete {self.number}`.")
+        if number(self.cell) != self.address:
+            raise died
         self.changes = changes
 
         target = heap.follow(self.pointer)
         self.awaits = target.awaits
         color = heap.good_color(target.address)
         if target.is_dangling or heap.layout["all_colors"] and not color:
-            raise gdb.GdbError(f"The watched {self.name} has died.")
+            raise died
         if not self.awaits:
             self.pointer = target.address | color
         if self.address != target.address:
@@ -131,30 +140,33 @@ class Watch(gdb.Breakpoint):
         start = self.pointer if is_colored and self.heap.mode == "colored" else self.address
         return (self.awaits or start + self.offset) & -WORD
 
-    def meaning(self, contents: bytes) -> tuple[int, ...]:
-        """A heal changes a slot's bits, and not this."""
-        heap, word = self.heap, int.from_bytes(contents, "little")
-        if len(contents) == WORD and heap.refers(word):
-            return heap.follow_value(word).address, heap.tags_of(word)
-        return (heap.foreign(word) if self.is_slot() else word,)
-
-    def is_slot(self) -> bool:
-        found = self.heap.object_at(self.address)
-        return bool(found and found.slot_at(self.offset))
+    def meaning(self, contents: bytes) -> object:
+        return contents
 
     def value(self) -> gdb.Value:
         contents = self.contents if self.awaits else read(self.address + self.offset, len(self.contents))
         if contents != self.contents:
             self.is_news = self.meaning(contents) != self.meaning(self.contents)
-            self.is_late = self.checked_at != (self.changes, self.address)
             self.contents = contents
+            if self.is_news and self.checked_at != (self.changes, self.address):
+                print("The next change was made earlier: through a stale pointer, by the kernel, or by "
+                      "another thread just as the object moved.")
         self.checked_at = (self.changes, self.address)
         return gdb.Value(contents, self.kind)
 
+
+class SlotWatch(Watch):
+    """It is a class of its own, since gdb allows no condition on a watchpoint that has stop()."""
+
+    def meaning(self, contents: bytes) -> object:
+        """A heal changes a slot's bits, and not this."""
+        heap, word = self.heap, int.from_bytes(contents, "little")
+        if heap.refers(word):
+            return heap.follow_value(word).address, heap.tags_of(word)
+        found = heap.object_at(self.address)
+        return heap.foreign(word) if found and found.slot_at(self.offset) else word
+
     def stop(self) -> bool:
-        if self.is_news and self.is_late:
-            print("This change was made earlier: through a stale pointer, by the kernel, or by another "
-                  "thread just as the object moved.")
         return self.is_news
 
 

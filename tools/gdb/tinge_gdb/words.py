@@ -89,8 +89,8 @@ def describe_other(word: int, among: list[Heap], is_slot: bool, is_weak: bool) -
         word = among[0].foreign(word)
     if not word:
         return "NULL"
-    if is_weak and among and all(heap.tags_of(word) == word for heap in among):
-        return f"{word:#x} (tags alone: empty)"
+    if is_weak and any(heap.is_cleared(word) for heap in among):
+        return f"{word:#x} (cleared)"
     real = struct.unpack("<d", word.to_bytes(8, "little"))[0]
     if among and all(heap.layout["prefix"] >> 52 & 0x7FF == 0x7FF for heap in among) \
             and word >> 52 and not math.isnan(real):
@@ -126,7 +126,7 @@ class Printer:
         if not self.family.startswith("tinge_tagged"):
             return describe(word, among, is_slot, is_weak)
         rest = int(self.value["rest_"])
-        if word > LARGEST_TAG_WORD and not any(heap.tags_of(word) == word for heap in among):
+        if word > LARGEST_TAG_WORD and not any(heap.is_cleared(word) for heap in among):
             return f"tag {rest}, {describe(word, among, is_slot, is_weak)}"
         return f"tag {word >> 4}, bits {rest:#x}" if word & 15 == 9 else "tag 0"
 
