@@ -7,6 +7,6 @@ endforeach
 subdir('scheme')
 
 # They keep their place beside docs/, so that the links between the two hold.
-examples_dir = get_option('datadir') / 'doc/tinge/tools/examples'
+examples_dir = doc_dir / 'tools/examples'
 install_data('list.c', install_dir: examples_dir)
 install_subdir('scheme', install_dir: examples_dir, exclude_files: 'meson.build')

@@ -102,13 +102,14 @@ static void visit_weak_slot(tour *self, held holder, size_t index)
     const char *name = forms[holder.entry->form].name;
     entry *target = holder.entry->cells[index].target;
 
-    if (!target || target->mark == self->strong_mark) {
+    if (!target) {
+        cell_read(m, holder, index);
+    } else if (target->mark == self->strong_mark) {
         held found = cell_read(m, holder, index);
 
         EXPECT(found.entry == target, "word %zu of the %s at %p has lost a reachable %s", index,
                name, holder.object, forms[target->form].name);
-        EXPECT(!target || (tinge_weak_holds(m->t, slot, found.object) &&
-                           !tinge_weak_holds(m->t, slot, NULL)),
+        EXPECT(tinge_weak_holds(m->t, slot, found.object) && !tinge_weak_holds(m->t, slot, NULL),
                "tinge_weak_holds() and a load differ on word %zu of a %s", index, name);
     } else if (tinge_weak_holds(m->t, slot, NULL)) {
         EXPECT(!cell_read(m, holder, index).entry, "word %zu of a %s is empty, but can be read",
