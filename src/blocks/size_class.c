@@ -10,6 +10,9 @@ void tinge_size_classes_init(void)
 {
     size_t filled = 0;
 
+    /* Another heap's threads may be reading it. Heaps start one at a time. */
+    if (tinge_size_classes[0])
+        return;
     for (unsigned size_class = 1; size_class < TINGE_SIZE_CLASSES; size_class++) {
         size_t end = tinge_size_class_bytes(size_class) / TINGE_BLOCK_ALIGNMENT + 1;
         memset(&tinge_size_classes[filled], (int)size_class, end - filled);
