@@ -8,7 +8,7 @@
 
 /* What is kept from one sweep to the next. Each block may cost two mappings. */
 #define MOST_KEPT 4096
-#define MOST_KEPT_BYTES (256 * TINGE_MIB)
+#define MOST_KEPT_BYTES (64 * TINGE_MIB)
 #define LIMIT_PER_KEPT_BYTE 8
 
 #define CAPACITY ((size_t)16 * MOST_KEPT)

@@ -1,9 +1,24 @@
 #include "linked/moving/holders.h"
 
+#include "linked/cycle/mistakes.h"
 #include "linked/moving/relocate.h"
 #include "linked/objects/plausible.h"
 
-/* OBJ-WALK. A header that has been overwritten is left for the cycle's check to name. */
+/* The word that was taken for its header may have been its length. */
+__attribute__((noreturn)) static void blame_header(tinge_addr object)
+{
+    tinge_addr previous = { 0 };
+
+    for (size_t words = 2; words <= 3 && !previous.at; words++) {
+        tinge_addr before = { object.at - words * TINGE_WORD_BYTES };
+
+        if (before.at < tinge_page_of(object)->start.at || !tinge_holder_find(before, &previous))
+            previous.at = 0;
+    }
+    tinge_blame_header(object, previous);
+}
+
+/* OBJ-WALK */
 void tinge_holders_catch_up(tinge_mutator *mutator)
 {
     tinge_agent *agent = mutator->space_data;
@@ -22,8 +37,8 @@ void tinge_holders_catch_up(tinge_mutator *mutator)
         at = tinge_addr_plus(at, TINGE_WORD_BYTES);
         if (!word || (word & 1))
             continue;
-        if (!tinge_header_is_plausible(at))
-            break;
+        if (!tinge_header_is_plausible(at) || tinge_shape_of(at).payload_bytes > top.at - at.at)
+            blame_header(at);
 
         /* Release pairs with the acquire in starts_in(): a store may have published the object. */
         size_t bit = tinge_map_bit(page, at);
@@ -52,8 +67,9 @@ static bool has_steady_maps(tinge_addr inside)
 static uint64_t starts_in(const tinge_page *page, size_t word)
 {
     return tinge_map_word(page->starts, word) |
-           (page->kind == TINGE_PAGE_SMALL ? __atomic_load_n(&page->buffered[word], __ATOMIC_ACQUIRE)
-                                           : 0);
+           (page->kind == TINGE_PAGE_SMALL
+                ? __atomic_load_n(&page->buffered[word], __ATOMIC_ACQUIRE)
+                : 0);
 }
 
 bool tinge_holder_find(tinge_addr inside, tinge_addr *holder)

@@ -64,8 +64,9 @@ typedef struct tinge_page_holes {
 /* See linked/moving/vacate.h. Offsets are from the page's start. */
 typedef struct tinge_page_window {
     bool is_guarded;
-    size_t from; /* the hole lies at or above this */
-    size_t end;  /* of the hole, or 0 if there is none */
+    size_t from;  /* the hole lies at or above this */
+    size_t end;   /* of the hole, or 0 if there is none */
+    size_t bytes; /* of the hole, when it was made */
 } tinge_page_window;
 
 typedef struct tinge_page {

@@ -104,6 +104,9 @@ static void add_survivor(survey *self, tinge_page *page)
     *added = (survivor){ .page = page };
 
     unsigned grade = tinge_choice_survey(&self->choice, candidate_for(self, page));
+    /* Their holes are then ready for the others' objects. */
+    if (tinge_config.torture)
+        grade = !tinge_vacate_is_idle(page);
     *(self->grades[grade].last ? &self->grades[grade].last->next : &self->grades[grade].first) =
         added;
     self->grades[grade].last = added;

@@ -4,7 +4,9 @@
 #include "base/owner.h"
 #include "linked/moving/forward.h"
 #include "linked/moving/reuse.h"
+#include "linked/moving/vacate.h"
 #include "os/numa.h"
+#include "settings/settings.h"
 
 /* Stores release and loads acquire, to pass a page's fields on. */
 typedef _Atomic(tinge_page *) target;
@@ -41,7 +43,9 @@ static bool take_page(tinge_destination to, size_t object_bytes, tinge_extent *e
 static tinge_page *find_page(tinge_destination to, size_t object_bytes)
 {
     tinge_generation *generation = to.age == TINGE_AGE_OLD ? tinge_old : tinge_young;
-    tinge_page *page = tinge_reuse_page(generation, to.kind, to.age, object_bytes);
+    tinge_page *page = tinge_config.torture && !tinge_vacate_is_crowded()
+                           ? NULL
+                           : tinge_reuse_page(generation, to.kind, to.age, object_bytes);
     tinge_extent extent;
 
     if (page)

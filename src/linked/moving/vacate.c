@@ -23,6 +23,13 @@ bool tinge_vacate_is_crowded(void)
     return atomic_load_explicit(&is_crowded, memory_order_relaxed);
 }
 
+bool tinge_vacate_is_idle(const tinge_page *page)
+{
+    /* Relaxed: nothing is being added. */
+    return page->has_holes &&
+           atomic_load_explicit(&page->hole_bytes, memory_order_relaxed) == page->window.bytes;
+}
+
 void tinge_vacate_begin(tinge_page *page, bool slides)
 {
     tinge_page_window *window = &page->window;
@@ -38,8 +45,8 @@ void tinge_vacate_begin(tinge_page *page, bool slides)
 
     *window = (tinge_page_window){
         .from = from,
-        .is_guarded = !slides && tinge_granules_used_bytes() + LEAST_ROOM_BYTES <=
-                                     tinge_config.max_heap_bytes,
+        .is_guarded = !slides &&
+                      tinge_granules_used_bytes() + LEAST_ROOM_BYTES <= tinge_config.max_heap_bytes,
     };
     if (!window->is_guarded)
         tinge_guards_open(page->start, page->bytes);
@@ -62,6 +69,7 @@ tinge_addr tinge_vacate_gap(tinge_page *page, tinge_addr start, tinge_addr end)
         hole = end;
     } else {
         window->end = end.at - page->start.at;
+        window->bytes = end.at - hole.at;
         tinge_guards_open(hole, end.at - hole.at);
     }
     tinge_guards_spoil(start, hole.at - start.at,

@@ -13,7 +13,10 @@ void tinge_vacate_begin(tinge_page *page, bool slides);
 /* Then for each gap, in order. Returns where its hole begins, which is `end` if it has none. */
 tinge_addr tinge_vacate_gap(tinge_page *page, tinge_addr start, tinge_addr end);
 
-/* Every such page costs every cycle. So past a few, the program should allocate in their holes. */
+/* Whether nothing has been put on the page since, so that evacuating it will copy little. */
+bool tinge_vacate_is_idle(const tinge_page *page);
+
+/* Every such page costs every cycle. So past a few, new objects and copies go in their holes. */
 void tinge_vacate_count_pages(size_t with_holes);
 bool tinge_vacate_is_crowded(void);
 

@@ -282,8 +282,21 @@ void tinge_verify_marks(const tinge_generation *generation)
 
 void tinge_verify_locals(void)
 {
-    if (tinge_config.verify)
-        check_threads(&(check){ 0 }, tinge_checks_every_phase());
+    check self = { 0 };
+
+    if (!tinge_config.verify)
+        return;
+    check_threads(&self, tinge_checks_every_phase());
+    if (!tinge_checks_every_phase() || !tinge_is_generational() ||
+        tinge_young->phase != TINGE_PHASE_RELOCATE ||
+        tinge_old->phase == TINGE_PHASE_MARK_COMPLETED)
+        return;
+
+    /* A young mark is next, and no walk has come before it. */
+    self.place = (tinge_place){ 0 };
+    tinge_root_set_each(&tinge_global_roots, check_root, &self);
+    for (const tinge_page *page = NULL; (page = tinge_page_next(page, tinge_young));)
+        check_page(&self, page);
 }
 
 /* A color can come round again, so a stale pointer may also show only by where it points. */
@@ -349,7 +362,7 @@ void tinge_verify_load(tinge_context *context, const tinge_ref *slot, tinge_colo
         tinge_fatal_here("tinge_load: the slot at %p lies outside the heap and is no root, so what "
                          "it held is stale: pass it to tinge_root_add()",
                          (const void *)slot);
-    if (true || !at.at || loads_weakly ||
+    if (!at.at || loads_weakly ||
         !atomic_load_explicit(&tinge_checks.has_weak_stores, memory_order_relaxed))
         return;
     tinge_holders_catch_up(context->carrier);

@@ -14,7 +14,8 @@ void tinge_verify_heap(void);
 /* The same after a mark, and that the marked objects and the roots lead only to marked objects. */
 void tinge_verify_marks(const tinge_generation *generation);
 
-/* In a pause, before a flip, after which a stale local could not be named. */
+/* In a pause, before a flip, after which a stale local could not be named and a young object
+ * that has been spoiled would stop the marker. */
 void tinge_verify_locals(void);
 
 /* For a running mutator: that what it gave to `call` is current. */
