@@ -11,7 +11,7 @@
 #define MOST_KEPT_BYTES (64 * TINGE_MIB)
 #define LIMIT_PER_KEPT_BYTE 8
 
-#define CAPACITY ((size_t)16 * MOST_KEPT)
+#define CAPACITY ((size_t)4 * MOST_KEPT)
 
 TINGE_OF_HEAP static struct {
     tinge_block_id *ring;
@@ -54,9 +54,9 @@ uint64_t tinge_quarantine_admit(tinge_span *span, size_t word, uint64_t dead)
 void tinge_quarantine_release(bool all)
 {
     size_t most_bytes =
-        all ? 0 : tinge_min(tinge_config.max_heap_bytes / LIMIT_PER_KEPT_BYTE, MOST_KEPT_BYTES);
+        tinge_min(tinge_config.max_heap_bytes / LIMIT_PER_KEPT_BYTE, MOST_KEPT_BYTES);
 
-    while (quarantine.count > MOST_KEPT || quarantine.bytes > most_bytes) {
+    while (quarantine.count > (all ? 0 : quarantine.bytes > most_bytes ? 1 : MOST_KEPT)) {
         tinge_block_id block = quarantine.ring[quarantine.oldest++ % CAPACITY];
         tinge_addr start = { tinge_block_start(block) };
 

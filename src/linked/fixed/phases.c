@@ -43,7 +43,6 @@ static void begin_sweeping(tinge_cycle *cycle)
     tinge_fixed_verify_marked_heap();
     tinge_untested_note_cycle();
     tinge_blocks_thaw();
-    tinge_quarantine_release(false);
     tinge_sweep_begin(TINGE_BLOCK_IN_USE);
     tinge_event_signal(tinge_crew_news());
 }
@@ -82,8 +81,7 @@ static void end_sweeping(tinge_cycle *cycle)
 {
     tinge_sweep_totals totals = tinge_sweep_finish();
 
-    if (tinge_take_is_starving())
-        tinge_quarantine_release(true);
+    tinge_quarantine_release(tinge_take_is_starving());
     tinge_take_review_reserve();
     consider_trimming(totals);
     tinge_count(&tinge_counts.total.reclaimed_bytes, totals.reclaimed_bytes);

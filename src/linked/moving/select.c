@@ -169,6 +169,9 @@ static void set_terms(tinge_cycle *cycle)
         set_promotion(self, cycle);
     else
         tinge_vacate_count_pages(self->with_holes);
+    /* Or the page that was just promoted to would take the old objects too, and the next pin. */
+    if (cycle->orders.generation == TINGE_OLD && tinge_vacate_is_crowded())
+        tinge_targets_retire(tinge_old);
 
     tinge_circumstances now = {
         .orders = cycle->orders,
@@ -216,6 +219,8 @@ static bool promotes_if_pinned(survey *self, const tinge_page *page)
 {
     bool ripe = self->promotes_all || page->stays >= TINGE_OLDEST_YOUNG_AGE;
 
+    if (tinge_vacate_is_crowded())
+        return true;
     if (!ripe || page->bytes > self->old_hole_bytes)
         return false;
     self->old_hole_bytes -= page->bytes;
