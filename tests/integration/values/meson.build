@@ -21,4 +21,6 @@ foreach mode, mode_args : linked_modes
       test(name + '-verified', program, env: ['TINGE_VERIFY=1'], suite: 'values', timeout: 300)
     endif
   endforeach
+  executable('interning-' + mode, 'interning.c', c_args: mode_args, dependencies: tingegc_static_dep,
+    build_by_default: false)
 endforeach
