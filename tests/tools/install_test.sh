@@ -38,6 +38,13 @@ a_program_links_statically() {
     has out "sum 500500, collected"
 }
 
+the_scheme_example_builds_where_it_is_copied() {
+    cp -r "$(find "$root" -type d -name scheme)" scheme
+    expect 0 make -C scheme CFLAGS= TINGE="$(tingegc_flags)"
+    expect 0 env LD_LIBRARY_PATH="$root$libdir" scheme/scheme scheme/programs/orbits.scm
+    diff scheme/programs/orbits.expected out || fail "it printed something else"
+}
+
 exported() {
     nm -D --defined-only "$root$libdir/libtingegc.so" | awk '$2 != "A" { print $3 }' | LC_ALL=C sort
 }
@@ -116,4 +123,4 @@ run_cases it_installs a_program_links_with_the_shared_library a_program_links_st
     the_exports_are_those_listed the_exports_are_those_declared \
     the_archive_defines_only_prefixed_names the_command_finds_its_own_files \
     the_command_works_when_moved_to_an_awkward_path a_missing_library_is_named \
-    it_builds_as_a_subproject
+    the_scheme_example_builds_where_it_is_copied it_builds_as_a_subproject
