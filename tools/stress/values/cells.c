@@ -1,11 +1,12 @@
 /* cells.c: one word of the heap and of the model, by each of the calls that suit its role. */
 #include "cells.h"
 
+#include "shape.h"
+
 #include <inttypes.h>
 
 #define STAMP_BITS (UINT64_C(1) << 61 | 1)
-#define HEADER_BYTES 16
-#define STACK_HEADER_BYTES 128
+#define STACK_HEADER_WORDS 16
 
 entry *entry_create(form_id id, size_t length)
 {
@@ -20,8 +21,8 @@ entry *entry_create(form_id id, size_t length)
 
 size_t entry_footprint_bytes(const entry *of)
 {
-    return of->words * sizeof(any_word) +
-           (form_is_stack(of->form) ? STACK_HEADER_BYTES : HEADER_BYTES);
+    return shape_footprint_bytes(SHAPE_BYTES,
+                                 of->words + (form_is_stack(of->form) ? STACK_HEADER_WORDS : 0));
 }
 
 held cells_adopt(machine *m, void *object, form_id id, size_t length, bool unmoving)

@@ -1,12 +1,14 @@
 /* steps.c: the random operations of a machine. An object lasts past a safepoint in the frame. */
 #include "cells.h"
 #include "helpers.h"
+#include "shape.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #define FRAME_WORDS 6
 #define MOST_COPIED 40
+#define LARGE_PAGE_BYTES (2 * MIB)
 
 static const held nothing = { NULL, NULL };
 
@@ -93,8 +95,12 @@ size_t table_length(machine *m, form_id id)
 /* A few are big enough for a medium or a large page, if the budget allows. */
 static size_t any_length(machine *m, form_id id)
 {
-    size_t big_words = m->plan.budget_bytes / 3 / sizeof(any_word);
+    size_t big_bytes = m->plan.budget_bytes / 3;
 
+    if (big_bytes < LARGE_PAGE_BYTES && big_bytes > medium_limit_bytes() - KIB)
+        big_bytes = medium_limit_bytes() - KIB;
+
+    size_t big_words = big_bytes / sizeof(any_word);
     if (!forms[id].element_words)
         return 0;
     if (rng_one_in(m->random, big_words))
