@@ -102,7 +102,7 @@ TINGE_INLINE_ tinge_ref *tinge_alloc_refs(tinge_thread *t, size_t count)
 }
 
 /* As tinge_alloc_array(), for an object that never moves: one whose address is promised to C code.
- * It dies like any other. Its neighbours still move, and the space around it is reused. */
+ * It dies like any other. */
 TINGE_API void *tinge_alloc_unmoving(tinge_thread *t, const tinge_type *type, size_t length);
 
 /* The address of such an object, which holds for its life, as that of a pin does. Only in the

@@ -18,6 +18,8 @@ bool tinge_moving_attach(tinge_mutator *mutator)
     agent->is_mutator = true;
     agent->stale_cost = 0;
     agent->unzeroed_bytes = agent->prepaid_bytes = 0;
+    agent->other = (tinge_spare_buffer){ 0 };
+    agent->entered_top = (tinge_addr){ 0 };
     mutator->space_data = agent;
 
     t->buffer_top_ = t->buffer_end_ = 0;
@@ -37,23 +39,23 @@ void tinge_moving_detach(tinge_mutator *mutator)
 }
 
 /* A mark start ends the allocation buffer, whose page is no longer new. */
-static void refresh_buffer(tinge_thread *t)
+static void refresh_buffer(uintptr_t *top, uintptr_t *end)
 {
-    if (tinge_flip.marking || !t->buffer_end_) {
-        t->buffer_top_ = t->buffer_end_ = 0;
+    if (tinge_flip.marking || !*end) {
+        *top = *end = 0;
     } else if (tinge_layout.has_views) {
-        size_t left_bytes = t->buffer_end_ - t->buffer_top_;
-        tinge_addr last = tinge_colored_strip((tinge_colored){ t->buffer_end_ - 1 });
+        size_t left_bytes = *end - *top;
+        tinge_addr last = tinge_colored_strip((tinge_colored){ *end - 1 });
 
-        t->buffer_top_ =
-            (t->buffer_top_ & ~tinge_layout.all_colors) | tinge_generation_at(last)->good;
-        t->buffer_end_ = t->buffer_top_ + left_bytes;
+        *top = (*top & ~tinge_layout.all_colors) | tinge_generation_at(last)->good;
+        *end = *top + left_bytes;
     }
 }
 
 void tinge_moving_refresh(tinge_mutator *mutator)
 {
     tinge_thread *t = &tinge_mutator_context(mutator)->handle;
+    tinge_agent *agent = mutator->space_data;
 
     /* To be checked, every load takes the slow path. */
     t->bad_mask_ = tinge_config.verify ? UINTPTR_MAX : tinge_mask.bad;
@@ -61,7 +63,8 @@ void tinge_moving_refresh(tinge_mutator *mutator)
     t->guard_ = tinge_threads.epoch;
     for (size_t state = TINGE_GRANULE_YOUNG; state <= TINGE_GRANULE_PROMOTING; state++)
         t->state_colors_[state] = tinge_page_table.generation_of_state[state]->good;
-    refresh_buffer(t);
+    refresh_buffer(&t->buffer_top_, &t->buffer_end_);
+    refresh_buffer(&agent->other.top, &agent->other.end);
     if (t->cards_.table_ != tinge_card.live->cards)
         tinge_card_queue_flush(&t->cards_);
 }

@@ -9,6 +9,13 @@
 
 #include <tingegc/stats.h>
 
+/* An allocation buffer that is not in the handle. */
+typedef struct tinge_spare_buffer {
+    uintptr_t top, end;
+    size_t unzeroed_bytes;
+    tinge_addr entered_top;
+} tinge_spare_buffer;
+
 typedef struct tinge_agent {
     tinge_mark_feed feeds[2]; /* by generation */
     tinge_card_queue *cards;
@@ -16,9 +23,10 @@ typedef struct tinge_agent {
     unsigned stale_cost; /* see remap.h */
 
     /* A mutator's alone: see allocate.c. */
-    size_t unzeroed_bytes; /* of its buffer, past the end that the handle has */
-    size_t prepaid_bytes;  /* reported to the throttle, and then not found in one piece */
-    tinge_addr entered_top; /* of its buffer: see holders.h */
+    size_t unzeroed_bytes;    /* of its buffer, past the end that the handle has */
+    size_t prepaid_bytes;     /* reported to the throttle, and then not found in one piece */
+    tinge_addr entered_top;   /* of its buffer: see holders.h */
+    tinge_spare_buffer other; /* for unmoving objects, or while one is made, for the rest */
 } tinge_agent;
 
 /* By generation. */

@@ -2,7 +2,8 @@
  * the thread's buffer, which is cut from the small page. The buffer is zeroed a step at a time, and
  * each step prefetches a later one, so the program's own work hides the wait for that memory.
  *
- * A page with holes (reuse.h) is shared like any other, and is taken before a free one. */
+ * A page with holes (reuse.h) is shared like any other, and is taken before a free one. Unmoving
+ * objects have a second pair of pages, and a second buffer (USE-APART). */
 #include "linked/moving/allocate.h"
 
 #include "base/owner.h"
@@ -32,7 +33,7 @@
 /* Stores release and loads acquire, to pass a page's fields on. */
 typedef _Atomic(tinge_page *) shared_page;
 
-TINGE_OF_HEAP static shared_page shared_pages_[TINGE_MAX_NODES][TINGE_PAGE_LARGE];
+TINGE_OF_HEAP static shared_page shared_pages_[TINGE_MAX_NODES][TINGE_PAGE_LARGE][2];
 #define shared_pages TINGE_IN_HEAP(shared_pages_)
 
 /* How much to cut from a page of one kind. */
@@ -45,6 +46,7 @@ typedef struct piece {
 typedef struct page_need {
     tinge_need need;
     tinge_page_kind kind;
+    bool is_apart;
     unsigned node;
     size_t least_bytes;
     const tinge_page *full; /* the shared page that had no room; only compared */
@@ -60,7 +62,20 @@ void tinge_allocation_pages_retire(void)
 {
     for (unsigned node = 0; node < tinge_numa_node_count(); node++)
         for (tinge_page_kind kind = TINGE_PAGE_SMALL; kind < TINGE_PAGE_LARGE; kind++)
-            atomic_store_explicit(&shared_pages[node][kind], NULL, memory_order_release);
+            for (int is_apart = 0; is_apart < 2; is_apart++)
+                atomic_store_explicit(&shared_pages[node][kind][is_apart], NULL,
+                                      memory_order_release);
+}
+
+/* Torture has its own way with the pages that objects stay on. */
+static bool goes_apart(tinge_shape shape)
+{
+    return (shape.header & TINGE_HEADER_UNMOVING) && !tinge_config.torture;
+}
+
+static shared_page *shared_for(const page_need *need)
+{
+    return &shared_pages[need->node][need->kind][need->is_apart];
 }
 
 static bool take_granules(page_need *self, size_t bytes, size_t leave_bytes)
@@ -91,16 +106,26 @@ static bool find_holes(page_need *self, const tinge_generation *generation, unsi
     return true;
 }
 
+/* Old holes are left to wait for as long as they are few: only an old cycle frees what is put
+ * there. */
+static bool find_own_holes(page_need *self)
+{
+    if (self->is_apart)
+        return find_holes(self, tinge_nursery(), TINGE_UNMOVING_AGE) ||
+               (!tinge_reuse_old_allowance_bytes() &&
+                find_holes(self, tinge_old, TINGE_UNMOVING_AGE));
+    return find_holes(self, tinge_nursery(), 0) ||
+           (tinge_reuse_old_comes_first() && find_holes(self, tinge_old, 0));
+}
+
 static bool find_room(tinge_need *need, size_t leave_bytes)
 {
     page_need *self = (page_need *)need;
-    const tinge_page *now =
-        atomic_load_explicit(&shared_pages[self->node][self->kind], memory_order_acquire);
+    const tinge_page *now = atomic_load_explicit(shared_for(self), memory_order_acquire);
 
     if (now && now != self->full)
         return true;
-    if (find_holes(self, tinge_nursery(), 0) ||
-        (tinge_reuse_old_comes_first() && find_holes(self, tinge_old, 0)))
+    if (find_own_holes(self))
         return true;
     if (tinge_granules_goal_room_bytes() < TINGE_GOAL_SPARE_BYTES &&
         find_holes(self, tinge_young, TINGE_ANY_AGE))
@@ -109,7 +134,8 @@ static bool find_room(tinge_need *need, size_t leave_bytes)
          take_granules(self, tinge_medium_page_bytes(self->least_bytes), leave_bytes)) ||
         take_least(need, leave_bytes))
         return true;
-    return find_holes(self, tinge_young, TINGE_ANY_AGE) || find_holes(self, tinge_old, 0);
+    return find_holes(self, tinge_young, TINGE_ANY_AGE) ||
+           find_holes(self, tinge_old, TINGE_ANY_AGE);
 }
 
 static bool take_shared(tinge_need *need, size_t leave_bytes)
@@ -140,7 +166,7 @@ static void install_shared(tinge_need *need)
     else if (self->holes)
         page = page_with_hole(self->holes, self->kind, self->age, self->least_bytes);
     if (page)
-        atomic_store_explicit(&shared_pages[self->node][self->kind], page, memory_order_release);
+        atomic_store_explicit(shared_for(self), page, memory_order_release);
 }
 
 static piece piece_for(tinge_page_kind kind, tinge_shape shape)
@@ -189,14 +215,15 @@ static size_t cut(tinge_context *context, piece wanted, tinge_shape shape, tinge
     unsigned node = tinge_numa_current_node();
 
     for (;;) {
-        tinge_page *page =
-            atomic_load_explicit(&shared_pages[node][wanted.kind], memory_order_acquire);
+        tinge_page *page = atomic_load_explicit(&shared_pages[node][wanted.kind][goes_apart(shape)],
+                                                memory_order_acquire);
         size_t bytes = cut_from(page, wanted, start);
         if (bytes)
             return bytes;
 
         page_need need = { .need = { .take = take_shared, .install = install_shared },
                            .kind = wanted.kind,
+                           .is_apart = goes_apart(shape),
                            .node = node,
                            .least_bytes = wanted.least_bytes,
                            .full = page };
@@ -355,7 +382,7 @@ static void *allocate_large(tinge_context *context, tinge_shape shape, size_t by
     return begin_block(need.extent.start, shape);
 }
 
-void *tinge_moving_allocate(tinge_context *context, tinge_shape shape)
+static void *allocate(tinge_context *context, tinge_shape shape)
 {
     size_t block_bytes = tinge_page_footprint(TINGE_PAGE_MEDIUM, shape, shape.payload_bytes);
     /* Even the smallest heap packs objects of half a granule together. */
@@ -374,4 +401,31 @@ void *tinge_moving_allocate(tinge_context *context, tinge_shape shape)
     if (shape.payload_bytes <= medium_bytes)
         return allocate_shared(context, TINGE_PAGE_MEDIUM, shape);
     return allocate_large(context, shape, block_bytes);
+}
+
+static void swap_buffers(tinge_context *context)
+{
+    tinge_thread *t = &context->handle;
+    tinge_agent *agent = context->carrier->space_data;
+    tinge_spare_buffer other = agent->other;
+
+    if (TINGE_UNLIKELY(tinge_config.verify))
+        tinge_holders_catch_up(context->carrier);
+    agent->other = (tinge_spare_buffer){ t->buffer_top_, t->buffer_end_, agent->unzeroed_bytes,
+                                         agent->entered_top };
+    t->buffer_top_ = other.top;
+    t->buffer_end_ = other.end;
+    agent->unzeroed_bytes = other.unzeroed_bytes;
+    agent->entered_top = other.entered_top;
+}
+
+void *tinge_moving_allocate(tinge_context *context, tinge_shape shape)
+{
+    if (TINGE_LIKELY(!goes_apart(shape)))
+        return allocate(context, shape);
+
+    swap_buffers(context);
+    void *object = allocate(context, shape);
+    swap_buffers(context);
+    return object;
 }

@@ -92,7 +92,7 @@ typedef struct tinge_page {
     _Atomic size_t live_bytes;       /* summed by the workers; read after marking */
     _Atomic size_t live_objects;
     _Atomic bool has_starts;
-    _Atomic bool has_unmoving; /* a mark has found one here, some time */
+    _Atomic bool has_unmoving; /* a mark has found one since it was last evacuated, or one stayed */
 
     /* The rest matters only on a page with holes. */
     tinge_page_holes holes;

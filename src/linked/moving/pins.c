@@ -139,8 +139,10 @@ static tinge_outcome leave_unmoving(tinge_forwarding *table, tinge_step *step)
 {
     for (tinge_addr object; tinge_forward_seek(table, &pins.searched, &object);) {
         __builtin_prefetch((char *)tinge_addr_pointer(object) + PREFETCH_BYTES);
-        if (tinge_shape_of(object).header & TINGE_HEADER_UNMOVING)
+        if (tinge_shape_of(object).header & TINGE_HEADER_UNMOVING) {
+            atomic_store_explicit(&table->page->has_unmoving, true, memory_order_relaxed);
             leave(table, object);
+        }
         tinge_forward_pass(&pins.searched);
         if (tinge_step_is_over_after_item(step))
             return TINGE_STEP_MORE;
@@ -153,10 +155,11 @@ static tinge_outcome settle_unmoving(tinge_cycle *cycle, tinge_step *step)
     for (; cycle->cursor.next < tinge_selected.evacuated_count; cycle->cursor.next++) {
         tinge_forwarding *table = tinge_selected.evacuated[cycle->cursor.next];
 
-        if (!atomic_load_explicit(&table->page->has_unmoving, memory_order_relaxed))
-            continue;
-        if (!pins.is_searching)
+        if (!pins.is_searching) {
+            if (!atomic_exchange_explicit(&table->page->has_unmoving, false, memory_order_relaxed))
+                continue;
             pins.searched = tinge_forward_first(table);
+        }
         pins.is_searching = leave_unmoving(table, step) == TINGE_STEP_MORE;
         if (pins.is_searching)
             return TINGE_STEP_MORE;

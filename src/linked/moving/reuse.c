@@ -8,6 +8,7 @@
 #include "linked/moving/holes.h"
 #include "linked/moving/tracer.h"
 #include "linked/moving/vacate.h"
+#include "settings/settings.h"
 
 #include <string.h>
 
@@ -65,7 +66,7 @@ static void set_entry(entry *place, tinge_page *page, unsigned age, bool may_be_
 {
     place->page = page;
     place->bound_bytes = tinge_holes_bound_bytes(page);
-    place->age = age;
+    place->age = page->has_unmoving && !tinge_config.torture ? TINGE_UNMOVING_AGE : age;
     place->kind = page->kind;
     place->may_be_carried = may_be_carried;
 }
@@ -100,7 +101,8 @@ static bool suits(const entry *it, tinge_page_kind kind, unsigned age, size_t by
     unsigned its_age = it->age;
 
     return bytes < it->bound_bytes && it->kind == kind &&
-           (its_age == age || its_age == TINGE_ANY_AGE || age == TINGE_ANY_AGE);
+           (its_age == age || age == TINGE_ANY_AGE ||
+            (its_age == TINGE_ANY_AGE && age != TINGE_UNMOVING_AGE));
 }
 
 bool tinge_reuse_has_page(const tinge_generation *generation, tinge_page_kind kind, unsigned age,
@@ -125,8 +127,8 @@ static bool take(entry *it, unsigned age, size_t bytes)
     if (it->age == TINGE_ANY_AGE) {
         page->age = (uint8_t)(age == TINGE_ANY_AGE ? 0 : age);
         it->age = page->age;
-        it->may_be_carried = false;
     }
+    it->may_be_carried = false;
     return true;
 }
 

@@ -8,6 +8,8 @@
  *              stay new through one mark, which takes the few objects on it for roots.
  * USE-CARDS    The program may allocate in old holes, but not from a young mark start to the next
  *              pause that flips colors. By the card scan, what it made there is in the start maps.
+ * USE-APART    Unmoving objects have pages of their own, whose holes others take only as a last
+ *              resort. A few on every page would leave no room for a large object.
  */
 #ifndef TINGE_LINKED_MOVING_REUSE_H
 #define TINGE_LINKED_MOVING_REUSE_H
@@ -18,6 +20,9 @@
 #include <limits.h>
 
 #define TINGE_ANY_AGE UINT_MAX
+
+/* In place of an age: the pages that unmoving objects have stayed on (USE-APART). */
+#define TINGE_UNMOVING_AGE (UINT_MAX - 1)
 
 bool tinge_reuse_init(void);
 

@@ -113,6 +113,32 @@ Test(unmoving, scattered_survivors_leave_the_heap_within_its_goal)
     cr_assert_leq(peak_bytes, 17 * MIB);
 }
 
+Test(unmoving, a_few_among_many_others_leave_room_for_large_objects)
+{
+    cr_assert_eq(tinge_init(&(tinge_options){ .max_heap_bytes = 48 * MIB }), 0);
+
+    tinge_thread *t = tinge_attach();
+    cell *kept = NULL;
+    tinge_ref *window = tinge_alloc_refs(t, 40000);
+
+    TINGE_FRAME(t, kept, window);
+    for (unsigned i = 0; i < 300000; i++) {
+        tinge_store(t, &window[i % 40000], tinge_alloc_bytes(t, 496));
+        if (i % 400 == 0) {
+            cell *made = new_unmoving(t, i);
+
+            tinge_store(t, &made->next, kept);
+            kept = made;
+        }
+    }
+    cr_assert_gt(stats_now().cycles, 2);
+    window = tinge_alloc_refs(t, 60);
+    for (size_t i = 0; i < 60; i++) {
+        tinge_store(t, &window[i], tinge_alloc_bytes(t, 400000));
+        cr_assert_not_null(tinge_load(t, &window[i]), "only %zu fitted", i);
+    }
+}
+
 Test(unmoving, the_address_of_an_ordinary_object_is_refused)
 {
     pid_t child = fork_captured();
