@@ -113,12 +113,23 @@ void an_assignment_finds_its_slot_after_the_right_side(tinge_thread *t)
     EXPECT(holder->next(t)->value == 2 && holder->next(t)->next(t)->value == 3);
 }
 
+struct late_reader : tinge::object {
+    long value;
+
+    late_reader(const long &source, number *owner)
+    {
+        owner->value = 0;
+        value = source;
+    }
+};
+
 /* Some of these allocations are the safepoints of a cycle that moves the arguments. */
 void arguments_survive_the_allocation(tinge_thread *t)
 {
     auto list = tinge::make<number>(t, 7);
     tinge_stats stats;
 
+    EXPECT(tinge::make<late_reader>(t, list->value, list)->value == 7);
     tinge_stats_get(&stats, sizeof stats);
     for (const std::uint64_t before = stats.pauses; stats.pauses < before + 12;) {
         list->next(t) = tinge::make<number>(t, 8);

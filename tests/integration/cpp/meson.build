@@ -1,4 +1,5 @@
-if not add_languages('cpp', required: false, native: false)
+# A sanitized build chooses only its C compiler, whose runtime another's would not suit.
+if get_option('b_sanitize') != 'none' or not add_languages('cpp', required: false, native: false)
   subdir_done()
 endif
 

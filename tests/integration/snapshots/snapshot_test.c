@@ -290,12 +290,15 @@ Test(snapshot, ids_last_through_moves_and_are_never_given_again)
                 if (ids[other] == id)
                     cr_assert_fail("two objects have the id %zu", id);
             moves += !is_replaced(seat, round) && places[round][seat] != places[round - 1][seat];
-            for (size_t i = 0; is_replaced(seat, round) && i < round * SEATS; i++)
-                reuses += places[i / SEATS][i % SEATS] == places[round][seat];
+            for (size_t i = 0; round && is_replaced(seat, round) && i < SEATS; i++)
+                reuses += places[round - 1][i] == places[round][seat];
             ids[seat] = id;
             highest = id > highest ? id : highest;
         }
         drop(&taken);
+        for (size_t seat = 0; seat < SEATS; seat++)
+            if (is_replaced(seat, round + 1))
+                tinge_store(t, &seats[seat], NULL);
         (round % 3 == 2 ? tinge_collect : tinge_collect_young)(t);
     }
     cr_assert_eq(moves > SEATS, OBJECTS_MOVE, "%zu moves", moves);
