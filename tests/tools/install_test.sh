@@ -18,7 +18,7 @@ it_installs() {
     expect 0 meson install -C "$build" --no-rebuild --destdir "$root"
     find "$root" ! -type d >installed
     has installed /tingegc.h /tingegc/alloc.h /libtingegc.a /libtingegc.so.1 /tingegc.pc \
-        /libtingegc-malloc.so /man1/tinge.1 /Bench.java
+        /libtingegc-malloc.so /man1/tinge.1 /Bench.java /tingegc.hpp /doc/tinge/docs/gdb.md
     lacks installed in-build-tree
 }
 
@@ -43,6 +43,13 @@ the_scheme_example_builds_where_it_is_copied() {
     expect 0 make -C scheme CFLAGS= TINGE="$(tingegc_flags)"
     expect 0 env LD_LIBRARY_PATH="$root$libdir" scheme/scheme scheme/programs/orbits.scm
     diff scheme/programs/orbits.expected out || fail "it printed something else"
+}
+
+gdb_finds_its_script_by_the_librarys_path() {
+    script=$(grep -F "/gdb/auto-load$libdir/libtingegc.so.1-gdb.py" "$scratch/1/installed")
+    gdb -nx -batch -ex 'python pass' || skip "there is no gdb with Python"
+    expect 0 gdb -nx -batch -ex "source $script" -ex 'help tinge'
+    has out "tinge watch"
 }
 
 exported() {
@@ -120,7 +127,7 @@ END
 }
 
 run_cases it_installs a_program_links_with_the_shared_library a_program_links_statically \
-    the_exports_are_those_listed the_exports_are_those_declared \
+    gdb_finds_its_script_by_the_librarys_path the_exports_are_those_listed the_exports_are_those_declared \
     the_archive_defines_only_prefixed_names the_command_finds_its_own_files \
     the_command_works_when_moved_to_an_awkward_path a_missing_library_is_named \
     the_scheme_example_builds_where_it_is_copied it_builds_as_a_subproject
