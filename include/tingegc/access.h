@@ -103,6 +103,11 @@ TINGE_INLINE_ uintptr_t tinge_color_at_(const tinge_thread *t, uintptr_t address
     return t->state_colors_[__atomic_load_n(state, __ATOMIC_RELAXED)];
 }
 
+TINGE_INLINE_ bool tinge_hides_(uint64_t tags, const tinge_thread *t, tinge_value overwritten)
+{
+    return overwritten && tinge_may_refer_(tags, t, overwritten);
+}
+
 TINGE_INLINE_ void tinge_store_in_(tinge_mode mode, uint64_t tags, tinge_thread *t, tinge_ref *slot,
                                    tinge_value value)
 {
@@ -110,10 +115,10 @@ TINGE_INLINE_ void tinge_store_in_(tinge_mode mode, uint64_t tags, tinge_thread 
     uintptr_t holder = (uintptr_t)slot;
     bool refers = tinge_may_refer_(tags, t, value);
 
-    /* Overwriting null, as most stores do, hides nothing from a mark. Relaxed: the slow path reads
-     * the slot again. */
+    /* Overwriting null, as most stores do, or an immediate hides nothing from a mark. Relaxed: the
+     * slow path reads the slot again. */
     if (mode == TINGE_FIXED && TINGE_UNLIKELY_(t->satb_active_) &&
-        (__atomic_load_n(&slot->bits_, __ATOMIC_RELAXED) |
+        (tinge_hides_(tags, t, __atomic_load_n(&slot->bits_, __ATOMIC_RELAXED)) ||
          (t->satb_active_ & TINGE_SATB_CHECKS_))) {
         tinge_store_slow(t, slot, (void *)value);
         return;

@@ -101,9 +101,21 @@ TINGE_INLINE_ tinge_ref *tinge_alloc_refs(tinge_thread *t, size_t count)
                                     false);
 }
 
+TINGE_API void *tinge_alloc_unmoving_call(tinge_thread *t, const tinge_type *type, size_t length);
+
 /* As tinge_alloc_array(), for an object that never moves: one whose address is promised to C code.
- * It dies like any other. */
-TINGE_API void *tinge_alloc_unmoving(tinge_thread *t, const tinge_type *type, size_t length);
+ * It dies like any other. The function above does the same in any mode. */
+TINGE_INLINE_ void *tinge_alloc_unmoving(tinge_thread *t, const tinge_type *type, size_t length)
+{
+    if (TINGE_MODE != TINGE_FIXED)
+        return tinge_alloc_unmoving_call(tinge_check_build_(t), type, length);
+
+    uintptr_t *object = (uintptr_t *)tinge_alloc_array(t, type, length);
+    /* Relaxed: a cycle that reads a new object's header has no use for this flag. */
+    if (object)
+        __atomic_store_n(object - 1, (uintptr_t)type | TINGE_HEADER_UNMOVING_, __ATOMIC_RELAXED);
+    return object;
+}
 
 /* The address of such an object, which holds for its life, as that of a pin does. Only in the
  * colored mode does it differ from `object`. The second is the way back, while something else keeps

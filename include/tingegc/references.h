@@ -90,6 +90,11 @@ TINGE_API void *tinge_ephemeron_value(tinge_thread *t, tinge_ephemeron *ephemero
 TINGE_API bool tinge_ephemeron_has_key(tinge_thread *t, tinge_ephemeron *ephemeron,
                                        const void *key);
 
+/* An ephemeron that lasts while a finalizer can reach its key, so that the finalizer still finds
+ * the key's entries in weak tables. While a cycle finds out whether one can, its key and value read
+ * as NULL, though tinge_ephemeron_has_key() does not yet call it dead. */
+TINGE_API tinge_ephemeron *tinge_ephemeron_create_lasting(tinge_thread *t, void *key, void *value);
+
 /* Replaces the value. Returns false, and changes nothing, if the key is dead. */
 TINGE_API bool tinge_ephemeron_set_value(tinge_thread *t, tinge_ephemeron *ephemeron, void *value);
 

@@ -6,8 +6,9 @@
  *                 first word             second word
  *   an object     the object             the tag
  *   anything else 16 * the tag + 9       64 bits of the runtime's
+ *   the tag 0     0                      likewise
  *
- * Zero bytes are the tag 0. Threads that race on one such value need a lock. */
+ * So zero bytes are the tag 0. Threads that race on one such value need a lock. */
 #ifndef TINGEGC_TAGGED_H
 #define TINGEGC_TAGGED_H
 
@@ -16,7 +17,7 @@
 #define TINGE_MAX_TAG 255U
 
 /* An immediate value that lies in the first page, and is more than tags under any encoding. */
-#define TINGE_TAG_WORD_(tag) (16 * (uintptr_t)(tag) + 9)
+#define TINGE_TAG_WORD_(tag) ((tag) ? 16 * (uintptr_t)(tag) + 9 : 0)
 
 /* As a local. A frame or a record names its member `word`. */
 typedef struct tinge_tagged {
@@ -59,10 +60,15 @@ TINGE_INLINE_ unsigned tinge_tagged_tag(tinge_tagged value)
     return (unsigned)(tinge_tagged_is_object(value) ? value.rest_ : (uintptr_t)value.word >> 4);
 }
 
-/* Whether the value is bits with that tag, which is not 0, in one comparison. */
+/* Whether the value is bits with that tag, in one comparison. */
 TINGE_INLINE_ bool tinge_tagged_has_bits(tinge_tagged value, unsigned tag)
 {
     return (uintptr_t)value.word == TINGE_TAG_WORD_(tag);
+}
+
+TINGE_INLINE_ bool tinge_tagged_has_object(tinge_tagged value, unsigned tag)
+{
+    return value.rest_ == tag && tinge_tagged_is_object(value);
 }
 
 TINGE_INLINE_ uint64_t tinge_tagged_bits(tinge_tagged value)
@@ -73,6 +79,15 @@ TINGE_INLINE_ uint64_t tinge_tagged_bits(tinge_tagged value)
 TINGE_INLINE_ tinge_tagged tinge_load_tagged(tinge_thread *t, const tinge_tagged_ref *from)
 {
     tinge_tagged value = { tinge_load(t, &from->slot), from->rest_ };
+    return value;
+}
+
+/* For its tag or its bits, with no barrier. If it is an object, its `word` must not be used. */
+TINGE_INLINE_ tinge_tagged tinge_peek_tagged(const tinge_tagged_ref *from)
+{
+    /* Relaxed: the collector changes only a word that is an object, and to another that is. */
+    tinge_tagged value = { (void *)__atomic_load_n(&from->slot.bits_, __ATOMIC_RELAXED),
+                           from->rest_ };
     return value;
 }
 

@@ -52,6 +52,15 @@ TINGE_INLINE_ tinge_ref *tinge_weak_slot_(tinge_weak_ref *slot)
  * anything alive. A table probes and sweeps with this. */
 TINGE_API bool tinge_weak_holds(tinge_thread *t, const tinge_weak_ref *slot, const void *object);
 
+/* The same for NULL with no call, except that a slot whose object is dead may not be empty until
+ * the cycle ends. It is for finding a slot to reuse. */
+TINGE_INLINE_ bool tinge_weak_is_empty(const tinge_weak_ref *slot)
+{
+    /* Relaxed: nothing is read through it. */
+    return !(__atomic_load_n(&slot->ref_.bits_, __ATOMIC_RELAXED) &
+             ~(TINGE_ENCODED_ ? TINGE_TAG_BITS_ : 0));
+}
+
 #ifdef __cplusplus
 TINGE_API const tinge_type tinge_weak_refs_type;
 #else

@@ -105,9 +105,9 @@ void *tinge_alloc_slow(tinge_thread *t, const tinge_type *type, size_t length)
     return allocate(tinge_caller(t, "tinge_alloc"), type, length, 0);
 }
 
-void *tinge_alloc_unmoving(tinge_thread *t, const tinge_type *type, size_t length)
+void *tinge_alloc_unmoving_call(tinge_thread *t, const tinge_type *type, size_t length)
 {
-    return allocate(tinge_caller(t, __func__), type, length, TINGE_HEADER_UNMOVING);
+    return allocate(tinge_caller(t, "tinge_alloc_unmoving"), type, length, TINGE_HEADER_UNMOVING);
 }
 
 void *tinge_unmoving_address(tinge_thread *t, const void *object)

@@ -64,7 +64,7 @@ static void *copy_of(tinge_context *context, const void *object, tinge_shape sha
     TINGE_CHECK(!(type->flags & TINGE_TYPE_REFERENCE_) && type != &tinge_stack_type,
                 "%s: a %s cannot be cloned", call, type->name);
     TINGE_FRAME(t, object);
-    char *copy = shape.header & TINGE_HEADER_UNMOVING ? tinge_alloc_unmoving(t, type, length)
+    char *copy = shape.header & TINGE_HEADER_UNMOVING ? tinge_alloc_unmoving_call(t, type, length)
                                                       : tinge_alloc_slow(t, type, length);
     if (!copy)
         return NULL;

@@ -21,7 +21,8 @@ static tinge_context *ephemeron_caller(tinge_thread *t, const tinge_ephemeron *e
 static bool is_dead(tinge_context *context, const tinge_ephemeron *ephemeron)
 {
     return tinge_type_of(ephemeron) == &tinge_ephemeron_type &&
-           tinge_weak_gives(context, &ephemeron->key, NULL);
+           (tinge_ephemeron_is_withheld(ephemeron) ||
+            tinge_weak_gives(context, &ephemeron->key, NULL));
 }
 
 tinge_ephemeron *tinge_ephemeron_create(tinge_thread *t, void *key, void *value)
@@ -42,11 +43,20 @@ tinge_ephemeron *tinge_ephemeron_create(tinge_thread *t, void *key, void *value)
     return ephemeron;
 }
 
+tinge_ephemeron *tinge_ephemeron_create_lasting(tinge_thread *t, void *key, void *value)
+{
+    tinge_ephemeron *ephemeron = tinge_ephemeron_create(t, key, value);
+
+    if (ephemeron)
+        tinge_ephemeron_make_lasting(ephemeron);
+    return ephemeron;
+}
+
 void *tinge_ephemeron_key(tinge_thread *t, tinge_ephemeron *ephemeron)
 {
     tinge_context *context = ephemeron_caller(t, ephemeron, __func__);
 
-    return tinge_weak_get(context, &ephemeron->key);
+    return tinge_ephemeron_is_withheld(ephemeron) ? NULL : tinge_weak_get(context, &ephemeron->key);
 }
 
 bool tinge_ephemeron_has_key(tinge_thread *t, tinge_ephemeron *ephemeron, const void *key)
@@ -54,7 +64,10 @@ bool tinge_ephemeron_has_key(tinge_thread *t, tinge_ephemeron *ephemeron, const 
     tinge_context *context = ephemeron_caller(t, ephemeron, __func__);
 
     key = tinge_word_argument(key, __func__);
-    return tinge_weak_gives(context, &ephemeron->key, key);
+    if (!key && ephemeron->lasting)
+        return !tinge_slot_read(&ephemeron->key);
+    return !tinge_ephemeron_is_withheld(ephemeron) &&
+           tinge_weak_gives(context, &ephemeron->key, key);
 }
 
 void *tinge_ephemeron_value(tinge_thread *t, tinge_ephemeron *ephemeron)

@@ -15,7 +15,7 @@ tinge_stack *tinge_stack_create(tinge_thread *t, const tinge_record *record, siz
     if (__builtin_mul_overflow(count, record ? record->bytes / TINGE_WORD_BYTES : 1, &words))
         words = SIZE_MAX;
 
-    tinge_stack *stack = tinge_alloc_unmoving(t, &tinge_stack_type, words);
+    tinge_stack *stack = tinge_alloc_unmoving_call(t, &tinge_stack_type, words);
     if (stack) {
         tinge_value_stack *self = tinge_unmoving_address(t, stack);
 

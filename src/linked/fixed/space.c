@@ -82,7 +82,7 @@ static uintptr_t load(tinge_context *context, const tinge_ref *slot)
 
 static void store(tinge_context *context, tinge_ref *slot, uintptr_t value)
 {
-    tinge_store_in_(TINGE_FIXED, 0, &context->handle, slot, value);
+    tinge_store_in_(TINGE_FIXED, tinge_config.encoding.tags, &context->handle, slot, value);
 }
 
 static void swapped(tinge_context *context, tinge_ref *slot, uintptr_t before, uintptr_t after)

@@ -10,6 +10,7 @@ typedef struct tinge_findings {
     tinge_reference_stats counts[TINGE_REFERENCE_KINDS];
     tinge_waiting_counts ephemerons;
     tinge_reference *dead_finals; /* whose referents have yet to be traced */
+    tinge_ephemeron *withheld;    /* lasting ones, which have yet to wait for those referents */
     tinge_reference *pending;     /* to be enqueued */
     _Atomic bool is_claimed;      /* sequentially consistent */
 } tinge_findings;

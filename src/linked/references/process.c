@@ -2,8 +2,8 @@
  *
  * Whatever the mark-end pause left unmarked is dead to the program. Soft and weak references to it
  * are cleared, and ephemerons keyed by it. Then what finalizers can reach is marked, and what is
- * unmarked even so is dead to phantom references too. Only then is anything enqueued, so no thread
- * reaches a finalizable object while it is being marked. */
+ * unmarked even so is dead to phantom references and lasting ephemerons too. Only then is anything
+ * enqueued, so no thread reaches a finalizable object while it is being marked. */
 #include "linked/references/process.h"
 
 #include "linked/cycle/space.h"
@@ -99,7 +99,7 @@ static bool trace_one_final(const tinge_weak_worker *worker, tinge_findings *fin
         tinge_active_space->weak->trace(worker, &reference->referent);
         push(&findings->pending, reference);
     }
-    return reference != NULL;
+    return reference || tinge_waiting_resume(worker, &findings->withheld, &findings->ephemerons);
 }
 
 /* Any soft or weak references here are ones that only a finalizer can reach. */
@@ -184,13 +184,25 @@ static tinge_outcome judge_by_strong_marks(tinge_cycle *cycle, tinge_step *step)
                                                : TINGE_STEP_MORE;
 }
 
-static tinge_outcome clear_ephemerons(tinge_cycle *cycle, tinge_step *step)
+static tinge_outcome clear_waiting(tinge_cycle *cycle, tinge_step *step, tinge_ephemeron **withheld)
 {
     tinge_waiting_counts counts = tinge_ephemeron_counts(cycle->orders.generation);
 
-    if (!count(cycle, TINGE_FINAL).enqueued)
-        cycle->next_stage = &tinge_reference_stages[JUDGE_BY_ALL_MARKS];
-    return counts.entered == counts.woken ? TINGE_STEP_DONE : tinge_waiting_clear(cycle, step);
+    return counts.entered == counts.woken ? TINGE_STEP_DONE
+                                          : tinge_waiting_clear(cycle, step, withheld);
+}
+
+static tinge_outcome clear_late_ephemerons(tinge_cycle *cycle, tinge_step *step)
+{
+    return clear_waiting(cycle, step, NULL);
+}
+
+static tinge_outcome clear_ephemerons(tinge_cycle *cycle, tinge_step *step)
+{
+    if (count(cycle, TINGE_FINAL).enqueued)
+        return clear_waiting(cycle, step, &tinge_findings_of(cycle->orders.generation)->withheld);
+    cycle->next_stage = &tinge_reference_stages[JUDGE_BY_ALL_MARKS];
+    return clear_waiting(cycle, step, NULL);
 }
 
 static tinge_outcome trace_finals(tinge_cycle *cycle, tinge_step *step)
@@ -279,7 +291,7 @@ const tinge_stage tinge_reference_stages[] = {
     [AWAIT_STRONG_READERS] = { .alone = tinge_stage_await_threads }, /* REF-STRONG */
     [TRACE_FINALS] = { .share = trace_finals, .action = begin_finals_mark },
     [MARK_FOR_FINALIZERS] = { .share = mark_for_finalizers, .action = end_finals_mark },
-    [CLEAR_LATE_EPHEMERONS] = { .alone = clear_ephemerons },
+    [CLEAR_LATE_EPHEMERONS] = { .alone = clear_late_ephemerons },
     [JUDGE_BY_ALL_MARKS] = { .share = judge_by_all_marks },
     [AWAIT_READERS] = { .alone = tinge_stage_await_threads }, /* REF-SETTLED */
     [HAND_OVER] = { .alone = hand_over },

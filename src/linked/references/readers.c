@@ -3,14 +3,40 @@
 #include "base/owner.h"
 #include "linked/cycle/space.h"
 #include "linked/objects/generation.h"
+#include "linked/references/reference.h"
 #include "linked/threads/safepoint.h"
 #include "testing/chaos.h"
 
 TINGE_OF_HEAP static _Atomic bool is_unsettled_[2];
 #define is_unsettled TINGE_IN_HEAP(is_unsettled_)
 
+/* How often slots have been settled. Sequentially consistent, as is an ephemeron's `lasting`, which
+ * is WITHHELD more than this for as long as the ephemeron is withheld. */
+TINGE_OF_HEAP static _Atomic uint64_t settlements_;
+#define settlements TINGE_IN_HEAP(settlements_)
+#define WITHHELD 2
+
+void tinge_ephemeron_make_lasting(tinge_ephemeron *ephemeron)
+{
+    ephemeron->lasting = WITHHELD - 1;
+}
+
+bool tinge_ephemeron_withhold(tinge_ephemeron *ephemeron)
+{
+    if (ephemeron->lasting)
+        ephemeron->lasting = settlements + WITHHELD;
+    return ephemeron->lasting != 0;
+}
+
+bool tinge_ephemeron_is_withheld(const tinge_ephemeron *ephemeron)
+{
+    return ephemeron->lasting == settlements + WITHHELD;
+}
+
 void tinge_readers_set_unsettled(tinge_generation_id generation, bool unsettled)
 {
+    if (!unsettled)
+        settlements++;
     /* Release pairs with the acquire below: a reader that sees false finds the
      * slots settled. */
     atomic_store_explicit(&is_unsettled[generation], unsettled, memory_order_release);

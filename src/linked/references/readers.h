@@ -23,7 +23,15 @@ bool tinge_weak_refers_to(tinge_context *context, const tinge_ref *slot, const v
 uintptr_t tinge_weak_get_value(tinge_context *context, const tinge_ref *slot);
 bool tinge_weak_is_cleared(const tinge_ref *slot);
 
+/* Whether the strong mark missed a lasting ephemeron's key, and finalizers are being marked for. It
+ * is to be asked before the key is looked at. */
+bool tinge_ephemeron_is_withheld(const tinge_ephemeron *ephemeron);
+void tinge_ephemeron_make_lasting(tinge_ephemeron *ephemeron);
+
 /* For the cycle */
+
+/* Before the handshake of REF-STRONG. False if the ephemeron is not a lasting one. */
+bool tinge_ephemeron_withhold(tinge_ephemeron *ephemeron);
 
 /* True from before the generation's mark starts until all of its weak slots are settled. */
 void tinge_readers_set_unsettled(tinge_generation_id generation, bool unsettled);

@@ -38,6 +38,7 @@ struct tinge_ephemeron {
     tinge_addr awaited;
     tinge_ephemeron *other_key;
     tinge_ephemeron *same_key;
+    _Atomic uint64_t lasting; /* 0 unless it lasts for finalizers: see readers.c */
 };
 
 struct tinge_queue {

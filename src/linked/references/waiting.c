@@ -10,6 +10,7 @@
 
 #include "base/mix.h"
 #include "base/owner.h"
+#include "linked/references/readers.h"
 
 #define LOCKS 64
 #define FEWEST_BUCKETS 256
@@ -124,7 +125,7 @@ bool tinge_waiting_wake(const tinge_weak_worker *worker, tinge_addr key,
     return next != NULL;
 }
 
-static void clear_first(tinge_generation_id generation, bucket *start)
+static void clear_first(tinge_generation_id generation, bucket *start, tinge_ephemeron **withheld)
 {
     tinge_ephemeron *dead = *start;
 
@@ -134,11 +135,31 @@ static void clear_first(tinge_generation_id generation, bucket *start)
     TINGE_ASSERT(!tinge_active_space->weak->unmarked(generation, &dead->key).at ==
                      !tinge_slot_read(&dead->key),
                  "WAIT-RACE: no ephemeron still waits for a marked key");
+    if (withheld && tinge_ephemeron_withhold(dead)) {
+        dead->same_key = *withheld;
+        *withheld = dead;
+        return;
+    }
     tinge_weak_clear(&dead->key);
     tinge_weak_clear(&dead->value);
 }
 
-tinge_outcome tinge_waiting_clear(tinge_cycle *cycle, tinge_step *step)
+bool tinge_waiting_resume(const tinge_weak_worker *worker, tinge_ephemeron **withheld,
+                          tinge_waiting_counts *counts)
+{
+    tinge_ephemeron *first = *withheld;
+
+    if (!first)
+        return false;
+    *withheld = first->same_key;
+    if (!tinge_waiting_enter(worker, first, counts)) {
+        tinge_active_space->weak->trace(worker, &first->key);
+        tinge_active_space->weak->trace(worker, &first->value);
+    }
+    return true;
+}
+
+tinge_outcome tinge_waiting_clear(tinge_cycle *cycle, tinge_step *step, tinge_ephemeron **withheld)
 {
     table *self = &tables[cycle->orders.generation];
     size_t *left = &cycle->cursor.left;
@@ -147,7 +168,7 @@ tinge_outcome tinge_waiting_clear(tinge_cycle *cycle, tinge_step *step)
         bucket *last = &self->buckets[*left - 1];
 
         if (*last)
-            clear_first(cycle->orders.generation, last);
+            clear_first(cycle->orders.generation, last, withheld);
         else
             --*left;
         if (tinge_step_is_over_after_item(step))

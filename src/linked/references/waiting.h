@@ -27,7 +27,11 @@ bool tinge_waiting_wake(const tinge_weak_worker *worker, tinge_addr key,
                         tinge_waiting_counts *counts);
 
 /* Once marking is over: clears the ephemerons that still wait, which empties the table. It is
- * for a step that is alone. */
-tinge_outcome tinge_waiting_clear(tinge_cycle *cycle, tinge_step *step);
+ * for a step that is alone. If there is a list `withheld`, the lasting ones join that instead. */
+tinge_outcome tinge_waiting_clear(tinge_cycle *cycle, tinge_step *step, tinge_ephemeron **withheld);
+
+/* Takes one from that list, to wait for what finalizers reach. False if it is empty. */
+bool tinge_waiting_resume(const tinge_weak_worker *worker, tinge_ephemeron **withheld,
+                          tinge_waiting_counts *counts);
 
 #endif

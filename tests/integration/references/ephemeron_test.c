@@ -94,6 +94,30 @@ Test(ephemeron, a_key_that_only_a_finalizer_reaches_is_dead)
     expect_pair(tinge_reference_get(me, tinge_queue_poll(me, get(QUEUE))), 1);
 }
 
+Test(ephemeron, a_lasting_one_is_there_for_a_finalizer_and_dies_afterwards)
+{
+    set(TARGET, new_pair(1));
+    set(KEPT, new_pair(2));
+    set(THIRD, new_pair(3));
+    set(HOLDER, tinge_ephemeron_create_lasting(me, get(TARGET), get(KEPT)));
+    set(SECOND, tinge_ephemeron_create_lasting(me, get(KEPT), get(THIRD)));
+    new_reference(TINGE_FINAL);
+    set(KEPT, tinge_ephemeron_create_lasting(me, new_cell(4), NULL));
+    set(TARGET, NULL);
+    set(THIRD, NULL);
+    tinge_collect(me);
+    overwrite_free_memory();
+    cr_assert(tinge_ephemeron_has_key(me, get(KEPT), NULL));
+    cr_assert(tinge_ephemeron_has_key(me, get(HOLDER),
+                                      tinge_reference_get(me, tinge_queue_poll(me, get(QUEUE)))));
+    expect_pair(tinge_ephemeron_value(me, get(HOLDER)), 2);
+    expect_pair(tinge_ephemeron_value(me, get(SECOND)), 3);
+
+    tinge_collect(me);
+    cr_assert(tinge_ephemeron_has_key(me, get(HOLDER), NULL));
+    cr_assert(tinge_ephemeron_has_key(me, get(SECOND), NULL));
+}
+
 /* A finalizable array holds the ephemeron, and one step further away its key. */
 Test(ephemeron, one_inside_a_finalizable_graph_works_there)
 {

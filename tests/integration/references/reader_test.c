@@ -1,6 +1,7 @@
 /* reader_test.c: threads that read weak slots while the workers settle them. */
 #include "base/clock.h"
 #include "fixture.h"
+#include "linked/references/readers.h"
 #include "linked/references/reference.h"
 
 #include <sched.h>
@@ -44,6 +45,50 @@ Test(reader, never_takes_a_finalizable_mark_for_a_strong_one)
         tinge_hold_run_to(me, tinge_nursery()->id, TINGE_HOLD_MARK_ENDED);
         race_has_begun = race_is_over = false;
         cr_assert_eq(pthread_create(&reader, NULL, read_round_and_round, NULL), 0);
+        while (!race_has_begun)
+            sched_yield();
+        tinge_hold_finish(me, tinge_nursery()->id);
+        race_is_over = true;
+        join(reader);
+        cr_assert_eq(drain_queue(), RACED);
+        cr_assert_eq(race_sightings, 0);
+    }
+}
+
+static void *read_lasting_ones(void *unused)
+{
+    tinge_thread *self = tinge_attach();
+
+    for (size_t i = 0; !race_is_over; i = (i + 1) % RACED) {
+        tinge_ref *all = tinge_load(self, &roots[HOLDER]);
+        tinge_ephemeron *one = tinge_load(self, &all[i]);
+        bool is_seen = tinge_ephemeron_key(self, one) || tinge_ephemeron_value(self, one);
+
+        race_sightings += (is_seen && !tinge_readers_are_settled(tinge_nursery()->id)) ||
+                          tinge_ephemeron_has_key(self, one, NULL);
+        race_has_begun = true;
+        tinge_poll(self);
+    }
+    tinge_detach(self);
+    return unused;
+}
+
+Test(reader, finds_a_lasting_ephemeron_neither_dead_nor_readable_until_finalizers_are_marked_for)
+{
+    for (int round = 0; round < RACE_ROUNDS / 3; round++) {
+        pthread_t reader;
+
+        set(HOLDER, tinge_alloc_refs(me, RACED));
+        for (size_t i = 0; i < RACED; i++) {
+            set(TARGET, new_cell(1));
+            new_reference(TINGE_FINAL);
+            tinge_store(me, (tinge_ref *)get(HOLDER) + i,
+                        tinge_ephemeron_create_lasting(me, get(TARGET), get(TARGET)));
+        }
+        set(TARGET, NULL);
+        tinge_hold_run_to(me, tinge_nursery()->id, TINGE_HOLD_MARK_ENDED);
+        race_has_begun = race_is_over = false;
+        cr_assert_eq(pthread_create(&reader, NULL, read_lasting_ones, NULL), 0);
         while (!race_has_begun)
             sched_yield();
         tinge_hold_finish(me, tinge_nursery()->id);

@@ -266,8 +266,11 @@ Test(encoding, a_two_word_value_may_change_its_tag_at_any_time)
 
     TINGE_FRAME(t, values, local.word);
     cr_assert_eq(tinge_tagged_tag(tinge_load_tagged(t, &values[0])), 0);
+    cr_assert(tinge_tagged_has_bits(tinge_peek_tagged(&values[0]), 0) && !local.word);
     tinge_store_tagged(t, &values[0], tinge_tag_object(70, lonely_cell(t, 1)));
     tinge_hold_run_to(t, NURSERY, TINGE_HOLD_MARK_STARTED);
+    cr_assert(tinge_tagged_has_object(tinge_peek_tagged(&values[0]), 70));
+    cr_assert_not(tinge_tagged_has_object(tinge_tag_bits(1, 70), 70));
     local = tinge_load_tagged(t, &values[0]);
     tinge_store_tagged(t, &values[0], tinge_tag_bits(TINGE_MAX_TAG, (uintptr_t)local.word));
     tinge_store_tagged(t, &values[1], local);

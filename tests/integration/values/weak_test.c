@@ -42,6 +42,19 @@ static void assert_odd_cleared(tinge_thread *t, const tinge_weak_ref *weak)
     }
 }
 
+Test(weak, a_slot_is_empty_by_the_end_of_the_cycle_that_finds_its_object_dead)
+{
+    tinge_thread *t = start();
+    tinge_weak_ref *weak = tinge_alloc_weak_refs(t, 1);
+
+    TINGE_FRAME(t, weak);
+    cr_assert(tinge_weak_is_empty(weak));
+    tinge_weak_store_value(t, weak, tagged(new_cell(t, 1), 1));
+    cr_assert_not(tinge_weak_is_empty(weak));
+    tinge_collect(t);
+    cr_assert(tinge_weak_is_empty(weak));
+}
+
 #define WITH_ARRAYS(t)                                                                             \
     tinge_weak_ref *weak = tinge_alloc_weak_refs(t, COUNT);                                        \
     tinge_ref *strong = NULL;                                                                      \
