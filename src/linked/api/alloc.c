@@ -1,5 +1,6 @@
 /* alloc.c: the calls of tingegc/alloc.h and tingegc/type.h, but for copies. */
 #include "linked/api/caller.h"
+#include "linked/control/gauge.h"
 #include "telemetry/counters.h"
 
 #include <errno.h>
@@ -91,8 +92,14 @@ TINGE_ALWAYS_INLINE void *allocate(tinge_context *context, const tinge_type *typ
     if (could_fit(type, length)) {
         tinge_shape shape = tinge_shape_for(type, length);
 
+        /* Before and after, since the wait for room may span a cycle. */
+        size_t weak_bytes = type->weak_element_fields ? shape.payload_bytes : 0;
         shape.header |= flags;
+        if (TINGE_UNLIKELY(weak_bytes))
+            tinge_gauge_weak_array(weak_bytes);
         object = tinge_active_space->allocate(context, shape);
+        if (TINGE_UNLIKELY(weak_bytes) && object)
+            tinge_gauge_weak_array(weak_bytes);
     }
     if (!object)
         tinge_count(&tinge_counts.total.failed_allocations, 1);

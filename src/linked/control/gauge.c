@@ -6,6 +6,7 @@
 #include "linked/cycle/space.h"
 #include "linked/references/finalizers.h"
 #include "linked/references/finals.h"
+#include "linked/references/weak_slots.h"
 #include "linked/threads/stack_roots.h"
 #include "telemetry/counters.h"
 
@@ -16,14 +17,36 @@
 #define SET(figure, value) atomic_store_explicit(&(figure), value, memory_order_relaxed)
 #define ADD(figure, value) atomic_fetch_add_explicit(&(figure), value, memory_order_relaxed)
 
+/* The most bytes since the last old cycle began, and while one runs, since the one before. */
+typedef struct recent_most {
+    _Atomic size_t bytes, earlier_bytes;
+} recent_most;
+
 TINGE_OF_HEAP static struct {
     _Alignas(TINGE_CACHE_LINE_BYTES) _Atomic uint64_t allocated_bytes;
     _Atomic size_t external_bytes;
     _Atomic uint64_t finalized_external_bytes;
     _Atomic size_t pinned_young_bytes;
-    _Atomic size_t largest_bytes, earlier_largest_bytes;
+    recent_most largest, largest_weak;
 } gauge_;
 #define gauge TINGE_IN_HEAP(gauge_)
+
+static size_t most_of(const recent_most *most)
+{
+    return tinge_max(READ(most->bytes), READ(most->earlier_bytes));
+}
+
+static void raise_to(recent_most *most, size_t bytes)
+{
+    if (bytes > READ(most->bytes))
+        SET(most->bytes, bytes);
+}
+
+static void age(recent_most *most)
+{
+    SET(most->earlier_bytes, READ(most->bytes));
+    SET(most->bytes, 0);
+}
 
 tinge_heap_view tinge_gauge_read(void)
 {
@@ -38,7 +61,9 @@ tinge_heap_view tinge_gauge_read(void)
         .pinned_young_bytes = READ(gauge.pinned_young_bytes),
         .marked_bytes = tinge_less(marked_bytes, READ(old->waiting_bytes)),
         .root_bytes = READ(tinge_threads.count) * BYTES_A_THREAD + tinge_stack_roots_bytes(),
-        .largest_bytes = tinge_max(READ(gauge.largest_bytes), READ(gauge.earlier_largest_bytes)),
+        .largest_bytes = most_of(&gauge.largest),
+        .weak_bytes = tinge_weak_arrays_bytes(TINGE_OLD),
+        .largest_weak_bytes = most_of(&gauge.largest_weak),
         .finals.finished = tinge_finalizers_finished(),
     };
 
@@ -52,13 +77,14 @@ tinge_heap_view tinge_gauge_read(void)
 
 void tinge_gauge_old_begins(void)
 {
-    SET(gauge.earlier_largest_bytes, READ(gauge.largest_bytes));
-    SET(gauge.largest_bytes, 0);
+    age(&gauge.largest);
+    age(&gauge.largest_weak);
 }
 
 void tinge_gauge_old_ends(void)
 {
-    SET(gauge.earlier_largest_bytes, 0);
+    SET(gauge.largest.earlier_bytes, 0);
+    SET(gauge.largest_weak.earlier_bytes, 0);
 }
 
 void tinge_gauge_pinned_young(size_t bytes)
@@ -68,8 +94,12 @@ void tinge_gauge_pinned_young(size_t bytes)
 
 void tinge_gauge_large_object(size_t bytes)
 {
-    if (bytes > READ(gauge.largest_bytes))
-        SET(gauge.largest_bytes, bytes);
+    raise_to(&gauge.largest, bytes);
+}
+
+void tinge_gauge_weak_array(size_t bytes)
+{
+    raise_to(&gauge.largest_weak, bytes);
 }
 
 uint64_t tinge_gauge_allocated(size_t bytes)

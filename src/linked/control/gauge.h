@@ -14,6 +14,7 @@ void tinge_gauge_old_ends(void);
 
 /* An object of that size is about to be made. */
 void tinge_gauge_large_object(size_t bytes);
+void tinge_gauge_weak_array(size_t bytes);
 
 /* A young relocation has left this much in place for pins, where no old mark will find it. */
 void tinge_gauge_pinned_young(size_t bytes);

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #define BASE_BYTES (16 * TINGE_MIB)
+#define WEAK_FACTOR 1.125
 
 /* Live data comes and goes in many programs, and each would be held back anew on the way up. */
 #define HALF_LIFE_NS (10 * TINGE_SECOND)
@@ -15,11 +16,22 @@ static size_t scaled(double factor, size_t bytes)
     return (size_t)fmin(factor * (double)bytes, (double)(SIZE_MAX / 4));
 }
 
+/* GOAL-WEAK: live data that would earn as much room as `bytes`, of which `weak_bytes` are such. */
+static size_t weighed(const tinge_goal *goal, size_t bytes, size_t weak_bytes)
+{
+    weak_bytes = goal->limits.factor > 0 ? tinge_min(weak_bytes, bytes) : 0;
+    return weak_bytes ? bytes - weak_bytes + scaled(WEAK_FACTOR / goal->limits.factor, weak_bytes)
+                      : bytes;
+}
+
 /* What a mark has reached so far is live too, so a heap that only grows need not wait for its end.
  */
 static size_t live_bytes(const tinge_goal *goal, const tinge_heap_view *heap)
 {
-    return tinge_max(tinge_max(goal->live_bytes, heap->marked_bytes), heap->largest_bytes) +
+    size_t marked_bytes = weighed(goal, heap->marked_bytes, heap->weak_bytes);
+    size_t largest_bytes = weighed(goal, heap->largest_bytes, heap->largest_weak_bytes);
+
+    return tinge_max(tinge_max(goal->live_bytes, marked_bytes), largest_bytes) +
            heap->pinned_young_bytes + heap->root_bytes;
 }
 
@@ -53,7 +65,8 @@ void tinge_goal_measured(tinge_goal *goal, const tinge_heap_view *start,
 {
     double fading = exp2(-(double)(heap->now_ns - goal->live_ns) / (double)HALF_LIFE_NS);
 
-    goal->live_bytes = tinge_max(live_bytes, scaled(fading, goal->live_bytes));
+    goal->live_bytes =
+        tinge_max(weighed(goal, live_bytes, heap->weak_bytes), scaled(fading, goal->live_bytes));
     goal->live_ns = heap->now_ns;
     goal->least_bytes = tinge_min(goal->least_bytes, with_room_to_work(heap->used_bytes));
     goal->is_settling = true;

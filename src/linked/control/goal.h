@@ -5,6 +5,8 @@
  * GOAL-EXACT  Only what an old mark has reached or a pin holds is live, with the stacks and ranges
  *             that a cycle must read. What a young mark kept does not count, for a dead object's
  *             card may have kept it. Nor does what waits for a finalizer, in the heap or outside.
+ * GOAL-WEAK   An array of weak slots gets little more room than it takes. A table is as large as
+ * the garbage of one cycle, so room in proportion to it would make the next one larger.
  *
  * A goal is never a reason for ENOMEM. If a full cycle cannot meet it, it is raised. */
 #ifndef TINGE_LINKED_CONTROL_GOAL_H
@@ -35,9 +37,11 @@ typedef struct tinge_heap_view {
     size_t used_bytes;
     size_t young_bytes;
     size_t pinned_young_bytes;
-    size_t marked_bytes;  /* by the old mark that is running, as far as they count; or 0 */
-    size_t root_bytes;    /* of stacks and ranges */
-    size_t largest_bytes; /* the largest object since the last old cycle began */
+    size_t marked_bytes;       /* by the old mark that is running, as far as they count; or 0 */
+    size_t root_bytes;         /* of stacks and ranges */
+    size_t largest_bytes;      /* the largest object since the last old cycle began */
+    size_t weak_bytes;         /* of the arrays of weak slots that the latest old mark reached */
+    size_t largest_weak_bytes; /* as `largest_bytes`, of those arrays */
     size_t external_bytes;
     uint64_t finalized_external_bytes; /* what finalizers have ever removed of those */
     tinge_final_counts finals;

@@ -9,6 +9,7 @@
 typedef struct shelf {
     tinge_marker marker;
     bool all_strong;
+    _Atomic size_t array_bytes;               /* relaxed: it only counts */
     tinge_mark_feed feeds[TINGE_MAX_WORKERS]; /* by context */
 } shelf;
 
@@ -20,6 +21,7 @@ void tinge_weak_slots_begin(tinge_generation_id generation, bool all_strong)
     shelf *self = &shelves[generation];
 
     self->all_strong = all_strong;
+    atomic_store_explicit(&self->array_bytes, 0, memory_order_relaxed);
     if (self->feeds[0].marker)
         return;
     tinge_marker_init(&self->marker, 1);
@@ -54,7 +56,15 @@ void tinge_weak_slots_scan(const tinge_weak_worker *worker, tinge_addr object, t
 {
     tinge_weak_worker copy = *worker;
 
+    if (low == object.at && shape.type->weak_element_fields)
+        atomic_fetch_add_explicit(&shelves[worker->generation].array_bytes, shape.payload_bytes,
+                                  memory_order_relaxed);
     tinge_object_visit_split(object, shape, low, high, scan_strong, scan_weak, &copy);
+}
+
+size_t tinge_weak_arrays_bytes(tinge_generation_id generation)
+{
+    return atomic_load_explicit(&shelves[generation].array_bytes, memory_order_relaxed);
 }
 
 bool tinge_weak_slots_gather(tinge_generation_id generation)

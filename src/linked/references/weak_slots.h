@@ -19,6 +19,10 @@ bool tinge_weak_slot_discover(const tinge_weak_worker *worker, const tinge_ref *
 void tinge_weak_slots_scan(const tinge_weak_worker *worker, tinge_addr object, tinge_shape shape,
                            uintptr_t low, uintptr_t high);
 
+/* The size of the objects with weak elements that the latest mark has reached. Any thread may ask.
+ */
+size_t tinge_weak_arrays_bytes(tinge_generation_id generation);
+
 /* For a step that is alone, after marking: makes ready what was set aside. False if nothing was. */
 bool tinge_weak_slots_gather(tinge_generation_id generation);
 

@@ -226,6 +226,18 @@ Test(weak, a_number_made_only_of_the_bits_that_tags_use_is_not_an_empty_slot)
     cr_assert_eq((uintptr_t)tinge_weak_load(t, &weak[0]), number);
 }
 
+Test(weak, a_large_table_earns_the_heap_little_more_room_than_it_takes)
+{
+    cr_assert_eq(tinge_init(&(tinge_options){ .generational = TINGE_OFF }), 0);
+
+    tinge_thread *t = tinge_attach();
+    tinge_weak_ref *weak = tinge_alloc_weak_refs(t, 32 * MIB / sizeof *weak);
+
+    TINGE_FRAME(t, weak);
+    litter(t, 96 * MIB);
+    cr_assert_leq(stats_now().peak_committed_bytes, (16 + 36 + 2) * MIB);
+}
+
 Test(weak, no_path_leads_through_one)
 {
     tinge_thread *t = start();
