@@ -15,6 +15,7 @@ static void collect(tinge_mutator *mutator, tinge_cycle_kind kind)
 {
     TINGE_PRESERVE_ERRNO;
 
+    tinge_torture_safepoint(mutator);
     tinge_block(mutator);
     tinge_help_collect(kind, "explicit");
     tinge_unblock(mutator);
@@ -88,6 +89,7 @@ int tinge_set_heap_factor(tinge_thread *t, double factor)
 
     if (!tinge_settings_check(&(tinge_settings){ .heap_factor = factor }))
         return status_for(EINVAL);
+    tinge_torture_safepoint(mutator);
     tinge_block(mutator);
     tinge_cycles_suspend();
     tinge_config.heap_factor = factor;
@@ -99,6 +101,7 @@ int tinge_set_heap_factor(tinge_thread *t, double factor)
 
 static bool apply_limits(tinge_mutator *mutator, const tinge_settings *wanted)
 {
+    tinge_torture_safepoint(mutator);
     tinge_block(mutator);
     tinge_cycles_suspend();
     bool fits = tinge_granules_set_limit(wanted->max_heap_bytes);

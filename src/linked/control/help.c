@@ -1,6 +1,7 @@
 #include "linked/control/help.h"
 
 #include "base/owner.h"
+#include "linked/threads/mutator.h"
 #include "os/placement.h"
 #include "work/committer.h"
 #include "work/crew.h"
@@ -29,7 +30,9 @@ static void await_news(tinge_crew_result result, uint32_t seen, uint64_t most_ns
         most_ns = tinge_min(most_ns, result == TINGE_CREW_TAKEN ? onlookers * TAKEN_LOOK_NS
                                                                 : WAITING_LOOK_NS);
     tinge_placement_vacate();
+    tinge_threads.waiting++;
     tinge_event_wait(tinge_crew_news(), seen, most_ns);
+    tinge_threads.waiting--;
     atomic_fetch_sub_explicit(&help.onlookers, 1, memory_order_relaxed);
 }
 

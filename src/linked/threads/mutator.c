@@ -12,6 +12,13 @@
 TINGE_OF_HEAP tinge_registry tinge_threads_;
 _Thread_local tinge_os_thread tinge_me __attribute__((tls_model("initial-exec")));
 
+static void lock_registry(void)
+{
+    tinge_threads.waiting++;
+    tinge_lock_acquire(&tinge_threads.lock);
+    tinge_threads.waiting--;
+}
+
 /* Called with the registry's lock. */
 static bool enlist(tinge_mutator *mutator)
 {
@@ -81,7 +88,7 @@ tinge_mutator *tinge_mutator_attach(bool floats)
         .thread_id = tinge_me.id,
     };
 
-    tinge_lock_acquire(&tinge_threads.lock);
+    lock_registry();
     bool enlisted = enlist(mutator);
     if (enlisted && !floats) {
         tinge_lock_acquire(&tinge_process_lock);
@@ -119,7 +126,7 @@ static void delist(tinge_mutator *mutator)
 
 static void unbind_and_delist(tinge_mutator *blocked)
 {
-    tinge_lock_acquire(&tinge_threads.lock);
+    lock_registry();
     tinge_lock_acquire(&tinge_process_lock);
     unbind(blocked);
     tinge_lock_release(&tinge_process_lock);
@@ -185,7 +192,7 @@ bool tinge_mutators_are_entered(const tinge_os_thread *(*other)(void))
 {
     bool any = false;
 
-    tinge_lock_acquire(&tinge_threads.lock);
+    lock_registry();
     for (tinge_mutator *mutator = tinge_threads.mutators; mutator; mutator = mutator->next) {
         const tinge_os_thread *entrant = tinge_mutator_entrant(mutator);
 
@@ -199,7 +206,7 @@ bool tinge_mutators_are_entered(const tinge_os_thread *(*other)(void))
 
 void tinge_mutators_unbind(void)
 {
-    tinge_lock_acquire(&tinge_threads.lock);
+    lock_registry();
     tinge_lock_acquire(&tinge_process_lock);
     for (tinge_mutator *mutator = tinge_threads.mutators; mutator; mutator = mutator->next)
         unbind(mutator);
@@ -234,6 +241,7 @@ void tinge_mutators_abandon(void)
 /* A floating one stays unless another thread had entered it. */
 void tinge_mutators_after_fork(void)
 {
+    tinge_threads.waiting = 0;
     for (tinge_mutator *mutator = tinge_threads.mutators, *next; mutator; mutator = next) {
         const tinge_os_thread *thread =
             mutator->floats ? tinge_mutator_entrant(mutator) : mutator->owner;

@@ -119,6 +119,7 @@ typedef struct tinge_registry {
     tinge_lock lock; /* held through each pause; taken only when not running */
     tinge_mutator *mutators;
     _Atomic unsigned count;
+    _Atomic unsigned waiting; /* threads of the program that may be waiting for a request to end */
     uint64_t epoch;           /* changes only in a pause */
     _Atomic uint64_t heal_ns; /* that threads have ever spent on their locals; relaxed */
     const tinge_thread_hooks *hooks;

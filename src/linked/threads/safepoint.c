@@ -196,8 +196,10 @@ static void await_release(tinge_mutator *mutator)
 
         uint32_t seen = tinge_event_read(&request.released);
         excuse_from_other_heaps();
+        tinge_threads.waiting++;
         if (atomic_load(&mutator->status) == status)
             wait_briefly(&request.released, seen, TINGE_FOREVER);
+        tinge_threads.waiting--;
     }
 }
 
@@ -261,6 +263,8 @@ static uint64_t name_laggards(void)
 
     if (waited_ns < TOO_LONG_NS)
         return TOO_LONG_NS - waited_ns;
+    if (tinge_thread_is_ours() && !tinge_threads.waiting)
+        return TOO_LONG_NS; /* only the collector is held up, which is no news for a host */
     for (tinge_mutator *mutator = tinge_threads.mutators; mutator && !request.has_named_laggards;
          mutator = mutator->next) {
         uint32_t status = atomic_load(&mutator->status);

@@ -125,7 +125,7 @@ static void *enter_leave_and_outlive(void *heap)
 
 Test(destroy, is_refused_until_every_other_thread_has_left)
 {
-    machine vm;
+    static machine vm;
 
     sem_init(&may_go_on, 0, 0);
     sem_init(&has_done, 0, 0);

@@ -30,7 +30,7 @@ static tinge_heap *conservative_heap(void)
 
 Test(entry, a_handle_that_is_left_holds_up_nothing_and_keeps_its_ranges)
 {
-    machine vm;
+    static machine vm;
 
     machine_start(&vm, new_heap(), false, 5);
     cr_assert(!tinge_heap_current(vm.heap) && tinge_entries(vm.t) == 0);
@@ -146,8 +146,9 @@ static void *end_inside(void *vm)
 
 Test(entry, a_floating_handle_outlives_the_threads_that_enter_it)
 {
-    machine vm = { .heap = new_heap() };
+    static machine vm;
 
+    vm.heap = new_heap();
     join(start_thread(start_floating, &vm));
     cr_assert(join(start_thread(run_machine, &vm)) && machine_run(&vm));
     join(start_thread(end_inside, &vm));
@@ -156,8 +157,9 @@ Test(entry, a_floating_handle_outlives_the_threads_that_enter_it)
 
 Test(entry, a_floating_handle_has_the_stack_of_whoever_entered_it)
 {
-    machine vm = { .heap = conservative_heap() };
+    static machine vm;
 
+    vm.heap = conservative_heap();
     join(start_thread(start_floating, &vm));
     cr_assert(keep_local(&vm) && join(start_thread(keep_local, &vm)) && machine_run(&vm));
 }
@@ -192,7 +194,7 @@ static void *collect_until_stopped(void *heap)
 
 Test(entry, entries_race_with_pauses)
 {
-    machine vm;
+    static machine vm;
 
     machine_start(&vm, new_heap(), true, 0);
     pthread_t collector = start_thread(collect_until_stopped, vm.heap);

@@ -56,7 +56,8 @@ static inline bool is_intact(tinge_thread *t, const cell *list, long value)
     return !list;
 }
 
-/* A virtual machine, as far as a collector can tell: a handle, with a stack of one word. */
+/* A virtual machine, as far as a collector can tell: a handle, with a stack of one word. It must
+ * last as long as its heap. */
 typedef struct machine {
     tinge_heap *heap;
     tinge_thread *t;

@@ -22,7 +22,7 @@ static void assert_child_runs(machine *machines, size_t count)
 
 Test(fork, the_child_gets_each_heap_entered_or_left)
 {
-    machine machines[3];
+    static machine machines[3];
 
     start();
     machine_start(&machines[0], new_heap(), false, 0);
@@ -66,7 +66,7 @@ static void *make_and_destroy(void *unused)
 
 Test(fork, beside_a_thread_in_two_heaps_and_one_that_makes_more)
 {
-    machine machines[2];
+    static machine machines[2];
 
     machine_start(&machines[0], new_heap(), true, 0);
     machine_start(&machines[1], new_heap_with((tinge_options){ .background = TINGE_OFF }), true,
@@ -86,7 +86,7 @@ Test(fork, beside_a_thread_in_two_heaps_and_one_that_makes_more)
 
 Test(fork, a_heap_that_is_not_copied_takes_no_other_with_it)
 {
-    machine lost, kept;
+    static machine lost, kept;
 
     if (TINGE_MODE != TINGE_COLORED)
         cr_skip_test("only a colored heap is copied");

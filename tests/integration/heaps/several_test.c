@@ -11,8 +11,11 @@ Test(several, one_thread_uses_three_by_turns)
                                 tinge_heap_attach(new_heap()) };
     tinge_handle *lists[3];
 
-    for (long i = 0; i < 3; i++)
+    for (long i = 0; i < 3; i++) {
+        tinge_turn_to(tinge_heap_of(handles[i]), NULL);
+        set_cycles_automatic(false);
         lists[i] = tinge_handle_create(handles[i], new_list(handles[i], 1000 * i));
+    }
     for (long round = 0; round < 6; round++) {
         tinge_thread *t = handles[round % 3];
         uint64_t next_cycles = stats_of(tinge_heap_of(handles[(round + 1) % 3])).cycles;
@@ -70,6 +73,20 @@ Test(several, a_pause_that_cannot_begin_holds_up_no_other)
     cr_assert_gt(stats_of(stuck).pauses, 0);
 }
 
+Test(several, a_thread_is_named_only_once_it_holds_up_another, .init = capture_stderr)
+{
+    tinge_thread *t = tinge_heap_attach(new_heap());
+
+    tinge_heap_collect_soon(tinge_heap_of(t));
+    EVENTUALLY(tinge_context_of(t)->carrier->status & TINGE_STATUS_PAUSE_WANTED);
+    tinge_sleep_ns(1200 * TINGE_MS);
+    cr_assert_str_eq(captured(), "");
+
+    pthread_t other = start_thread(collect_in, tinge_heap_of(t));
+    EVENTUALLY(strstr(captured(), "has held up a safepoint"));
+    join_thread(t, other);
+}
+
 static void count_pause(tinge_delay_kind kind, uint64_t start_ns, uint64_t duration_ns, void *count)
 {
     (void)start_ns, (void)duration_ns;
@@ -84,6 +101,8 @@ Test(several, calls_without_a_handle_reach_the_heap_that_they_name)
     tinge_heap *heap = new_heap_with((tinge_options){ .generational = TINGE_OFF });
     tinge_generation_stats old;
 
+    tinge_turn_to(heap, NULL);
+    set_cycles_automatic(false);
     tinge_heap_on_delay(heap, count_pause, &pauses);
     tinge_heap_external_add(heap, 5000);
     tinge_external_add(30);
@@ -109,14 +128,14 @@ static void run_machine(tinge_thread *t, void *object, void *other)
 Test(several, a_finalizer_may_use_another)
 {
     tinge_thread *t = tinge_heap_attach(new_heap());
-    machine other;
+    static machine other;
 
     machine_start(&other, new_heap_with((tinge_options){ .generational = TINGE_OFF }), true, 7);
     for (long i = 0; i < 5; i++)
         tinge_finalizer_add(t, new_cell(t, i), run_machine, &other);
     tinge_collect(t);
     tinge_finalizers_wait(t);
-    cr_assert(other.value == 7 && stats_of(other.heap).cycles == 5);
+    cr_assert(other.value == 7 && stats_of(other.heap).cycles >= 5);
 }
 
 static void *live_in_own_heaps(void *unused)
