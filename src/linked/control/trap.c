@@ -127,6 +127,7 @@ static void leave(void)
         if (level < LEVELS)
             sigaction(SIGSEGV, &traps.displaced[level], NULL);
         must_stay = level != 0;
+        traps.levels = must_stay ? traps.levels : 0;
     }
     tinge_lock_release(&tinge_process_lock);
     if (must_stay)

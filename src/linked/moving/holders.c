@@ -64,9 +64,10 @@ static bool has_steady_maps(tinge_addr inside)
                           tinge_page_is_new(tinge_page_of(inside), generation));
 }
 
+/* Acquire, since the nearest object may be a neighbour that another thread has just made. */
 static uint64_t starts_in(const tinge_page *page, size_t word)
 {
-    return tinge_map_word(page->starts, word) |
+    return __atomic_load_n(&page->starts[word], __ATOMIC_ACQUIRE) |
            (page->kind == TINGE_PAGE_SMALL
                 ? __atomic_load_n(&page->buffered[word], __ATOMIC_ACQUIRE)
                 : 0);

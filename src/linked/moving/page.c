@@ -146,14 +146,12 @@ void tinge_page_poison(tinge_addr start, size_t bytes)
         memset(tinge_addr_pointer(start), POISON_BYTE, bytes);
 }
 
-/* Between cycles a local has its generation's remapped color, unless its object stays in place. */
-static void give_back(const tinge_page *page, const tinge_generation *generation, tinge_addr start,
-                      size_t bytes)
+/* Between cycles a local has a remapped color, or none if its object stays in place. */
+static void give_back(const tinge_page *page, tinge_addr start, size_t bytes)
 {
-    tinge_view_set views = { generation->remapped, false };
+    tinge_view_set views = { tinge_young->remapped | tinge_old->remapped,
+                             page->has_holes || page->kind == TINGE_PAGE_LARGE };
 
-    if (page->has_holes || page->kind == TINGE_PAGE_LARGE)
-        views = (tinge_view_set){ tinge_young->remapped | tinge_old->remapped, true };
     if (TINGE_UNLIKELY(tinge_config.torture))
         tinge_granules_retire(start, bytes, views);
     else
@@ -176,7 +174,7 @@ void tinge_page_free(tinge_page *page)
         return_maps(page);
     else
         tinge_page_poison(page->start, atomic_load_explicit(&page->top, memory_order_relaxed));
-    give_back(page, generation, page->start, page->bytes);
+    give_back(page, page->start, page->bytes);
 }
 
 void tinge_page_shrink(tinge_page *page)
@@ -192,7 +190,7 @@ void tinge_page_shrink(tinge_page *page)
     atomic_fetch_sub_explicit(&generation_bytes[tinge_generation_at(page->start)->id], spare_bytes,
                               memory_order_relaxed);
     page->bytes = bytes;
-    give_back(page, tinge_generation_at(page->start), spare, spare_bytes);
+    give_back(page, spare, spare_bytes);
 }
 
 void tinge_page_promote(tinge_page *page, tinge_granule_state state)
