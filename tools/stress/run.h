@@ -49,7 +49,7 @@ typedef struct outcome {
     _Atomic uint64_t offers;          /* of time, made while the collector had work */
     _Atomic uint64_t cycle_requests;
     _Atomic uint64_t traced_parts;       /* calls of a trace_range that began inside an object */
-    _Atomic uint64_t stack_migrations;   /* openings on another handle than the last */
+    _Atomic uint64_t stack_migrations;   /* openings by another thread than the last */
     _Atomic uint64_t other_heaps_cycles; /* the figures are those of the default heap */
     atomic_bool failed;
     char fault[400];

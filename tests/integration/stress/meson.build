@@ -51,8 +51,8 @@ test('stress-usage', stress_test, args: ['usage', stress_programs['colored']],
 sabotage_args = []
 foreach call : ['copy_refs', 'identity_hash', 'root_add', 'root_remove', 'compare_exchange', 'clone',
   'pin', 'unpin', 'pinned_object', 'collect_young', 'collect', 'resize', 'exchange_value',
-  'range_add_records', 'range_add_mapped', 'stack_create', 'alloc_unmoving', 'unmoving_address',
-  'weak_load_call', 'heap_destroy']
+  'range_add_records', 'range_add_mapped', 'stack_create', 'alloc_unmoving_call',
+  'unmoving_address', 'weak_load_call', 'heap_destroy']
   sabotage_args += '-Wl,--wrap=tinge_' + call
 endforeach
 sabotaged_stress = executable('sabotaged-stress', 'sabotage.c',

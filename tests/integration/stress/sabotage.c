@@ -26,7 +26,7 @@ INTERCEPT(exchange_value);
 INTERCEPT(range_add_records);
 INTERCEPT(range_add_mapped);
 INTERCEPT(stack_create);
-INTERCEPT(alloc_unmoving);
+INTERCEPT(alloc_unmoving_call);
 INTERCEPT(unmoving_address);
 INTERCEPT(weak_load_call);
 INTERCEPT(heap_destroy);
@@ -147,10 +147,10 @@ tinge_stack *broken_stack_create(tinge_thread *t, const tinge_record *record, si
                              count);
 }
 
-void *broken_alloc_unmoving(tinge_thread *t, const tinge_type *type, size_t length)
+void *broken_alloc_unmoving_call(tinge_thread *t, const tinge_type *type, size_t length)
 {
     bool moves = breaks("unmoving-moves") && type == &tinge_refs_type;
-    return (moves ? tinge_alloc_slow : real_alloc_unmoving)(t, type, length);
+    return (moves ? tinge_alloc_slow : real_alloc_unmoving_call)(t, type, length);
 }
 
 void *broken_unmoving_address(tinge_thread *t, const void *object)

@@ -109,8 +109,9 @@ static void visit_weak_slot(tour *self, held holder, size_t index)
 
         EXPECT(found.entry == target, "word %zu of the %s at %p has lost a reachable %s", index,
                name, holder.object, forms[target->form].name);
-        EXPECT(tinge_weak_holds(m->t, slot, found.object) && !tinge_weak_holds(m->t, slot, NULL),
-               "tinge_weak_holds() and a load differ on word %zu of a %s", index, name);
+        EXPECT(tinge_weak_holds(m->t, slot, found.object) && !tinge_weak_holds(m->t, slot, NULL) &&
+                   !m->d->weak_is_empty(slot),
+               "the tests of a weak slot and a load differ on word %zu of a %s", index, name);
     } else if (tinge_weak_holds(m->t, slot, NULL)) {
         EXPECT(!cell_read(m, holder, index).entry, "word %zu of a %s is empty, but can be read",
                index, name);

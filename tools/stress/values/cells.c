@@ -81,6 +81,10 @@ static uint64_t load_tagged(machine *m, held holder, size_t index, role kind)
 
     EXPECT(tinge_tagged_bits(value) == holder.entry->cells[index + 1].bits,
            "the second word of a tagged value in a %s has changed", forms[holder.entry->form].name);
+    EXPECT(kind != ROLE_TAGGED ||
+               tinge_tagged_tag(tinge_peek_tagged(at)) == tinge_tagged_tag(value),
+           "a tagged value in a %s shows another tag without a barrier",
+           forms[holder.entry->form].name);
     return (uintptr_t)value.word;
 }
 
@@ -225,9 +229,9 @@ void stack_open(machine *m, held stack)
     if (*place)
         stack_close(m, *place);
     tinge_stack_open(m->t, stack.object);
-    if (model->opener && model->opener != m->t)
+    if (model->opener && model->opener != m->actor->index + 1)
         atomic_fetch_add_explicit(&this_run->stack_migrations, 1, memory_order_relaxed);
-    model->opener = m->t;
+    model->opener = m->actor->index + 1;
     model->has_locals = true;
     *place = model;
 }

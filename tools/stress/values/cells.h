@@ -29,9 +29,9 @@ typedef struct cell {
 typedef struct entry {
     struct entry *next;
     uint64_t stamp;
-    uint64_t hash;              /* 0 until it is asked for */
-    void *address;              /* of an object that never moves */
-    const tinge_thread *opener; /* the last to open a stack */
+    uint64_t hash;   /* 0 until it is asked for */
+    void *address;   /* of an object that never moves */
+    unsigned opener; /* of a stack: 1 plus the index of the last actor to open it */
     uint32_t length, words;
     uint32_t used; /* words, which are fewer than all only in a stack */
     uint32_t mark;

@@ -22,11 +22,13 @@ typedef struct dialect {
     tinge_mode mode;
     tinge_encoding encoding;
     void *(*allocate)(tinge_thread *t, const tinge_type *type, size_t length);
+    void *(*allocate_unmoving)(tinge_thread *t, const tinge_type *type, size_t length);
     void *(*load)(tinge_thread *t, const tinge_ref *slot);
     void (*store)(tinge_thread *t, tinge_ref *slot, void *object);
     tinge_value (*load_value)(tinge_thread *t, const tinge_ref *slot);
     void (*store_value)(tinge_thread *t, tinge_ref *slot, tinge_value value);
     tinge_value (*weak_load_value)(tinge_thread *t, const tinge_weak_ref *slot);
+    bool (*weak_is_empty)(const tinge_weak_ref *slot);
     void (*weak_store_value)(tinge_thread *t, tinge_weak_ref *slot, tinge_value value);
     tinge_tagged (*load_tagged)(tinge_thread *t, const tinge_tagged_ref *from);
     void (*store_tagged)(tinge_thread *t, tinge_tagged_ref *to, tinge_tagged value);

@@ -113,7 +113,7 @@ held allocate_object(machine *m, form_id id, size_t length)
     bool unmoving = form_is_stack(id) || rng_one_in(m->random, 16);
     const tinge_type *type = forms[id].type;
     void *object =
-        type ? (unmoving ? tinge_alloc_unmoving : m->d->allocate)(m->t, type, length)
+        type ? (unmoving ? m->d->allocate_unmoving : m->d->allocate)(m->t, type, length)
              : tinge_stack_create(m->t, id == FORM_CALL_STACK ? &call_record : NULL, length);
 
     return cells_adopt(m, object, id, length, unmoving);
@@ -141,9 +141,9 @@ static void op_garbage(machine *m)
     for (size_t left = rng_between(m->random, 1, 8); left > 0; left--) {
         size_t words = rng_between(m->random, 1, 64);
 
-        must_fit(
-            (rng_one_in(m->random, 32) ? tinge_alloc_unmoving : m->d->allocate)(m->t, type, words),
-            "garbage");
+        must_fit((rng_one_in(m->random, 32) ? m->d->allocate_unmoving : m->d->allocate)(m->t, type,
+                                                                                        words),
+                 "garbage");
     }
 }
 
@@ -327,7 +327,9 @@ static void hold_by_ephemeron(machine *m, held value)
     FRAME(m->actor, key, link);
     uint64_t tags = dialect_tags(m->d, rng_next(m->random));
 
-    link = must_fit(tinge_ephemeron_create(m->t, key, NULL), "an ephemeron");
+    link = rng_one_in(m->random, 2) ? tinge_ephemeron_create(m->t, key, NULL)
+                                    : tinge_ephemeron_create_lasting(m->t, key, NULL);
+    must_fit(link, "an ephemeron");
     EXPECT(tinge_ephemeron_store_value(m->t, link, (uintptr_t)look(m, kept).object | tags),
            "an ephemeron has lost a live key");
     put(m, kept, nothing);

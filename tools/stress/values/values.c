@@ -76,7 +76,8 @@ static void work(actor *self)
     crew_meet(self);
 
     seat *own = seat_create(self, self->index % 3 == 2);
-    do {
+    /* With two turns each, some machine is run by two threads. */
+    for (unsigned turn = 0; turn < 2 || !run_time_is_up(); turn++) {
         actor rider;
         actor *user = sit(self, own, &rider);
 
@@ -85,7 +86,7 @@ static void work(actor *self)
         rise(self, own);
         /* The next thread to take a seat sees all that the last one wrote. */
         own = atomic_exchange_explicit(&spare, own, memory_order_acq_rel);
-    } while (!run_time_is_up());
+    }
     seat_destroy(self, own);
 
     crew_meet(self);
