@@ -238,7 +238,7 @@ static size_t open_descriptors(void)
     return count;
 }
 
-/* The C library keeps a few stacks and a few freed blocks, so it is the growth that is measured. */
+/* The C library keeps some stacks and freed blocks, unless it is told not to, as in meson.build. */
 Test(destroy, gives_everything_back)
 {
     enum { ROUNDS = 48 };
@@ -258,7 +258,7 @@ Test(destroy, gives_everything_back)
     if (IS_SANITIZED)
         return;
     cr_assert_lt(mapping_count(), mappings + ROUNDS / 2);
-    cr_assert_lt(mallinfo2().uordblks, malloc_bytes + ROUNDS * 32);
+    cr_assert_leq(mallinfo2().uordblks, malloc_bytes + (getenv("GLIBC_TUNABLES") ? 0 : 32 * 1024));
 }
 
 Test(destroy, the_process_still_ends_with_its_last_thread)

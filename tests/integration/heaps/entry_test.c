@@ -98,9 +98,21 @@ Test(entry, conservative_locals_outlast_such_a_callback)
     cr_assert(call_back(t, 2, false));
 }
 
-static void *tally_in(void *heap)
+static uint64_t old_cycles(tinge_heap *heap)
 {
-    return (void *)survivors(tinge_heap_attach(heap), &cell_type);
+    tinge_generation_stats old;
+
+    tinge_heap_generation_stats_get(heap, TINGE_OLD, &old, sizeof old);
+    return old.cycles;
+}
+
+/* On no thread whose stack is scanned. */
+static void collect_in_background(tinge_heap *heap)
+{
+    uint64_t before = old_cycles(heap);
+
+    tinge_heap_collect_soon(heap);
+    EVENTUALLY(old_cycles(heap) > before);
 }
 
 Test(entry, a_conservative_stack_that_is_left_is_not_read)
@@ -108,11 +120,16 @@ Test(entry, a_conservative_stack_that_is_left_is_not_read)
     tinge_heap *heap = conservative_heap();
     tinge_thread *t = tinge_heap_attach(heap);
     cell *volatile local = new_cell(t, 1);
+    tinge_handle *weak = tinge_handle_create_weak(t, local);
 
-    cr_assert_eq((size_t)join_thread(t, start_thread(tally_in, heap)), 1);
+    tinge_blocking_begin(t);
+    collect_in_background(heap);
+    tinge_blocking_end(t);
+    cr_assert_eq(tinge_handle_get(t, weak), local);
     tinge_leave(t);
-    cr_assert_eq((size_t)join(start_thread(tally_in, heap)), 0);
-    (void)local;
+    collect_in_background(heap);
+    tinge_enter(t);
+    cr_assert(local && !tinge_handle_get(t, weak));
 }
 
 static void *run_machine(void *vm)

@@ -8,6 +8,7 @@ foreach mode, mode_args : linked_modes
         '-DIS_SANITIZED=@0@'.format(is_sanitized.to_int())],
       include_directories: internal_include,
       dependencies: [tingegc_static_dep, criterion_dep]),
+    env: {'GLIBC_TUNABLES': 'glibc.malloc.tcache_count=0:glibc.pthread.stack_cache_size=0'},
     suite: 'heaps', timeout: 300)
 endforeach
 
