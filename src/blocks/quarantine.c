@@ -33,37 +33,61 @@ static size_t own_bytes(tinge_block_id block)
                                                        : block.span->block_bytes;
 }
 
+static tinge_block_id *entry_at(size_t position)
+{
+    return &quarantine.ring[(quarantine.oldest + position) % CAPACITY];
+}
+
+/* Neighbours share a system call, here and as they are released. */
 uint64_t tinge_quarantine_admit(tinge_span *span, size_t word, uint64_t dead)
 {
     if (TINGE_LIKELY(!quarantine.ring))
         return dead;
 
     tinge_lock_acquire(&quarantine.lock);
-    for (; dead && quarantine.count < CAPACITY; dead &= dead - 1) {
+    for (size_t run_bytes = 0; dead && (run_bytes || quarantine.count + 64 <= CAPACITY);
+         dead &= dead - 1) {
         tinge_block_id block = { span, word * 64 + (size_t)__builtin_ctzll(dead) };
 
-        quarantine.ring[(quarantine.oldest + quarantine.count++) % CAPACITY] = block;
+        *entry_at(quarantine.count++) = block;
         quarantine.bytes += own_bytes(block);
-        tinge_guards_spoil((tinge_addr){ tinge_block_start(block) }, own_bytes(block),
-                           (tinge_view_set){ .neutral = true });
+        run_bytes += own_bytes(block);
+        if (dead & (dead & -dead) << 1)
+            continue;
+        tinge_guards_spoil((tinge_addr){ tinge_block_start(block) + own_bytes(block) - run_bytes },
+                           run_bytes, (tinge_view_set){ .neutral = true });
+        run_bytes = 0;
     }
     tinge_lock_release(&quarantine.lock);
     return dead;
 }
 
-void tinge_quarantine_release(bool all)
+/* The newest block is kept, however large. */
+static bool is_over_bounds(bool all)
 {
     size_t most_bytes =
         tinge_min(tinge_config.max_heap_bytes / LIMIT_PER_KEPT_BYTE, MOST_KEPT_BYTES);
 
-    while (quarantine.count > (all ? 0 : quarantine.bytes > most_bytes ? 1 : MOST_KEPT)) {
-        tinge_block_id block = quarantine.ring[quarantine.oldest++ % CAPACITY];
-        tinge_addr start = { tinge_block_start(block) };
+    return quarantine.count > (all ? 0 : quarantine.bytes > most_bytes ? 1 : MOST_KEPT);
+}
 
-        quarantine.count--;
-        quarantine.bytes -= own_bytes(block);
-        tinge_guards_open(start, own_bytes(block));
-        tinge_arena_give(
-            &(tinge_spare_block){ tinge_addr_pointer(start), &block.span->states[block.index] }, 1);
+void tinge_quarantine_release(bool all)
+{
+    while (is_over_bounds(all)) {
+        tinge_block_id first = *entry_at(0), next = first;
+        tinge_spare_block run[64];
+        size_t count = 0;
+
+        do {
+            run[count++] = (tinge_spare_block){ (void *)tinge_block_start(next),
+                                                &next.span->states[next.index] };
+            quarantine.oldest++;
+            quarantine.count--;
+            quarantine.bytes -= own_bytes(first);
+            next = *entry_at(0);
+        } while (count < 64 && is_over_bounds(all) && next.span == first.span &&
+                 next.index == first.index + count);
+        tinge_guards_open((tinge_addr){ tinge_block_start(first) }, count * own_bytes(first));
+        tinge_arena_give(run, count);
     }
 }

@@ -20,7 +20,7 @@
 #define MOST_MAPPINGS 16384
 
 /* Memory that is given back costs faults to use again. */
-#define LEAST_DISCARDED_BYTES (32 * TINGE_KIB)
+#define LEAST_DISCARDED_BYTES (64 * TINGE_KIB)
 
 /* In a set of views, beside the colors. */
 #define NEUTRAL ((uintptr_t)1)

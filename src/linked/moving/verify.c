@@ -305,7 +305,13 @@ static bool is_current(uintptr_t local)
     tinge_addr addr = tinge_colored_strip((tinge_colored){ local });
     uintptr_t color = local & tinge_layout.all_colors;
 
-    return is_readable(addr) && (!color || color == tinge_generation_at(addr)->good);
+    /* The page of a bad color may be being freed. */
+    if (color & tinge_mask.bad)
+        return false;
+
+    const tinge_generation *generation =
+        tinge_heap_contains(addr.at) ? tinge_generation_at(addr) : NULL;
+    return generation && (!color || color == generation->good) && is_readable(addr);
 }
 
 void tinge_verify_object(const void *object, const char *call)
