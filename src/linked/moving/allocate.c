@@ -112,8 +112,7 @@ static bool find_own_holes(page_need *self)
 {
     if (self->is_apart)
         return find_holes(self, tinge_nursery(), TINGE_UNMOVING_AGE) ||
-               (!tinge_reuse_old_allowance_bytes() &&
-                find_holes(self, tinge_old, TINGE_UNMOVING_AGE));
+               (tinge_reuse_old_apart_shares() && find_holes(self, tinge_old, TINGE_UNMOVING_AGE));
     return find_holes(self, tinge_nursery(), 0) ||
            (tinge_reuse_old_comes_first() && find_holes(self, tinge_old, 0));
 }

@@ -98,7 +98,7 @@ static void offer_holes(const tinge_mover *self, bool emptied)
     }
     add_hole(self, tinge_addr_plus(page->start, top), tinge_addr_plus(page->start, page->bytes));
     atomic_store_explicit(&page->top, page->bytes, memory_order_relaxed);
-    page->stays = (uint8_t)tinge_min(page->stays + 1U, TINGE_OLDEST_YOUNG_AGE);
+    page->stays = (uint16_t)tinge_min(page->stays + 1U, UINT16_MAX);
     /* Unlike a buffer's objects, a medium one enters the start map before it is built. */
     page->settled = page->kind == TINGE_PAGE_SMALL;
     tinge_reuse_offer(page, emptied);

@@ -81,7 +81,7 @@ typedef struct tinge_page {
     uint8_t node;
     bool settled;   /* the program makes no object on it; the cycle's to read and write */
     bool has_holes; /* it was evacuated around objects that stayed, and its top is its end */
-    uint8_t stays;  /* how many times, up to a few */
+    uint16_t stays; /* how many times */
     size_t bytes;
     uint64_t salt; /* keeps the hashes of objects that reuse an address apart */
 

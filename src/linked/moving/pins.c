@@ -2,6 +2,7 @@
 
 #include "base/owner.h"
 #include "linked/moving/barrier.h"
+#include "linked/moving/reuse.h"
 #include "linked/moving/select.h"
 #include "linked/roots/root_set.h"
 #include "linked/threads/safepoint.h"
@@ -33,24 +34,34 @@ static bool refers_weakly_to_old(const tinge_forwarding *table, tinge_addr objec
 /* Nothing holds an unmoving object, so it must come to be judged with the old references to it, or
  * with the old targets of its weak slots. One that lives on only for its finalizer is not worth it.
  * Relaxed: only these flags matter here. */
-static bool must_turn_old(const tinge_forwarding *table, tinge_addr object, tinge_shape shape)
+static bool awaits_old_judgment(tinge_addr object, tinge_shape shape)
 {
-    bool has_weak_slots = tinge_type_has_weak_slots(shape.type);
-
-    if (table->promotes_all)
-        return has_weak_slots || (shape.header & TINGE_HEADER_UNMOVING);
-    return (shape.header & TINGE_HEADER_UNMOVING) &&
-           (has_weak_slots ||
+    return (tinge_type_has_weak_slots(shape.type) ||
             (shape.header & (TINGE_HEADER_REFERENT | TINGE_HEADER_EPHEMERON_KEY))) &&
            (__atomic_fetch_or(tinge_header_of(object), TINGE_HEADER_STAYED, __ATOMIC_RELAXED) &
             TINGE_HEADER_STAYED);
 }
 
+/* Only unmoving objects fill the holes of their old pages. So the more of those there are, the
+ * longer the next page waits, or a trickle of such objects would come to hold every granule. */
+static bool unmoving_turns_old(const tinge_forwarding *table, tinge_addr object, tinge_shape shape)
+{
+    unsigned shares = (unsigned)tinge_min(tinge_reuse_old_apart_shares(), 8);
+
+    if (awaits_old_judgment(object, shape) && table->page->stays >= 1U << 2 * shares)
+        return true;
+    return table->promotes_all || (table->promotes_staying && !shares);
+}
+
 /* A young page serves new objects better than an old one, for as long as it is mostly holes. */
 static bool should_turn_old(const tinge_forwarding *table, tinge_addr object, tinge_shape shape)
 {
-    return table->promotes_staying || table->staying_bytes > table->page->bytes / 2 ||
-           refers_weakly_to_old(table, object, shape) || must_turn_old(table, object, shape);
+    if (table->staying_bytes > table->page->bytes / 2)
+        return true;
+    if (shape.header & TINGE_HEADER_UNMOVING)
+        return unmoving_turns_old(table, object, shape);
+    return table->promotes_staying || refers_weakly_to_old(table, object, shape) ||
+           (table->promotes_all && tinge_type_has_weak_slots(shape.type));
 }
 
 /* As the mark counted it, so that a page with nothing to copy shows itself. */

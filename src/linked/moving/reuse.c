@@ -32,6 +32,7 @@ typedef struct pool {
     _Atomic size_t count;
     _Atomic size_t free_bytes;
     _Atomic size_t offered_bytes; /* since the last relocation began */
+    _Atomic size_t apart_bytes;   /* the same for unmoving objects, which that leaves out */
 
     size_t count_at_mark; /* the entries past `count` and up to this were withdrawn */
     size_t carried;
@@ -62,11 +63,16 @@ static pool *pool_of(const tinge_page *page)
     return &reuse.pools[tinge_generation_at(page->start)->id];
 }
 
+static bool is_apart(const tinge_page *page)
+{
+    return page->has_unmoving && !tinge_config.torture;
+}
+
 static void set_entry(entry *place, tinge_page *page, unsigned age, bool may_be_carried)
 {
     place->page = page;
     place->bound_bytes = tinge_holes_bound_bytes(page);
-    place->age = page->has_unmoving && !tinge_config.torture ? TINGE_UNMOVING_AGE : age;
+    place->age = is_apart(page) ? TINGE_UNMOVING_AGE : age;
     place->kind = page->kind;
     place->may_be_carried = may_be_carried;
 }
@@ -86,7 +92,7 @@ void tinge_reuse_offer(tinge_page *page, bool bare)
     set_entry(&self->entries[self->count], page, TINGE_ANY_AGE,
               bare && free_bytes > page->bytes / 2);
     self->free_bytes += free_bytes;
-    self->offered_bytes += free_bytes;
+    *(is_apart(page) ? &self->apart_bytes : &self->offered_bytes) += free_bytes;
     self->stayed_bytes += bare ? page->bytes - free_bytes : 0;
     self->count++;
     /* The more such pages there are, the longer it is until the next can be added. */
@@ -209,6 +215,11 @@ size_t tinge_reuse_old_allowance_bytes(void)
     return tinge_max(old_share_bytes(), bytes) - bytes;
 }
 
+size_t tinge_reuse_old_apart_shares(void)
+{
+    return reuse.pools[TINGE_OLD].apart_bytes / old_share_bytes();
+}
+
 bool tinge_reuse_old_comes_first(void)
 {
     return reuse.old_first_cycles != 0 || tinge_vacate_is_crowded();
@@ -323,6 +334,7 @@ void tinge_reuse_note_withdrawn(tinge_cycle *cycle)
 void tinge_reuse_begin_relocating(const tinge_generation *generation)
 {
     reuse.pools[generation->id].offered_bytes = 0;
+    reuse.pools[generation->id].apart_bytes = 0;
     reuse.promoting = generation == tinge_young;
     if (generation == tinge_old && reuse.old_first_cycles)
         reuse.old_first_cycles--;

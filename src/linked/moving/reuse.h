@@ -63,6 +63,10 @@ size_t tinge_reuse_free_bytes(const tinge_generation *generation);
 size_t tinge_reuse_old_allowance_bytes(void);
 bool tinge_reuse_old_comes_first(void);
 
+/* How many times over the old generation has the holes for unmoving objects that are worth having.
+ */
+size_t tinge_reuse_old_apart_shares(void);
+
 /* The rest is the cycle's. This is for the pause that starts the marks of `generations`, after the
  * flip. An `exact` mark carries no page (USE-CARRIED). The three stages follow that pause. */
 void tinge_reuse_withdraw(unsigned generations, bool exact);

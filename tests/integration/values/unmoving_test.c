@@ -1,5 +1,6 @@
 /* unmoving_test.c: objects that keep their address from birth. */
 #include "fixture.h"
+#include "memory/granules.h"
 
 #define COUNT 2000U
 
@@ -137,6 +138,22 @@ Test(unmoving, a_few_among_many_others_leave_room_for_large_objects)
         tinge_store(t, &window[i], tinge_alloc_bytes(t, 400000));
         cr_assert_not_null(tinge_load(t, &window[i]), "only %zu fitted", i);
     }
+}
+
+Test(unmoving, a_trickle_of_referents_made_during_marks_holds_few_pages)
+{
+    tinge_thread *t = start_with((tinge_options){ .max_heap_bytes = 256 * MIB });
+    tinge_ref *kept = tinge_alloc_refs(t, 200);
+
+    TINGE_FRAME(t, kept);
+    for (size_t i = 0; i < 100; i++) {
+        tinge_hold_run_to(t, NURSERY, TINGE_HOLD_MARK_STARTED);
+        tinge_store(t, &kept[i], new_unmoving(t, 1));
+        tinge_store(t, &kept[100 + i],
+                    tinge_reference_create(t, TINGE_WEAK, cell_in(t, &kept[i]), NULL, NULL));
+        tinge_hold_finish(t, NURSERY);
+    }
+    cr_assert_leq(tinge_granules_used_bytes(), 32 * MIB);
 }
 
 Test(unmoving, the_address_of_an_ordinary_object_is_refused)
