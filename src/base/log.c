@@ -159,6 +159,15 @@ void tinge_warn(const char *format, ...)
     va_end(arguments);
 }
 
+void tinge_last_words(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    write_line(ANY_FILE, "", format, arguments);
+    va_end(arguments);
+}
+
 /* Like a failed assert, it follows a redirected stderr: dying in silence would be worse. */
 void tinge_fatal(const char *format, ...)
 {

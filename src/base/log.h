@@ -16,4 +16,8 @@ __attribute__((format(printf, 1, 2))) void tinge_log(const char *format, ...);
 /* Always written, as "tinge: ...". */
 __attribute__((format(printf, 1, 2))) void tinge_warn(const char *format, ...);
 
+/* A line from a process that is about to abort. Unlike a warning, it follows a redirected stderr.
+ */
+__attribute__((format(printf, 1, 2))) void tinge_last_words(const char *format, ...);
+
 #endif

@@ -113,11 +113,12 @@ report(const void *handler_return, const char *format, va_list arguments)
 
     tinge_text text = tinge_text_in(stop.message, sizeof stop.message);
     tinge_text_add_list(&text, format, arguments);
-    tinge_warn("fatal: %s", stop.message);
+    tinge_last_words("fatal: %s", stop.message);
     gather_frames(handler_return);
     if (!run_reporter())
         for (size_t i = 2; i < stop.argument_count; i += 2)
-            tinge_warn("    #%-2zu %s+%s", i / 2 - 1, stop.arguments[i], stop.arguments[i + 1]);
+            tinge_last_words("    #%-2zu %s+%s", i / 2 - 1, stop.arguments[i],
+                             stop.arguments[i + 1]);
 
     uint64_t aborts = UINT64_C(1) << (SIGABRT - 1);
     TINGE_SYS(SYS_rt_sigprocmask, SIG_UNBLOCK, &aborts, NULL, sizeof aborts);

@@ -40,8 +40,9 @@ static void check_type(const tinge_type *type)
     TINGE_CHECK(type->size >= sizeof(tinge_type),
                 "a type is malformed: its size member is %u, not sizeof(tinge_type)", type->size);
     TINGE_CHECK(type->name, "a type is malformed: it has no name");
-    /* The fixed mode would take its objects' headers for the links of spare blocks. */
-    TINGE_CHECK(!tinge_lies_in_heap(type),
+    /* The fixed mode would take its objects' headers for the links of spare blocks. A thread that
+     * has entered no heap has none to ask. */
+    TINGE_CHECK(!tinge_self || !tinge_lies_in_heap(type),
                 "the type %s lies in the heap: use malloc or static storage", type->name);
     TINGE_CHECK(!(type->flags & ~(uint32_t)KNOWN_FLAGS),
                 "the type %s is malformed: it needs an alignment over 16, or has unknown flags",

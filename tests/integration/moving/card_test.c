@@ -58,15 +58,17 @@ Test(card, the_inline_filter_keeps_other_stores_from_the_slow_path, .exit_code =
 {
     cell *old = tenured(make(0));
     cell *young = make(1);
-    tinge_thread copy = *self; /* every slow path refuses it */
+    tinge_context twin = *tinge_context_of(self);
+    tinge_thread *copy = &twin.handle; /* every slow path refuses it */
 
-    tinge_store(&copy, &old->next, old);
-    tinge_store(&copy, &old->next, NULL);
-    tinge_store(&copy, &young->next, young);
-    tinge_store(&copy, &young->other, old);
-    cr_assert_eq(tinge_load(&copy, &young->other), old);
+    twin.carrier = NULL;
+    tinge_store(copy, &old->next, old);
+    tinge_store(copy, &old->next, NULL);
+    tinge_store(copy, &young->next, young);
+    tinge_store(copy, &young->other, old);
+    cr_assert_eq(tinge_load(copy, &young->other), old);
     expect_fatal("tinge_store: the handle belongs to another thread");
-    tinge_store(&copy, &old->next, young);
+    tinge_store(copy, &old->next, young);
 }
 
 Test(card, every_way_to_write_a_slot_dirties_its_card)
