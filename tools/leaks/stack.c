@@ -10,9 +10,9 @@
 static bool is_tinges(const source_frame *frame)
 {
     return (frame->function && strncmp(frame->function, "tinge_", strlen("tinge_")) == 0) ||
-           (frame->file && (strstr(frame->file, "src/linked/") ||
-                            strstr(frame->file, "src/testing/backtrace.c") ||
-                            strstr(frame->file, "src/work/crew.c")));
+           (frame->file &&
+            (strstr(frame->file, "src/linked/") || strstr(frame->file, "src/testing/backtrace.c") ||
+             strstr(frame->file, "src/work/crew.c")));
 }
 
 void stack_print(char **words)
@@ -20,12 +20,11 @@ void stack_print(char **words)
     size_t printed = 0;
 
     for (; words[0] && words[1]; words += 2) {
-        const source_stack *sources = symbols_describe_frame(
-            (tinge_found_frame){ .module = symbols_add_module(words[0]),
-                                 .offset = strtoull(words[1], NULL, 16) });
+        const source_stack *sources = symbols_describe_frame((tinge_found_frame){
+            .module = symbols_add_module(words[0]), .offset = strtoull(words[1], NULL, 16) });
 
-        for (const source_frame *frame = sources->frames;
-             frame < sources->frames + sources->count; frame++) {
+        for (const source_frame *frame = sources->frames; frame < sources->frames + sources->count;
+             frame++) {
             if (printed || !is_tinges(frame))
                 report_print_frame(printed++, frame, stderr);
             if (frame->function && strcmp(frame->function, "main") == 0)
