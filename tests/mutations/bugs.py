@@ -294,6 +294,10 @@ BUGS = [
         "has_settled_weak_slots(cycle, step) ? settle(cycle, step, judge_one_by_all_marks)",
         "true ? settle(cycle, step, judge_one_by_all_marks)",
         VALUES, "weak/slots_that_only_a_finalizer_can_reach_are_settled_too"),
+    Bug("weak-slot-cleared-over-a-store", "src/linked/references/weak_slots.c",
+        "__atomic_compare_exchange_n(&slot->bits_, &seen.bits_, tinge_tags_of(seen.bits_), false,"
+        " __ATOMIC_RELAXED, __ATOMIC_RELAXED);", "slot->bits_ = tinge_tags_of(seen.bits_);",
+        VALUES, "weak/clearing_never_undoes_a_store"),
     Bug("unmoving-page-not-noted", "src/linked/moving/tracer.c",
         "if (count->has_unmoving)", "if (false)",
         VALUES, "unmoving/they_stay_while_their_neighbours_move_and_they_die"),

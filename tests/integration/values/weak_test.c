@@ -1,5 +1,8 @@
 /* weak_test.c: weak slots in the program's own objects. */
+#include "../steps/fixture.h"
 #include "fixture.h"
+#include "linked/cycle/space.h"
+#include "linked/references/readers.h"
 
 #define COUNT 3000U
 
@@ -236,6 +239,43 @@ Test(weak, a_large_table_earns_the_heap_little_more_room_than_it_takes)
     TINGE_FRAME(t, weak);
     litter(t, 96 * MIB);
     cr_assert_leq(stats_now().peak_committed_bytes, (16 + 36 + 2) * MIB);
+}
+
+static const tinge_weak_space *real_weak_space;
+static tinge_weak_ref *raced_slot;
+
+/* As if another thread stored just after the cycle had found the slot's object dead. */
+static tinge_addr unmarked_then_overwritten(tinge_generation_id generation, const tinge_ref *slot)
+{
+    tinge_addr found = real_weak_space->unmarked(generation, slot);
+
+    __atomic_store_n(&raced_slot->ref_.bits_, 41, __ATOMIC_RELAXED);
+    return found;
+}
+
+Test(weak, clearing_never_undoes_a_store)
+{
+    static tinge_weak_space racing_weak_space;
+    static tinge_space racing_space;
+    tinge_thread *t = start_with((tinge_options){ .background = TINGE_OFF });
+    tinge_weak_ref *weak = tinge_alloc_weak_refs(t, 1);
+
+    TINGE_FRAME(t, weak);
+    tinge_weak_store(t, &weak[0], new_cell(t, 1));
+    tinge_driver_demand(TINGE_CYCLE_YOUNG, "test");
+    while (tinge_generations[NURSERY].phase != TINGE_PHASE_MARK)
+        take_least_step(t);
+    while (tinge_generations[NURSERY].phase == TINGE_PHASE_MARK)
+        take_least_step(t);
+    raced_slot = (tinge_weak_ref *)~place_of(weak);
+    racing_space = *tinge_active_space;
+    racing_weak_space = *(real_weak_space = racing_space.weak);
+    racing_weak_space.unmarked = unmarked_then_overwritten;
+    racing_space.weak = &racing_weak_space;
+    tinge_active_space = &racing_space;
+    while (!tinge_readers_are_settled(NURSERY))
+        take_least_step(t);
+    cr_assert_eq(tinge_weak_load_value(t, &weak[0]), 41);
 }
 
 Test(weak, no_path_leads_through_one)
