@@ -25,6 +25,16 @@ static bool has_seen(const tinge_search *search, tinge_addr object)
     return (word & bit) != 0;
 }
 
+/* HEAP-TURN: the callback may use another heap. */
+void tinge_search_offer(tinge_search *search, tinge_addr object)
+{
+    TINGE_PRESERVE_TURN;
+    tinge_object_info info = tinge_info_of(object);
+
+    if (search->matches(&info, search->data))
+        search->outcome = TINGE_SEARCH_FOUND;
+}
+
 static void reach(tinge_search *search, tinge_addr object, size_t from)
 {
     uint64_t bit;
@@ -42,10 +52,8 @@ static void reach(tinge_search *search, tinge_addr object, size_t from)
     }
     search->reached = reached;
     reached[search->count++] = (tinge_reached){ object, from };
-
-    tinge_object_info info = tinge_info_of(object);
-    if (search->matches && search->matches(&info, search->data))
-        search->outcome = TINGE_SEARCH_FOUND;
+    if (search->matches)
+        tinge_search_offer(search, object);
 }
 
 tinge_addr tinge_search_target(const tinge_ref *slot)

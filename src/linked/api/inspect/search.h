@@ -43,6 +43,9 @@ void tinge_search_run(tinge_search *search);
 /* After a search that has run out: goes on to what only weak slots and references lead to. */
 void tinge_search_widen(tinge_search *search);
 
+/* Shows an object to the callback, which may end the search. */
+void tinge_search_offer(tinge_search *search, tinge_addr object);
+
 void tinge_search_free(tinge_search *search);
 
 /* The object that a slot refers to now, or 0. */

@@ -14,10 +14,9 @@ typedef struct walk {
 static void visit_allocated(tinge_addr object, void *argument)
 {
     tinge_search *search = argument;
-    tinge_object_info info = tinge_info_of(object);
 
-    if (search->outcome == TINGE_SEARCH_EXHAUSTED && search->matches(&info, search->data))
-        search->outcome = TINGE_SEARCH_FOUND;
+    if (search->outcome == TINGE_SEARCH_EXHAUSTED)
+        tinge_search_offer(search, object);
 }
 
 static void run_walk(void *argument)
