@@ -291,6 +291,8 @@ template <class T> class root
         (*this)(t) = pointer;
     }
 
+    /* It may wait for its heap, so any other that the thread has entered needs a blocking region.
+     */
     TINGE_OWN_ ~root()
     {
         if (tinge_heap *heap = heap_.load())
@@ -353,6 +355,8 @@ template <class T, bool IsWeak = false> class handle
         return *this;
     }
 
+    /* It may wait for its heap, so any other that the thread has entered needs a blocking region.
+     */
     TINGE_OWN_ ~handle()
     {
         if (handle_)

@@ -67,7 +67,9 @@ TINGE_API tinge_thread *tinge_heap_attach_floating(tinge_heap *heap);
  *
  * Such a thread stays attached through the first two rounds of its key destructors, which may use
  * its handle, detach it, or attach to get it. By then its frames are gone, with the ranges that lay
- * on its stack. Its other ranges hold until it is detached. */
+ * on its stack. Its other ranges hold until it is detached. Only one of its own handles stays
+ * entered: the default heap's, or else the latest. Destructors must enter or attach to use the
+ * rest. */
 TINGE_API void tinge_detach(tinge_thread *t);
 
 /* The handle that the calling thread is running on in a heap, or NULL if it has entered none. */
@@ -79,8 +81,12 @@ TINGE_API tinge_thread *tinge_heap_current(tinge_heap *heap);
  *
  * After the last leave the handle holds up nothing, and is good only for entering and detaching.
  * Its root ranges stay roots, which the program may not touch. Its stack is none: it must have no
- * frame open, and even conservative stacks keep nothing alive. To call the host from among live
- * locals, use a blocking region. An entry suspends that until the matching leave. */
+ * frame open and no range that lies there, or whose words do, and even conservative stacks keep
+ * nothing alive. To call the host from among live locals, use a blocking region. An entry suspends
+ * that until the matching leave.
+ *
+ * A thread runs on one handle of a heap at a time. Any other that it has entered there must be in
+ * a blocking region. */
 TINGE_API void tinge_enter(tinge_thread *t);
 TINGE_API void tinge_leave(tinge_thread *t);
 

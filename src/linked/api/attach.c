@@ -1,5 +1,6 @@
 #include "linked/api/attach.h"
 
+#include "base/clock.h"
 #include "base/owner.h"
 #include "base/sanitizer.h"
 #include "linked/api/caller.h"
@@ -15,21 +16,23 @@
  * them meets ours from the second round on, so ours cannot count on them all. */
 #define EXIT_ROUNDS (TINGE_DESTRUCTOR_ROUNDS - 1)
 
+#define UNLOAD_PATIENCE_NS TINGE_SECOND
+#define UNLOAD_LOOK_NS TINGE_MS
+
 TINGE_OF_PROCESS static struct {
-    _Atomic bool exists; /* sequentially consistent; it publishes the key */
-    pthread_key_t key;   /* written under tinge_process_lock */
+    _Atomic bool exists;      /* sequentially consistent; it publishes the key */
+    pthread_key_t key;        /* written under tinge_process_lock */
+    _Atomic unsigned threads; /* inside end_thread(); sequentially consistent */
 } ending;
 
 static _Thread_local unsigned exit_rounds;
 
-/* The thread's stack has been unwound, and with it its frames, its regions and any fiber that it
- * was running. What is left can serve the other destructors. */
-static void forget_stack(tinge_mutator *mutator)
+/* The thread's stack has been unwound, and with it its frames. It must not block or unblock before
+ * this, since either lets them be healed. The cycle heals a parked context under its lock. */
+static void forget_locals(tinge_mutator *mutator)
 {
     tinge_context *own = mutator->own, *current = tinge_mutator_context(mutator);
 
-    tinge_turn_to_mutator(mutator);
-    /* Before unblocking, which would heal them. The cycle heals a parked context under its lock. */
     tinge_lock_acquire(&own->lock);
     own->handle.frames_ = NULL;
     tinge_ranges_forget_stack(own);
@@ -38,11 +41,14 @@ static void forget_stack(tinge_mutator *mutator)
         current->handle.frames_ = NULL;
         current->ranges = NULL;
     }
+}
 
-    if (mutator->in_blocking_region) {
-        mutator->in_blocking_region = false;
-        tinge_unblock(mutator);
-    }
+/* Its regions are gone too, with any fiber that it was running. It is running, and does not wait.
+ */
+static void forget_calls(tinge_mutator *mutator)
+{
+    tinge_context *own = mutator->own, *current = tinge_mutator_context(mutator);
+
     if (current != own) {
         current->stack.low = own->stack.low;
         current->stack.high = own->stack.high;
@@ -51,29 +57,70 @@ static void forget_stack(tinge_mutator *mutator)
     }
     tinge_context_forget_regions(own);
     own->entries = mutator->attachments = 1;
-    mutator->finalizers_running = 0;
+    own->finalizers_running = 0;
     tinge_latch_rearm(mutator);
 }
 
-/* The thread stays attached for as many rounds as it can. It has only borrowed what floats. */
+static void block_in_every_heap(void)
+{
+    for (tinge_mutator *mutator = tinge_me.entered; mutator; mutator = mutator->next_entered) {
+        tinge_turn_to_mutator(mutator);
+        forget_locals(mutator);
+        if (!mutator->in_blocking_region) {
+            forget_calls(mutator);
+            tinge_block(mutator);
+        }
+    }
+}
+
+static void run_afresh(tinge_mutator *blocked)
+{
+    tinge_turn_to_mutator(blocked);
+    blocked->in_blocking_region = false;
+    tinge_unblock(blocked);
+    forget_calls(blocked);
+}
+
+/* The default heap's, or else the latest. The thread has only borrowed what floats. */
+static tinge_mutator *one_to_keep_entered(void)
+{
+    tinge_mutator *kept = NULL;
+
+    for (tinge_mutator *mutator = tinge_me.entered; mutator; mutator = mutator->next_entered)
+        if (!mutator->floats && (!kept || mutator->own->heap == &tinge_this_))
+            kept = mutator;
+    return kept;
+}
+
+/* The thread stays attached for as many rounds as it can. It runs on one handle at a time, since
+ * it could otherwise hold up a pause that it is waiting for. */
 static void end_thread(void *unused)
 {
     (void)unused;
+    ending.threads++;
     exit_rounds++;
     tinge_me.is_watched = false;
 
     bool is_last =
         exit_rounds >= EXIT_ROUNDS || !tinge_mutators_are_bound() || !tinge_watch_thread_end();
+    tinge_mutator *kept = is_last ? NULL : one_to_keep_entered();
+
+    block_in_every_heap();
     for (tinge_mutator *mutator = tinge_me.entered, *next; mutator; mutator = next) {
         next = mutator->next_entered;
-        forget_stack(mutator);
-        if (mutator->floats)
-            tinge_leave(&mutator->own->handle);
-        else if (is_last)
+        if (mutator == kept)
+            continue;
+        run_afresh(mutator);
+        if (is_last && !mutator->floats)
             tinge_detach(&mutator->own->handle);
+        else
+            tinge_leave(&mutator->own->handle);
     }
+    if (kept)
+        run_afresh(kept);
     if (is_last)
         tinge_mutators_detach_left();
+    ending.threads--;
 }
 
 /* Destructors run in the order of their keys, so an early key forgets the stack before any other
@@ -86,10 +133,26 @@ __attribute__((constructor(101))) static void create_exit_key(void)
     tinge_lock_release(&tinge_process_lock);
 }
 
+/* The code is about to be unmapped. The wait has a limit, since a forked child may have counted a
+ * thread that it does not have. */
 __attribute__((destructor(101))) static void delete_exit_key(void)
 {
-    if (!tinge_heaps_exist() && atomic_exchange(&ending.exists, false))
-        pthread_key_delete(ending.key);
+    if (tinge_heaps_exist() || !atomic_exchange(&ending.exists, false))
+        return;
+    pthread_key_delete(ending.key);
+
+    uint64_t deadline_ns = tinge_now_ns() + UNLOAD_PATIENCE_NS;
+    while (ending.threads && tinge_now_ns() < deadline_ns)
+        tinge_sleep_ns(UNLOAD_LOOK_NS);
+}
+
+/* A thread that has no handle then runs none of Tinge's code as it ends. */
+static void unwatch_if_idle(void)
+{
+    if (tinge_me.is_watched && !tinge_me.entered && !tinge_mutators_are_bound()) {
+        tinge_me.is_watched = false;
+        pthread_setspecific(ending.key, NULL);
+    }
 }
 
 bool tinge_watch_thread_end(void)
@@ -99,15 +162,16 @@ bool tinge_watch_thread_end(void)
     return tinge_me.is_watched = ending.exists && pthread_setspecific(ending.key, &ending) == 0;
 }
 
-/* A destructor cannot know whether ours has detached the thread yet, so its attachment is free. */
+/* A destructor cannot know whether ours has detached the thread yet, so its attachment is free if
+ * the handle is as ours keeps it. */
 static tinge_thread *attach_again(tinge_mutator *mutator)
 {
     tinge_thread *t = &tinge_mutator_context(mutator)->handle;
 
-    if (exit_rounds && tinge_mutator_entrant(mutator))
+    if (exit_rounds && tinge_mutator_entrant(mutator) && mutator->attachments == 1)
         return t;
     tinge_enter(t);
-    mutator->attachments += !exit_rounds;
+    mutator->attachments++;
     return t;
 }
 
@@ -185,4 +249,5 @@ void tinge_detach(tinge_thread *t)
                 "tinge_detach: a root range has not been removed");
     mutator->own->ranges = NULL;
     tinge_mutator_detach(mutator);
+    unwatch_if_idle();
 }

@@ -18,7 +18,7 @@
 /* Whether the calling thread would return to code that is using the heap. */
 static bool is_in_use_here(tinge_mutator *self)
 {
-    return self && (self->in_blocking_region || self->finalizers_running ||
+    return self && (self->in_blocking_region || self->own->finalizers_running ||
                     tinge_mutator_context(self) != self->own || self->own->handle.frames_ ||
                     self->own->regions || tinge_latch_is_disabled(self->own));
 }

@@ -4,6 +4,7 @@
 #include "linked/api/caller.h"
 #include "linked/api/fork.h"
 #include "linked/control/torture.h"
+#include "linked/threads/ranges.h"
 #include "linked/threads/stack_roots.h"
 
 #include <stdlib.h>
@@ -66,6 +67,7 @@ static void suspend_region(tinge_context *context)
 {
     tinge_mutator *mutator = context->carrier;
 
+    tinge_require_no_other_handle(context->heap, "tinge_enter");
     if (TINGE_UNLIKELY(!tinge_try_unblock(mutator, context)))
         await_entry(mutator);
     mutator->in_blocking_region = false;
@@ -169,6 +171,9 @@ static void leave_outermost(tinge_context *context)
     TINGE_CHECK(!context->handle.frames_,
                 "tinge_leave: a frame is still open: close it first, as TINGE_ENTER does, or call "
                 "the host inside a blocking region");
+    TINGE_CHECK(!context->ranges || tinge_ranges_part_with_stack(context),
+                "tinge_leave: a root range lies on the thread's stack: remove it first, keep it "
+                "elsewhere, or call the host inside a blocking region");
     context->entries = 0;
     if (context->stack.copy)
         clear_image(&context->stack);

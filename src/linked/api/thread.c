@@ -8,7 +8,7 @@
 void tinge_turn_to_heap(const tinge_heap *heap, const char *call)
 {
     TINGE_CHECK(heap, "%s: the heap is NULL", call);
-    if (!tinge_self || heap != &tinge_this)
+    if (!tinge_self || heap != &tinge_this || tinge_self->in_blocking_region)
         tinge_turn_to(heap, tinge_mutator_entered_in(heap));
 }
 
@@ -95,6 +95,7 @@ void tinge_blocking_end(tinge_thread *t)
 
     tinge_mutator *mutator = turn_to_handle(t, __func__);
     TINGE_CHECK(mutator->in_blocking_region, "tinge_blocking_end: no blocking region is open");
+    tinge_require_no_other_handle(&tinge_this, __func__);
     mutator->in_blocking_region = false;
     tinge_unblock(mutator);
     tinge_torture_safepoint(mutator);

@@ -61,7 +61,6 @@ TINGE_OF_PROCESS static struct {
 } closing;
 
 static _Thread_local bool has_closed;
-static _Thread_local unsigned running_here; /* in all heaps */
 
 /* A fiber may come back from a finalizer on another thread, whose storage must be looked up anew.
  * So what follows one finds the heap only through such functions. */
@@ -130,8 +129,7 @@ NOT_INLINED static void come_back(tinge_context *context)
     TINGE_CHECK(mutator && tinge_mutator_entrant(mutator) == &tinge_me,
                 "a finalizer has left or detached the handle that it was given");
     tinge_turn_to_mutator(mutator);
-    mutator->finalizers_running -= mutator->finalizers_running != 0;
-    running_here -= running_here != 0;
+    context->finalizers_running--;
 }
 
 /* False if it has been cancelled. */
@@ -141,8 +139,7 @@ NOT_INLINED static bool run_one(tinge_context *context, tinge_final *final)
 
     if (!tinge_weak_clear(&final->reference.referent))
         return false;
-    context->carrier->finalizers_running++;
-    running_here++;
+    context->finalizers_running++;
     final->finalizer(&context->handle, object, final->data);
     come_back(context);
     return true;
@@ -415,9 +412,27 @@ size_t tinge_finalizers_waiting_bytes(void)
     return tinge_finalizers_backlog() * finalizers.bytes_each;
 }
 
+/* One on a parked fiber is on no thread. */
+static long running_on(tinge_mutator *mutator)
+{
+    const tinge_context *current = tinge_mutator_context(mutator);
+
+    return (long)mutator->own->finalizers_running +
+           (current == mutator->own ? 0 : current->finalizers_running);
+}
+
+static long running_here_in_all_heaps(void)
+{
+    long count = 0;
+
+    for (tinge_mutator *mutator = tinge_me.entered; mutator; mutator = mutator->next_entered)
+        count += running_on(mutator);
+    return count;
+}
+
 bool tinge_finalizers_are_running_here(void)
 {
-    return tinge_self && tinge_self->finalizers_running;
+    return tinge_self && running_on(tinge_self);
 }
 
 bool tinge_finalizers_fall_to_caller(void)
@@ -462,18 +477,20 @@ static void in_each_heap_that_can(void (*change)(tinge_mutator *mutator))
 /* Either a run that is beginning sees the closer, or the closer sees that run. */
 void tinge_finalizers_close(bool is_exiting)
 {
+    long running_here = running_here_in_all_heaps();
+
     if (!has_closed)
         closing.closers++;
     has_closed = true;
     if ((is_exiting && atomic_exchange(&closing.is_exiting, true)) ||
-        closing.running <= (long)running_here)
+        closing.running <= running_here)
         return;
 
     uint64_t deadline_ns =
         tinge_now_ns() + (is_exiting ? EXIT_PATIENCE_NS : THREAD_END_PATIENCE_NS);
 
     in_each_heap_that_can(tinge_block);
-    while (closing.running > (long)running_here && tinge_now_ns() < deadline_ns)
+    while (closing.running > running_here && tinge_now_ns() < deadline_ns)
         tinge_sleep_ns(CLOSING_LOOK_NS);
     in_each_heap_that_can(tinge_unblock);
 }
@@ -496,6 +513,7 @@ void tinge_finalizers_after_fork(void)
             *link = (*link)->next;
             atomic_fetch_add(&finalizers.finished, 1);
         } else {
+            closing.running += !owner;
             link = &(*link)->next;
         }
     }
@@ -508,7 +526,7 @@ void tinge_finalizers_after_fork(void)
 
 void tinge_finalizers_closing_after_fork(void)
 {
-    closing.running = running_here;
+    closing.running = running_here_in_all_heaps();
     closing.closers = has_closed;
     closing.is_exiting &= has_closed;
 }

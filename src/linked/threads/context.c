@@ -69,6 +69,7 @@ tinge_context *tinge_context_create(uintptr_t low, uintptr_t high)
     context->handle.frames_ = NULL;
     context->home = NULL;
     context->entries = 1;
+    context->finalizers_running = 0;
     tinge_ranges_init(context);
     context->epoch = tinge_threads.epoch;
     context->stack = stack;

@@ -26,9 +26,6 @@ static bool enlist(tinge_mutator *mutator)
     if (!own)
         return false;
 
-    /* No thread's end takes its ranges away. */
-    if (mutator->floats)
-        own->range_links.stack = (tinge_address_range){ UINTPTR_MAX, UINTPTR_MAX };
     mutator->own = own;
     atomic_init(&mutator->current, own);
     if (!tinge_threads.hooks->attach(mutator)) {

@@ -30,6 +30,7 @@ typedef struct tinge_os_thread {
     bool is_watched;        /* for its end */
     pid_t id;               /* 0 until it is needed, as is the next */
     tinge_address_range stack;
+    tinge_address_range frames; /* where its own lie; zero until ranges.c needs it */
 } tinge_os_thread;
 
 /* For conservative scanning: the stack as it was when its context last stopped running. */
@@ -44,10 +45,9 @@ typedef struct tinge_stack_image {
 
 /* What ranges.c keeps beside a context's list. */
 typedef struct tinge_range_links {
-    tinge_range **to_stacked;  /* the link to the first range that lies on the thread's stack */
-    tinge_range **last;        /* the null link at the end */
-    uint64_t serial;           /* no other use of any context has had it */
-    tinge_address_range stack; /* where a thread's own frames lie; zero until it is needed */
+    tinge_range **to_stacked; /* the link to the first range that lies on the thread's stack */
+    tinge_range **last;       /* the null link at the end */
+    uint64_t serial;          /* no other use of any context has had it */
 } tinge_range_links;
 
 /* A blocking region that an entry has suspended. */
@@ -63,6 +63,7 @@ typedef struct tinge_context {
     tinge_mutator *home;    /* the only thread that may run it; NULL for a fiber */
     tinge_heap *heap;
     unsigned entries;
+    unsigned finalizers_running;
     tinge_region *regions, *spare_regions;
     tinge_range *ranges;
     tinge_range_links range_links;
@@ -86,7 +87,6 @@ struct tinge_mutator {
     bool in_fork_region; /* a fork opened that for it */
     bool floats;
     bool has_run_finalizers;
-    unsigned finalizers_running;
     unsigned attachments;
     _Atomic pid_t thread_id; /* relaxed: only for messages */
     void *space_data;
@@ -172,14 +172,20 @@ static inline void tinge_mutator_note_left(tinge_mutator *mutator)
     atomic_store_explicit(&mutator->entrant, NULL, memory_order_relaxed);
 }
 
-/* The latest that the calling thread has entered in a heap, or NULL. */
+/* The one that the calling thread is running on in a heap, or else the latest that it has entered
+ * there, or NULL. */
 static inline tinge_mutator *tinge_mutator_entered_in(const tinge_heap *heap)
 {
-    tinge_mutator *mutator = tinge_me.entered;
+    tinge_mutator *latest = NULL;
 
-    while (mutator && mutator->own->heap != heap)
-        mutator = mutator->next_entered;
-    return mutator;
+    for (tinge_mutator *mutator = tinge_me.entered; mutator; mutator = mutator->next_entered) {
+        if (mutator->own->heap != heap)
+            continue;
+        if (!mutator->in_blocking_region)
+            return mutator;
+        latest = latest ?: mutator;
+    }
+    return latest;
 }
 
 /* A parked context for the stack [low, high), or NULL if out of memory. The caller must be running

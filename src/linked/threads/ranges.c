@@ -1,12 +1,16 @@
 /* ranges.c: the list is linked both ways, through the ranges themselves.
  *
  * RANGE-ORDER  The ranges that lie on their thread's own stack come after all the others, so the
- *              list can be cut short once that stack is gone. */
+ *              list can be cut short once that stack is gone. A handle that is left has none, so
+ *              it is always the stack of the thread that has entered. */
 #include "linked/threads/ranges.h"
 
 #include "base/mix.h"
 #include "base/owner.h"
 #include "os/thread.h"
+
+/* Leaving takes constant time, so it looks at the words of no more ranges than this. */
+#define RANGES_EXAMINED 8
 
 /* A tinge_range with names for all of its words. The last four are junk until it is added. */
 typedef struct __attribute__((may_alias)) listed {
@@ -53,9 +57,11 @@ static bool is_listed(const tinge_context *context, tinge_range *range)
 
 static bool is_on_stack(const tinge_context *context, const void *address)
 {
-    tinge_address_range stack = context->range_links.stack;
-
-    return (uintptr_t)address >= stack.start && (uintptr_t)address < stack.end;
+    if (!context->home)
+        return false;
+    if (TINGE_UNLIKELY(!tinge_me.frames.end))
+        tinge_me.frames = tinge_thread_frames();
+    return (uintptr_t)address >= tinge_me.frames.start && (uintptr_t)address < tinge_me.frames.end;
 }
 
 bool tinge_ranges_add(tinge_context *context, tinge_range *range, const tinge_record *record,
@@ -65,8 +71,6 @@ bool tinge_ranges_add(tinge_context *context, tinge_range *range, const tinge_re
 
     if (is_listed(context, range))
         return false;
-    if (context->home && !links->stack.end)
-        links->stack = tinge_thread_frames();
 
     tinge_range **link = links->to_stacked;
     range->next_ = *link;
@@ -141,6 +145,23 @@ void tinge_range_each_word(tinge_range *range, tinge_local_visit_fn *visit, void
         tinge_records_each_word(self->record, self->begin, self->begin, self->end, visit, argument);
     else if (self->begin != self->end)
         self->map(range, visit, argument);
+}
+
+bool tinge_ranges_part_with_stack(tinge_context *own)
+{
+    const tinge_range *range = own->ranges;
+
+    /* Where the stack could not be found, every range was taken to lie on it. */
+    if (is_on_stack(own, NULL)) {
+        own->range_links.to_stacked = own->range_links.last;
+        return true;
+    }
+    if (*own->range_links.to_stacked)
+        return false;
+    for (unsigned i = 0; range && i < RANGES_EXAMINED; i++, range = range->next_)
+        if (range->begin != range->end && is_on_stack(own, range->begin))
+            return false;
+    return true;
 }
 
 void tinge_ranges_forget_stack(tinge_context *own)

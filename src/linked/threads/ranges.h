@@ -23,6 +23,10 @@ void tinge_range_each_word(tinge_range *range, tinge_local_visit_fn *visit, void
 void tinge_records_each_word(const tinge_record *record, void **begin, void **from, void **end,
                              tinge_local_visit_fn *visit, void *argument);
 
+/* For a thread that is leaving. False if a range lies on its stack, or the words of one of the
+ * oldest few do. */
+bool tinge_ranges_part_with_stack(tinge_context *own);
+
 /* For a thread whose stack has been unwound: drops the ranges that lay there, without reading them,
  * and empties those whose words did. */
 void tinge_ranges_forget_stack(tinge_context *own);

@@ -174,7 +174,7 @@ Test(destroy, races_with_threads_that_leave_and_end)
 Test(destroy, the_default_heap_can_start_again)
 {
     for (size_t round = 1; round <= 3; round++) {
-        machine vm;
+        static _Thread_local machine vm;
 
         cr_assert_eq(tinge_init(&(tinge_options){ .max_heap_bytes = round * 8 * MIB }), 0);
         cr_assert(stats_now().max_heap_bytes == round * 8 * MIB && stats_now().cycles == 0);
@@ -196,7 +196,7 @@ static void use_and_destroy(int round, size_t idle_threads)
     tinge_heap *heap = new_heap_with((tinge_options){
         .conservative_stacks = TINGE_MODE != TINGE_COLORED && round % 2 ? TINGE_ON : TINGE_OFF });
     static char fiber_stack[4096];
-    machine floating;
+    static _Thread_local machine floating;
 
     machine_start(&floating, heap, true, 0);
     tinge_thread *t = tinge_heap_attach(heap);

@@ -306,3 +306,47 @@ MISUSE(an_object_of_another_heap, "is not an object")
 {
     tinge_pin(t, new_cell(tinge_heap_attach(new_heap()), 0));
 }
+
+MISUSE(leaving_with_a_range_on_the_stack, "a root range lies on the thread's stack")
+{
+    tinge_range range = { 0 };
+
+    tinge_range_add(t, &range);
+    tinge_leave(t);
+}
+
+MISUSE(leaving_with_a_ranges_words_there, "a root range lies on the thread's stack")
+{
+    static tinge_range range;
+    void *word = NULL;
+
+    range = (tinge_range){ .begin = &word, .end = &word + 1 };
+    tinge_range_add(t, &range);
+    tinge_leave(t);
+}
+
+MISUSE(entering_a_region_beside_another_handle, "tinge_enter: the thread is running on another")
+{
+    tinge_blocking_begin(t);
+    tinge_heap_attach_floating(tinge_heap_of(t));
+    tinge_enter(t);
+}
+
+MISUSE(ending_one_there, "tinge_blocking_end: the thread is running on another")
+{
+    tinge_blocking_begin(t);
+    tinge_heap_attach_floating(tinge_heap_of(t));
+    tinge_blocking_end(t);
+}
+
+Test(entry, the_current_handle_is_the_one_that_is_running)
+{
+    tinge_heap *heap = new_heap();
+    tinge_thread *first = tinge_heap_attach(heap);
+
+    tinge_blocking_begin(first);
+    tinge_blocking_begin(tinge_heap_attach_floating(heap));
+    tinge_enter(first);
+    tinge_heap_attach(new_heap());
+    cr_assert_eq(tinge_heap_current(heap), first);
+}

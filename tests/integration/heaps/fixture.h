@@ -57,7 +57,7 @@ static inline bool is_intact(tinge_thread *t, const cell *list, long value)
 }
 
 /* A virtual machine, as far as a collector can tell: a handle, with a stack of one word. It must
- * last as long as its heap. */
+ * last as long as its heap, and not lie on a stack. */
 typedef struct machine {
     tinge_heap *heap;
     tinge_thread *t;

@@ -141,7 +141,7 @@ Test(several, a_finalizer_may_use_another)
 static void *live_in_own_heaps(void *unused)
 {
     for (long i = 0; i < 10; i++) {
-        machine own;
+        static _Thread_local machine own;
 
         machine_start(&own, new_heap(), i % 2, i);
         tinge_heap_collect_soon(own.heap);
