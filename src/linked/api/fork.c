@@ -10,7 +10,11 @@
  *
  * So the program is stopped before and after each of theirs (fork_stop.h), and the heaps are locked
  * and copied after all of them. An allocator's handlers may lie between the first two rows, so the
- * first row never calls malloc or free. */
+ * first row never calls malloc or free.
+ *
+ * Handlers from before a dlopen of Tinge are older still, and may wait for a thread that needs what
+ * the first row has locked. So the watcher can unlock all of it, at the cost of the child's heaps.
+ * tinge_process_lock is not among it: see PROCESS-LISTS. */
 #include "linked/api/fork.h"
 
 #include "base/log.h"
@@ -41,6 +45,9 @@
 #define COPY_CANNOT_WAIT                                                                           \
     "a forked child has no heap, since fork was called where it could not be a safepoint"
 #define STARTED_LATE "a forked child has no heap that was started while the fork was under way"
+#define GIVEN_UP                                                                                   \
+    "a forked child has no heap, since a fork handler that is older than Tinge's waited for a "    \
+    "second while the program was stopped"
 #define COPY_FAILED                                                                                \
     "a forked child has no heap, since the system refused the memory to copy it. With "            \
     "-DTINGE_MODE_PLAIN fork needs no copy"
@@ -201,19 +208,6 @@ static void lock_heap(void)
     tinge_granules_before_fork();
 }
 
-static void lock_heaps(void)
-{
-    TINGE_PRESERVE_TURN;
-
-    if (stage == PREPARING) {
-        open_regions();
-        tinge_fork_stop_for_good();
-        stage = LOCKED;
-        tinge_fork_stop_each(lock_heap);
-    }
-    tinge_lock_acquire(&tinge_process_lock);
-}
-
 /* False if the heap did not come along. */
 static bool unlock_heap(bool in_child)
 {
@@ -229,14 +223,23 @@ static void unlock_parents_heap(void)
     unlock_heap(false);
 }
 
+static void lock_heaps(void)
+{
+    TINGE_PRESERVE_TURN;
+
+    if (stage != PREPARING)
+        return;
+    open_regions();
+    stage = LOCKED;
+    tinge_fork_stop_lock(lock_heap, unlock_parents_heap);
+}
+
 static void unlock_in_parent(void)
 {
     TINGE_PRESERVE_TURN;
 
-    tinge_lock_release(&tinge_process_lock);
     if (stage != LOCKED)
         return;
-    tinge_fork_stop_each(unlock_parents_heap);
     tinge_fork_stop_end();
     stage = IN_PARENT;
 }
@@ -249,23 +252,22 @@ static void unlock_childs_heap(void)
 
 static void unlock_in_child(void)
 {
-    bool was_locked = stage == LOCKED;
+    bool was_given_up = stage == LOCKED && tinge_fork_stop_was_given_up();
+    bool was_locked = stage == LOCKED && !was_given_up;
     const tinge_heap *earlier = tinge_self ? &tinge_this : NULL;
 
-    tinge_me.id = tinge_thread_id();
+    tinge_os_thread_after_fork();
     tinge_heaps_after_fork();
     tinge_starts_after_fork();
     tinge_finalizers_closing_after_fork();
     tinge_quota_after_fork();
     tinge_fork_stop_after_fork(was_locked);
-    if (was_locked) {
-        tinge_fork_stop_each(unlock_childs_heap);
-        stage = IN_CHILD;
-    }
+    tinge_fork_stop_each(unlock_childs_heap);
+    stage = was_locked ? IN_CHILD : NOT_FORKING;
     for (tinge_heap *heap = NULL; (heap = tinge_heaps_next(heap));) {
         tinge_turn_to(heap, NULL);
         if (!heap->why_lost && !tinge_fork_stop_has_heap())
-            lose_heap(why_not_copied() ?: STARTED_LATE);
+            lose_heap(why_not_copied() ?: was_given_up ? GIVEN_UP : STARTED_LATE);
     }
     if (earlier)
         tinge_turn_to(earlier, tinge_mutator_entered_in(earlier));

@@ -16,6 +16,9 @@
 #define PATIENCE_NS (100 * TINGE_MS)
 #define KNOWN_PATIENCE_NS (200 * TINGE_US)
 
+/* Letting go of heaps that are locked costs the child them all. */
+#define LOCKED_PATIENCE_NS TINGE_SECOND
+
 /* A thread that is held up in one heap may be what another is waiting for. So a stop of several
  * that has not succeeded in this long is given up, and tried again with twice the patience. */
 #define FIRST_TRY_NS (10 * TINGE_MS)
@@ -35,12 +38,14 @@ TINGE_OF_PROCESS static struct {
     pthread_t watcher;
     bool (*wants)(void);
 
-    tinge_lock lock; /* guards the next four, and is held through the fork itself */
+    tinge_lock lock; /* guards the next five */
     bool stopped;
     tinge_heap *heaps; /* each held, and not FREE */
     uint64_t serial;
-    unsigned handlers; /* begun in this fork */
+    unsigned handlers;    /* begun in this fork */
+    void (*unlock)(void); /* NULL unless the heaps are locked */
 
+    _Atomic bool is_given_up; /* set before anything is unlocked, so a child sees that first */
     _Atomic bool is_dismissed;
     _Atomic pid_t forker;
     _Atomic uint64_t due_ns;         /* when patience with the handler runs out, or 0 */
@@ -140,6 +145,9 @@ static void stop_program(void)
 
 static void let_go(void (*meanwhile)(void))
 {
+    if (stop.unlock)
+        tinge_fork_stop_each(stop.unlock);
+    stop.unlock = NULL;
     stop.due_ns = 0;
     release_heaps(meanwhile);
     stop.stopped = false;
@@ -159,7 +167,10 @@ static uint64_t look_at_forker(void)
 
     tinge_lock_acquire(&stop.lock);
     if (stop.due_ns == due_ns) {
-        stop.needy_handlers |= handler_bit();
+        if (stop.unlock)
+            stop.is_given_up = true;
+        else
+            stop.needy_handlers |= handler_bit();
         let_go(NULL);
     }
     tinge_lock_release(&stop.lock);
@@ -198,10 +209,20 @@ void tinge_fork_stop_for_handler(void)
     tinge_event_signal(&stop.changed);
 }
 
-void tinge_fork_stop_for_good(void)
+void tinge_fork_stop_lock(void (*lock)(void), void (*unlock)(void))
 {
     tinge_lock_acquire(&stop.lock);
     stop_program();
+    tinge_fork_stop_each(lock);
+    stop.unlock = unlock;
+    stop.due_ns = tinge_now_ns() + LOCKED_PATIENCE_NS;
+    tinge_lock_release(&stop.lock);
+    tinge_event_signal(&stop.changed);
+}
+
+bool tinge_fork_stop_was_given_up(void)
+{
+    return stop.is_given_up;
 }
 
 void tinge_fork_stop_interrupt(void (*meanwhile)(void))
@@ -213,7 +234,9 @@ void tinge_fork_stop_interrupt(void (*meanwhile)(void))
 
 void tinge_fork_stop_end(void)
 {
+    tinge_lock_acquire(&stop.lock);
     let_go(NULL);
+    stop.is_given_up = false;
     stop.handlers = 0;
     tinge_lock_release(&stop.lock);
     tinge_lock_release(&stop.turn);
@@ -236,8 +259,11 @@ void tinge_fork_stop_after_fork(bool its_own)
     stop.has_watcher = false;
     stop.is_dismissed = false;
     stop.changed = (tinge_event){ 0 };
+    stop.lock = (tinge_lock){ 0 };
+    stop.unlock = NULL;
+    stop.is_given_up = false;
     if (!its_own) {
-        stop.turn = stop.lock = (tinge_lock){ 0 };
+        stop.turn = (tinge_lock){ 0 };
         stop.heaps = NULL;
         stop.stopped = false;
         stop.due_ns = stop.handlers = 0;

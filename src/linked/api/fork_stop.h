@@ -19,8 +19,12 @@ void tinge_fork_stop_begin(bool (*wants)(void));
 /* Stops the program between cycles, unless it is stopped, for as long as the caller gets on. */
 void tinge_fork_stop_for_handler(void);
 
-/* The same, until tinge_fork_stop_end(). */
-void tinge_fork_stop_for_good(void);
+/* The same, and calls `lock` in each heap. The parent calls `unlock` there as the stop ends: in
+ * tinge_fork_stop_end(), or on the watcher, which gives it up if the caller sleeps for long. */
+void tinge_fork_stop_lock(void (*lock)(void), void (*unlock)(void));
+
+/* In the child, before tinge_fork_stop_after_fork(). If so, its heaps may be in any state. */
+bool tinge_fork_stop_was_given_up(void);
 
 /* Lets the program go, until the next stop. `meanwhile` is called before any cycle can begin. */
 void tinge_fork_stop_interrupt(void (*meanwhile)(void));
@@ -34,7 +38,7 @@ void tinge_fork_stop_each(void (*act)(void));
 bool tinge_fork_stop_has_heap(void);
 
 /* In the child, which has no watcher, once the heaps' holds have been forgotten. Any stop that was
- * not `its_own` was another thread's. */
+ * not `its_own` was another thread's, or was given up. */
 void tinge_fork_stop_after_fork(bool its_own);
 
 /* For any thread: ends the watcher if no heap is left, and no fork is under way. */

@@ -39,11 +39,11 @@ void tinge_module_declare(module *in, uint64_t build, const char *file)
 
     if (!index) {
         in->next_ = loaded;
-        loaded = in;
+        __atomic_store_n(&loaded, in, __ATOMIC_RELEASE); /* PROCESS-LISTS */
     }
     if (build != in->builds_[0]) {
-        in->builds_[index] = build;
         in->files_[index] = file;
+        __atomic_store_n(&in->builds_[index], build, __ATOMIC_RELEASE);
     }
     tinge_lock_release(&tinge_process_lock);
 }

@@ -67,7 +67,7 @@ void tinge_heaps_add(tinge_heap *heap)
     heap->link = &tinge_first_heap;
     if (heap->next)
         heap->next->link = &heap->next;
-    tinge_first_heap = heap;
+    __atomic_store_n(&tinge_first_heap, heap, __ATOMIC_RELEASE); /* PROCESS-LISTS */
     heaps.count++;
     atomic_store_explicit(&heap->is_running, true, memory_order_release);
     tinge_lock_release(&tinge_process_lock);
@@ -128,7 +128,11 @@ void tinge_heaps_after_fork(void)
 {
     tinge_process_lock = (tinge_lock){ 0 };
     heaps.let_go = (tinge_event){ 0 };
-    for (tinge_heap *heap = tinge_first_heap; heap; heap = heap->next) {
+    heaps.count = 0;
+    for (tinge_heap **link = &tinge_first_heap, *heap; (heap = *link); link = &heap->next) {
+        heaps.count++;
+        heap->link = link;
+        heap->is_running = true;
         heap->holds = 0;
         heap->is_ending = false;
     }

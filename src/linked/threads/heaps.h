@@ -36,7 +36,10 @@ extern tinge_heap tinge_this_;
 
 extern _Thread_local tinge_mutator *tinge_self __attribute__((tls_model("initial-exec")));
 
-/* Guards the process's short lists. Its holder calls no malloc, and takes no other lock. */
+/* Guards the process's short lists. Its holder calls no malloc, and takes no other lock.
+ *
+ * PROCESS-LISTS  A fork does not take it. So one store changes a list as it is read forwards, after
+ *                any new item is complete, and the child mends the backward links. */
 extern tinge_lock tinge_process_lock;
 
 /* The list, which only a debugger reads from outside heaps.c. */
@@ -94,7 +97,8 @@ tinge_heap *tinge_heaps_next(tinge_heap *after);
 void tinge_heap_hold(tinge_heap *heap);
 void tinge_heap_let_go(tinge_heap *heap);
 
-/* In a forked child: forgets every hold, and that other threads were waiting to end heaps. */
+/* In a forked child: mends the list, and forgets every hold, and that other threads were waiting to
+ * end heaps. */
 void tinge_heaps_after_fork(void);
 
 #endif

@@ -73,6 +73,13 @@ bool tinge_os_thread_describe(void)
            tinge_thread_stack(&tinge_me.stack.start, &tinge_me.stack.end);
 }
 
+void tinge_os_thread_after_fork(void)
+{
+    tinge_me.id = gettid();
+    for (tinge_mutator **link = &tinge_me.bound; *link; link = &(*link)->next_bound)
+        (*link)->bound_link = link;
+}
+
 tinge_mutator *tinge_mutator_attach(bool floats)
 {
     tinge_mutator *mutator = tinge_os_thread_describe() ? malloc(sizeof *mutator) : NULL;

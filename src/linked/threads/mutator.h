@@ -216,6 +216,9 @@ void tinge_context_switch(tinge_mutator *mutator, tinge_context *to);
 /* Fills in tinge_me's id, and with conservative stacks its stack. False if that cannot be found. */
 bool tinge_os_thread_describe(void);
 
+/* In a forked child: renews the id, and mends the list of bound mutators (PROCESS-LISTS). */
+void tinge_os_thread_after_fork(void);
+
 /* Registers the calling thread, and returns it entered and running; NULL if out of memory. */
 tinge_mutator *tinge_mutator_attach(bool floats);
 

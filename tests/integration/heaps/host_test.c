@@ -182,3 +182,62 @@ Test(host, closing_while_a_heap_lives_is_harmless)
     cr_assert(in_thread(run, &one) && one.calls->stop() == 2);
     cr_assert(dlclose(one.library) == 0 && !is_mapped("libplugin-static"));
 }
+
+static pthread_mutex_t hosts_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic bool is_wanted;
+
+static void take_lock(void)
+{
+    is_wanted = true;
+    pthread_mutex_lock(&hosts_lock);
+}
+
+static void release_lock(void)
+{
+    pthread_mutex_unlock(&hosts_lock);
+}
+
+/* Its last run begins once the handler is waiting, and so while the heap is stopped. */
+static void *run_under_lock(void *one)
+{
+    pthread_mutex_lock(&hosts_lock);
+    sem_post(&has_run);
+    while (!is_wanted)
+        usleep(100);
+
+    void *result = run(one);
+    release_lock();
+    return result;
+}
+
+static void fork_beside_a_holder(const char *name)
+{
+    loaded one = start(name);
+    pthread_t holder;
+    void *result;
+
+    is_wanted = false;
+    cr_assert(pthread_create(&holder, NULL, run_under_lock, &one) == 0 && sem_wait(&has_run) == 0);
+
+    pid_t child = fork();
+    if (child == 0) {
+        prctl(PR_SET_DUMPABLE, 0);
+        _exit(!run(&one));
+    }
+    cr_assert_eq(wait_for(child), -SIGABRT);
+    ASSERT_HAS(captured(), "a fork handler that is older than Tinge's");
+    cr_assert(pthread_join(holder, &result) == 0 && result && run(&one));
+
+    child = fork();
+    if (child == 0)
+        _exit(!run(&one));
+    cr_assert_eq(wait_for(child), 0, "%s", captured());
+}
+
+Test(host, an_older_fork_handler_may_wait_for_a_stopped_thread)
+{
+    sem_init(&has_run, 0, 0);
+    cr_assert_eq(pthread_atfork(take_lock, release_lock, release_lock), 0);
+    fork_beside_a_holder("colored");
+    fork_beside_a_holder("fixed");
+}
