@@ -22,7 +22,6 @@ TINGE_OF_HEAP static bool marks_are_final_;
 
 typedef struct check {
     tinge_place place;
-    uint32_t sum;
 } check;
 
 static bool find_object(uintptr_t inside, tinge_block_id *block, tinge_addr *object)
@@ -83,13 +82,13 @@ TINGE_ALWAYS_INLINE void add_term(tinge_ref *slot, void *sum)
     *(uint32_t *)sum += term_for(slot, tinge_slot_read(slot));
 }
 
-static void add_term_if_summed(tinge_ref *slot, void *argument)
+/* Otherwise they may overlap, as the members of a union do. */
+static bool are_in_order(const tinge_field *fields, size_t count)
 {
-    check *self = argument;
-    tinge_addr holder = self->place.holder;
-
-    if (is_summed(tinge_shape_of(holder).type, (uintptr_t)slot - holder.at))
-        add_term(slot, &self->sum);
+    for (size_t i = 1; i < count; i++)
+        if (fields[i].offset < fields[i - 1].offset + fields[i - 1].count * TINGE_WORD_BYTES)
+            return false;
+    return true;
 }
 
 static uint32_t sum_of(tinge_addr object, tinge_shape shape)
@@ -97,14 +96,18 @@ static uint32_t sum_of(tinge_addr object, tinge_shape shape)
     const tinge_type *type = shape.type;
     uint32_t sum = 0;
 
-    if (type->trace_range || tinge_type_has_weak_slots(type) ||
-        (type->flags & TINGE_TYPE_REFERENCE_)) {
-        check self = { .place.holder = object };
-
-        tinge_object_visit_split(object, shape, 0, UINTPTR_MAX, add_term_if_summed, NULL, &self);
-        return self.sum;
+    if (!type->trace_range && !tinge_type_has_weak_slots(type) &&
+        !(type->flags & TINGE_TYPE_REFERENCE_) && are_in_order(type->fields, type->field_count) &&
+        are_in_order(type->element_fields, type->element_field_count)) {
+        tinge_object_visit_range(object, shape, 0, UINTPTR_MAX, add_term, &sum);
+        return sum;
     }
-    tinge_object_visit_range(object, shape, 0, UINTPTR_MAX, add_term, &sum);
+
+    size_t bytes =
+        type->fixed_bytes + (type->element_field_count ? shape.length * type->element_bytes : 0);
+    for (size_t offset = 0; offset < bytes; offset += TINGE_WORD_BYTES)
+        if (is_summed(type, offset))
+            add_term((tinge_ref *)(object.at + offset), &sum);
     return sum;
 }
 

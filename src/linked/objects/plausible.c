@@ -34,7 +34,10 @@ bool tinge_header_is_plausible(tinge_addr object)
     for (unsigned way = 0; way < WAYS; way++)
         if (atomic_load_explicit(&entry[way], memory_order_relaxed) == address)
             return true;
-    if (tinge_heap_contains(address & ~tinge_layout.all_colors) || !is_mapped(address))
+
+    /* An address with several color bits lies in no view. */
+    uintptr_t color = address & tinge_layout.all_colors;
+    if ((!(color & (color - 1)) && tinge_heap_contains(address & ~color)) || !is_mapped(address))
         return false;
 
     uint32_t size = ((const tinge_type *)address)->size;

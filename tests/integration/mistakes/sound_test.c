@@ -80,6 +80,24 @@ Test(sound, nothing_moves_while_safepoints_are_disabled)
     cr_assert(counts_down(t, second, 2));
 }
 
+typedef struct either {
+    union {
+        tinge_ref one, other;
+    };
+} either;
+
+Test(sound, a_type_may_list_a_slot_twice)
+{
+    static const tinge_type either_type = TINGE_TYPE(either, one, other);
+    tinge_thread *t = start_tortured();
+    either *holder = tinge_alloc(t, &either_type);
+    TINGE_FRAME(t, holder);
+
+    tinge_store(t, &holder->one, new_cell(t, 7));
+    tinge_poll(t);
+    cr_assert_eq(cell_in(t, &holder->other)->value, 7);
+}
+
 static void pin_and_keep(size_t max_heap_bytes)
 {
     enum { COUNT = 200 };
