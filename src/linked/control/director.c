@@ -1,6 +1,7 @@
 #include "linked/control/director.h"
 
 #include "base/clock.h"
+#include "base/owner.h"
 #include "memory/address.h"
 #include "work/heap_size.h"
 #include "work/step.h"
@@ -409,6 +410,13 @@ static double young_room_bytes(const tinge_director *director, const tinge_heap_
                 (double)heap->young_bytes * director->promotion);
 }
 
+static bool wants_tidying(const tinge_director *director, const tinge_heap_view *heap)
+{
+    return tinge_heap_number && tinge_director_is_idle(director, heap) &&
+           heap->allocated_bytes >=
+               director->cycles[TINGE_OLD].at_start.allocated_bytes + TINGE_TIDYING_BYTES;
+}
+
 static const char *unforced_old_cause(const tinge_director *director, const tinge_heap_view *heap)
 {
     const tinge_cycle_history *old = &director->cycles[TINGE_OLD];
@@ -416,7 +424,7 @@ static const char *unforced_old_cause(const tinge_director *director, const ting
     bool affordable = since_ns >= SPARE_TIME_RATIO * old->work_ns.mean;
 
     if (heap->used_bytes < IDLE_WORTHWHILE_BYTES)
-        return NULL;
+        return wants_tidying(director, heap) ? "idle" : NULL;
     /* A program can drop its data without allocating, so one idle cycle is not enough. */
     if (tinge_director_is_idle(director, heap))
         return !director->idle_cycles || (affordable && since_ns >= IDLE_REPEAT_NS) ? "idle" : NULL;
@@ -542,7 +550,8 @@ bool tinge_director_is_idle(const tinge_director *director, const tinge_heap_vie
 
 bool tinge_director_is_asleep(const tinge_director *director, const tinge_heap_view *heap)
 {
-    return tinge_director_is_idle(director, heap) && heap->used_bytes < IDLE_WORTHWHILE_BYTES;
+    return tinge_director_is_idle(director, heap) && heap->used_bytes < IDLE_WORTHWHILE_BYTES &&
+           !wants_tidying(director, heap);
 }
 
 /* Enough for the next tenth of a second and for a young cycle, whose workers take both pages and

@@ -13,6 +13,10 @@
 
 #include <tingegc/stats.h>
 
+/* A process may have a thousand heaps beside the default one, so their garbage adds up. One of them
+ * that has allocated this much is worth an idle cycle, and the thread to run it. */
+#define TINGE_TIDYING_BYTES (512 * TINGE_KIB)
+
 /* A moving average, with the average distance from it. */
 typedef struct tinge_estimate {
     double mean;

@@ -4,6 +4,7 @@
 #include "base/futex.h"
 #include "base/log.h"
 #include "base/owner.h"
+#include "linked/control/director.h"
 #include "memory/granules.h"
 #include "os/memory.h"
 #include "os/placement.h"
@@ -32,6 +33,7 @@ static bool would_pay(const tinge_workload *load)
 
     return load->done_ns >= WORTH_A_THREAD_NS || heap->used_bytes > TINGE_SMALL_HEAP_BYTES ||
            load->is_unattended ||
+           (tinge_heap_number && heap->allocated_bytes >= TINGE_TIDYING_BYTES) ||
            (load->has_work && (heap->external_bytes || heap->finals.added ||
                                tinge_chaos(TINGE_CHAOS_ENDLESS_CYCLES)));
 }

@@ -13,6 +13,7 @@
 #include "linked/moving/residence.h"
 #include "linked/moving/reuse.h"
 #include "linked/moving/select.h"
+#include "linked/moving/targets.h"
 #include "linked/moving/tracer.h"
 #include "linked/moving/verify.h"
 #include "linked/moving/weak.h"
@@ -184,7 +185,12 @@ static tinge_outcome rest(tinge_cursor *cursor, tinge_step *step)
         tinge_forward_trim(tinge_young, step) == TINGE_STEP_MORE ||
         tinge_forward_trim(tinge_old, step) == TINGE_STEP_MORE)
         return TINGE_STEP_MORE;
-    return tinge_residence_drop((tinge_view_set){ tinge_layout.all_colors, true }, cursor, step);
+
+    tinge_outcome outcome =
+        tinge_residence_drop((tinge_view_set){ tinge_layout.all_colors, true }, cursor, step);
+    if (outcome == TINGE_STEP_DONE)
+        tinge_targets_rest();
+    return outcome;
 }
 
 /* The counts are read one after the other, and may not agree. */

@@ -5,6 +5,8 @@
 #include "linked/moving/forward.h"
 #include "linked/moving/reuse.h"
 #include "linked/moving/vacate.h"
+#include "memory/backing.h"
+#include "os/memory.h"
 #include "os/numa.h"
 #include "settings/settings.h"
 
@@ -113,4 +115,30 @@ void tinge_targets_retire(const tinge_generation *generation)
             for (tinge_page_kind kind = TINGE_PAGE_SMALL; kind < TINGE_PAGE_LARGE; kind++)
                 if ((age == TINGE_AGE_OLD) == (generation == tinge_old))
                     atomic_store_explicit(&targets[node][age][kind], NULL, memory_order_release);
+}
+
+/* The end is taken meanwhile, as if for a chunk. */
+static void discard_end(tinge_page *page)
+{
+    tinge_addr start;
+    size_t bytes = page && !page->has_holes ? tinge_page_bump(page, 1, page->bytes, &start) : 0;
+    if (!bytes)
+        return;
+
+    tinge_addr end = tinge_addr_plus(start, bytes);
+    uintptr_t low = tinge_round_up(start.at, tinge_kernel_page_bytes());
+    if (low < end.at)
+        tinge_backing_discard(low, end.at - low);
+    tinge_page_unbump(page, start, end);
+}
+
+/* It would break up a huge page, and a file's memory might not be there when it was next needed. */
+void tinge_targets_rest(void)
+{
+    if (tinge_granules_are_huge() || tinge_backing_must_be_populated())
+        return;
+    for (unsigned node = 0; node < tinge_numa_node_count(); node++)
+        for (unsigned age = 0; age <= TINGE_OLDEST_YOUNG_AGE; age++)
+            for (tinge_page_kind kind = TINGE_PAGE_SMALL; kind < TINGE_PAGE_LARGE; kind++)
+                discard_end(atomic_load_explicit(&targets[node][age][kind], memory_order_acquire));
 }

@@ -32,4 +32,7 @@ void tinge_targets_offer(tinge_destination to, tinge_page *page);
 /* While nothing is being relocated. */
 void tinge_targets_retire(const tinge_generation *generation);
 
+/* Between cycles: gives the memory of their unused ends to the kernel. */
+void tinge_targets_rest(void);
+
 #endif

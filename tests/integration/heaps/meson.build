@@ -4,7 +4,7 @@ foreach mode, mode_args : linked_modes
   test('heaps-' + mode,
     executable('heaps-test-' + mode,
       'callback_test.c', 'destroy_test.c', 'ending_test.c', 'entry_test.c', 'fork_test.c',
-      'several_test.c',
+      'resting_test.c', 'several_test.c',
       c_args: [internal_args, '-UTINGE_NO_MODE_CHECK', mode_args,
         '-DIS_SANITIZED=@0@'.format(is_sanitized.to_int())],
       include_directories: internal_include,
