@@ -1,4 +1,4 @@
-/* mistakes.h: the checks of TINGE_VERIFY that all spaces share, and the words for what they find. */
+/* mistakes.h: the checks of TINGE_VERIFY that all spaces share, and words for what they find. */
 #ifndef TINGE_LINKED_CYCLE_MISTAKES_H
 #define TINGE_LINKED_CYCLE_MISTAKES_H
 

@@ -101,10 +101,12 @@ TINGE_ALWAYS_INLINE void tinge_starts_each_within(const tinge_page *page, tinge_
         visit(tinge_bit_object(page->start, page->shift, bit), low, high, context);
 }
 
-/* Enters one object. */
+/* Enters one object. Release pairs with the acquire in holders.c, which reads its header. */
 static inline void tinge_starts_add(tinge_page *page, tinge_addr object)
 {
-    tinge_map_set(page->starts, tinge_map_bit(page, object));
+    size_t bit = tinge_map_bit(page, object);
+
+    __atomic_fetch_or(&page->starts[bit / 64], (uint64_t)1 << bit % 64, __ATOMIC_RELEASE);
     if (!atomic_load_explicit(&page->has_starts, memory_order_relaxed))
         atomic_store_explicit(&page->has_starts, true, memory_order_relaxed);
 }
