@@ -212,6 +212,8 @@ bool tinge_thread_stack(uintptr_t *low, uintptr_t *high)
     return found;
 }
 
+#define DEEPEST_STACK_BYTES (256 * TINGE_GIB)
+
 static int stop_below_tls(struct dl_phdr_info *module, size_t size, void *argument)
 {
     tinge_address_range *frames = argument;
@@ -229,6 +231,8 @@ tinge_address_range tinge_thread_frames(void)
 
     if (!tinge_thread_stack(&frames.start, &frames.end))
         return (tinge_address_range){ 0, UINTPTR_MAX };
+    /* With no limit, the first thread's stack is said to reach down to malloc's growing heap. */
+    frames.start = frames.end - tinge_min(frames.end - frames.start, DEEPEST_STACK_BYTES);
     dl_iterate_phdr(stop_below_tls, &frames);
     return frames;
 }

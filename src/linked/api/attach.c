@@ -248,6 +248,10 @@ void tinge_detach(tinge_thread *t)
     TINGE_CHECK(!mutator->own->ranges || exit_rounds,
                 "tinge_detach: a root range has not been removed");
     mutator->own->ranges = NULL;
+
+    /* The default heap's threads go on counting rounds, in case a late destructor attaches. */
+    bool is_default = mutator->own->heap == &tinge_this_;
     tinge_mutator_detach(mutator);
-    unwatch_if_idle();
+    if (!is_default)
+        unwatch_if_idle();
 }

@@ -67,6 +67,7 @@ static _Thread_local enum { NOT_FORKING, PREPARING, LOCKED, IN_PARENT, IN_CHILD 
 
 /* Sequentially consistent: which of our handlers are registered. */
 TINGE_OF_PROCESS static _Atomic bool has_oldest, has_newest;
+TINGE_OF_PROCESS static _Atomic bool sees_every_handler; /* likewise */
 
 /* Written only in a child, before it can have a second thread. */
 TINGE_OF_PROCESS static bool explains_faults;
@@ -231,7 +232,7 @@ static void lock_heaps(void)
         return;
     open_regions();
     stage = LOCKED;
-    tinge_fork_stop_lock(lock_heap, unlock_parents_heap);
+    tinge_fork_stop_lock(lock_heap, unlock_parents_heap, !sees_every_handler);
 }
 
 static void unlock_in_parent(void)
@@ -259,7 +260,6 @@ static void unlock_in_child(void)
     tinge_os_thread_after_fork();
     tinge_heaps_after_fork();
     tinge_starts_after_fork();
-    tinge_finalizers_closing_after_fork();
     tinge_quota_after_fork();
     tinge_fork_stop_after_fork(was_locked);
     tinge_fork_stop_each(unlock_childs_heap);
@@ -269,6 +269,7 @@ static void unlock_in_child(void)
         if (!heap->why_lost && !tinge_fork_stop_has_heap())
             lose_heap(why_not_copied() ?: was_given_up ? GIVEN_UP : STARTED_LATE);
     }
+    tinge_finalizers_closing_after_fork();
     if (earlier)
         tinge_turn_to(earlier, tinge_mutator_entered_in(earlier));
     else
@@ -368,11 +369,24 @@ int __register_atfork(fork_handler *before, fork_handler *in_parent, fork_handle
 }
 #endif
 
+/* Whether the process's calls of pthread_atfork come here, as they do not under dlopen. */
+static bool is_the_registrar(void)
+{
+    void *found = dlsym(RTLD_DEFAULT, "__register_atfork");
+    Dl_info ours, theirs;
+
+    if (!found)
+        dlerror();
+    return found && dladdr(found, &theirs) && dladdr(&earlier_action, &ours) &&
+           ours.dli_fbase == theirs.dli_fbase;
+}
+
 bool tinge_fork_arrange(void)
 {
     if (has_newest)
         return true;
     add_oldest();
+    sees_every_handler = is_the_registrar();
     has_newest = has_oldest && add_handlers(begin_for_handler, finish, finish);
     if (!has_newest)
         tinge_warn("there is no memory to register the fork handlers");

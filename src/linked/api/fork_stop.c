@@ -209,13 +209,13 @@ void tinge_fork_stop_for_handler(void)
     tinge_event_signal(&stop.changed);
 }
 
-void tinge_fork_stop_lock(void (*lock)(void), void (*unlock)(void))
+void tinge_fork_stop_lock(void (*lock)(void), void (*unlock)(void), bool unseen_may_follow)
 {
     tinge_lock_acquire(&stop.lock);
     stop_program();
     tinge_fork_stop_each(lock);
     stop.unlock = unlock;
-    stop.due_ns = tinge_now_ns() + LOCKED_PATIENCE_NS;
+    stop.due_ns = unseen_may_follow ? tinge_now_ns() + LOCKED_PATIENCE_NS : 0;
     tinge_lock_release(&stop.lock);
     tinge_event_signal(&stop.changed);
 }

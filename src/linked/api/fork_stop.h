@@ -20,8 +20,9 @@ void tinge_fork_stop_begin(bool (*wants)(void));
 void tinge_fork_stop_for_handler(void);
 
 /* The same, and calls `lock` in each heap. The parent calls `unlock` there as the stop ends: in
- * tinge_fork_stop_end(), or on the watcher, which gives it up if the caller sleeps for long. */
-void tinge_fork_stop_lock(void (*lock)(void), void (*unlock)(void));
+ * tinge_fork_stop_end(), or on the watcher, which gives it up if handlers that Tinge has not seen
+ * may follow, and the caller sleeps for long. */
+void tinge_fork_stop_lock(void (*lock)(void), void (*unlock)(void), bool unseen_may_follow);
 
 /* In the child, before tinge_fork_stop_after_fork(). If so, its heaps may be in any state. */
 bool tinge_fork_stop_was_given_up(void);

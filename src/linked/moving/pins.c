@@ -46,7 +46,7 @@ static bool awaits_old_judgment(tinge_addr object, tinge_shape shape)
  * longer the next page waits, or a trickle of such objects would come to hold every granule. */
 static bool unmoving_turns_old(const tinge_forwarding *table, tinge_addr object, tinge_shape shape)
 {
-    unsigned shares = (unsigned)tinge_min(tinge_reuse_old_apart_shares(), 8);
+    unsigned shares = (unsigned)tinge_min(tinge_reuse_old_apart_shares(), 7);
 
     if (awaits_old_judgment(object, shape) && table->page->stays >= 1U << 2 * shares)
         return true;

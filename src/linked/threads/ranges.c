@@ -168,6 +168,9 @@ void tinge_ranges_forget_stack(tinge_context *own)
 {
     own->range_links.last = own->range_links.to_stacked;
     *own->range_links.last = NULL;
+    /* With the stack's bounds unknown, every range would seem to be on it. */
+    if (own->home && own->home->floats && is_on_stack(own, NULL))
+        return;
     for (tinge_range *range = own->ranges; range; range = range->next_)
         if (is_on_stack(own, range->begin))
             range->end = range->begin;
