@@ -162,7 +162,10 @@ static void check_object(tinge_addr object, void *argument)
     self->place.holder = object;
     self->weak_end =
         self->holder_generation == self->marked ? object.at + tinge_shape_weak_bytes(shape) : 0;
-    tinge_object_visit_split(object, shape, 0, UINTPTR_MAX, check_slot, check_weak_slot, self);
+    if (tinge_type_has_weak_slots(shape.type))
+        tinge_object_visit_split(object, shape, 0, UINTPTR_MAX, check_slot, check_weak_slot, self);
+    else
+        tinge_object_visit_range(object, shape, 0, UINTPTR_MAX, check_slot, self);
     tinge_object_visit_traced(object, shape, check_slot, self);
 }
 

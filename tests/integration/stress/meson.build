@@ -1,27 +1,30 @@
 stress_test = find_program('stress_test.py')
 
-# name: [mode, settings, flags]
+# Each mode runs every workload, and each variation those that it bears on most. The soak runs all.
+# name: [mode, settings, flags, workloads]
 stress_passes = {
-  'colored': ['colored', [], []],
-  'colored-one-generation': ['colored', ['TINGE_GENERATIONAL=0'], []],
-  'colored-chaos': ['colored', [], ['--chaos']],
-  'colored-no-limit': ['colored', [], ['--no-limit']],
-  'colored-helpers-chaos': ['colored', [], ['--helpers', '--chaos']],
-  'colored-no-background': ['colored', ['TINGE_BACKGROUND=off'], []],
-  'colored-one-core': ['colored', [], ['--cpus', '1']],
-  'plain': ['plain', [], []],
-  'plain-one-generation': ['plain', ['TINGE_GENERATIONAL=0'], []],
-  'plain-conservative': ['plain', [], ['--conservative']],
-  'plain-helpers-no-background': ['plain', ['TINGE_BACKGROUND=off'], ['--helpers']],
-  'fixed-helpers-one-core': ['fixed', [], ['--helpers', '--cpus', '1']],
-  'fixed': ['fixed', [], []],
-  'fixed-no-limit': ['fixed', [], ['--no-limit']],
-  'fixed-conservative-chaos': ['fixed', [], ['--conservative', '--chaos']],
+  'colored': ['colored', [], [], ''],
+  'colored-one-generation': ['colored', ['TINGE_GENERATIONAL=0'], [], 'graphs pins full references'],
+  'colored-chaos': ['colored', [], ['--chaos'], 'graphs promotion arrays pins references'],
+  'colored-no-limit': ['colored', [], ['--no-limit'], 'churn promotion arrays pins'],
+  'colored-helpers-chaos': ['colored', [], ['--helpers', '--chaos'], 'churn threads fibers'],
+  'colored-no-background': ['colored', ['TINGE_BACKGROUND=off'], [], 'graphs fork references'],
+  'colored-one-core': ['colored', [], ['--cpus', '1'], 'graphs promotion threads'],
+  'plain': ['plain', [], [], ''],
+  'plain-one-generation': ['plain', ['TINGE_GENERATIONAL=0'], [], 'churn arrays fibers'],
+  'plain-conservative': ['plain', [], ['--conservative'], 'graphs pins threads fibers full'],
+  'plain-helpers-no-background': ['plain', ['TINGE_BACKGROUND=off'], ['--helpers'],
+    'promotion threads full'],
+  'fixed-helpers-one-core': ['fixed', [], ['--helpers', '--cpus', '1'], 'graphs threads references'],
+  'fixed': ['fixed', [], [], ''],
+  'fixed-no-limit': ['fixed', [], ['--no-limit'], 'churn arrays references'],
+  'fixed-conservative-chaos': ['fixed', [], ['--conservative', '--chaos'],
+    'graphs threads fibers references'],
 }
 
 foreach name, pass : stress_passes
   test('stress-' + name, stress_test, args: ['pass', stress_programs[pass[0]], pass[2]],
-    env: ['TINGE_VERIFY=1'] + pass[1], suite: 'stress', timeout: 600)
+    env: ['TINGE_VERIFY=1', 'WORKLOADS=' + pass[3]] + pass[1], suite: 'stress', timeout: 600)
 endforeach
 
 # name: [mode, flags]

@@ -42,11 +42,13 @@ def passing_report(command):
 
 
 def check_pass(program, *flags):
-    """Every workload of a mode. Asking for cycles rather than time suits a loaded machine."""
+    """Every workload of a mode, or those that WORKLOADS names. Asking for cycles rather than time
+    suits a loaded machine."""
     mode = program.rsplit("-", 1)[1]
-    names = [name for name in LINKED if name != "full" or "--no-limit" not in flags]
+    names = os.environ.get("WORKLOADS", "").split() or LINKED
     sizes = UNLIMITED if "--no-limit" in flags else SMALL
-    report = passing_report([program, *names, *sizes, "--seconds", "3", "--cycles", "6", *flags])
+    report = passing_report([program, *names, *sizes, "--seconds", f"{0.3 * len(names):.1f}",
+                             "--cycles", "6", *flags])
     generational = mode != "fixed" and os.environ.get("TINGE_GENERATIONAL") != "0"
 
     expect([each["name"] for each in report["workloads"]] == names, "a workload is missing")
