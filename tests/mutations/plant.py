@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SCRATCH = ROOT / "build-mutations"
 SOURCE = SCRATCH / "source"
 BUILD = SCRATCH / "build"
-TEST_SECONDS = 90
+TEST_SECONDS = 150  # longer than a test waits for another thread before it fails
 
 
 class Problem(Exception):
