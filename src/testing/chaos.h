@@ -33,7 +33,7 @@ static inline bool tinge_chaos(tinge_chaos_knob knob)
 
 void tinge_chaos_delay(void);
 
-/* Now and then yields or sleeps, to widen the window that the caller is in. */
+/* Now and then sleeps, to widen the window that the caller is in. */
 static inline void tinge_chaos_point(void)
 {
     if (tinge_chaos(TINGE_CHAOS_DELAYS))
