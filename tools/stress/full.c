@@ -34,6 +34,7 @@ static bool add_piece(actor *self, ballast *load)
     size_t length = rng_between(&self->random, 1, LARGEST_PIECE_WORDS);
     errno = 0;
     piece *fresh = tinge_alloc_array(self->t, &piece_type, length);
+    run_count_operations(1); /* a refusal is progress too: each takes several cycles */
     if (!fresh) {
         EXPECT(errno == ENOMEM, "an allocation failed with errno %d", errno);
         return false;
@@ -49,7 +50,6 @@ static bool add_piece(actor *self, ballast *load)
     load->bytes += piece_bytes(fresh);
     load->sum += first;
     EXPECT(load->bytes <= this_run->plan.max_heap_bytes, "the heap holds more than its limit");
-    run_count_operations(1);
     return true;
 }
 
