@@ -28,12 +28,28 @@ static void *read_round_and_round(void *unused)
     return unused;
 }
 
+/* Drops the last target, and ends the cycle while a thread reads what the holder has. */
+static void race_the_clearing(void *(*read_all)(void *))
+{
+    pthread_t reader;
+
+    set(TARGET, NULL);
+    tinge_hold_run_to(me, tinge_nursery()->id, TINGE_HOLD_MARK_ENDED);
+    race_has_begun = race_is_over = false;
+    cr_assert_eq(pthread_create(&reader, NULL, read_all, NULL), 0);
+    while (!race_has_begun)
+        sched_yield();
+    tinge_hold_finish(me, tinge_nursery()->id);
+    race_is_over = true;
+    join(reader);
+    cr_assert_eq(drain_queue(), RACED);
+    cr_assert_eq(race_sightings, 0);
+}
+
 /* It reads from mark end on, while the workers settle references and mark for the final ones. */
 Test(reader, never_takes_a_finalizable_mark_for_a_strong_one)
 {
     for (int round = 0; round < RACE_ROUNDS; round++) {
-        pthread_t reader;
-
         set(HOLDER, tinge_alloc_refs(me, RACED));
         for (size_t i = 0; i < RACED; i++) {
             set(TARGET, new_cell(1));
@@ -41,17 +57,7 @@ Test(reader, never_takes_a_finalizable_mark_for_a_strong_one)
             tinge_store(me, (tinge_ref *)get(HOLDER) + i,
                         tinge_reference_create(me, TINGE_WEAK, get(TARGET), NULL, NULL));
         }
-        set(TARGET, NULL);
-        tinge_hold_run_to(me, tinge_nursery()->id, TINGE_HOLD_MARK_ENDED);
-        race_has_begun = race_is_over = false;
-        cr_assert_eq(pthread_create(&reader, NULL, read_round_and_round, NULL), 0);
-        while (!race_has_begun)
-            sched_yield();
-        tinge_hold_finish(me, tinge_nursery()->id);
-        race_is_over = true;
-        join(reader);
-        cr_assert_eq(drain_queue(), RACED);
-        cr_assert_eq(race_sightings, 0);
+        race_the_clearing(read_round_and_round);
     }
 }
 
@@ -76,8 +82,6 @@ static void *read_lasting_ones(void *unused)
 Test(reader, finds_a_lasting_ephemeron_neither_dead_nor_readable_until_finalizers_are_marked_for)
 {
     for (int round = 0; round < RACE_ROUNDS / 3; round++) {
-        pthread_t reader;
-
         set(HOLDER, tinge_alloc_refs(me, RACED));
         for (size_t i = 0; i < RACED; i++) {
             set(TARGET, new_cell(1));
@@ -85,17 +89,7 @@ Test(reader, finds_a_lasting_ephemeron_neither_dead_nor_readable_until_finalizer
             tinge_store(me, (tinge_ref *)get(HOLDER) + i,
                         tinge_ephemeron_create_lasting(me, get(TARGET), get(TARGET)));
         }
-        set(TARGET, NULL);
-        tinge_hold_run_to(me, tinge_nursery()->id, TINGE_HOLD_MARK_ENDED);
-        race_has_begun = race_is_over = false;
-        cr_assert_eq(pthread_create(&reader, NULL, read_lasting_ones, NULL), 0);
-        while (!race_has_begun)
-            sched_yield();
-        tinge_hold_finish(me, tinge_nursery()->id);
-        race_is_over = true;
-        join(reader);
-        cr_assert_eq(drain_queue(), RACED);
-        cr_assert_eq(race_sightings, 0);
+        race_the_clearing(read_lasting_ones);
     }
 }
 
