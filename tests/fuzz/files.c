@@ -3,11 +3,12 @@
 #include "os/memory.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
-#define FIRST_DESCRIPTOR 1000
 #define MOST_OPEN 4
+#define FIRST_DESCRIPTOR (INT_MAX - MOST_OPEN) /* above all that the kernel gives */
 
 typedef struct text {
     const uint8_t *at, *end;
@@ -78,6 +79,8 @@ long __wrap_tinge_sys_call(long number, tinge_sys_arguments arguments)
     case SYS_read:
         return read_file(file_of(word[0]), (void *)word[1], word[2]);
     case SYS_close:
+        if (word[0] < FIRST_DESCRIPTOR) /* a warning's copy of stderr */
+            break;
         file_of(word[0])->at = NULL;
         return 0;
     case SYS_write:
