@@ -13,6 +13,9 @@ if get_option('b_sanitize') in ['thread', 'address,undefined']
   criterion_dep = declare_dependency(include_directories: 'runner', link_with: runner_lib)
 endif
 
+# The driver of the preload and libgc suites.
+case_sources = files('cases/cases.c', 'cases/driver.c')
+
 subdir('structure')
 subdir('unit')
 subdir('integration')

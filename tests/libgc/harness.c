@@ -1,8 +1,6 @@
 /* harness.c: probes, and the proof that they were kept or reclaimed. */
 #include "harness.h"
 
-#include <sys/wait.h>
-
 /* The top bits are set, so that no seal looks like a pointer. */
 static uint64_t seal_of(const probe *object, size_t word)
 {
@@ -126,20 +124,6 @@ void **unscanned_words(size_t count)
     return words;
 }
 
-void fill(void *start, int byte, size_t bytes)
-{
-    CHECK(start);
-    memset(start, byte, bytes);
-    __asm__ volatile("" : : "r"(start) : "memory");
-}
-
-bool is_filled(const void *start, int byte, size_t bytes)
-{
-    const unsigned char *each = start;
-
-    return start && (bytes == 0 || (*each == byte && memcmp(each, each + 1, bytes - 1) == 0));
-}
-
 pthread_t start_thread(void *(*run)(void *), void *argument)
 {
     pthread_t thread;
@@ -154,20 +138,4 @@ void *join_thread(pthread_t thread)
 
     CHECK(GC_pthread_join(thread, &result) == 0);
     return result;
-}
-
-void await(sem_t *semaphore)
-{
-    while (sem_wait(semaphore) != 0)
-        CHECK(errno == EINTR);
-}
-
-void check_child(pid_t child)
-{
-    int status;
-
-    CHECK(child > 0);
-    while (waitpid(child, &status, 0) != child)
-        CHECK(errno == EINTR);
-    CHECK(status == 0);
 }

@@ -1,7 +1,7 @@
 /* harness.h: cases that are written once, and run on Boehm's library and on Tinge's.
  *
  * The program is compiled against Boehm's headers and linked with Boehm's library, as any client
- * is. It starts itself again for each case, so a case begins with an untouched collector. */
+ * is. Each case begins with an untouched collector. */
 #ifndef TINGE_TESTS_LIBGC_HARNESS_H
 #define TINGE_TESTS_LIBGC_HARNESS_H
 
@@ -9,60 +9,14 @@
 #define GC_NO_THREAD_REDIRECTS /* so that a case says which pthread_create it means */
 #define GC_ATTR_MALLOC         /* or the compiler drops stores that only the collector reads */
 
-#include <errno.h>
 #include <gc/gc.h>
 #include <gc/gc_inline.h>
 #include <gc/gc_mark.h>
 #include <gc/gc_pthread_redirects.h>
 #include <gc/gc_typed.h>
-#include <pthread.h>
-#include <semaphore.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-#define KIB ((size_t)1 << 10)
-#define MIB ((size_t)1 << 20)
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
-#define NOINLINE __attribute__((noinline))
-
-typedef struct test_case {
-    const char *name;
-    const char *group; /* the file */
-    void (*run)(void);
-    const char *settings; /* NAME=VALUE, with spaces between */
-    const char *says;     /* what the output must hold; without it, there must be none */
-    bool dies;            /* it ends early, and not by a failed check */
-    bool tinge_only;
-    bool races;         /* with write tracking, its cycles must have marked concurrently */
-    bool uninitialized; /* the harness does not call GC_init() first */
-    struct test_case *next;
-} test_case;
-
-/* For `says`: there is output, in each library's own words. */
-#define SOMETHING "\n"
-
-void test_register(test_case *added);
-
-#define TEST(function, ...)                                                                        \
-    static void function(void);                                                                    \
-    __attribute__((constructor)) static void register_##function(void)                             \
-    {                                                                                              \
-        static test_case entry = {                                                                 \
-            .name = #function, .group = __FILE__, .run = function, __VA_ARGS__                     \
-        };                                                                                         \
-        test_register(&entry);                                                                     \
-    }                                                                                              \
-    static void function(void)
-
-_Noreturn void test_fail(const char *file, int line, const char *condition);
-
-#define CHECK_AT(file, line, condition) ((condition) ? (void)0 : test_fail(file, line, #condition))
-#define CHECK(condition) CHECK_AT(__FILE__, __LINE__, condition)
+#include "../cases/cases.h"
 
 /* An object whose contents show whether it has been given to someone else. */
 typedef struct probe {
@@ -106,15 +60,7 @@ void churn(size_t bytes);
 /* Zeroed words that neither library scans unless told to. */
 void **unscanned_words(size_t count);
 
-/* Overwrites memory in a way that the compiler may not leave out. */
-void fill(void *start, int byte, size_t bytes);
-bool is_filled(const void *start, int byte, size_t bytes);
-
 pthread_t start_thread(void *(*run)(void *), void *argument);
 void *join_thread(pthread_t thread);
-void await(sem_t *semaphore);
-
-/* Waits for a child and checks that it ended with status 0. */
-void check_child(pid_t child);
 
 #endif

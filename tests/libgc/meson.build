@@ -10,7 +10,7 @@ libgc_topics = ['allocation', 'collecting', 'debugging', 'finalizer_order', 'fin
   'free_lists', 'hooks', 'interior', 'kinds', 'links', 'pushing', 'race_callbacks', 'race_forks',
   'race_lists', 'race_moves', 'race_revivals', 'race_visits', 'resizing', 'roots', 'settings',
   'stacks', 'threads', 'typed']
-libgc_test_sources = ['driver.c', 'harness.c', 'race.c']
+libgc_test_sources = [case_sources, 'main.c', 'harness.c', 'race.c']
 foreach topic : libgc_topics
   libgc_test_sources += topic + '.c'
 endforeach

@@ -1,12 +1,8 @@
 #include "harness.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <malloc.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <time.h>
 
 #define PROBE_FILL 0x5a
 #define CHURN_BYTES 1000
@@ -147,57 +143,6 @@ pthread_t start_thread(void *(*run)(void *), void *argument)
 
     CHECK(pthread_create(&thread, NULL, run, argument) == 0);
     return thread;
-}
-
-void *map_pages(size_t bytes, int flags)
-{
-    void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
-
-    CHECK(start != MAP_FAILED);
-    return start;
-}
-
-size_t resident_pages_in(void *start, size_t bytes)
-{
-    size_t page_bytes = (size_t)getpagesize();
-    char *first = (char *)((uintptr_t)start & ~(page_bytes - 1));
-    size_t resident = 0;
-
-    for (size_t done = 0; done < bytes; done += page_bytes) {
-        unsigned char state;
-        CHECK(mincore(first + done, page_bytes, &state) == 0);
-        resident += state & 1;
-    }
-    return resident;
-}
-
-double now_seconds(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-size_t status_field(const char *name)
-{
-    char text[8192] = "";
-    int file = open("/proc/self/status", O_RDONLY);
-
-    CHECK(file >= 0 && read(file, text, sizeof text - 1) > 0);
-    close(file);
-
-    const char *field = strstr(text, name);
-    CHECK(field);
-    return strtoul(field + strlen(name), NULL, 10);
-}
-
-void check_child(pid_t child)
-{
-    int status;
-
-    CHECK(child > 0 && waitpid(child, &status, 0) == child);
-    CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 0);
 }
 
 void check_all_live(const hidden *probes, size_t count)

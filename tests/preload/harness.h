@@ -1,60 +1,14 @@
-/* harness.h: tests that each run in a preloaded process of their own.
- *
- * The program is linked with nothing of Tinge's. It starts itself again for each case, under the
- * case's settings, and reports in the Test Anything Protocol. */
+/* harness.h: blocks that show whether the preloaded allocator kept or reclaimed them. */
 #ifndef TINGE_TESTS_PRELOAD_HARNESS_H
 #define TINGE_TESTS_PRELOAD_HARNESS_H
 
-#include <errno.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
+#include "../cases/cases.h"
 
-#define KIB ((size_t)1 << 10)
-#define MIB ((size_t)1 << 20)
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define PATIENCE_SECONDS 90
-#define NOINLINE __attribute__((noinline))
-
-typedef struct test_case {
-    const char *name;
-    const char *group; /* the file */
-    void (*run)(void);
-    const char *settings; /* NAME=VALUE, with spaces between; these override the defaults */
-    const char *says;     /* what stderr must hold; without it, stderr must be empty */
-    const char *beside;   /* a library to preload after Tinge's */
-    int status;
-    unsigned least_cycles; /* in the statistics file */
-    unsigned most_cycles;  /* 0 is any number */
-    bool once;             /* not again with write tracking off */
-    struct test_case *next;
-} test_case;
-
-void test_register(test_case *added);
 
 /* Unless a case says otherwise, the policy is `either` and a cycle is forced after each MiB. */
 #define UNFORCED "TINGE_COLLECT_EVERY=off"
 #define NO_SETTINGS "TINGE_RECLAIM= TINGE_COLLECT_EVERY= TINGE_WRITE_TRACKING="
-
-#define TEST(function, ...)                                                                        \
-    static void function(void);                                                                    \
-    __attribute__((constructor)) static void register_##function(void)                             \
-    {                                                                                              \
-        static test_case entry = {                                                                 \
-            .name = #function, .group = __FILE__, .run = function, __VA_ARGS__                     \
-        };                                                                                         \
-        test_register(&entry);                                                                     \
-    }                                                                                              \
-    static void function(void)
-
-_Noreturn void test_fail(const char *file, int line, const char *condition);
-_Noreturn void test_skip(const char *reason);
-
-#define CHECK(condition) ((condition) ? (void)0 : test_fail(__FILE__, __LINE__, #condition))
 
 /* An address in a form that no collector can recognise. */
 typedef struct hidden {
@@ -111,14 +65,5 @@ void background_cycles_await(void);
 void *load_plugin(int flags);
 
 pthread_t start_thread(void *(*run)(void *), void *argument);
-void *map_pages(size_t bytes, int flags);
-size_t resident_pages_in(void *start, size_t bytes);
-double now_seconds(void);
-
-/* A number from /proc/self/status, such as "VmRSS:". */
-size_t status_field(const char *name);
-
-/* Waits for a child and checks that it ended with status 0. */
-void check_child(pid_t child);
 
 #endif

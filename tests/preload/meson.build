@@ -3,7 +3,7 @@ interposer_lib = shared_library('preload-interposer', 'interposer.c', c_args: '-
 
 preload_groups = ['advice', 'corners', 'defaults', 'habits', 'kernel_held', 'marking', 'neighbours',
   'policies', 'process', 'roots', 'signals', 'small_stacks', 'threads', 'transfers']
-preload_test_sources = ['driver.c', 'harness.c']
+preload_test_sources = [case_sources, 'main.c', 'harness.c']
 foreach group : preload_groups
   preload_test_sources += group + '.c'
 endforeach
