@@ -6,6 +6,14 @@
 #define TINGE_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define TINGE_ALWAYS_INLINE static inline __attribute__((always_inline))
 
+/* Initial-exec, since any other model may call malloc at a thread's first access. A library that
+ * must load where no static storage is left has the compiler use TLS descriptors instead. */
+#ifdef TINGE_TLS_DESCRIPTORS
+#define TINGE_THREAD_LOCAL _Thread_local
+#else
+#define TINGE_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#endif
+
 /* Writes "tinge: fatal: ..." to stderr and aborts. */
 __attribute__((noreturn, cold, format(printf, 1, 2))) void tinge_fatal(const char *format, ...);
 

@@ -9,7 +9,7 @@
 
 typedef void release_fn(void);
 
-_Thread_local tinge_heap_shift tinge_this_heap __attribute__((tls_model("initial-exec")));
+TINGE_THREAD_LOCAL tinge_heap_shift tinge_this_heap;
 
 TINGE_OF_HEAP unsigned tinge_heap_number_;
 

@@ -13,6 +13,8 @@
 #ifndef TINGE_BASE_OWNER_H
 #define TINGE_BASE_OWNER_H
 
+#include "base/check.h"
+
 #include <stdint.h>
 
 #define TINGE_OF_PROCESS __attribute__((section("tinge_of_process")))
@@ -22,10 +24,9 @@
 #define TINGE_OF_CYCLE TINGE_OF_HEAP
 
 /* From the section to the calling thread's heap. No store to a word can alias this type, so it can
- * stay in a register. Initial-exec, since any other model may call malloc at a first access. */
+ * stay in a register. */
 typedef long long tinge_heap_shift;
-extern _Thread_local tinge_heap_shift tinge_this_heap
-    __attribute__((tls_model("initial-exec"), visibility("hidden")));
+extern __attribute__((visibility("hidden"))) TINGE_THREAD_LOCAL tinge_heap_shift tinge_this_heap;
 
 /* The compiler must not take the result for a part of the variable. */
 static inline __attribute__((always_inline)) void *tinge_in_heap(uintptr_t in_section)

@@ -31,8 +31,7 @@ typedef struct launch {
 
 static launch launches[MAX_STARTING];
 
-/* Initial-exec, since any other model may call malloc at a thread's first access. */
-static _Thread_local bool is_ours __attribute__((tls_model("initial-exec")));
+static TINGE_THREAD_LOCAL bool is_ours;
 
 /* Relaxed: a spawn that reads 0 finds the size by trial. */
 static _Atomic size_t static_tls_bytes;

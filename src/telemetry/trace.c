@@ -24,11 +24,10 @@ TINGE_OF_HEAP static struct {
 TINGE_OF_HEAP static _Atomic uint64_t sampled_ns_;
 #define sampled_ns TINGE_IN_HEAP(sampled_ns_)
 
-/* Initial-exec, since any other model may call malloc at a thread's first access. */
-static _Thread_local struct {
+static TINGE_THREAD_LOCAL struct {
     uint32_t track;
     uint32_t named_in; /* the serial of a trace */
-} this_thread __attribute__((tls_model("initial-exec")));
+} this_thread;
 
 static void sample_heap(uint64_t now_ns, size_t used_bytes)
 {

@@ -18,9 +18,6 @@
 
 #define TINGE_SUSPEND_SIGNAL 33
 
-/* Initial-exec, since any other model may call malloc. */
-#define TINGE_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
-
 /* What cut a thread's last system call short. */
 typedef enum tinge_interrupter {
     TINGE_INTERRUPTED_BY_NOBODY,

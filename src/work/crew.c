@@ -19,8 +19,7 @@ TINGE_OF_HEAP static struct {
 } crew_;
 #define crew TINGE_IN_HEAP(crew_)
 
-/* Initial-exec, since any other model may call malloc at a thread's first access. */
-static _Thread_local bool is_stepping __attribute__((tls_model("initial-exec")));
+static TINGE_THREAD_LOCAL bool is_stepping;
 
 void tinge_crew_init(const tinge_crew_work *work, unsigned contexts)
 {

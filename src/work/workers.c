@@ -41,7 +41,7 @@ TINGE_OF_HEAP static struct pool_state {
 #define pool TINGE_IN_HEAP(pool_)
 
 /* The processor time that the calling thread has reported. */
-static _Thread_local uint64_t counted_ns __attribute__((tls_model("initial-exec")));
+static TINGE_THREAD_LOCAL uint64_t counted_ns;
 
 static uint64_t count_time(void)
 {
@@ -68,7 +68,7 @@ void tinge_workers_account(void)
 
 void tinge_workers_give_way(void)
 {
-    static _Thread_local unsigned steps __attribute__((tls_model("initial-exec")));
+    static TINGE_THREAD_LOCAL unsigned steps;
 
     if (++steps % COUNT_EVERY_STEPS == 0 || tinge_quota_applies())
         tinge_workers_account();

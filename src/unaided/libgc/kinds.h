@@ -58,7 +58,6 @@ void tinge_gc_kinds_scan_marked(tinge_scanner *scanner);
 void tinge_gc_scan_object(tinge_scanner *scanner, tinge_block_id block);
 
 /* What GC_push_all and its like feed. NULL unless the calling thread is in a callback that may. */
-extern TINGE_GC_HIDDEN _Thread_local __attribute__((tls_model("initial-exec")))
-tinge_scanner *tinge_gc_scanner;
+extern TINGE_GC_HIDDEN TINGE_THREAD_LOCAL tinge_scanner *tinge_gc_scanner;
 
 #endif

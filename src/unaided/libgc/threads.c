@@ -59,6 +59,7 @@ static void enter(tinge_gc_thread *self)
     tinge_gc_lock();
     self->id = tinge_thread_id();
     self->stack = stack;
+    self->descriptor = (uintptr_t)pthread_self();
     self->own_bottom = (char *)stack.end;
     tinge_gc_self = self;
     tinge_gc_unlock();

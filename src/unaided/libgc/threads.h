@@ -13,6 +13,7 @@ typedef struct tinge_gc_thread {
     struct cds_list_head node;
     pid_t id;                  /* 0 before it has started, and after it has left */
     tinge_address_range stack; /* the system's; empty if that is unknown */
+    uintptr_t descriptor;      /* the C library's, which leads to its thread-local variables */
     char **bottom;             /* of the stack that the program says it is on */
     char *own_bottom;          /* what that points to, for every thread but the main one */
     uintptr_t blocked_frame;   /* in a blocking region: its registers and live frames are above */
