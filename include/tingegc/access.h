@@ -14,6 +14,7 @@
 #include <tingegc/thread.h>
 
 #define TINGE_GRANULE_SHIFT_ 21
+#define TINGE_CARD_SHIFT_ 9
 
 /* The bit of satb_active_ that sends every store to the slow path. */
 #define TINGE_SATB_CHECKS_ 2U
@@ -108,6 +109,17 @@ TINGE_INLINE_ bool tinge_hides_(uint64_t tags, const tinge_thread *t, tinge_valu
     return overwritten && tinge_may_refer_(tags, t, overwritten);
 }
 
+/* The fixed mode's note of a store, for the next young cycle. A root's card is some part of the
+ * heap's, which does no harm. Relaxed: a pause comes before the card is read. Testing it first
+ * keeps threads from fighting over its cache line. */
+TINGE_INLINE_ void tinge_dirty_card_(const tinge_thread *t, const tinge_ref *slot)
+{
+    uint8_t *card = &t->cards_.table_[((uintptr_t)slot >> TINGE_CARD_SHIFT_) & t->card_mask_];
+
+    if (TINGE_UNLIKELY_(!__atomic_load_n(card, __ATOMIC_RELAXED)))
+        __atomic_store_n(card, 1, __ATOMIC_RELAXED);
+}
+
 TINGE_INLINE_ void tinge_store_in_(tinge_mode mode, uint64_t tags, tinge_thread *t, tinge_ref *slot,
                                    tinge_value value)
 {
@@ -130,6 +142,9 @@ TINGE_INLINE_ void tinge_store_in_(tinge_mode mode, uint64_t tags, tinge_thread 
 
     /* Pairs with the load in tinge_load_in_(). */
     __atomic_store_n(&slot->bits_, bits, __ATOMIC_RELEASE);
+
+    if (mode == TINGE_FIXED)
+        tinge_dirty_card_(t, slot);
 
     /* A young value in a holder that is not young. A root that looks young by accident is skipped,
      * rightly: roots have no cards. */

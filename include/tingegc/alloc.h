@@ -20,7 +20,7 @@ TINGE_API void *tinge_alloc_slow(tinge_thread *t, const tinge_type *type, size_t
 /* The largest block that a free list may hold. */
 #define TINGE_LISTED_LIMIT_ ((size_t)32 << 10)
 
-/* The fixed mode's fast path. Every block is aligned to 16. */
+/* The fixed mode's fast path. A block is aligned to 16 if its size is a multiple of that. */
 TINGE_INLINE_ void *tinge_pop_(tinge_thread *t, const tinge_type *type, size_t length,
                                size_t payload_bytes, bool variable, bool align_16)
 {
@@ -32,7 +32,8 @@ TINGE_INLINE_ void *tinge_pop_(tinge_thread *t, const tinge_type *type, size_t l
         TINGE_UNLIKELY_(__atomic_load_n(&t->latch_, __ATOMIC_RELAXED) == TINGE_LATCH_TRIGGERED))
         return tinge_alloc_slow(tinge_check_build_(t), type, length);
 
-    uintptr_t **list = &t->free_lists_[t->size_classes_[(bytes + 15) / 16]];
+    uintptr_t **list =
+        &t->free_lists_[t->size_classes_[align_16 ? (bytes + 15) / 16 * 2 : (bytes + 7) / 8]];
     uintptr_t *block = *list;
     if (TINGE_UNLIKELY_(!block))
         return tinge_alloc_slow(tinge_check_build_(t), type, length);

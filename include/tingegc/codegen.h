@@ -80,6 +80,8 @@ typedef struct tinge_codegen_layout {
     uintptr_t reference_mask;
     uintptr_t reference_bits;
     uintptr_t reference_tags;
+
+    size_t card_mask_offset; /* fixed mode: the handle's field that stands for `card_mask` */
 } tinge_codegen_layout;
 
 /* Fills the first `size` bytes of `layout`; pass sizeof. Members that the library does not know

@@ -38,11 +38,12 @@ struct tinge_thread {
     struct tinge_card_queue cards_;
     /* The fixed mode's zeroed blocks, by size class, each linked to the next by its first word. */
     uintptr_t **free_lists_;
-    const uint8_t *size_classes_; /* by a block's size, in units of 16 bytes */
+    const uint8_t *size_classes_; /* by a block's size, in units of 8 bytes */
     /* With an encoding, a word refers to the heap if its tag is right and it has these bits. */
     uintptr_t reference_mask_;
     uintptr_t reference_bits_;
-    uint64_t build_; /* the heap's, as TINGE_BUILD_ */
+    uint64_t build_;      /* the heap's, as TINGE_BUILD_ */
+    uintptr_t card_mask_; /* the fixed mode's, for the table in cards_ */
 };
 
 /* Joins the calling thread to a heap, and returns its handle there, entered. The first means the

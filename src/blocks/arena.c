@@ -21,7 +21,7 @@ TINGE_OF_HEAP tinge_block_map tinge_blocks_;
 TINGE_OF_HEAP tinge_arena tinge_arenas_[TINGE_ARENAS];
 
 /* Each list is guarded by its arena's lock. */
-TINGE_OF_HEAP static tinge_span *with_room_[TINGE_BLOCK_KINDS][TINGE_ARENAS][TINGE_SIZE_CLASSES];
+TINGE_OF_HEAP static tinge_span *with_room_[TINGE_BLOCK_KINDS][TINGE_ARENAS][TINGE_SPAN_CLASSES];
 #define with_room TINGE_IN_HEAP(with_room_)
 
 TINGE_OF_HEAP static struct {
@@ -271,7 +271,7 @@ static size_t span_bytes_for(size_t block_bytes)
 static tinge_span *span_with_room(tinge_block_source source, unsigned size_class)
 {
     tinge_span *span = with_room[source.kind][source.arena][size_class];
-    size_t block_bytes = tinge_size_class_bytes(size_class);
+    size_t block_bytes = tinge_span_class_bytes(size_class);
     tinge_run run;
 
     if (span || !tinge_slices_take(span_bytes_for(block_bytes), TINGE_SLICE_BYTES, &run))

@@ -5,6 +5,8 @@
 
 TINGE_OF_PROCESS uint8_t
     tinge_size_classes[TINGE_MAX_SMALL_BLOCK_BYTES / TINGE_BLOCK_ALIGNMENT + 1];
+TINGE_OF_PROCESS uint8_t
+    tinge_span_classes[TINGE_MAX_SMALL_BLOCK_BYTES / TINGE_NARROW_ALIGNMENT + 1];
 
 void tinge_size_classes_init(void)
 {
@@ -18,6 +20,11 @@ void tinge_size_classes_init(void)
         memset(&tinge_size_classes[filled], (int)size_class, end - filled);
         filled = end;
     }
+    for (size_t words = 0; words < sizeof tinge_span_classes; words++)
+        tinge_span_classes[words] = (uint8_t)tinge_size_class_of(words * TINGE_NARROW_ALIGNMENT);
+    for (unsigned narrow = TINGE_SIZE_CLASSES; narrow < TINGE_SPAN_CLASSES; narrow++)
+        tinge_span_classes[tinge_span_class_bytes(narrow) / TINGE_NARROW_ALIGNMENT] =
+            (uint8_t)narrow;
 }
 
 unsigned tinge_size_class_aligned(size_t bytes, size_t alignment)

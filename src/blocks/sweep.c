@@ -17,7 +17,7 @@ TINGE_OF_CYCLE static struct {
     _Atomic bool under_way; /* set after those, so that a forked child sees them with it */
     /* Relaxed: the decrement of `unfinished` carries them to tinge_sweep_finish(). */
     _Atomic size_t reclaimed_bytes, retired_bytes, kept_bytes;
-    _Atomic size_t reclaimed_by_class[TINGE_SIZE_CLASSES];
+    _Atomic size_t reclaimed_by_class[TINGE_SPAN_CLASSES];
 } sweep_;
 #define sweep TINGE_IN_HEAP(sweep_)
 
@@ -27,7 +27,7 @@ void tinge_sweep_begin(unsigned uses)
     sweep.granules = (tinge_blocks_end() - tinge_blocks.base) >> TINGE_GRANULE_SHIFT;
     sweep.uses = uses;
     sweep.reclaimed_bytes = sweep.retired_bytes = sweep.kept_bytes = 0;
-    for (unsigned size_class = 0; size_class < TINGE_SIZE_CLASSES; size_class++)
+    for (unsigned size_class = 0; size_class < TINGE_SPAN_CLASSES; size_class++)
         sweep.reclaimed_by_class[size_class] = 0;
     sweep.unfinished = sweep.granules;
     sweep.under_way = true;

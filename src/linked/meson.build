@@ -48,6 +48,7 @@ linked_sources = files(
   'cycle/space.c',
   'cycle/watches.c',
   'fixed/allocate.c',
+  'fixed/cards.c',
   'fixed/checks.c',
   'fixed/mark.c',
   'fixed/phases.c',

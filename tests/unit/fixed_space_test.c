@@ -96,6 +96,17 @@ Test(fixed, every_size_gets_the_tightest_class)
     cr_assert_eq(tinge_size_class_of(TINGE_MAX_SMALL_BLOCK_BYTES), TINGE_SIZE_CLASSES - 1);
 }
 
+Test(fixed, narrow_classes_fit_small_sizes_and_spare_those_aligned_to_16)
+{
+    for (size_t bytes = 16; bytes <= TINGE_MAX_SMALL_BLOCK_BYTES; bytes += 8) {
+        size_t block_bytes = tinge_span_class_bytes(tinge_span_class_of(bytes));
+
+        if (block_bytes !=
+            (bytes <= 128 ? bytes : tinge_size_class_bytes(tinge_size_class_of(bytes))))
+            cr_assert_fail("%zu bytes got a block of %zu", bytes, block_bytes);
+    }
+}
+
 Test(fixed, every_address_in_a_span_finds_its_block)
 {
     for (unsigned size_class = 1; size_class < TINGE_SIZE_CLASSES; size_class++) {

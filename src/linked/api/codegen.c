@@ -36,6 +36,7 @@ static const tinge_codegen_layout in_every_heap = {
     .granule_mask_offset = FIELD(granule_mask_),
     .state_colors_offset = FIELD(state_colors_),
     .card_table_offset = FIELD(cards_.table_),
+    .card_mask_offset = FIELD(card_mask_),
     .card_index_offset = FIELD(cards_.index_),
     .card_buffer_offset = FIELD(cards_.buffer_),
     .satb_active_offset = FIELD(satb_active_),
@@ -90,8 +91,8 @@ static void get_layout(tinge_heap *heap, tinge_codegen_layout *layout, size_t si
     }
     if (known.mode == TINGE_FIXED) {
         known.inline_alloc_max_bytes = TINGE_LISTED_LIMIT_ - 2 * TINGE_WORD_BYTES;
-        known.size_classes = tinge_size_classes;
-        known.size_class_shift = (size_t)__builtin_ctzll(TINGE_BLOCK_ALIGNMENT);
+        known.size_classes = tinge_span_classes;
+        known.size_class_shift = (size_t)__builtin_ctzll(TINGE_NARROW_ALIGNMENT);
     }
 
     memset(layout, 0, size);

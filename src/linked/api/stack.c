@@ -61,10 +61,10 @@ static void make_slot(void *word, tinge_local_kind kind, void *context)
 
 static void convert(tinge_context *context, tinge_value_stack *self, tinge_local_visit_fn *visit)
 {
-    bool (*are_idle)(void) = tinge_active_space->barriers_are_idle;
+    bool (*cover)(const void *, const void *) = tinge_active_space->cover;
     bool has_tags_to_change = tinge_layout.tag_bits && self->record && self->record->pointers;
 
-    if (!are_idle || !are_idle() || has_tags_to_change)
+    if (!cover || has_tags_to_change || !cover(self->words, self->shown.end))
         tinge_records_each_word(self->record, self->words, self->words, self->shown.end, visit,
                                 context);
 }

@@ -31,8 +31,9 @@ typedef struct tinge_space {
     void (*store)(tinge_context *context, tinge_ref *slot, uintptr_t value);
     /* What tinge_store_slow() does. */
     void (*store_slow)(tinge_context *context, tinge_ref *slot, uintptr_t value);
-    /* Whether those do nothing until the next safepoint. NULL means never. */
-    bool (*barriers_are_idle)(void);
+    /* Stands in for those, on the slots from `start` up to `end` until the next safepoint, or
+     * returns false. NULL means that it never can. */
+    bool (*cover)(const void *start, const void *end);
     /* The barrier for a slot whose bits were just swapped from `before` to `after`. */
     void (*swapped)(tinge_context *context, tinge_ref *slot, uintptr_t before, uintptr_t after);
     /* A root that held `bits` is gone. */

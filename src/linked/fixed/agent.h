@@ -10,8 +10,8 @@
 
 typedef struct tinge_fixed_agent {
     /* By size class. The large class's list stays empty. */
-    uintptr_t *free_lists[TINGE_SIZE_CLASSES];
-    uint32_t batch_bytes[TINGE_SIZE_CLASSES];
+    uintptr_t *free_lists[TINGE_SPAN_CLASSES];
+    uint32_t batch_bytes[TINGE_SPAN_CLASSES];
     uint8_t arena;
 
     tinge_mark_feed feed;

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <tingegc/alloc.h>
 
-_Static_assert(TINGE_LISTED_LIMIT_ == TINGE_MAX_SMALL_BLOCK_BYTES && TINGE_BLOCK_ALIGNMENT == 16,
+_Static_assert(TINGE_LISTED_LIMIT_ == TINGE_MAX_SMALL_BLOCK_BYTES && TINGE_NARROW_ALIGNMENT == 8,
                "the inline fast path indexes the table of size classes");
 
 /* A class's batch doubles while it is in demand, so that many threads which each use many classes
@@ -40,7 +40,7 @@ void tinge_free_lists_open(tinge_fixed_agent *agent, tinge_thread *t)
     arena_users[quietest]++;
     agent->arena = (uint8_t)quietest;
     t->free_lists_ = agent->free_lists;
-    t->size_classes_ = tinge_size_classes;
+    t->size_classes_ = tinge_span_classes;
 }
 
 /* Only a thread that fork left behind still has blocks taken. The lists are left to the sweep. */
@@ -52,7 +52,7 @@ void tinge_free_lists_close(tinge_fixed_agent *agent)
 
 void tinge_free_lists_abandon(tinge_fixed_agent *agent)
 {
-    for (unsigned size_class = 0; size_class < TINGE_SIZE_CLASSES; size_class++) {
+    for (unsigned size_class = 0; size_class < TINGE_SPAN_CLASSES; size_class++) {
         agent->free_lists[size_class] = NULL;
         agent->batch_bytes[size_class] /= 8;
     }
@@ -91,7 +91,7 @@ static uintptr_t *link_taken(tinge_fixed_agent *agent, size_t block_bytes)
 static uintptr_t *refill(tinge_mutator *mutator, unsigned size_class)
 {
     tinge_fixed_agent *agent = tinge_fixed_agent_of(mutator);
-    size_t block_bytes = tinge_size_class_bytes(size_class);
+    size_t block_bytes = tinge_span_class_bytes(size_class);
     size_t batch_bytes =
         tinge_config.torture ? 0 : tinge_max(agent->batch_bytes[size_class], LEAST_BATCH_BYTES);
     size_t count = tinge_min(tinge_max(batch_bytes / block_bytes, 1), TINGE_MOST_BATCH_BLOCKS);
@@ -155,9 +155,10 @@ static size_t room_for(size_t bytes)
 void *tinge_fixed_allocate(tinge_context *context, tinge_shape shape)
 {
     size_t prefix_bytes = tinge_fixed_prefix_bytes(shape);
-    size_t bytes = room_for(prefix_bytes + shape.payload_bytes);
+    size_t bytes =
+        room_for(tinge_round_up(prefix_bytes + shape.payload_bytes, tinge_shape_alignment(shape)));
     uintptr_t *block = bytes <= TINGE_MAX_SMALL_BLOCK_BYTES
-                           ? take_small(context->carrier, tinge_size_class_of(bytes))
+                           ? take_small(context->carrier, tinge_span_class_of(bytes))
                            : take_large(context, bytes);
 
     if (!block)

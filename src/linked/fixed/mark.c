@@ -44,7 +44,7 @@ static void mark_local(tinge_local *local, void *feed)
 static void mark_stack_word(uintptr_t word, void *feed)
 {
     mark_containing(word - 1, feed);
-    if (word % TINGE_BLOCK_ALIGNMENT == 0)
+    if (word % TINGE_NARROW_ALIGNMENT == 0)
         mark_containing(word, feed);
 }
 

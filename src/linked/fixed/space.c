@@ -6,6 +6,7 @@
 #include "blocks/blocks.h"
 #include "blocks/quarantine.h"
 #include "linked/fixed/allocate.h"
+#include "linked/fixed/cards.h"
 #include "linked/fixed/checks.h"
 #include "linked/fixed/mark.h"
 #include "linked/fixed/phases.h"
@@ -28,7 +29,8 @@ static bool init(void)
     tinge_generations_init();
     tinge_satb_init();
     if (tinge_granules_init(TINGE_COMMIT_EAGER) && tinge_blocks_init(tinge_config.torture != 0) &&
-        (!tinge_config.torture || tinge_quarantine_init()) && tinge_fixed_tracers_init())
+        (!tinge_config.torture || tinge_quarantine_init()) && tinge_fixed_tracers_init() &&
+        tinge_fixed_cards_init())
         return true;
     tinge_warn("there is no address space for the tables of a %zu MiB heap: lower TINGE_MAX_HEAP",
                tinge_config.max_heap_bytes / TINGE_MIB);
@@ -64,6 +66,7 @@ static void refresh(tinge_mutator *mutator)
     tinge_mutator_context(mutator)->handle.guard_ = tinge_threads.epoch;
     tinge_free_lists_abandon(tinge_fixed_agent_of(mutator));
     tinge_satb_refresh(mutator);
+    tinge_fixed_cards_refresh(&tinge_mutator_context(mutator)->handle);
     tinge_fixed_weak_refresh(tinge_mutator_context(mutator));
 }
 
@@ -90,6 +93,7 @@ static void swapped(tinge_context *context, tinge_ref *slot, uintptr_t before, u
     if (TINGE_UNLIKELY(tinge_config.verify))
         tinge_fixed_verify_swap(slot, before, after);
     tinge_satb_log(context, before);
+    tinge_dirty_card_(&context->handle, slot);
 }
 
 /* Racing stores may all log the same value and none the others'. That loses nothing: each of those
@@ -103,10 +107,12 @@ static void store_slow(tinge_context *context, tinge_ref *slot, uintptr_t value)
     tinge_satb_log(context, tinge_slot_read(slot));
     /* Pairs with the load in tinge_load_in_(). */
     __atomic_store_n(&slot->bits_, value, __ATOMIC_RELEASE);
+    tinge_dirty_card_(&context->handle, slot);
 }
 
-static bool barriers_are_idle(void)
+static bool cover(const void *start, const void *end)
 {
+    tinge_fixed_cards_dirty(start, end);
     return !tinge_fixed_is_marking() && !tinge_config.verify;
 }
 
@@ -209,7 +215,7 @@ const tinge_space tinge_fixed_space = {
     .load = load,
     .store = store,
     .store_slow = store_slow,
-    .barriers_are_idle = barriers_are_idle,
+    .cover = cover,
     .swapped = swapped,
     .root_dropped = root_dropped,
     .local_of = local_of,

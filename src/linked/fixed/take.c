@@ -27,7 +27,7 @@ TINGE_OF_HEAP static _Atomic unsigned starving_threads_;
 #define starving_threads TINGE_IN_HEAP(starving_threads_)
 
 /* By size class. Relaxed: a late reading costs a span or a cycle, and no object. */
-TINGE_OF_HEAP static _Atomic bool reserve_is_open_[TINGE_SIZE_CLASSES];
+TINGE_OF_HEAP static _Atomic bool reserve_is_open_[TINGE_SPAN_CLASSES];
 #define reserve_is_open TINGE_IN_HEAP(reserve_is_open_)
 
 typedef struct block_need {
@@ -42,7 +42,7 @@ typedef struct block_need {
 
 void tinge_take_review_reserve(void)
 {
-    for (unsigned size_class = 0; size_class < TINGE_SIZE_CLASSES; size_class++)
+    for (unsigned size_class = 0; size_class < TINGE_SPAN_CLASSES; size_class++)
         atomic_store_explicit(&reserve_is_open[size_class],
                               tinge_sweep_reclaimed_in(size_class) < WORTH_WAITING_FOR_BYTES,
                               memory_order_relaxed);

@@ -6,6 +6,7 @@
 #include "linked/threads/stack_roots.h"
 
 #include <stdlib.h>
+#include <tingegc/access.h>
 #include <tingegc/alloc.h>
 
 /* A context lasts as long as its heap, so the cycle can walk the list, and trigger a latch that it
@@ -22,7 +23,7 @@ TINGE_OF_HEAP static struct {
 /* Code that was compiled for the fixed mode finds these in a heap of another, and so reaches the
  * slow path, which names the mixture. */
 static uintptr_t *const no_blocks;
-static const uint8_t no_size_classes[TINGE_LISTED_LIMIT_ / 16 + 1];
+static const uint8_t no_size_classes[TINGE_LISTED_LIMIT_ / 8 + 1];
 
 static tinge_context *find_unused(void)
 {
@@ -48,6 +49,7 @@ static tinge_context *find_unused(void)
 static void make_unusable(tinge_context *context)
 {
     context->carrier = NULL;
+    context->handle.satb_active_ = TINGE_SATB_CHECKS_;
     __atomic_store_n(&context->handle.latch_, TINGE_LATCH_TRIGGERED, __ATOMIC_RELAXED);
 }
 

@@ -195,7 +195,7 @@ static void store_moving(assembler *a, label slow, label done)
     dirty_card(a, slow, done);
 }
 
-static void store_fixed(assembler *a, label slow)
+static void store_fixed(assembler *a, label slow, label done)
 {
     label write = new_label(a);
 
@@ -206,6 +206,17 @@ static void store_fixed(assembler *a, label slow)
     enqueue(a, layout.satb_index_offset, layout.satb_buffer_offset, slow);
     place(a, write);
     emit_write_release(a, A1, A2);
+
+    emit_move(a, RESULT, A1);
+    emit_shift_right(a, RESULT, layout.card_shift);
+    read_thread(a, SPARE, layout.card_mask_offset);
+    emit_operation(a, AND, RESULT, SPARE);
+    read_thread(a, A3, layout.card_table_offset);
+    emit_operation(a, ADD, A3, RESULT);
+    emit_read_byte(a, SPARE, A3);
+    emit_jump_unless_zero(a, SPARE, done);
+    emit_number(a, SPARE, layout.card_dirty);
+    emit_write_byte(a, A3, SPARE);
 }
 
 void emit_store(assembler *a)
@@ -213,7 +224,7 @@ void emit_store(assembler *a)
     label slow = new_label(a), done = new_label(a);
 
     if (layout.mode == TINGE_FIXED)
-        store_fixed(a, slow);
+        store_fixed(a, slow, done);
     else
         store_moving(a, slow, done);
     emit_jump(a, done);
