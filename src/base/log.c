@@ -23,6 +23,7 @@
 #define LINE_BYTES 1024
 #define ANY_FILE UINT64_C(0)
 #define NO_FILE UINT64_C(2)
+#define THE_SINK UINT64_C(4)
 
 TINGE_OF_HEAP static _Atomic uint64_t enabled_at_us_; /* 0 while the log is off */
 #define enabled_at_us TINGE_IN_HEAP(enabled_at_us_)
@@ -30,6 +31,7 @@ TINGE_OF_HEAP static _Atomic uint64_t bound_file_;
 #define bound_file TINGE_IN_HEAP(bound_file_)
 
 static _Atomic bool started_without_stderr;
+static tinge_log_sink *log_sink;
 
 static uint64_t now_us(void)
 {
@@ -81,6 +83,11 @@ void tinge_log_enable(bool enabled)
     atomic_store_explicit(&enabled_at_us, enabled ? now_us() : 0, memory_order_relaxed);
 }
 
+void tinge_log_divert(tinge_log_sink *sink)
+{
+    log_sink = sink;
+}
+
 /* Asked this way, the process's own locks conflict too. */
 static bool has_record_locks(int descriptor)
 {
@@ -111,7 +118,7 @@ static void write_if_stderr_is(uint64_t file, const char *bytes, size_t length)
 __attribute__((format(printf, 3, 0))) static void write_line(uint64_t file, const char *label,
                                                              const char *format, va_list arguments)
 {
-    if (atomic_load_explicit(&started_without_stderr, memory_order_relaxed))
+    if (file != THE_SINK && atomic_load_explicit(&started_without_stderr, memory_order_relaxed))
         return;
 
     int saved_errno = errno;
@@ -123,7 +130,9 @@ __attribute__((format(printf, 3, 0))) static void write_line(uint64_t file, cons
     if (line.cut)
         memset(bytes + line.length - 3, '.', 3);
     bytes[line.length] = '\n';
-    if (file == ANY_FILE)
+    if (file == THE_SINK)
+        log_sink(bytes, line.length + 1);
+    else if (file == ANY_FILE)
         tinge_write_all(STDERR_FILENO, bytes, line.length + 1);
     else
         write_if_stderr_is(file, bytes, line.length + 1);
@@ -146,7 +155,8 @@ void tinge_log(const char *format, ...)
     if (tinge_heap_number)
         tinge_text_add(&label, "heap %u: ", tinge_heap_number);
     va_start(arguments, format);
-    write_line(atomic_load_explicit(&bound_file, memory_order_relaxed), bytes, format, arguments);
+    write_line(log_sink ? THE_SINK : atomic_load_explicit(&bound_file, memory_order_relaxed), bytes,
+               format, arguments);
     va_end(arguments);
 }
 

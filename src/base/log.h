@@ -3,12 +3,17 @@
 #define TINGE_BASE_LOG_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /* Ties the log and warnings to the file that is stderr now. They are dropped while descriptor 2 is
  * any other, since a program may close it and get the number back for its own data. */
 void tinge_log_bind_stderr(void);
 
 void tinge_log_enable(bool enabled);
+
+/* Hands the log's lines to `sink` instead, on any thread. Call it before there are others. */
+typedef void tinge_log_sink(const char *bytes, size_t length);
+void tinge_log_divert(tinge_log_sink *sink);
 
 /* Written only when the log is enabled, with the seconds since it was. */
 __attribute__((format(printf, 1, 2))) void tinge_log(const char *format, ...);

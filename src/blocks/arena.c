@@ -30,10 +30,15 @@ TINGE_OF_HEAP static struct {
     uint8_t *owners;
     unsigned count;
     unsigned per_node; /* node 0 has the first so many, and so on */
-    bool tagged;
+    _Atomic bool tagged;
     _Atomic int holds;
 } arenas_;
 #define arenas TINGE_IN_HEAP(arenas_)
+
+void tinge_arenas_begin_tagging(void)
+{
+    arenas.tagged = true;
+}
 
 bool tinge_arenas_init(bool tagged)
 {
@@ -143,7 +148,8 @@ static tinge_span *begin_span(tinge_block_source source, unsigned size_class, ti
     size_t states = count + (count * block_bytes < run.bytes);
     size_t bits_at = tinge_round_up(sizeof(tinge_span) + states * sizeof(tinge_block_state), 8);
     size_t tags_at = bits_at + tinge_round_up(count, 64) / 8;
-    tinge_span *span = tinge_record_take(tags_at + (arenas.tagged ? count * sizeof(uint32_t) : 0));
+    bool tagged = arenas.tagged;
+    tinge_span *span = tinge_record_take(tags_at + (tagged ? count * sizeof(uint32_t) : 0));
 
     if (!span) {
         tinge_slices_give(run);
@@ -155,7 +161,7 @@ static tinge_span *begin_span(tinge_block_source source, unsigned size_class, ti
     if (size_class != TINGE_LARGE_CLASS)
         span->reciprocal = (UINT64_C(1) << TINGE_RECIPROCAL_SHIFT) / block_bytes + 1;
     span->available = (uint64_t *)((char *)span + bits_at);
-    span->tags = arenas.tagged ? (uint32_t *)((char *)span + tags_at) : NULL;
+    span->tags = tagged ? (uint32_t *)((char *)span + tags_at) : NULL;
     span->block_count = span->available_count = (uint32_t)count;
     span->size_class = (uint8_t)size_class;
     span->kind = source.kind;

@@ -37,6 +37,9 @@ typedef struct tinge_block_source {
 
 bool tinge_arenas_init(bool tagged);
 
+/* Gives tags to the spans that begin from now on. */
+void tinge_arenas_begin_tagging(void);
+
 unsigned tinge_arena_count(void);
 
 /* Each node has as many arenas. Caches are spread over the first node's, and fill from the one that

@@ -16,5 +16,6 @@ unaided_sources = files(
   'trigger.c',
 )
 
+subdir('origins')
 subdir('malloc')
 subdir('libgc')

@@ -14,8 +14,9 @@ BELOW = {layer: LINKED[:index] for index, layer in enumerate(LINKED)} | {
     "linked/fixed": LINKED,
     "linked/api": LINKED + ["linked/moving", "linked/fixed"],
     "unaided": SHARED,
-    "unaided/malloc": SHARED + ["unaided"],
-    "unaided/libgc": SHARED + ["unaided"],
+    "unaided/origins": SHARED + ["unaided"],
+    "unaided/malloc": SHARED + ["unaided", "unaided/origins"],
+    "unaided/libgc": SHARED + ["unaided", "unaided/origins"],
 }
 
 

@@ -48,6 +48,22 @@ static void print_leak(const tinge_found_leak *leak, FILE *out)
     free(stack.frames);
 }
 
+typedef struct occasion_name {
+    const char *phrase, *key;
+} occasion_name;
+
+static occasion_name occasion_of(const leak_report *report)
+{
+    switch (report->header.occasion) {
+    case TINGE_AT_EXIT:
+        return (occasion_name){ "at exit", "exit" };
+    case TINGE_IN_A_CYCLE:
+        return (occasion_name){ "that a cycle found", "cycle" };
+    default:
+        return (occasion_name){ "so far", "request" };
+    }
+}
+
 static void print_process(const leak_report *report, FILE *out)
 {
     print_name("tinge: ", report->header.program, out);
@@ -73,8 +89,7 @@ void report_print_text(const leak_report *report, FILE *out)
 {
     if (report->count) {
         print_process(report, out);
-        fprintf(out, "leaks %s, the largest first\n\n",
-                report->header.is_at_exit ? "at exit" : "so far");
+        fprintf(out, "leaks %s, the largest first\n\n", occasion_of(report).phrase);
     }
     for (size_t i = 0; i < report->count; i++)
         print_leak(&report->leaks[i], out);
@@ -136,7 +151,7 @@ void report_print_json(const leak_report *report, FILE *out)
 
     put_text(document, "program", report->header.program);
     put_count(document, "pid", report->header.process);
-    put_text(document, "when", report->header.is_at_exit ? "exit" : "request");
+    put_text(document, "when", occasion_of(report).key);
     put_amount(document, report->direct.bytes + report->indirect.bytes,
                report->direct.blocks + report->indirect.blocks);
     put_amount(put_object(document, "direct"), report->direct.bytes, report->direct.blocks);

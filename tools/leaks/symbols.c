@@ -253,6 +253,7 @@ static const char *const allocator_names[TINGE_ALLOCATORS] = {
     [TINGE_BY_PVALLOC] = "pvalloc",
     [TINGE_BY_NEW] = "operator new(unsigned long)",
     [TINGE_BY_NEW_ARRAY] = "operator new[](unsigned long)",
+    [TINGE_BY_GC_MALLOC] = "GC_malloc",
 };
 
 const source_stack *symbols_describe_frame(tinge_found_frame place)

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "unaided/malloc/origins/findings.h"
+#include "unaided/origins/findings.h"
 
 /* What is not known is NULL or 0. The strings are never freed. */
 typedef struct source_frame {

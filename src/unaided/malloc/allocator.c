@@ -9,7 +9,7 @@
 #include "unaided/malloc/fork.h"
 #include "unaided/malloc/lent.h"
 #include "unaided/malloc/misuse.h"
-#include "unaided/malloc/origins/labels.h"
+#include "unaided/origins/labels.h"
 
 #include <errno.h>
 #include <pthread.h>

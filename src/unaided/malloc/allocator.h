@@ -6,8 +6,8 @@
 #define TINGE_UNAIDED_MALLOC_ALLOCATOR_H
 
 #include "unaided/malloc/next.h"
-#include "unaided/malloc/origins/findings.h"
 #include "unaided/malloc/policy.h"
+#include "unaided/origins/findings.h"
 #include "unaided/suspend.h"
 
 #define TINGE_END_PADDING_BYTES 1

@@ -8,7 +8,6 @@ malloc_sources = files(
   'fortified.c',
   'growth.c',
   'kernel_held.c',
-  'leaks/census.c',
   'leaks/check.c',
   'leaks/lsan.c',
   'leaks/watcher.c',
@@ -19,12 +18,6 @@ malloc_sources = files(
   'misuse.c',
   'next.c',
   'operators.c',
-  'origins/frame_rule.c',
-  'origins/helper.c',
-  'origins/labels.c',
-  'origins/sites.c',
-  'origins/stacks.c',
-  'origins/verdicts.c',
   'policy.c',
   'process.c',
   'program_roots.c',
@@ -36,15 +29,12 @@ malloc_sources = files(
   'transfers.c',
 )
 
-leak_reporter_path = get_option('prefix') / get_option('libexecdir') / 'tinge/tinge-leak-report'
-
 # Exceptions and cancellation unwind through these files. Lazy binding would take the loader's lock
 # in a pause. dlopen's wrapper needs its tail call. An operator must call the program's own
 # replacement of another, though a packager asks for -Bsymbolic or -fno-semantic-interposition.
-malloc_lib = shared_library('tingegc-malloc', unaided_sources, malloc_sources,
+malloc_lib = shared_library('tingegc-malloc', unaided_sources, origins_sources, malloc_sources,
   c_args: ['-fexceptions', '-fno-plt', '-fno-builtin-malloc', '-fno-builtin-calloc',
-    '-fsemantic-interposition', '-U_FILE_OFFSET_BITS', '-DTINGE_ONE_HEAP',
-    '-DTINGE_LEAK_REPORTER_PATH="@0@"'.format(leak_reporter_path)],
+    '-fsemantic-interposition', '-U_FILE_OFFSET_BITS', '-DTINGE_ONE_HEAP', origins_args],
   dependencies: core_dep,
   gnu_symbol_visibility: 'hidden',
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'malloc.map',

@@ -5,7 +5,7 @@
 #include "unaided/farewell.h"
 #include "unaided/malloc/allocator.h"
 #include "unaided/malloc/cycles.h"
-#include "unaided/malloc/origins/verdicts.h"
+#include "unaided/origins/verdicts.h"
 #include "unaided/own_stack.h"
 #include "unaided/startup.h"
 

@@ -3,13 +3,12 @@
 #include "base/output.h"
 #include "unaided/farewell.h"
 #include "unaided/malloc/cycles.h"
-#include "unaided/malloc/leaks/census.h"
-#include "unaided/malloc/origins/helper.h"
-#include "unaided/malloc/origins/verdicts.h"
+#include "unaided/origins/census.h"
+#include "unaided/origins/verdicts.h"
 #include "unaided/own_stack.h"
 #include "unaided/suspend.h"
 
-#include <inttypes.h>
+#include <errno.h>
 
 /* Held from an inspection to the end of its report. It guards the rest of this group. */
 static tinge_lock check_lock;
@@ -57,44 +56,13 @@ static int take_census(void)
     return error;
 }
 
-static bool send_leak(const tinge_found_leak *leak)
-{
-    return tinge_helper_send(leak, sizeof *leak);
-}
-
-static bool send_leaks(void *unused)
-{
-    (void)unused;
-    return tinge_census_each(send_leak);
-}
-
-static tinge_leak_verdict report(const check *asked)
-{
-    tinge_leak_amount total = tinge_census_total();
-
-    if (!total.blocks && !asked->even_if_empty)
-        return TINGE_LEAKS_NONE;
-
-    int status = tinge_helper_run(&(tinge_helper_job){ .task = TINGE_TASK_REPORT,
-                                                       .rules = TINGE_RULES_SUPPRESSIONS,
-                                                       .is_at_exit = asked->is_at_exit,
-                                                       .wants_empty_report = asked->even_if_empty,
-                                                       .send_items = send_leaks });
-    if (status == TINGE_REPORTER_CLEAN || status == TINGE_REPORTER_LEAKS)
-        return status == TINGE_REPORTER_CLEAN ? TINGE_LEAKS_NONE : TINGE_LEAKS_FOUND;
-    tinge_farewell_say("%" PRIu64 " bytes leaked in %" PRIu64 " blocks, but there is no report: "
-                       "%s %s",
-                       total.bytes, total.blocks, tinge_helper_path(),
-                       status == TINGE_HELPER_COULD_NOT_RUN ? "could not be run" : "failed");
-    return TINGE_LEAKS_UNKNOWN;
-}
-
 static tinge_leak_verdict look_and_report(const check *asked)
 {
     int error = take_census();
 
     if (!error)
-        return report(asked);
+        return tinge_census_report(asked->is_at_exit ? TINGE_AT_EXIT : TINGE_ON_REQUEST,
+                                   asked->even_if_empty);
     tinge_farewell_say("cannot look for leaks: %s", tinge_error_text(error));
     return TINGE_LEAKS_UNKNOWN;
 }

@@ -3,13 +3,7 @@
 #ifndef TINGE_UNAIDED_MALLOC_LEAKS_CHECK_H
 #define TINGE_UNAIDED_MALLOC_LEAKS_CHECK_H
 
-#include <stdbool.h>
-
-typedef enum tinge_leak_verdict {
-    TINGE_LEAKS_UNKNOWN = -1,
-    TINGE_LEAKS_NONE = 0, /* or all suppressed */
-    TINGE_LEAKS_FOUND = 1
-} tinge_leak_verdict;
+#include "unaided/origins/census.h"
 
 /* False in a signal handler that has interrupted the holder of a lock that a check needs. */
 bool tinge_leaks_can_check_here(void);

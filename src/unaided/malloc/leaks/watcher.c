@@ -4,9 +4,10 @@
 #include "base/log.h"
 #include "settings/settings.h"
 #include "unaided/farewell.h"
+#include "unaided/malloc/advice.h"
 #include "unaided/malloc/allocator.h"
-#include "unaided/malloc/leaks/census.h"
-#include "unaided/malloc/origins/helper.h"
+#include "unaided/origins/census.h"
+#include "unaided/origins/helper.h"
 #include "unaided/startup.h"
 
 #include <pthread.h>
@@ -80,6 +81,12 @@ int tinge_leaks_check_early(void)
     return exiting(0);
 }
 
+/* It may have guard pages. */
+static bool has_had_advice(tinge_block_id block)
+{
+    return tinge_block_has_flag(block, TINGE_BLOCK_ADVISED);
+}
+
 const tinge_leak_watcher *tinge_leak_watcher_choose(void)
 {
     static const tinge_leak_watcher watcher = { serve_request, tinge_leaks_note_marking, exiting };
@@ -90,7 +97,7 @@ const tinge_leak_watcher *tinge_leak_watcher_choose(void)
     is_first_process =
         !settings->first_process || settings->first_process == (uint64_t)tinge_process_id();
     is_watching = is_first_process || settings->children;
-    if (is_watching && !tinge_census_init()) {
+    if (is_watching && !tinge_census_init(has_had_advice)) {
         tinge_warn("leak reports cannot start: memory is short");
         TINGE_SYS(SYS_exit_group, TINGE_BAD_SETTING_STATUS);
     }

@@ -1,10 +1,10 @@
-#include "unaided/malloc/origins/verdicts.h"
+#include "unaided/origins/verdicts.h"
 
 #include "base/log.h"
 #include "base/sys.h"
 #include "os/memory.h"
 #include "settings/settings.h"
-#include "unaided/malloc/origins/helper.h"
+#include "unaided/origins/helper.h"
 
 #include <errno.h>
 #include <fcntl.h>

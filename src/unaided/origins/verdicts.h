@@ -1,9 +1,9 @@
 /* verdicts.h: which sites match a set of rules. The helper is asked about each site once. A site
  * that it has not judged matches nothing, so its blocks are neither collected nor suppressed. */
-#ifndef TINGE_UNAIDED_MALLOC_ORIGINS_VERDICTS_H
-#define TINGE_UNAIDED_MALLOC_ORIGINS_VERDICTS_H
+#ifndef TINGE_UNAIDED_ORIGINS_VERDICTS_H
+#define TINGE_UNAIDED_ORIGINS_VERDICTS_H
 
-#include "unaided/malloc/origins/sites.h"
+#include "unaided/origins/sites.h"
 
 /* Call before main, once malloc works. False, after a message, if TINGE_COLLECT_ONLY is no good. */
 bool tinge_verdicts_prepare(void);

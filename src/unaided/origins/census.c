@@ -1,14 +1,16 @@
 /* census.c: a leak is direct if no other leads to it. Of blocks that lead to one another, and that
  * nothing else leads to, one is direct. Every other leak belongs to a direct or a suppressed one,
  * its owner. */
-#include "unaided/malloc/leaks/census.h"
+#include "unaided/origins/census.h"
 
 #include "base/mix.h"
 #include "base/sys.h"
 #include "blocks/blocks.h"
-#include "unaided/malloc/advice.h"
-#include "unaided/malloc/origins/labels.h"
+#include "unaided/farewell.h"
+#include "unaided/origins/helper.h"
+#include "unaided/origins/labels.h"
 
+#include <inttypes.h>
 #include <sys/uio.h>
 
 #define MOST_TALLIES (1U << 20)
@@ -29,6 +31,8 @@ static struct {
     tinge_growing_table items;
 } tallies;
 
+static bool (*needs_care)(tinge_block_id block);
+
 static tally *tally_at(uint32_t number)
 {
     return (tally *)tallies.items.start + number;
@@ -44,8 +48,9 @@ static bool has_room_for(uint32_t more)
     return tinge_meta_open(&tallies.items, ((size_t)tally_count() + more + 1) * sizeof(tally));
 }
 
-bool tinge_census_init(void)
+bool tinge_census_init(bool (*may_fault)(tinge_block_id block))
 {
+    needs_care = may_fault;
     tallies.buckets = tinge_meta_map(BUCKETS * sizeof *tallies.buckets);
     return tallies.buckets &&
            tinge_meta_reserve(&tallies.items, MOST_TALLIES * sizeof(tally), false) &&
@@ -166,7 +171,7 @@ static void reach_from(spread *front, const uintptr_t *words, size_t bytes)
     }
 }
 
-/* A block that has had advice may have guard pages. No part that is copied lies across two. */
+/* No part that is copied lies across two pages. */
 static void reach_with_care(spread *front, uintptr_t start, uintptr_t end)
 {
     uintptr_t copy[512];
@@ -194,7 +199,7 @@ static void spread_from(const census *all, leak *head, pass current)
         front.pending = lost->next_to_scan;
         if (current != FINDING_HEADS)
             count_leak(all, lost, head);
-        if (tinge_block_has_flag(block_of(lost), TINGE_BLOCK_ADVISED))
+        if (needs_care(block_of(lost)))
             reach_with_care(&front, lost->start, lost->start + bytes);
         else
             reach_from(&front, (const uintptr_t *)lost->start, bytes);
@@ -250,8 +255,9 @@ tinge_leak_amount tinge_census_total(void)
     return total;
 }
 
-bool tinge_census_each(bool (*visit)(const tinge_found_leak *leak))
+static bool send_leaks(void *unused)
 {
+    (void)unused;
     for (uint32_t number = tally_count(); number; number--) {
         const tally *sum = tally_at(number);
         tinge_found_leak found = { .blocks = sum->found.blocks,
@@ -262,10 +268,31 @@ bool tinge_census_each(bool (*visit)(const tinge_found_leak *leak))
             continue;
         tinge_stack_describe(sum->stack, &found.stack);
         tinge_stack_describe(sum->owner, &found.owner);
-        if (!visit(&found))
+        if (!tinge_helper_send(&found, sizeof found))
             return false;
     }
     return true;
+}
+
+tinge_leak_verdict tinge_census_report(tinge_occasion occasion, bool even_if_empty)
+{
+    tinge_leak_amount total = tinge_census_total();
+
+    if (!total.blocks && !even_if_empty)
+        return TINGE_LEAKS_NONE;
+
+    int status = tinge_helper_run(&(tinge_helper_job){ .task = TINGE_TASK_REPORT,
+                                                       .rules = TINGE_RULES_SUPPRESSIONS,
+                                                       .occasion = occasion,
+                                                       .wants_empty_report = even_if_empty,
+                                                       .send_items = send_leaks });
+    if (status == TINGE_REPORTER_CLEAN || status == TINGE_REPORTER_LEAKS)
+        return status == TINGE_REPORTER_CLEAN ? TINGE_LEAKS_NONE : TINGE_LEAKS_FOUND;
+    tinge_farewell_say("%" PRIu64 " bytes leaked in %" PRIu64 " blocks, but there is no report: "
+                       "%s %s",
+                       total.bytes, total.blocks, tinge_helper_path(),
+                       status == TINGE_HELPER_COULD_NOT_RUN ? "could not be run" : "failed");
+    return TINGE_LEAKS_UNKNOWN;
 }
 
 void tinge_census_after_fork(void)

@@ -1,9 +1,9 @@
 /* helper.h: running tinge-leak-report, which names frames with libdw and applies rules to them.
  * Nothing here calls malloc, and threads may run it at the same time. */
-#ifndef TINGE_UNAIDED_MALLOC_ORIGINS_HELPER_H
-#define TINGE_UNAIDED_MALLOC_ORIGINS_HELPER_H
+#ifndef TINGE_UNAIDED_ORIGINS_HELPER_H
+#define TINGE_UNAIDED_ORIGINS_HELPER_H
 
-#include "unaided/malloc/origins/sites.h"
+#include "unaided/origins/sites.h"
 
 #include <stddef.h>
 
@@ -26,7 +26,8 @@ bool tinge_helper_has_rules(tinge_rule_set rules);
 typedef struct tinge_helper_job {
     tinge_helper_task task;
     tinge_rule_set rules;
-    bool is_at_exit, wants_empty_report;
+    tinge_occasion occasion;
+    bool wants_empty_report;
     /* Calls tinge_helper_send() for each item, in a process that has the caller's memory and
      * thread-local storage. False if that fails. */
     bool (*send_items)(void *context);

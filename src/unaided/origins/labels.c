@@ -1,6 +1,6 @@
 /* labels.c: a tag is a stack's number, and how many of the block's bytes were not asked for. A
  * block with too many of those is so long that it has an entry of `big_sizes` to itself. */
-#include "unaided/malloc/origins/labels.h"
+#include "unaided/origins/labels.h"
 
 #include "memory/tables.h"
 
@@ -25,6 +25,8 @@ void tinge_label(tinge_block_id block, tinge_stack_id stack, size_t requested_by
 {
     size_t slack = tinge_block_bytes(block) - requested_bytes;
 
+    if (TINGE_UNLIKELY(!block.span->tags))
+        return;
     if (TINGE_UNLIKELY(slack >= BIG_SLACK)) {
         *big_size_of(block) = requested_bytes;
         slack = BIG_SLACK;
@@ -35,7 +37,7 @@ void tinge_label(tinge_block_id block, tinge_stack_id stack, size_t requested_by
 
 static uint32_t tag_of(tinge_block_id block)
 {
-    return __atomic_load_n(tinge_block_tag(block), __ATOMIC_ACQUIRE);
+    return block.span->tags ? __atomic_load_n(tinge_block_tag(block), __ATOMIC_ACQUIRE) : 0;
 }
 
 tinge_stack_id tinge_label_stack(tinge_block_id block)

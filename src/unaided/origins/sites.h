@@ -2,11 +2,11 @@
  *
  * Both are only ever added to, without a lock, so any thread may call these inside malloc, and a
  * fork may come at any time. Threads that race may add the same one twice. Number 0 is none. */
-#ifndef TINGE_UNAIDED_MALLOC_ORIGINS_SITES_H
-#define TINGE_UNAIDED_MALLOC_ORIGINS_SITES_H
+#ifndef TINGE_UNAIDED_ORIGINS_SITES_H
+#define TINGE_UNAIDED_ORIGINS_SITES_H
 
-#include "unaided/malloc/origins/findings.h"
-#include "unaided/malloc/origins/frame_rule.h"
+#include "unaided/origins/findings.h"
+#include "unaided/origins/frame_rule.h"
 
 #include <stdatomic.h>
 
@@ -28,6 +28,9 @@ typedef struct tinge_site {
     _Atomic bool is_described;                 /* release and acquire, for all of the above */
     _Atomic uint8_t verdicts[TINGE_RULE_SETS]; /* relaxed: each is given once */
 } tinge_site;
+
+/* Set beforehand by a library that is linked into the program, whose frames are then all kept. */
+extern bool tinge_sites_share_a_module;
 
 bool tinge_sites_init(void);
 

@@ -2,8 +2,8 @@
  *
  * It runs inside malloc, where the libraries that unwind cannot: they allocate, take the loader's
  * lock or open descriptors. This takes no lock and makes no system call. */
-#ifndef TINGE_UNAIDED_MALLOC_ORIGINS_FRAME_RULE_H
-#define TINGE_UNAIDED_MALLOC_ORIGINS_FRAME_RULE_H
+#ifndef TINGE_UNAIDED_ORIGINS_FRAME_RULE_H
+#define TINGE_UNAIDED_ORIGINS_FRAME_RULE_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
 /* helper.c: the helper is a grandchild. The child between sends no signal as it ends, and a plain
  * wait does not see it, so the program meets neither process and none of their descriptors. Both
  * borrow the program's memory, which a fork would have to copy. */
-#include "unaided/malloc/origins/helper.h"
+#include "unaided/origins/helper.h"
 
 #include "base/output.h"
 #include "os/memory.h"
@@ -170,7 +170,7 @@ static void fill_header(tinge_findings *header, const tinge_helper_job *job)
     header->process = (uint32_t)tinge_process_id();
     header->module_count = tinge_module_count();
     header->own_rules_bytes = (uint32_t)strlen(own_rules(job->rules));
-    header->is_at_exit = job->is_at_exit;
+    header->occasion = (uint8_t)job->occasion;
     header->wants_json = tinge_config.leaks.json;
     header->wants_empty_report = job->wants_empty_report;
     memcpy(header->program, tinge_farewell_program(), sizeof header->program);

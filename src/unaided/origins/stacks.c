@@ -9,7 +9,7 @@
  *
  * Hints say which record to try. The first is chosen by the stack pointer, and each further one by
  * the word that ruled out the last. */
-#include "unaided/malloc/origins/stacks.h"
+#include "unaided/origins/stacks.h"
 
 #include "base/mix.h"
 #include "base/sys.h"

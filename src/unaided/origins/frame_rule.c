@@ -1,5 +1,5 @@
 /* frame_rule.c: the formats are those of DWARF 5, section 6.4, and the LSB's "Exception Frames". */
-#include "unaided/malloc/origins/frame_rule.h"
+#include "unaided/origins/frame_rule.h"
 
 #include "call_frame.h"
 

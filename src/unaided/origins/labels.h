@@ -1,11 +1,12 @@
 /* labels.h: where each block was allocated, and the size that was asked for. */
-#ifndef TINGE_UNAIDED_MALLOC_ORIGINS_LABELS_H
-#define TINGE_UNAIDED_MALLOC_ORIGINS_LABELS_H
+#ifndef TINGE_UNAIDED_ORIGINS_LABELS_H
+#define TINGE_UNAIDED_ORIGINS_LABELS_H
 
 #include "blocks/block.h"
-#include "unaided/malloc/origins/stacks.h"
+#include "unaided/origins/stacks.h"
 
-/* Call once, when a space with tags has been started. It starts stacks.h too. */
+/* Call once, when the space has been started. It starts stacks.h too. A block whose span is older
+ * than the space's tags keeps no label: it has stack 0, and all of its bytes were asked for. */
 bool tinge_labels_init(void);
 
 /* For the block's owner. */

@@ -1,13 +1,13 @@
 /* findings.h: what a process hands to tinge-leak-report, on that program's standard input: a
  * header, the program's own rules, the modules' paths in PATH_MAX bytes each, and items until the
  * end. */
-#ifndef TINGE_UNAIDED_MALLOC_ORIGINS_FINDINGS_H
-#define TINGE_UNAIDED_MALLOC_ORIGINS_FINDINGS_H
+#ifndef TINGE_UNAIDED_ORIGINS_FINDINGS_H
+#define TINGE_UNAIDED_ORIGINS_FINDINGS_H
 
 #include <limits.h>
 #include <stdint.h>
 
-#define TINGE_FINDINGS_VERSION 2
+#define TINGE_FINDINGS_VERSION 3
 
 /* The allocation function's, and 30 of its callers'. */
 #define TINGE_LEAK_FRAMES 31
@@ -24,13 +24,16 @@ typedef enum tinge_helper_task {
     TINGE_TASK_MATCH
 } tinge_helper_task;
 
+/* A report at exit or on request has every leak so far. One in a cycle has only that cycle's. */
+typedef enum tinge_occasion { TINGE_ON_REQUEST, TINGE_AT_EXIT, TINGE_IN_A_CYCLE } tinge_occasion;
+
 typedef struct tinge_findings {
     uint32_t version;
     uint32_t task;
     uint32_t process;
     uint32_t module_count;
     uint32_t own_rules_bytes; /* from __lsan_default_suppressions */
-    uint8_t is_at_exit;
+    uint8_t occasion;
     uint8_t wants_json;
     uint8_t wants_empty_report;
     char program[NAME_MAX + 1];
@@ -51,6 +54,7 @@ typedef enum tinge_allocator {
     TINGE_BY_PVALLOC,
     TINGE_BY_NEW,
     TINGE_BY_NEW_ARRAY,
+    TINGE_BY_GC_MALLOC,
     TINGE_ALLOCATORS
 } tinge_allocator;
 

@@ -1,4 +1,4 @@
-#include "unaided/malloc/origins/sites.h"
+#include "unaided/origins/sites.h"
 
 #include "base/mix.h"
 #include "base/sys.h"
@@ -30,6 +30,8 @@ static struct tables {
 } * tables;
 
 static tinge_growing_table sites, paths;
+
+bool tinge_sites_share_a_module;
 
 tinge_site *tinge_site_get(uint32_t number)
 {
@@ -129,6 +131,12 @@ static bool is_loader(const struct link_map *map)
     return map->l_addr == (base ? base : _r_debug.r_ldbase);
 }
 
+static bool is_own(const struct dl_find_object *object)
+{
+    return !tinge_sites_share_a_module && (uintptr_t)&sites >= (uintptr_t)object->dlfo_map_start &&
+           (uintptr_t)&sites < (uintptr_t)object->dlfo_map_end;
+}
+
 /* A site with no module gets no rule, since nothing would tell of its unloading. */
 static void describe(tinge_site *site, uintptr_t pc)
 {
@@ -143,7 +151,7 @@ static void describe(tinge_site *site, uintptr_t pc)
         return;
     site->offset = pc - object.dlfo_link_map->l_addr;
     site->rule = tinge_frame_rule_find(object.dlfo_eh_frame, pc);
-    site->is_own = object.dlfo_link_map->l_ld == _DYNAMIC;
+    site->is_own = is_own(&object);
     site->is_in_loader = is_loader(object.dlfo_link_map);
 }
 

@@ -1,8 +1,8 @@
 /* stacks.h: a number for each call stack that allocates. It takes no lock and calls no malloc. */
-#ifndef TINGE_UNAIDED_MALLOC_ORIGINS_STACKS_H
-#define TINGE_UNAIDED_MALLOC_ORIGINS_STACKS_H
+#ifndef TINGE_UNAIDED_ORIGINS_STACKS_H
+#define TINGE_UNAIDED_ORIGINS_STACKS_H
 
-#include "unaided/malloc/origins/sites.h"
+#include "unaided/origins/sites.h"
 
 #include <stdbool.h>
 
