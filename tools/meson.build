@@ -15,12 +15,12 @@ data_dir = get_option('datadir') / 'tinge'
 # The compiler arguments that choose each mode.
 linked_modes = {'colored': [], 'plain': ['-DTINGE_MODE_PLAIN'], 'fixed': ['-DTINGE_MODE_FIXED']}
 
+leaky_exe = executable('leaky', 'examples/leaky.c')
+subdir('examples')
+
 subdir('common')
 subdir('bench')
 subdir('leaks')
 subdir('report')
 subdir('tinge')
 subdir('stress')
-
-leaky_exe = executable('leaky', 'examples/leaky.c')
-subdir('examples')

@@ -8,14 +8,16 @@ bench_base_lib = static_library('tinge-bench-base', 'plan.c',
 
 bench_driver_lib = static_library('tinge-bench-driver', 'model.c',
   'driver/catalog.c', 'driver/child.c', 'driver/command.c', 'driver/foreign.c', 'driver/peers.c',
-  'driver/session.c', 'driver/table.c', 'driver/trial.c',
+  'driver/session.c', 'driver/table.c', 'driver/trial.c', 'driver/warm.c',
   link_with: bench_base_lib,
   dependencies: [bench_dep, core_dep])
 
 runner_sources = files('runner/main.c', 'runner/mutator.c', 'workloads/cache.c',
-  'workloads/churn.c', 'workloads/frag.c', 'workloads/gcbench.c', 'workloads/ring.c',
-  'workloads/splay.c', 'workloads/tree.c', 'workloads/trees.c')
+  'workloads/churn.c', 'workloads/frag.c', 'workloads/gcbench.c', 'workloads/queue.c',
+  'workloads/ring.c', 'workloads/splay.c', 'workloads/tree.c', 'workloads/trees.c')
 tinge_sources = files('runner/runtime_tinge.c', 'workloads/fibers.c', 'workloads/references.c')
+malloc_sources = files('runner/runtime_malloc.c', 'workloads/blocks.c', 'workloads/large.c',
+  'workloads/leaking.c')
 
 # The compiler must not fuse or remove the calls that are being measured.
 malloc_args = ['-DBENCH_MALLOC', '-fno-builtin-malloc', '-fno-builtin-free']
@@ -25,7 +27,7 @@ runners = {}
 foreach mode, mode_args : linked_modes
   runners += {mode: [tinge_sources, mode_args, tingegc_static_dep]}
 endforeach
-runners += {'malloc': ['runner/runtime_malloc.c', malloc_args, []]}
+runners += {'malloc': [malloc_sources, malloc_args, []]}
 
 boehm_dep = dependency('bdw-gc', version: '>= 8.0', required: get_option('peers'))
 if boehm_dep.found()
@@ -35,7 +37,7 @@ endif
 mimalloc_dep = cc.find_library('mimalloc', has_headers: 'mimalloc.h', required: get_option('peers'))
 if mimalloc_dep.found()
   runners += {
-    'mimalloc': ['runner/runtime_malloc.c', malloc_args + '-DBENCH_MIMALLOC', mimalloc_dep],
+    'mimalloc': [malloc_sources, malloc_args + '-DBENCH_MIMALLOC', mimalloc_dep],
   }
 endif
 
@@ -58,4 +60,4 @@ endforeach
 
 alias_target('bench-runners', bench_runners)
 
-subdir('preload')
+subdir('jobs')

@@ -7,7 +7,7 @@
 
 static uint64_t sum_below(uint64_t count)
 {
-    return count * (count - 1) / 2;
+    return count % 2 ? (count - 1) / 2 * count : count / 2 * (count - 1);
 }
 
 static uint64_t trees_sum(uint64_t kept, uint64_t trees)
@@ -94,12 +94,12 @@ static uint64_t gcbench_sum(uint64_t kept, uint64_t rounds)
     return (kept + 2) + rounds * round + tree_nodes(kept) + sum_below(GCBENCH_DOUBLES / 2);
 }
 
-static uint64_t splay_sum(uint64_t random, uint64_t replacements)
+static uint64_t random_sum(uint64_t random, uint64_t count)
 {
     uint64_t sum = 0;
 
-    for (uint64_t i = 0; i < replacements; i++)
-        sum += next_random(&random) + tree_nodes(SPLAY_PAYLOAD_DEPTH);
+    for (uint64_t i = 0; i < count; i++)
+        sum += next_random(&random);
     return sum;
 }
 
@@ -134,12 +134,26 @@ uint64_t model_checksum(const plan *p, uint64_t thread, uint64_t operations)
     case KIND_GCBENCH:
         return gcbench_sum(p->size, operations);
     case KIND_SPLAY:
-        return splay_sum(random, operations);
+        return random_sum(random, operations) + operations * tree_nodes(SPLAY_PAYLOAD_DEPTH);
     case KIND_WEAK:
     case KIND_EPHEMERONS:
         return scratch_sum(&random, operations) + survivors_sum(p->size);
     case KIND_FIBERS:
         return scratch_sum(&random, operations) + sum_below(p->size + 1);
+    case KIND_QUEUE:
+    case KIND_QUEUE_CLEARED:
+        return scratch_sum(&random, p->closed) + sum_below(operations * QUEUE_TURN);
+    case KIND_OWN:
+    case KIND_RELAY:
+    case KIND_LARGE:
+        return random_sum(random, p->size + operations);
+    case KIND_ACROSS:
+        return random_sum(random, operations * ACROSS_BATCH);
+    case KIND_LEAKING:
+        return random_sum(random, requests) + p->size;
+    case KIND_MALLOC_JOB:
+    case KIND_LIBGC_JOB:
+    case KIND_SCHEME_JOB:
     case KIND_FLOOR:
     case KIND_COUNT:
         break;

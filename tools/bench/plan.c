@@ -14,11 +14,30 @@
 #define REFERENCE_WORDS 6
 
 const char *const kind_names[] = {
-    [KIND_TREES] = "trees",   [KIND_RING] = "ring",   [KIND_CACHE] = "cache",
-    [KIND_FRAG] = "frag",     [KIND_CHURN] = "churn", [KIND_GCBENCH] = "gcbench",
-    [KIND_SPLAY] = "splay",   [KIND_FLOOR] = "floor", [KIND_PAUSES] = "pauses",
-    [KIND_MARK] = "mark",     [KIND_WEAK] = "weak",   [KIND_EPHEMERONS] = "ephemerons",
-    [KIND_FIBERS] = "fibers", [KIND_COUNT] = NULL,
+    [KIND_TREES] = "trees",
+    [KIND_RING] = "ring",
+    [KIND_CACHE] = "cache",
+    [KIND_FRAG] = "frag",
+    [KIND_CHURN] = "churn",
+    [KIND_GCBENCH] = "gcbench",
+    [KIND_SPLAY] = "splay",
+    [KIND_FLOOR] = "floor",
+    [KIND_PAUSES] = "pauses",
+    [KIND_MARK] = "mark",
+    [KIND_WEAK] = "weak",
+    [KIND_EPHEMERONS] = "ephemerons",
+    [KIND_FIBERS] = "fibers",
+    [KIND_QUEUE] = "queue",
+    [KIND_QUEUE_CLEARED] = "queue-cleared",
+    [KIND_OWN] = "own",
+    [KIND_ACROSS] = "across",
+    [KIND_RELAY] = "relay",
+    [KIND_LARGE] = "large",
+    [KIND_LEAKING] = "leaking",
+    [KIND_MALLOC_JOB] = "malloc-job",
+    [KIND_LIBGC_JOB] = "libgc-job",
+    [KIND_SCHEME_JOB] = "scheme-job",
+    [KIND_COUNT] = NULL,
 };
 
 size_t tinge_object_bytes(object_shape shape)
@@ -73,6 +92,12 @@ static double watcher_bytes(object_size_fn *size_of, uint64_t watchers, uint64_t
            records(size_of, watchers * cells_each, 0, 1);
 }
 
+/* Blocks of random sizes, as they are asked for, and the slots that hold them. */
+static double blocks_bytes(uint64_t count, double mean_bytes)
+{
+    return (double)count * (mean_bytes + WORD);
+}
+
 static double thread_peak_bytes(workload_kind kind, uint64_t size, object_size_fn *size_of)
 {
     switch (kind) {
@@ -101,6 +126,24 @@ static double thread_peak_bytes(workload_kind kind, uint64_t size, object_size_f
         return watcher_bytes(size_of, size, 2);
     case KIND_FIBERS:
         return (double)size * byte_array(size_of, WORD);
+    case KIND_QUEUE:
+    case KIND_QUEUE_CLEARED:
+        return records(size_of, size, 1, 1);
+    case KIND_OWN:
+        return blocks_bytes(size, (SMALL_SHORTEST + SMALL_LONGEST) / 2.0);
+    case KIND_ACROSS:
+        return blocks_bytes(size * ACROSS_BATCH, (SMALL_SHORTEST + SMALL_LONGEST) / 2.0);
+    case KIND_RELAY:
+        return blocks_bytes(size, (SMALL_SHORTEST + RELAY_LONGEST) / 2.0);
+    case KIND_LARGE:
+        return blocks_bytes(size,
+                            1.5 * LARGE_SHORTEST * ((1 << LARGE_DOUBLINGS) - 1) / LARGE_DOUBLINGS);
+    case KIND_LEAKING:
+        return records(size_of, size, 2, LEAKING_NODE_WORDS);
+    case KIND_LIBGC_JOB: /* one that has a size gives it in MiB */
+        return (double)size * (1 << 20);
+    case KIND_MALLOC_JOB:
+    case KIND_SCHEME_JOB:
     case KIND_FLOOR:
     case KIND_COUNT:
         break;

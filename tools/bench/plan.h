@@ -21,11 +21,28 @@ typedef enum workload_kind {
     KIND_WEAK,
     KIND_EPHEMERONS,
     KIND_FIBERS,
+    KIND_QUEUE,
+    KIND_QUEUE_CLEARED,
+    KIND_OWN,
+    KIND_ACROSS,
+    KIND_RELAY,
+    KIND_LARGE,
+    KIND_LEAKING,
+
+    /* A job is a script that runs a real program, on a malloc, a libgc or a linked mode. */
+    KIND_MALLOC_JOB,
+    KIND_LIBGC_JOB,
+    KIND_SCHEME_JOB,
     KIND_COUNT
 } workload_kind;
 
 /* Indexed by kind, and ended by NULL. */
 extern const char *const kind_names[];
+
+static inline bool kind_is_job(workload_kind kind)
+{
+    return kind >= KIND_MALLOC_JOB;
+}
 
 /* Each thread runs its own copy of the workload, so sizes and counts are for one thread. */
 typedef struct plan {
@@ -79,7 +96,17 @@ enum {
     FRAG_SMALL_PER_LARGE = 64,
     GCBENCH_DOUBLES = 500000,
     SPLAY_PAYLOAD_DEPTH = 5,
-    MARK_CHECK_REQUESTS = 10000
+    MARK_CHECK_REQUESTS = 10000,
+    QUEUE_TURN = 32, /* cells that one step adds and takes */
+    SMALL_SHORTEST = 16,
+    SMALL_LONGEST = 511,
+    RELAY_LONGEST = 1000,
+    RELAY_ROUNDS = 100, /* how often one thread replaces as many blocks as there are slots */
+    ACROSS_BATCH = 256,
+    LARGE_SHORTEST = 16 << 10,
+    LARGE_DOUBLINGS = 8,
+    LEAKING_NODE_WORDS = 5,
+    LEAKING_BYTES = 1000
 };
 
 static inline uint64_t tree_nodes(uint64_t depth)

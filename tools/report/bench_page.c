@@ -24,6 +24,7 @@ static const figure cost_columns[] = {
     { "cycles in the window", "window.cycles", UNIT_COUNT },
     { "p99 pause", "run.pauses.p99_ns", UNIT_TIME },
     { "longest pause", "run.pauses.max_ns", UNIT_TIME },
+    { "longest gap", "longest_gap_ns", UNIT_TIME },
     { "stalls in the window", "window.stalls.count", UNIT_COUNT },
     { "longest wait for memory", "run.memory_wait_max_ns", UNIT_TIME },
     { "heap limit", "max_heap_bytes", UNIT_BYTES },
@@ -53,6 +54,9 @@ static const figure headlines[] = {
     { "Throughput, a second", "flat_out.per_second", UNIT_COUNT },
     { "CPU time, flat out", "flat_out.cpu_ns", UNIT_TIME },
     { "Time to mark", "window.mean_full_mark_ns", UNIT_TIME },
+    { "Wall time", "run.wall_ns", UNIT_TIME },
+    { "CPU time", "run.cpu_ns", UNIT_TIME },
+    { "Peak RSS", "peak_rss_bytes", UNIT_BYTES },
     { "PSS over the data kept", "pss_over_kept", UNIT_FACTOR },
     { 0 },
 };

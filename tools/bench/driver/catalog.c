@@ -1,8 +1,11 @@
 /* catalog.c: the named workloads. docs/benchmarks.md says what each does. */
 #include "bench/driver/catalog.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+
+#include "common/text.h"
 
 #define MIB ((size_t)1 << 20)
 #define LEAST_DEPTH 6
@@ -12,6 +15,9 @@
 #define LONGEST_PAUSE "window.pauses.max_ns"
 #define WALL "window.wall_ns"
 #define CPU "flat_out.cpu_ns"
+#define RATE "flat_out.per_second"
+#define JOB_WALL "run.wall_ns"
+#define JOB_CPU "run.cpu_ns"
 
 #define SERVER(program, items, closed_requests, open_requests, requests_a_second)                  \
     .plan = { .kind = (program),                                                                   \
@@ -25,6 +31,18 @@
     .plan = {                                                                                      \
         .kind = KIND_CHURN, .size = (items), .operations = 4000000, .max_heap_bytes = 256 * MIB    \
     }
+#define QUEUE(program)                                                                             \
+    .plan = { .kind = (program), .size = 1000, .closed = 100000, .operations = 3000000 }
+#define ON_MALLOC(program, thread_count, slots, steps)                                             \
+    .plan = { .kind = (program),                                                                   \
+              .size = (slots),                                                                     \
+              .operations = (steps),                                                               \
+              .threads = (thread_count) },                                                         \
+    .usual_peers = "tinge-malloc,glibc,mimalloc"
+#define MALLOC_JOB(needed)                                                                         \
+    JOB_WALL, .plan.kind = KIND_MALLOC_JOB, .usual_peers = "tinge-malloc,glibc", .program = (needed)
+#define LIBGC_JOB(needed)                                                                          \
+    JOB_CPU, .plan.kind = KIND_LIBGC_JOB, .usual_peers = "tinge-libgc,boehm", .program = (needed)
 
 const workload catalog[] = {
     { "quick", "quick", "a small cache for a few seconds (the default)", P99,
@@ -65,6 +83,36 @@ const workload catalog[] = {
       .plan = { .kind = KIND_GCBENCH, .size = 16, .operations = 10 } },
     { "splay", "splay", "a splay tree of 50,000 keys, replaced one by one", WALL,
       .plan = { .kind = KIND_SPLAY, .size = 50000, .operations = 1000000 } },
+    { "queue-linked", "queue", "a linked queue of 1,000 cells, whose dead cells keep their links",
+      RATE, QUEUE(KIND_QUEUE) },
+    { "queue-cleared", "queue", "the same, with each link cleared as its cell is taken", RATE,
+      QUEUE(KIND_QUEUE_CLEARED) },
+    { "malloc-own", "malloc", "two threads each free their own small blocks", RATE,
+      ON_MALLOC(KIND_OWN, 2, 4096, 30000000) },
+    { "malloc-across", "malloc", "two threads each free the other's", RATE,
+      ON_MALLOC(KIND_ACROSS, 2, 8, 30000) },
+    { "malloc-relay", "malloc", "blocks are passed between threads that come and go", RATE,
+      ON_MALLOC(KIND_RELAY, 8, 5000, 10000000) },
+    { "large-blocks", "large-blocks", "peak RSS when one thread frees another's large blocks",
+      "peak_rss_bytes", ON_MALLOC(KIND_LARGE, 1, 256, 10000) },
+    { "leaking", "leaking", "the longest delay while 300 MB a second leak beside 512 MiB",
+      "latency.max_ns", SERVER(KIND_LEAKING, 1 << 23, 0, 1200000, 300000),
+      .usual_peers = "tinge-collect,tinge-untracked" },
+    { "lua", "programs", "Lua makes trees, strings and coroutines", MALLOC_JOB("lua5.4") },
+    { "python", "programs", "a Python script", MALLOC_JOB("/usr/bin/python3") },
+    { "sqlite", "programs", "SQLite, with a database in memory", MALLOC_JOB("sqlite3") },
+    { "gawk", "programs", "a gawk script", MALLOC_JOB("gawk") },
+    { "git", "programs", "git imports, repacks and searches a history", MALLOC_JOB("git") },
+    { "xz", "programs", "xz compresses on two threads", MALLOC_JOB("xz") },
+    { "redis", "programs", "Redis is loaded, saves by forking, and reloads",
+      MALLOC_JOB("redis-server") },
+    { "w3m", "clients", "w3m lays out large tables", LIBGC_JOB("w3m") },
+    { "ecl", "clients", "ECL, with threads, weak pointers and finalizers", LIBGC_JOB("ecl") },
+    { "guile", "clients", "Guile, with threads, weak tables and guardians", LIBGC_JOB("guile") },
+    { "guile-live", "guile-live", "Guile replaces 500 MB of trees twice", LIBGC_JOB("guile"),
+      .plan.size = 480 },
+    { "scheme", "scheme", "an interpreter that hardly allocates: the Scheme example", JOB_CPU,
+      .plan.kind = KIND_SCHEME_JOB, .usual_peers = "tinge-fixed,tinge,tinge-plain" },
     { "floor", "floor", "paced requests that do nothing: the machine's own noise", P99,
       SERVER(KIND_FLOOR, 1, 0, 25000, 25000) },
     { 0 },
@@ -74,6 +122,15 @@ bool workload_is_named(const workload *w, const char *name)
 {
     return strcasecmp(name, w->name) == 0 || strcasecmp(name, w->family) == 0 ||
            strcasecmp(name, "all") == 0 || (w->standard && strcasecmp(name, "standard") == 0);
+}
+
+bool workload_is_installed(const workload *w)
+{
+    char *path = w->program ? find_program(w->program) : NULL;
+    bool found = path || !w->program;
+
+    free(path);
+    return found;
 }
 
 const workload *workload_find(const char *name)
@@ -142,13 +199,25 @@ static void set_duration(plan *p, double seconds)
         p->seconds = seconds;
 }
 
+/* A job's program chooses its own threads, length and heap. */
+static plan job_plan(plan p, size_t live_bytes)
+{
+    p.threads = 1;
+    p.no_limit = true;
+    if (p.size && live_bytes)
+        p.size = size_for(p.kind, (double)live_bytes);
+    return p;
+}
+
 plan workload_plan(const workload *w, const plan_options *options)
 {
     size_t live_bytes = options->live_bytes ? options->live_bytes : w->live_bytes;
     plan p = w->plan;
 
-    p.threads = options->common.threads;
     p.cpus = options->common.cpus;
+    if (kind_is_job(p.kind))
+        return job_plan(p, live_bytes);
+    p.threads = options->common.threads ? options->common.threads : p.threads ? p.threads : 1;
     p.sleep = options->sleep && p.rate;
     p.seed = options->common.seed;
     p.heap_factor = options->heap_factor;

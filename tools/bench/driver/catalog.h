@@ -13,6 +13,10 @@ typedef struct workload {
     plan plan;
     size_t live_bytes; /* if not 0, sets plan.size */
     bool standard;     /* one of those that the project's goals are stated on */
+
+    /* Who runs it when no peer is named, with commas between. NULL is the mode that was chosen. */
+    const char *usual_peers;
+    const char *program; /* what a job needs on PATH, or NULL */
 } workload;
 
 /* Ends with a zeroed row. The first is the default. */
@@ -20,6 +24,9 @@ extern const workload catalog[];
 
 /* Whether `name` is the workload's, its family's, or that of a group it is in. */
 bool workload_is_named(const workload *w, const char *name);
+
+/* Whether it can run here: a job needs its program. */
+bool workload_is_installed(const workload *w);
 
 /* NULL if there is none. */
 const workload *workload_find(const char *name);
@@ -33,9 +40,10 @@ typedef struct plan_options {
     bool sleep;
 } plan_options;
 
+/* With no number of threads, a workload has its own. */
 #define PLAN_OPTIONS_INIT                                                                          \
     {                                                                                              \
-        .common.threads = 1, .heap_factor = 2                                                      \
+        .heap_factor = 2                                                                           \
     }
 
 plan workload_plan(const workload *w, const plan_options *options);

@@ -17,26 +17,30 @@
 
 #define MAX_PEERS 32
 
+typedef struct peer_list {
+    peer *at[MAX_PEERS];
+    size_t count;
+} peer_list;
+
 typedef struct request {
     command_line line;
     plan_options options;
     bool compare, dry_run;
     uint64_t runs;
-    const char *peer_list, *sweep, *trace_directory;
-
-    peer *peers[MAX_PEERS];
-    size_t peer_count;
+    const char *peer_names, *sweep, *trace_directory;
+    peer_list peers;
 } request;
 
 static void print_choices(FILE *out)
 {
-    fputs("\nWorkloads (cache, pauses and churn name their families; also standard and all):\n",
+    fputs("\nWorkloads, each after its family, which names all its members (as do standard and "
+          "all):\n",
           out);
     for (const workload *w = catalog; w->name; w++)
-        fprintf(out, "  %-18s%s\n", w->name, w->summary);
+        fprintf(out, "  %-14s%-15s%s\n", w->family, w->name, w->summary);
     fputs("\nPeers:\n", out);
     for (const peer *p = peers; p->name; p++)
-        fprintf(out, "  %-18s%s\n", p->name, p->summary);
+        fprintf(out, "  %-19s%s\n", p->name, p->summary);
 }
 
 static _Noreturn void refuse_peer(const request *r, const char *name)
@@ -50,18 +54,18 @@ static _Noreturn void refuse_peer(const request *r, const char *name)
 
 static void add_peer(request *r, peer *p)
 {
-    for (size_t i = 0; i < r->peer_count; i++) {
-        if (r->peers[i] == p)
+    for (size_t i = 0; i < r->peers.count; i++) {
+        if (r->peers.at[i] == p)
             return;
     }
     if (!peer_is_installed(p))
         errx(EXIT_FAILURE, "the peer %s is missing: %s", p->name, p->advice);
-    r->peers[r->peer_count++] = p;
+    r->peers.at[r->peers.count++] = p;
 }
 
 static void add_listed_peers(request *r)
 {
-    char *list = text_printf("%s", r->peer_list), *rest = list;
+    char *list = text_printf("%s", r->peer_names), *rest = list;
 
     for (char *name; (name = strsep(&rest, ","));) {
         peer *p = peer_find(name + strspn(name, " "));
@@ -77,9 +81,9 @@ static void choose_peers(request *r, session *s)
 {
     const workload_options *common = &r->options.common;
 
-    if (common->mode_given || !r->peer_list)
+    if (common->mode_given || !r->peer_names)
         add_peer(r, &peers[common->mode]);
-    if (r->peer_list) {
+    if (r->peer_names) {
         add_listed_peers(r);
         return;
     }
@@ -91,6 +95,23 @@ static void choose_peers(request *r, session *s)
         else
             session_note_missing(s, p);
     }
+}
+
+static peer_list usual_peers_of(session *s, const workload *w)
+{
+    char *list = text_printf("%s", w->usual_peers), *rest = list;
+    peer_list usual = { .count = 0 };
+
+    for (char *name; (name = strsep(&rest, ","));) {
+        peer *p = peer_find(name);
+
+        if (peer_is_installed(p))
+            usual.at[usual.count++] = p;
+        else
+            session_note_missing(s, p);
+    }
+    free(list);
+    return usual;
 }
 
 static void check_fits(const request *r, const workload *w, const plan *p)
@@ -113,10 +134,14 @@ static void add_trials(const request *r, session *s, const workload *w, const ch
 
     workload_check_cpus(&r->line, &r->options.common);
     check_fits(r, w, &p);
-    for (size_t i = 0; i < r->peer_count; i++) {
-        if (peer_can_run(r->peers[i], p.kind))
+
+    peer_list chosen = w->usual_peers && !r->peer_names && !r->options.common.mode_given
+                           ? usual_peers_of(s, w)
+                           : r->peers;
+    for (size_t i = 0; i < chosen.count; i++) {
+        if (peer_can_run(chosen.at[i], p.kind))
             session_add(s, (trial){ .workload = w,
-                                    .peer = r->peers[i],
+                                    .peer = chosen.at[i],
                                     .plan = p,
                                     .sweep = sweep ? text_printf("%s", sweep) : NULL });
     }
@@ -199,6 +224,10 @@ static void plan_session(request *r, session *s, char **names)
 
         if (!is_wanted(w, names))
             continue;
+        if (!workload_is_installed(w)) {
+            warnx("%s is left out, since it needs %s", w->name, w->program);
+            continue;
+        }
         if (r->sweep)
             add_swept_trials(r, s, w);
         else
@@ -232,7 +261,8 @@ static void make_trace_directory(const request *r)
 static bool print_commands(const session *s)
 {
     for (size_t i = 0; i < s->count; i++) {
-        child_command command = peer_command(s->trials[i].peer, &s->trials[i].plan);
+        const trial *t = &s->trials[i];
+        child_command command = peer_command(t->peer, t->workload, &t->plan);
 
         child_command_print(&command);
         child_command_free(&command);
@@ -258,7 +288,7 @@ int bench_main(int argc, char **argv)
     workload_flags shared = workload_flags_for(&r.options.common);
     const flag own[] = {
         { "--compare", NULL, "run every peer that is installed, side by side", .on = &r.compare },
-        { "--peers", "A,B", "run these peers, side by side", .text = &r.peer_list },
+        { "--peers", "A,B", "run these peers, side by side", .text = &r.peer_names },
         { "--runs", "N", "interleave N runs of each, and report medians", .count = &r.runs,
           .least = 1, .most = 1000 },
         { "--heap-factor", "X", "limit the heap to X times the peak live data (2)",

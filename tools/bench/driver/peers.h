@@ -4,8 +4,8 @@
 
 #include <stdbool.h>
 
+#include "bench/driver/catalog.h"
 #include "bench/driver/child.h"
-#include "bench/plan.h"
 
 typedef struct peer peer;
 
@@ -25,8 +25,13 @@ struct peer {
     const peer_launcher *launcher;
     const char *runner;  /* the helper's name, or the JDK's version */
     const char *variant; /* the helper's --variant, or the JVM's collector */
-    unsigned kinds;      /* a bit for each kind that it can run */
+    uint64_t kinds;      /* a bit for each kind that it can run */
     bool compared;       /* whether --compare includes it */
+
+    /* What a program that knows nothing of the peer is run behind. Either may be NULL. */
+    const char *settings;    /* for env(1), with spaces between */
+    const char *run_options; /* for `tinge run`, likewise */
+
     char *program;
     char *build_dir; /* where the launcher compiled the workloads, if it did */
 };
@@ -42,6 +47,6 @@ bool peer_is_tinge(const peer *p);
 bool peer_can_run(const peer *p, workload_kind kind);
 
 /* The command line for one run on an installed peer. */
-child_command peer_command(const peer *p, const plan *job);
+child_command peer_command(const peer *p, const workload *w, const plan *job);
 
 #endif

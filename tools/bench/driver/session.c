@@ -28,10 +28,16 @@ void session_add(session *s, trial t)
 
 void session_note_missing(session *s, const peer *p)
 {
+    json_t *note = json_pack("{ssss}", "peer", p->name, "advice", p->advice);
+    bool is_noted = false;
+
     if (!s->missing_peers)
         s->missing_peers = json_array();
-    json_array_append_new(s->missing_peers,
-                          json_pack("{ssss}", "peer", p->name, "advice", p->advice));
+    for (size_t i = 0; i < json_array_size(s->missing_peers); i++)
+        is_noted |= json_equal(json_array_get(s->missing_peers, i), note);
+    if (!is_noted)
+        json_array_append(s->missing_peers, note);
+    json_decref(note);
 }
 
 static void run_one(const session *s, trial *t, uint64_t step)

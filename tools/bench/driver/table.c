@@ -68,7 +68,8 @@ static const table tables[] = {
         { "p99", "latency.p99_ns", TIME },
         { "p99.9", "latency.p999_ns", TIME },
         { "p99.99", "latency.p9999_ns", TIME },
-        { "longest", "latency.max_ns", TIME } } },
+        { "longest", "latency.max_ns", TIME },
+        { "longest gap", "longest_gap_ns", TIME } } },
     { "Pauses, window", PAUSE_COLUMNS("window") },
     { "Pauses, whole run", PAUSE_COLUMNS("run") },
     { "Helps, window", HELP_COLUMNS("window") },
@@ -97,6 +98,10 @@ static const column headlines[] = {
     { "throughput", "flat_out.per_second", COUNT },
     { "CPU flat out", "flat_out.cpu_ns", TIME },
     { "marking time", "window.mean_full_mark_ns", TIME },
+    { "longest delay", "latency.max_ns", TIME },
+    { "wall time", "run.wall_ns", TIME },
+    { "CPU", "run.cpu_ns", TIME },
+    { "peak RSS", "peak_rss_bytes", BYTES },
     { "PSS over kept", "pss_over_kept", format_ratio },
 };
 
@@ -244,6 +249,7 @@ static void print_outcome(const section *s)
            "ratio");
     for (size_t i = s->begin; i < s->end; i++) {
         const json_t *row = row_at(s, i);
+        const char *checksum = text_of(row, "checksum");
         double ratio =
             figure_of(row, "median", c->path) / figure_of(baseline_of(s, i), "median", c->path);
 
@@ -252,7 +258,8 @@ static void print_outcome(const section *s)
             printf("%*sFAILED: %s\n", GAP, "", text_of(row, "failure"));
         else
             printf("%*s%10s  %s ok\n", width, cell_of(row, c).text,
-                   isfinite(ratio) ? format_ratio(ratio).text : "-", text_of(row, "checksum"));
+                   isfinite(ratio) ? format_ratio(ratio).text : "-",
+                   checksum ? checksum : "output");
     }
 }
 

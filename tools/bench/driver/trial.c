@@ -2,11 +2,16 @@
 #include "bench/driver/trial.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench/driver/warm.h"
 #include "bench/model.h"
 #include "common/text.h"
+
+/* For a runtime's code and tables. */
+#define BESIDE_HEAP_BYTES (64.0 * (1 << 20))
 
 json_t *json_at(const json_t *root, const char *path)
 {
@@ -47,16 +52,18 @@ static char *check_thread(const plan *p, size_t index, const json_t *thread, uin
 void trial_accept(trial *t, json_t *run)
 {
     json_t *threads = json_object_get(run, "threads"), *pss = json_object_get(run, "pss_bytes");
+    bool has_checksum = !kind_is_job(t->plan.kind); /* a job's runner has checked its output */
     uint64_t checksum = 0;
 
-    for (size_t i = 0; i < t->plan.threads && !t->failure; i++)
+    for (size_t i = 0; has_checksum && i < t->plan.threads && !t->failure; i++)
         t->failure = check_thread(&t->plan, i, json_array_get(threads, i), &checksum);
     if (t->failure) {
         json_decref(run);
         return;
     }
 
-    put_bits(run, "checksum", checksum);
+    if (has_checksum)
+        put_bits(run, "checksum", checksum);
     if (t->plan.kind == KIND_FRAG && pss)
         put_number(run, "pss_over_kept", json_number_value(pss) / plan_frag_kept_bytes(&t->plan));
     if (!t->runs)
@@ -64,13 +71,30 @@ void trial_accept(trial *t, json_t *run)
     json_array_append_new(t->runs, run);
 }
 
+/* The plan's heap, or what an earlier run took if that was more. RSS would count a colored heap
+ * twice. */
+static size_t expected_bytes(const trial *t)
+{
+    size_t limit = plan_heap_limit(&t->plan, tinge_object_bytes);
+    double most = (double)(limit ? limit : plan_heap_goal(&t->plan));
+    const json_t *run;
+    size_t index;
+
+    json_array_foreach(t->runs, index, run) {
+        const json_t *heap = json_object_get(run, "peak_committed_bytes");
+
+        most = fmax(most, json_number_value(heap ? heap : json_object_get(run, "peak_rss_bytes")));
+    }
+    return (size_t)(most + BESIDE_HEAP_BYTES);
+}
+
 void trial_run(trial *t, const char *activity)
 {
     if (t->failure)
         return;
 
-    child_command command = peer_command(t->peer, &t->plan);
-    size_t peak_rss_bytes;
+    child_command command = peer_command(t->peer, t->workload, &t->plan);
+    size_t warmed_bytes = memory_warm(expected_bytes(t)), peak_rss_bytes;
     char *output = child_run(&command, activity, &t->failure, &peak_rss_bytes);
     child_command_free(&command);
     if (!output)
@@ -83,7 +107,9 @@ void trial_run(trial *t, const char *activity)
         t->failure = text_printf("its output is not JSON: %s", error.text);
         return;
     }
-    put_count(run, "peak_rss_bytes", peak_rss_bytes);
+    put_count(run, "warmed_bytes", warmed_bytes);
+    if (!kind_is_job(t->plan.kind))
+        put_count(run, "peak_rss_bytes", peak_rss_bytes);
     trial_accept(t, run);
 }
 
@@ -102,7 +128,7 @@ static char *trace_setting(const trial *t, const char *directory)
 
 void trial_trace(trial *t, const char *directory)
 {
-    if (t->failure || !peer_is_tinge(t->peer))
+    if (t->failure || !peer_is_tinge(t->peer) || kind_is_job(t->plan.kind))
         return;
 
     trial traced = { .workload = t->workload, .peer = t->peer, .plan = t->plan };
@@ -220,7 +246,7 @@ static void describe_plan(json_t *object, const plan *p)
 static const char *headline_of(const trial *t)
 {
     bool is_timed = t->plan.seconds > 0 && t->plan.rate == 0 && t->plan.kind != KIND_FRAG &&
-                    t->plan.kind != KIND_MARK;
+                    t->plan.kind != KIND_MARK && t->plan.kind != KIND_LARGE;
 
     return is_timed ? "flat_out.per_second" : t->workload->headline;
 }

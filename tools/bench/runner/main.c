@@ -13,9 +13,14 @@ static workload_fn *const workloads[KIND_COUNT] = {
     [KIND_CHURN] = run_churn,   [KIND_GCBENCH] = run_gcbench,
     [KIND_SPLAY] = run_splay,   [KIND_FLOOR] = run_floor,
     [KIND_PAUSES] = run_pauses, [KIND_MARK] = run_mark,
+    [KIND_QUEUE] = run_queue,   [KIND_QUEUE_CLEARED] = run_queue_cleared,
 #if RT_IS_TINGE
     [KIND_WEAK] = run_weak,     [KIND_EPHEMERONS] = run_ephemerons,
     [KIND_FIBERS] = run_fibers,
+#elif RT_FREES
+    [KIND_OWN] = run_own,         [KIND_ACROSS] = run_across,
+    [KIND_RELAY] = run_relay,     [KIND_LARGE] = run_large,
+    [KIND_LEAKING] = run_leaking,
 #endif
 };
 

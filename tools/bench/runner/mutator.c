@@ -40,7 +40,7 @@ static snapshot snapshot_take(void)
                        rt_counters_read() };
 }
 
-static void wait_for_all(mutator *m)
+void mutators_wait(mutator *m)
 {
     rt_wait_begin(m->t);
     pthread_barrier_wait(&meeting);
@@ -49,10 +49,10 @@ static void wait_for_all(mutator *m)
 
 static void meet(mutator *m, void (*once)(rt_thread *t))
 {
-    wait_for_all(m);
+    mutators_wait(m);
     if (m->index == 0)
         once(m->t);
-    wait_for_all(m);
+    mutators_wait(m);
 }
 
 void collect_together(mutator *m)
@@ -176,7 +176,7 @@ void serve_requests(mutator *m, request_fn *request, void *state)
     window_close(m);
 }
 
-static pthread_t start_thread(void *(*body)(void *), void *argument)
+pthread_t thread_start(void *(*body)(void *), void *argument)
 {
     pthread_t thread;
 
@@ -207,7 +207,7 @@ void serve_during_collections(mutator *m, request_fn *request, void *state)
 {
     window_open(m);
     if (m->index == 0)
-        pthread_detach(start_thread(run_collections, m));
+        pthread_detach(thread_start(run_collections, m));
     m->operations = serve_paced(m, request, state, UINT64_MAX, &m->latency);
     window_close(m);
 }
@@ -302,7 +302,7 @@ void mutators_run(const plan *p, workload_fn *workload, json_t *result)
 
     run_start = snapshot_take();
     for (uint64_t i = 1; i < p->threads; i++)
-        threads[i] = start_thread(run_mutator, &mutators[i]);
+        threads[i] = thread_start(run_mutator, &mutators[i]);
     run_mutator(&mutators[0]);
     for (uint64_t i = 1; i < p->threads; i++)
         pthread_join(threads[i], NULL);

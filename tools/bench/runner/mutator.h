@@ -5,6 +5,8 @@
 #ifndef TINGE_BENCH_MUTATOR_H
 #define TINGE_BENCH_MUTATOR_H
 
+#include <pthread.h>
+
 #include "base/clock.h"
 #include "bench/runner/histogram.h"
 #include "bench/runner/runtime.h"
@@ -26,6 +28,8 @@ typedef void request_fn(mutator *m, void *state);
 
 /* Runs `workload` on the plan's threads, the caller first among them, and fills in `result`. */
 void mutators_run(const plan *p, workload_fn *workload, json_t *result);
+
+void mutators_wait(mutator *m);
 
 /* The recorded window. Its end is the end of the run, and memory is measured there. */
 void window_open(mutator *m);
@@ -53,5 +57,8 @@ void serve_during_collections(mutator *m, request_fn *request, void *state);
 /* One thread collects while the rest wait. */
 void collect_together(mutator *m);
 void give_back_together(mutator *m);
+
+/* A thread that is no mutator. Failure ends the process. */
+pthread_t thread_start(void *(*body)(void *), void *argument);
 
 #endif
