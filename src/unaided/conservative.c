@@ -17,12 +17,14 @@
 /* An entry is an address below a count of words. With no count, it is a whole block that the kind
  * scans itself, or a large one. */
 #define COUNT_SHIFT 48
+#define WARILY ((uintptr_t)1) /* in an address that has a count: read it as foreign memory */
 #define ADDRESS_MASK (((uintptr_t)1 << COUNT_SHIFT) - 1)
 #define WORD_BYTES sizeof(uintptr_t)
 
 #define HEAP_PART_BYTES (4 * TINGE_GRANULE_BYTES)
 #define LONGEST_VISIT_NS (200 * TINGE_US)
 #define COPY_BYTES (32 * TINGE_KIB)
+#define WARY_PART_BYTES (16 * TINGE_KIB)
 
 /* For telling a tagged pointer from a random word. */
 #define SHALLOW_BYTES (4 * TINGE_KIB)
@@ -46,6 +48,7 @@ enum { GUARD_SET = 1, GUARD_HEEDED = 2 };
 
 tinge_kind_rule tinge_kind_rules[TINGE_BLOCK_KINDS];
 bool tinge_conservative_sees_packed;
+size_t tinge_conservative_wary_from_bytes = SIZE_MAX;
 const uint8_t *tinge_conservative_offsets;
 
 static tinge_marker marker, deferred;
@@ -115,20 +118,28 @@ static size_t packed_overlap_bytes(void)
     return tinge_conservative_sees_packed ? WORD_BYTES : 0;
 }
 
+static bool is_wary_of(size_t block_bytes)
+{
+    return block_bytes >= tinge_conservative_wary_from_bytes;
+}
+
 static void push_parts(tinge_address_range range, void *context)
 {
     tinge_scanner *scanner = context;
     tinge_block_id block = { tinge_span_at(range.start), 0 };
     uintptr_t block_end = block.span ? block.span->start + tinge_block_bytes(block) : 0;
+    bool is_wary = block.span && is_wary_of(tinge_block_bytes(block));
 
     /* From the top, so that they are popped in address order. */
     while (range.start < range.end) {
-        size_t bytes = tinge_min(range.end - range.start, TINGE_MARK_PART_BYTES);
+        size_t bytes =
+            tinge_min(range.end - range.start, is_wary ? WARY_PART_BYTES : TINGE_MARK_PART_BYTES);
         size_t overlap = range.end < block_end ? packed_overlap_bytes() : 0;
 
         range.end -= bytes;
         bytes += overlap;
-        tinge_mark_push(&scanner->feed, range.end | bytes / WORD_BYTES << COUNT_SHIFT);
+        tinge_mark_push(&scanner->feed,
+                        range.end | is_wary * WARILY | bytes / WORD_BYTES << COUNT_SHIFT);
     }
 }
 
@@ -152,8 +163,8 @@ TINGE_ALWAYS_INLINE void push_block(tinge_scanner *scanner, tinge_block_id block
     if (TINGE_UNLIKELY(rule->scan || block.span->size_class == TINGE_LARGE_CLASS))
         tinge_mark_push(&scanner->feed, start);
     else
-        tinge_mark_push(&scanner->feed,
-                        start | tinge_block_bytes(block) / WORD_BYTES << COUNT_SHIFT);
+        tinge_mark_push(&scanner->feed, start | is_wary_of(tinge_block_bytes(block)) * WARILY |
+                                            tinge_block_bytes(block) / WORD_BYTES << COUNT_SHIFT);
 }
 
 TINGE_ALWAYS_INLINE void mark_address(tinge_scanner *scanner, uintptr_t address)
@@ -334,11 +345,15 @@ TINGE_ALWAYS_INLINE void scan_heap_range(tinge_scanner *scanner, tinge_address_r
 }
 
 static void scan_clipped(tinge_scanner *scanner, tinge_address_range range,
-                         tinge_address_range clip)
+                         tinge_address_range clip, size_t block_bytes)
 {
     range.start = tinge_max(range.start, clip.start - packed_overlap_bytes());
     range.end = tinge_min(range.end, clip.end + packed_overlap_bytes());
-    if (range.start < range.end)
+    if (range.start >= range.end)
+        return;
+    if (is_wary_of(block_bytes))
+        scan_guarded(range, scanner);
+    else
         scan_heap_range(scanner, range);
 }
 
@@ -359,14 +374,14 @@ static void scan_marked_in_span(tinge_scanner *scanner, tinge_span *span, tinge_
         if (wanted && !rule->scan && !tinge_conservative_sees_packed)
             continue;
         if (wanted && !rule->scan)
-            scan_clipped(scanner, (tinge_address_range){ at, at + block_bytes }, clip);
+            scan_clipped(scanner, (tinge_address_range){ at, at + block_bytes }, clip, block_bytes);
         else if (wanted)
             rule->scan(scanner, block, clip);
         if (run_start < at)
-            scan_clipped(scanner, (tinge_address_range){ run_start, at }, clip);
+            scan_clipped(scanner, (tinge_address_range){ run_start, at }, clip, block_bytes);
         run_start = at + block_bytes;
     }
-    scan_clipped(scanner, (tinge_address_range){ run_start, at }, clip);
+    scan_clipped(scanner, (tinge_address_range){ run_start, at }, clip, block_bytes);
 }
 
 /* The part of `range` that begins at `at` and lies in one span, or in one slice if none is there.
@@ -521,12 +536,16 @@ TINGE_ALWAYS_INLINE void prefetch_entry(void *scanner, tinge_mark_entry entry)
     __builtin_prefetch(start + tinge_min((entry >> COUNT_SHIFT) * WORD_BYTES - 1, 64));
 }
 
-static __attribute__((noinline)) void scan_whole_block(tinge_scanner *scanner, uintptr_t start)
+static __attribute__((noinline)) void scan_unusual(tinge_scanner *scanner, tinge_mark_entry entry)
 {
+    uintptr_t start = entry & ADDRESS_MASK & ~WARILY;
     tinge_block_id block;
 
     if (scanner->is_programs)
-        tinge_mark_push(&scanner->deferring, start);
+        tinge_mark_push(&scanner->deferring, entry);
+    else if (entry & WARILY)
+        scan_guarded((tinge_address_range){ start, start + (entry >> COUNT_SHIFT) * WORD_BYTES },
+                     scanner);
     else if (!tinge_block_find(start, &block))
         return;
     else if (tinge_kind_rules[block.span->kind].scan)
@@ -541,10 +560,10 @@ TINGE_ALWAYS_INLINE void scan_entry(void *scanner, tinge_mark_entry entry)
     uintptr_t start = entry & ADDRESS_MASK;
     size_t bytes = (entry >> COUNT_SHIFT) * WORD_BYTES;
 
-    if (TINGE_LIKELY(bytes))
+    if (TINGE_LIKELY(bytes && !(entry & WARILY)))
         scan_heap_range(scanner, (tinge_address_range){ start, start + bytes });
     else
-        scan_whole_block(scanner, start);
+        scan_unusual(scanner, entry);
 }
 
 /* One stack of them. */

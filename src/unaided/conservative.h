@@ -34,6 +34,10 @@ extern tinge_kind_rule tinge_kind_rules[TINGE_BLOCK_KINDS];
  * change between markings. */
 extern bool tinge_conservative_sees_packed;
 
+/* For a client that is not told of guards (see below): a block of this size or more may have one,
+ * and is always read with care. Set before the first marking. */
+extern __attribute__((visibility("hidden"))) size_t tinge_conservative_wary_from_bytes;
+
 /* NULL, or a byte for each offset below the limit. Then a word keeps a block only if it points at
  * its start, or at an offset whose byte is set. Relaxed: it may allow more during a marking, for
  * words that are written from then on. */

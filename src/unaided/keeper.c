@@ -21,8 +21,8 @@
 
 static struct keeper {
     const tinge_keeper_duties *duties;
-    _Atomic bool exists; /* only the claimer of a cycle changes it */
-    bool was_refused;    /* likewise */
+    _Atomic tinge_keeper_state state;
+    bool was_refused; /* this and `duties` belong to the thread that has made it COMING */
     _Atomic uint64_t starting_since_ns;
     _Atomic bool has_cycle, must_end_process;
     _Atomic uint64_t allocated_bytes;
@@ -71,6 +71,7 @@ static void keeper_main(void *unused)
 
     (void)unused;
     tinge_suspend_exempt((uintptr_t)__builtin_frame_address(0));
+    keeper.state = TINGE_KEEPER_PRESENT;
     tinge_runner_start(keeper.duties->before_workers);
     keeper.starting_since_ns = 0;
 
@@ -92,32 +93,37 @@ static void keeper_main(void *unused)
 static void start_keeper(void *unused)
 {
     keeper.starting_since_ns = tinge_now_ns();
-    keeper.exists = true;
-    if (tinge_thread_spawn("tinge-keeper", keeper_main, unused))
+    if (tinge_thread_spawn("tinge-keeper", keeper_main, unused)) {
+        keeper.state = TINGE_KEEPER_PRESENT;
         return;
-    keeper.exists = false;
+    }
     keeper.starting_since_ns = 0;
     if (!keeper.was_refused)
         tinge_log("no thread can be started, so the program's own will collect");
     keeper.was_refused = true;
+    keeper.state = TINGE_KEEPER_ABSENT;
 }
 
-bool tinge_keeper_hand_over(const tinge_keeper_duties *duties)
+tinge_keeper_state tinge_keeper_summon(const tinge_keeper_duties *duties)
 {
-    if (!keeper.exists) {
-        keeper.duties = duties;
-        tinge_on_spare_stack(start_keeper, NULL);
-    }
-    if (!keeper.exists)
-        return false;
+    tinge_keeper_state found = TINGE_KEEPER_ABSENT;
+
+    if (!atomic_compare_exchange_strong(&keeper.state, &found, TINGE_KEEPER_COMING))
+        return found;
+    keeper.duties = duties;
+    tinge_on_spare_stack(start_keeper, NULL);
+    return tinge_keeper_exists() ? TINGE_KEEPER_PRESENT : TINGE_KEEPER_ABSENT;
+}
+
+void tinge_keeper_hand_over(void)
+{
     keeper.has_cycle = true;
     tinge_event_signal(&keeper.called);
-    return true;
 }
 
 bool tinge_keeper_exists(void)
 {
-    return keeper.exists;
+    return keeper.state == TINGE_KEEPER_PRESENT;
 }
 
 uint64_t tinge_keeper_starting_ns(void)

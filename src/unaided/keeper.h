@@ -16,9 +16,17 @@ typedef struct tinge_keeper_duties {
     bool (*begin_if_worthwhile)(unsigned quiet_cycles);
 } tinge_keeper_duties;
 
-/* For the thread that has claimed a cycle. It does not wait. False if there is no keeper, and this
- * thread cannot start one. It may call malloc. */
-bool tinge_keeper_hand_over(const tinge_keeper_duties *duties);
+typedef enum tinge_keeper_state {
+    TINGE_KEEPER_ABSENT,
+    TINGE_KEEPER_COMING, /* another thread is trying to start it */
+    TINGE_KEEPER_PRESENT
+} tinge_keeper_state;
+
+/* Starts it, unless that has been done. It does not wait, and may call malloc. */
+tinge_keeper_state tinge_keeper_summon(const tinge_keeper_duties *duties);
+
+/* Once it is present, for the thread that has claimed a cycle. It does not wait. */
+void tinge_keeper_hand_over(void);
 
 bool tinge_keeper_exists(void);
 

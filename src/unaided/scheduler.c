@@ -10,7 +10,6 @@
 #include "settings/settings.h"
 #include "telemetry/counters.h"
 #include "unaided/jobs.h"
-#include "unaided/keeper.h"
 #include "unaided/runner.h"
 #include "unaided/startup.h"
 #include "unaided/suspend.h"
@@ -213,9 +212,16 @@ bool tinge_scheduler_claim(uint64_t number)
     return true;
 }
 
+tinge_keeper_state tinge_scheduler_muster(void)
+{
+    return tinge_config.background ? tinge_keeper_summon(&duties) : TINGE_KEEPER_ABSENT;
+}
+
 void tinge_scheduler_launch(bool here)
 {
-    if (here || !tinge_config.background || !tinge_keeper_hand_over(&duties))
+    if (!here && tinge_scheduler_muster() == TINGE_KEEPER_PRESENT)
+        tinge_keeper_hand_over();
+    else
         perform(tinge_runner_run_here);
 }
 

@@ -18,6 +18,7 @@
 #define TINGE_UNAIDED_SCHEDULER_H
 
 #include "unaided/collection.h"
+#include "unaided/keeper.h"
 #include "unaided/trigger.h"
 #include "work/crew.h"
 
@@ -49,6 +50,9 @@ void tinge_scheduler_start(const tinge_scheduler_client *client);
  * then launches it: on the collector's threads, without waiting, or `here`, in one pause. */
 bool tinge_scheduler_claim(uint64_t number);
 void tinge_scheduler_launch(bool here);
+
+/* Starts those threads ahead of a launch, if the settings allow any. */
+tinge_keeper_state tinge_scheduler_muster(void);
 
 /* These five never wait. */
 uint64_t tinge_scheduler_begun(void);

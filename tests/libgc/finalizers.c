@@ -1,6 +1,9 @@
 /* finalizers.c: registering finalizers, and when and where they run. */
 #include "harness.h"
 
+#include <setjmp.h>
+#include <unwind.h>
+
 static size_t finalized, notices;
 static unsigned char runs[HERD];
 
@@ -163,6 +166,113 @@ TEST(a_finalizer_may_allocate_and_collect)
     herd_make(make_demanding);
     collect();
     GC_invoke_finalizers();
+    CHECK(finalized >= MOST);
+}
+
+static jmp_buf landing;
+static void (*leave)(void);
+
+static void jump(void)
+{
+    longjmp(landing, 1);
+}
+
+static _Unwind_Reason_Code land_at_the_top(int version, _Unwind_Action actions,
+                                           _Unwind_Exception_Class class,
+                                           struct _Unwind_Exception *exception,
+                                           struct _Unwind_Context *context, void *top)
+{
+    (void)version, (void)actions, (void)class, (void)exception;
+    if (_Unwind_GetCFA(context) >= (uintptr_t)top)
+        jump();
+    return _URC_NO_REASON;
+}
+
+static void *catching_frame;
+
+/* It passes through the library's frames as a C++ exception would. */
+static void unwind(void)
+{
+    static struct _Unwind_Exception exception;
+
+    _Unwind_ForcedUnwind(&exception, land_at_the_top, catching_frame);
+}
+
+static void leave_once(void *object, void *data)
+{
+    void (*way)(void) = leave;
+
+    (void)object, (void)data;
+    leave = NULL;
+    if (way)
+        way();
+}
+
+static probe *make_leaver(size_t index)
+{
+    probe *object = probe_create(index);
+
+    GC_register_finalizer(object, leave_once, NULL, NULL, NULL);
+    return object;
+}
+
+static NOINLINE void collect_deeper(int cycles)
+{
+    char frame[4 * KIB];
+
+    herd_make(make_finalizable);
+    while (cycles--)
+        collect();
+    GC_reachable_here(frame);
+}
+
+static void check_leaving(void (*way)(void), int cycles)
+{
+    leave = way;
+    catching_frame = __builtin_frame_address(0);
+    if (!setjmp(landing)) {
+        herd_make(make_leaver);
+        collect();
+        CHECK(!"a finalizer left");
+    }
+    collect_deeper(cycles);
+    CHECK(finalized >= MOST);
+}
+
+TEST(finalizers_go_on_after_one_has_left_by_longjmp)
+{
+    check_leaving(jump, 3);
+}
+
+TEST(and_at_once_after_an_exception, .tinge_only = true)
+{
+    check_leaving(unwind, 1);
+}
+
+static void collect_and_note_depth(void *object, void *data)
+{
+    static unsigned depth;
+
+    CHECK(++depth <= 4);
+    if (((probe *)object)->index % 40 == 0)
+        for (int i = 0; i < 3; i++)
+            GC_gcollect();
+    note(object, data);
+    depth--;
+}
+
+static probe *make_slow(size_t index)
+{
+    probe *object = probe_create(index);
+
+    GC_register_finalizer(object, collect_and_note_depth, NULL, NULL, NULL);
+    return object;
+}
+
+TEST(finalizers_that_outlast_cycles_nest_only_a_little, .tinge_only = true)
+{
+    herd_make(make_slow);
+    collect();
     CHECK(finalized >= MOST);
 }
 

@@ -1,6 +1,8 @@
 /* fork.c: the heap in a child. */
 #include "harness.h"
 
+#include <dlfcn.h>
+
 static atomic_bool stop;
 
 static void *allocate_and_collect(void *unused)
@@ -75,6 +77,43 @@ TEST(a_client_may_give_notice_of_a_fork_itself, .uninitialized = true)
 {
     GC_set_handle_fork(-1);
     check_children(fork_with_notice, true);
+}
+
+/* A raw fork runs no handlers, and leaves the C library's locks as they are. */
+static void check_raw_children(pid_t (*raw_fork)(void))
+{
+    void **slots = GC_malloc(HERD * sizeof(void *));
+    herd *held = herd_in(slots);
+    pthread_t other = start_thread(allocate_and_collect, NULL);
+
+    for (int i = 0; i < 6; i++) {
+        collect();
+        GC_atfork_prepare();
+        pid_t child = raw_fork();
+        if (child == 0) {
+            GC_atfork_child();
+            GC_word before = GC_get_gc_no();
+            churn(256 * KIB);
+            collect();
+            _exit(GC_get_gc_no() == before || herd_count_alive(held) != HERD);
+        }
+        GC_atfork_parent();
+        check_child(child);
+    }
+    stop = true;
+    join_thread(other);
+    GC_reachable_here(slots);
+}
+
+TEST(notice_is_enough_for_a_raw_fork, .tinge_only = true, .uninitialized = true,
+     .settings = "TINGE_COLLECT_EVERY=1M")
+{
+    pid_t (*raw_fork)(void) = (pid_t(*)(void))dlsym(RTLD_DEFAULT, "_Fork");
+
+    if (!raw_fork)
+        test_skip("this C library has no _Fork");
+    GC_set_handle_fork(-1);
+    check_raw_children(raw_fork);
 }
 
 static size_t finalized;

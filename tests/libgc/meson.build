@@ -7,7 +7,8 @@ libgc_test_deps = [boehm_headers_dep, threads_dep, cc.find_library('dl', require
 libgc_plugin = shared_module('libgc-plugin', 'plugin.c')
 
 libgc_topics = ['allocation', 'collecting', 'debugging', 'finalizer_order', 'finalizers', 'fork',
-  'free_lists', 'hooks', 'interior', 'kinds', 'links', 'pushing', 'race_callbacks', 'race_forks',
+  'free_lists', 'hardship', 'hooks', 'interior', 'kinds', 'links', 'locals',
+  'pushing', 'race_callbacks', 'race_forks',
   'race_lists', 'race_moves', 'race_revivals', 'race_visits', 'resizing', 'roots', 'settings',
   'stacks', 'threads', 'typed']
 libgc_test_sources = [case_sources, 'main.c', 'harness.c', 'race.c']

@@ -16,7 +16,14 @@
 /* How much a list of objects holds, unless one object is more. */
 #define LIST_BYTES (4 * TINGE_KIB)
 
+/* About what a cache holds of one size class. All caches together may have a part of the limit. */
+#define STOCK_BYTES (16 * TINGE_KIB)
+#define STOCK_DIVISOR 8
+
 TINGE_THREAD_LOCAL tinge_gc_allocator tinge_gc_own;
+
+/* The bits that are set in every thread's `stocked`. Relaxed: an estimate. */
+static _Atomic size_t stock_count;
 
 /* The allowance stays, or a program that keeps asking for statistics would never be paced. */
 void tinge_gc_settle(void)
@@ -39,6 +46,11 @@ static void flush_caches(bool destroy)
     for (unsigned kind = 0; kind < TINGE_BLOCK_KINDS; kind++) {
         tinge_block_cache *cache = tinge_gc_own.caches[kind];
 
+        if (tinge_gc_own.stocked[kind])
+            atomic_fetch_sub_explicit(&stock_count,
+                                      (size_t)__builtin_popcountll(tinge_gc_own.stocked[kind]),
+                                      memory_order_relaxed);
+        tinge_gc_own.stocked[kind] = 0;
         if (cache && destroy) {
             tinge_gc_own.caches[kind] = NULL;
             tinge_block_cache_destroy(cache);
@@ -119,6 +131,20 @@ static bool is_within_limit(size_t more_bytes)
     return !limit_bytes || tinge_blocks_used_bytes() + more_bytes <= limit_bytes;
 }
 
+/* Nobody can take back what an idle thread has cached. So once the caches hold their share, a
+ * thread gives up the size classes that it has before it stocks another. */
+static void ration_caches(const request *wanted)
+{
+    uint64_t bit = UINT64_C(1) << tinge_size_class_of(wanted->bytes) % 64;
+
+    if (tinge_gc_own.stocked[wanted->kind] & bit)
+        return;
+    if (atomic_fetch_add_explicit(&stock_count, 1, memory_order_relaxed) >
+        tinge_gc_limit_bytes() / STOCK_DIVISOR / STOCK_BYTES)
+        flush_caches(false);
+    tinge_gc_own.stocked[wanted->kind] |= bit;
+}
+
 static void *take(const request *wanted)
 {
     tinge_block_cache **cache = &tinge_gc_own.caches[wanted->kind];
@@ -126,6 +152,8 @@ static void *take(const request *wanted)
 
     if (!is_within_limit(wanted->bytes))
         return NULL;
+    if (wanted->bytes <= TINGE_MAX_SMALL_BLOCK_BYTES)
+        ration_caches(wanted);
 
     tinge_busy_begin();
     if (!*cache)

@@ -13,6 +13,8 @@ typedef struct tinge_gc_allocator {
     tinge_block_cache *caches[TINGE_BLOCK_KINDS];
     ptrdiff_t granted;  /* what the allowance last was */
     size_t freed_bytes; /* by hand, and not yet in the statistics */
+    uint64_t
+        stocked[TINGE_BLOCK_KINDS]; /* a bit for each size class, modulo 64, that may be cached */
 } tinge_gc_allocator;
 
 extern TINGE_GC_HIDDEN TINGE_THREAD_LOCAL tinge_gc_allocator tinge_gc_own;

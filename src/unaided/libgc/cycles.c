@@ -24,6 +24,9 @@
 #define UNCOMMIT_AFTER_NS (2 * TINGE_SECOND)
 #define A_LITTLE_NS TINGE_MS
 
+/* What a cycle may need of its host's stack, with the callbacks. */
+#define AMPLE_STACK_BYTES (64 * TINGE_KIB)
+
 /* Whether the last cycle's marks are final. */
 static _Atomic bool is_closed;
 
@@ -41,19 +44,25 @@ static bool may_collect(void)
            !tinge_gc_self->blocked_frame;
 }
 
+size_t tinge_gc_limit_bytes(void)
+{
+    size_t limit_bytes = TINGE_GC_GET(tinge_gc_tuning.limit_bytes);
+
+    return tinge_min(limit_bytes ? limit_bytes : SIZE_MAX, tinge_config.max_heap_bytes);
+}
+
 static tinge_heap_wish wish(tinge_last_cycle last)
 {
     size_t growth_bytes =
         (2 * last.live_bytes + last.root_bytes) / tinge_max(TINGE_GC_GET(GC_free_space_divisor), 1);
     size_t least_bytes = tinge_max(TINGE_GC_GET(tinge_gc_tuning.least_bytes), last.live_bytes);
-    size_t limit_bytes = TINGE_GC_GET(tinge_gc_tuning.limit_bytes);
 
     growth_bytes = tinge_max(growth_bytes, TINGE_GC_GET(tinge_gc_tuning.least_growth_bytes));
     growth_bytes =
         tinge_max(growth_bytes, tinge_max(least_bytes - last.live_bytes, LEAST_GROWTH_BYTES));
     return (tinge_heap_wish){
         TINGE_GC_GET(tinge_gc_tuning.only_on_request) ? SIZE_MAX : growth_bytes,
-        tinge_min(limit_bytes ? limit_bytes : SIZE_MAX, tinge_config.max_heap_bytes),
+        tinge_gc_limit_bytes(),
     };
 }
 
@@ -87,30 +96,81 @@ static bool is_heap_small(void)
            tinge_blocks_used_bytes() + tinge_scheduler_last().root_bytes <= SMALL_HEAP_BYTES;
 }
 
-static void begin(uint64_t number)
+typedef struct hosted_job {
+    void (*run)(void *job);
+    uint64_t number; /* of the cycle to begin */
+} hosted_job;
+
+static void run_with_both_locks(void *job)
 {
-    tinge_gc_lock();
-    if (!is_forbidden() && tinge_scheduler_claim(number)) {
-        tinge_gc_announce(TINGE_GC_CYCLE_BEGINS);
-        tinge_gc_announce(TINGE_GC_MARK_BEGINS);
-        atomic_store(&is_closed, false);
-        tinge_gc_pause_volunteer(host_frame);
-        tinge_scheduler_launch(is_heap_small());
+    tinge_gc_call_with_both_locks(((const hosted_job *)job)->run, job);
+}
+
+/* A root callback stays on the program's stack, where it may take its own frame for the top. */
+static void host(hosted_job job)
+{
+    if (tinge_room_below((uintptr_t)&job) < AMPLE_STACK_BYTES &&
+        TINGE_GC_GET(GC_push_other_roots) == tinge_gc_push_no_roots) {
+        tinge_on_spare_stack(run_with_both_locks, &job);
+    } else {
+        run_with_both_locks(&job);
         tinge_own_stack_scrub();
     }
-    tinge_gc_unlock();
+}
+
+/* With the lock. */
+static bool claim(uint64_t number)
+{
+    if (is_forbidden() || !tinge_scheduler_claim(number))
+        return false;
+    tinge_gc_announce(TINGE_GC_CYCLE_BEGINS);
+    tinge_gc_announce(TINGE_GC_MARK_BEGINS);
+    atomic_store(&is_closed, false);
+    return true;
+}
+
+static void collect_here(void *job)
+{
+    if (claim(((const hosted_job *)job)->number)) {
+        tinge_gc_pause_volunteer(host_frame);
+        tinge_scheduler_launch(true);
+    }
+}
+
+/* Threads are started without the lock, since that may wait for the loader (GC-UNTANGLED). */
+static void begin(uint64_t number)
+{
+    if (is_forbidden())
+        return;
+    switch (is_heap_small() ? TINGE_KEEPER_ABSENT : tinge_scheduler_muster()) {
+    case TINGE_KEEPER_ABSENT:
+        host((hosted_job){ collect_here, number });
+        break;
+    case TINGE_KEEPER_COMING:
+        tinge_sleep_ns(20 * TINGE_US);
+        break;
+    case TINGE_KEEPER_PRESENT:
+        tinge_gc_lock();
+        if (claim(number))
+            tinge_scheduler_launch(false);
+        tinge_gc_unlock();
+    }
+}
+
+static void host_if_wanted(void *unused)
+{
+    (void)unused;
+    if (!is_forbidden()) {
+        tinge_gc_pause_volunteer(host_frame);
+        tinge_gc_pause_host();
+    }
 }
 
 static bool attend(void)
 {
     if (!tinge_gc_pause_is_wanted())
         return false;
-    tinge_gc_lock();
-    if (!is_forbidden()) {
-        tinge_gc_pause_volunteer(host_frame);
-        tinge_gc_pause_host();
-    }
-    tinge_gc_unlock();
+    host((hosted_job){ .run = host_if_wanted });
     return true;
 }
 
@@ -128,6 +188,7 @@ void tinge_gc_cycles_start(void)
         .finished = finished,
     };
 
+    tinge_conservative_wary_from_bytes = tinge_kernel_page_bytes();
     tinge_scheduler_start(&client);
 }
 

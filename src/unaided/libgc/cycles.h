@@ -12,6 +12,9 @@
 
 void tinge_gc_cycles_start(void);
 
+/* The lower of the program's limit on the heap and the settings'. */
+size_t tinge_gc_limit_bytes(void);
+
 /* Before an allocation: begins a cycle if one is due, and slows the caller if it is falling behind.
  */
 void tinge_gc_cycles_keep_up(size_t upcoming_bytes);

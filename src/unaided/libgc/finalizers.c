@@ -239,19 +239,38 @@ TINGE_GC_EXPORT int GC_should_invoke_finalizers(void)
     return any;
 }
 
-/* A finalizer that allocates runs no others inside itself. The guard is a frame and not a flag,
- * so that it lapses if a finalizer jumps out. */
+/* A finalizer that allocates runs no others inside itself. But one that has left by longjmp looks
+ * the same from a deeper frame, so the guard lapses after some cycles. Their number doubles with
+ * each level, which bounds the nesting when a finalizer really does take that long. */
+typedef struct nesting {
+    uintptr_t frame; /* 0 outside any finalizer */
+    tinge_gc_word began_in_cycle;
+    unsigned level;
+} nesting;
+
+static TINGE_THREAD_LOCAL nesting current;
+
+static void restore_nesting(const nesting *outer)
+{
+    current = *outer;
+}
+
 static bool run_unasked(void)
 {
-    static TINGE_THREAD_LOCAL uintptr_t outer_frame;
     uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    bool has_run = false;
 
-    if (outer_frame && frame < outer_frame)
+    if (frame >= current.frame)
+        current = (nesting){ 0 };
+    else if ((TINGE_GC_GET(GC_gc_no) - current.began_in_cycle) >> current.level == 0)
         return false;
-    outer_frame = frame;
-    bool ran = GC_invoke_finalizers() != 0;
-    outer_frame = 0;
-    return ran;
+
+    __attribute__((cleanup(restore_nesting))) nesting outer = current;
+    for (;; has_run = true) {
+        current = (nesting){ frame, TINGE_GC_GET(GC_gc_no), outer.level + 1 };
+        if (!run_one())
+            return has_run;
+    }
 }
 
 bool tinge_gc_finalizers_attend(void)

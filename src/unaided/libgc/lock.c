@@ -1,12 +1,25 @@
 #include "unaided/libgc/lock.h"
 
+#include "base/clock.h"
 #include "base/futex.h"
+#include "base/sys.h"
 #include "os/thread.h"
 #include "unaided/libgc/interface.h"
 #include "unaided/suspend.h"
 
+#include <link.h>
+
+#define MOST_TRIES 64
+
+/* After this the loader's list is held by the program, and no waiting would spare the child. */
+#define FORK_PATIENCE_NS TINGE_SECOND
+
 static tinge_lock lock;
 static TINGE_THREAD_LOCAL unsigned depth;
+
+/* Sequentially consistent, so a suitor sees the fork or the fork sees the suitor. */
+static _Atomic unsigned suitors; /* threads that may hold the loader's list without the lock */
+static _Atomic bool is_forking;
 
 /* The collector's threads come here only from a mark procedure, and so in a pause. */
 void tinge_gc_lock(void)
@@ -24,6 +37,62 @@ void tinge_gc_unlock(void)
 bool tinge_gc_is_locked(void)
 {
     return depth || tinge_thread_is_ours();
+}
+
+typedef struct errand {
+    void (*run)(void *);
+    void *argument;
+    bool has_run;
+} errand;
+
+static int run_if_lock_is_free(struct dl_phdr_info *module, size_t size, void *context)
+{
+    errand *job = context;
+
+    (void)module;
+    (void)size;
+    for (unsigned tries = 0; !tinge_lock_try(&lock); tries++) {
+        if (tries == MOST_TRIES || is_forking)
+            return 1;
+        TINGE_SYS(SYS_sched_yield, 0);
+    }
+    depth++;
+    suitors--;
+    job->run(job->argument);
+    job->has_run = true;
+    return 1;
+}
+
+void tinge_gc_call_with_both_locks(void (*run)(void *), void *argument)
+{
+    errand job = { run, argument, false };
+
+    TINGE_ASSERT(!tinge_gc_is_locked(), "GC-UNTANGLED: the loader's list is taken first");
+    while (!job.has_run) {
+        suitors++;
+        if (!is_forking)
+            dl_iterate_phdr(run_if_lock_is_free, &job);
+        if (!job.has_run) {
+            suitors--;
+            tinge_gc_lock();
+        }
+        tinge_gc_unlock();
+    }
+}
+
+void tinge_gc_lock_before_fork(void)
+{
+    is_forking = true;
+    for (uint64_t start_ns = tinge_now_ns();
+         suitors && tinge_now_ns() - start_ns < FORK_PATIENCE_NS;)
+        tinge_sleep_ns(20 * TINGE_US);
+}
+
+void tinge_gc_lock_after_fork(bool in_child)
+{
+    if (in_child)
+        suitors = 0;
+    is_forking = false;
 }
 
 /* A pause that has waited for the lock would stop this thread just as it lets go. But a program may

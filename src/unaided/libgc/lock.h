@@ -14,6 +14,16 @@
 void tinge_gc_lock(void);
 void tinge_gc_unlock(void);
 
+/* Calls `run` with the lock, and with the loader's list held still, as a pause needs.
+ *
+ * GC-UNTANGLED  No thread waits for either of the two while it holds the other for this. The
+ * program may take them in any order: it may allocate inside dl_iterate_phdr, for one. */
+void tinge_gc_call_with_both_locks(void (*run)(void *), void *argument);
+
+/* With the lock, around a fork: the child must not find the loader's list held for that call. */
+void tinge_gc_lock_before_fork(void);
+void tinge_gc_lock_after_fork(bool in_child);
+
 /* Whether the calling thread holds it, or is the collector's and works for one that does. */
 bool tinge_gc_is_locked(void);
 

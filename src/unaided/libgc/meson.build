@@ -6,6 +6,7 @@ libgc_sources = files(
   'finalizers.c',
   'kinds.c',
   'links.c',
+  'locals.c',
   'lock.c',
   'messages.c',
   'objects.c',

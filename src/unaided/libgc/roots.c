@@ -3,6 +3,7 @@
 #include "os/mappings.h"
 #include "os/write_watch.h"
 #include "unaided/libgc/kinds.h"
+#include "unaided/libgc/locals.h"
 #include "unaided/libgc/lock.h"
 #include "unaided/libgc/messages.h"
 #include "unaided/libgc/start.h"
@@ -136,6 +137,7 @@ static int survey_module(struct dl_phdr_info *module, size_t size, void *unused)
 {
     (void)size;
     (void)unused;
+    survey_failed |= !tinge_gc_locals_note(module);
     for (size_t i = 0; i < module->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
 
@@ -155,6 +157,7 @@ bool tinge_gc_roots_survey(void)
 {
     surveyed.count = 0;
     survey_failed = false;
+    tinge_gc_locals_forget();
     dl_iterate_phdr(survey_module, NULL);
     for (tinge_address_range *range = NULL; (range = tinge_gc_table_next(&registered, range));)
         survey_range(*range);

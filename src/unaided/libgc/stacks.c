@@ -1,6 +1,7 @@
 #include "unaided/libgc/stacks.h"
 
 #include "os/mappings.h"
+#include "unaided/libgc/locals.h"
 
 /* A bottom that is further than this above the stack pointer belongs to some other stack. */
 #define LARGEST_DECLARED_BYTES ((uintptr_t)1 << 28)
@@ -62,13 +63,9 @@ static bool scan_from(tinge_scanner *scanner, const tinge_gc_thread *thread, uin
     return end != 0;
 }
 
-/* One that is not found has ended without leaving the list. */
-static bool scan_stopped(tinge_scanner *scanner, const tinge_gc_thread *thread)
+static bool scan_stopped(tinge_scanner *scanner, const tinge_gc_thread *thread,
+                         const tinge_stopped_thread *stopped)
 {
-    const tinge_stopped_thread *stopped = tinge_suspend_find(thread->id);
-
-    if (!stopped)
-        return true;
     if (!stopped->alternate_end)
         return scan_from(scanner, thread, stopped->frame);
 
@@ -83,6 +80,17 @@ static bool scan_stopped(tinge_scanner *scanner, const tinge_gc_thread *thread)
     return scan_from(scanner, thread, stopped->stack_pointer);
 }
 
+/* One that is neither stopped nor has a frame has ended without leaving the list. */
+static bool scan_thread(tinge_scanner *scanner, const tinge_gc_thread *thread, uintptr_t frame)
+{
+    const tinge_stopped_thread *stopped = frame ? NULL : tinge_suspend_find(thread->id);
+
+    if (!frame && !stopped)
+        return true;
+    return (frame ? scan_from(scanner, thread, frame) : scan_stopped(scanner, thread, stopped)) &&
+           tinge_gc_locals_scan(scanner, thread->descriptor);
+}
+
 bool tinge_gc_stacks_scan(tinge_scanner *scanner, const tinge_gc_thread *host, uintptr_t host_frame)
 {
     tinge_gc_thread *thread;
@@ -95,7 +103,7 @@ bool tinge_gc_stacks_scan(tinge_scanner *scanner, const tinge_gc_thread *host, u
 
         tinge_scan_word(scanner, (uintptr_t)thread->kept);
         if (thread->id)
-            found_all &= frame ? scan_from(scanner, thread, frame) : scan_stopped(scanner, thread);
+            found_all &= scan_thread(scanner, thread, frame);
     }
     tinge_scan_any_offset(scanner, false);
     return found_all;

@@ -1,4 +1,4 @@
-/* stacks.h: the registers and stacks of the listed threads, as roots. */
+/* stacks.h: the registers, stacks and thread-local variables of the listed threads, as roots. */
 #ifndef TINGE_UNAIDED_LIBGC_STACKS_H
 #define TINGE_UNAIDED_LIBGC_STACKS_H
 

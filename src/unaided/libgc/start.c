@@ -11,6 +11,7 @@
 #include "unaided/libgc/allocate.h"
 #include "unaided/libgc/cycles.h"
 #include "unaided/libgc/kinds.h"
+#include "unaided/libgc/locals.h"
 #include "unaided/libgc/lock.h"
 #include "unaided/libgc/pause.h"
 #include "unaided/libgc/threads.h"
@@ -36,7 +37,7 @@ static void start(void)
 
     GC_least_plausible_heap_addr = (void *)tinge_blocks.base;
     GC_greatest_plausible_heap_addr = (void *)(tinge_blocks.base + tinge_blocks.bytes);
-    GC_parallel = (int)tinge_config.workers - 1;
+    GC_parallel = tinge_config.background ? (int)tinge_config.workers - 1 : 0;
     GC_gc_no = 1; /* programs expect an empty cycle to have been counted */
     tinge_gc_cycles_start();
     tinge_gc_kinds_start();
@@ -79,24 +80,38 @@ TINGE_GC_EXPORT void GC_enable_incremental(void)
     TINGE_GC_SET(tinge_gc_tuning.is_incremental, 1);
 }
 
+/* GC-LOCKED. The handlers nest within the program's own notices of a fork. */
+static unsigned fork_depth;
+static bool has_run_handlers; /* so the fork is the C library's, which leaves the child whole */
+static bool needs_notice;
+
 /* With the lock no pause is under way, and the library cannot start between the handlers. */
 static void before_fork(void)
 {
     tinge_gc_lock();
+    has_run_handlers = true;
+    if (fork_depth++)
+        return;
+    tinge_gc_lock_before_fork();
     if (atomic_load(&is_started))
         tinge_blocks_before_fork();
 }
 
 static void after_fork_in_parent(void)
 {
-    if (atomic_load(&is_started))
-        tinge_blocks_after_fork(false);
+    if (--fork_depth == 0) {
+        if (atomic_load(&is_started))
+            tinge_blocks_after_fork(false);
+        tinge_gc_lock_after_fork(false);
+    }
     tinge_gc_unlock();
 }
 
 static void after_fork_in_child(void)
 {
-    if (atomic_load(&is_started)) {
+    if (--fork_depth == 0)
+        tinge_gc_lock_after_fork(true);
+    if (!fork_depth && atomic_load(&is_started)) {
         tinge_blocks_after_fork(true);
         tinge_suspend_before_fork();
         tinge_suspend_after_fork(true);
@@ -105,6 +120,8 @@ static void after_fork_in_child(void)
         tinge_scheduler_after_fork();
         tinge_startup_restart_statistics();
         tinge_farewell_after_fork();
+        /* After a raw fork, starting a thread may need a lock that nobody is left to release. */
+        tinge_config.background &= has_run_handlers;
     }
     tinge_gc_unlock();
 }
@@ -116,6 +133,7 @@ __attribute__((constructor)) static void begin_process(void)
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     tinge_threads_let_process_end(tinge_keeper_end_process);
     tinge_suspend_prepare();
+    tinge_gc_locals_prepare();
 }
 
 /* Last of all, so that the statistics file and the summary agree. */
@@ -127,25 +145,38 @@ __attribute__((destructor(101))) static void end_process(void)
     tinge_farewell_account();
 }
 
-/* Fork is always handled, and threads start when a cycle needs them. */
-
+/* The C library's fork is handled in every mode. */
 TINGE_GC_EXPORT void GC_set_handle_fork(int mode)
 {
-    (void)mode;
+    TINGE_GC_SET(needs_notice, mode <= 0);
 }
 
 TINGE_GC_EXPORT void GC_atfork_prepare(void)
 {
+    if (!TINGE_GC_GET(needs_notice))
+        return;
+    before_fork();
+    has_run_handlers = false;
+}
+
+static bool was_prepared(void)
+{
+    return tinge_gc_is_locked() && fork_depth;
 }
 
 TINGE_GC_EXPORT void GC_atfork_parent(void)
 {
+    if (was_prepared())
+        after_fork_in_parent();
 }
 
 TINGE_GC_EXPORT void GC_atfork_child(void)
 {
+    if (was_prepared())
+        after_fork_in_child();
 }
 
+/* Threads start when a cycle needs them. */
 TINGE_GC_EXPORT void GC_start_mark_threads(void)
 {
 }
