@@ -47,8 +47,8 @@ typedef struct slot {
     _Atomic uint64_t state;      /* the stop's number above the phase */
     _Atomic uint32_t put_off_in; /* the number of the last stop that found the thread busy */
     _Atomic pid_t id;
-    bool was_inert;                     /* when this thread was last waited for */
-    const tinge_stopped_thread *thread; /* on its stack, while it is stopped */
+    bool was_inert;               /* when this thread was last waited for */
+    tinge_stopped_thread *thread; /* on its stack, while it is stopped */
 } slot;
 
 TINGE_THREAD_LOCAL tinge_suspend_state tinge_suspend_self;
@@ -209,6 +209,8 @@ static void stand_still(uint64_t ticket, tinge_stopped_thread self)
 
     for (uint32_t released; (int32_t)((released = atomic_load(&stop.released)) - number) < 0;)
         tinge_futex_wait(&stop.released, released, TINGE_FOREVER);
+    while (atomic_load(&self.is_detained))
+        tinge_futex_wait(&self.is_detained, true, TINGE_FOREVER);
 }
 
 static bool is_near(uintptr_t instruction, uintptr_t code)
@@ -521,6 +523,23 @@ const tinge_stopped_thread *tinge_suspend_find(pid_t id)
 
     return found && atomic_load(&found->state) == state_of(stop.number, STOPPED) ? found->thread
                                                                                  : NULL;
+}
+
+tinge_stopped_thread *tinge_suspend_detain(pid_t id)
+{
+    tinge_stopped_thread *thread =
+        tinge_suspend_find(id) ? find_slot(id, stop.number)->thread : NULL;
+
+    if (thread)
+        atomic_store(&thread->is_detained, true);
+    return thread;
+}
+
+/* The word may be gone by the wake, which is then a spurious one at worst. */
+void tinge_suspend_release(tinge_stopped_thread *detained)
+{
+    atomic_store(&detained->is_detained, false);
+    tinge_futex_wake_all(&detained->is_detained);
 }
 
 void tinge_suspend_exempt(uintptr_t frame)

@@ -109,6 +109,7 @@ typedef struct tinge_stopped_thread {
     tinge_address_range stack; /* if known */
     bool on_alternate_stack;   /* was already running there */
     tinge_ring_use rings;      /* if they are looked for */
+    _Atomic uint32_t is_detained;
 } tinge_stopped_thread;
 
 /* Call as the library is loaded, if there may be stops. */
@@ -133,6 +134,11 @@ void tinge_resume_all(void);
 typedef void tinge_stopped_fn(const tinge_stopped_thread *thread, void *context);
 void tinge_suspend_each(tinge_stopped_fn *visit, void *context);
 const tinge_stopped_thread *tinge_suspend_find(pid_t id); /* NULL if it is not among them */
+
+/* The same, and the thread stays stopped after the others, until it is released. Meanwhile no stop
+ * may list it. */
+tinge_stopped_thread *tinge_suspend_detain(pid_t id);
+void tinge_suspend_release(tinge_stopped_thread *detained);
 
 /* Has the calling thread, one of the collector's, left alone from now on. Nothing on its stack
  * below `frame` is a root. It may be called again, to no effect. */

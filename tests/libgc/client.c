@@ -1,10 +1,9 @@
-/* client.c: prints the file that GC_malloc came from. With the name of a function, it calls that.
- */
+/* client.c: prints the file that GC_malloc came from. */
 #include <dlfcn.h>
 #include <gc/gc.h>
 #include <stdio.h>
 
-int main(int argc, char **argv)
+int main(void)
 {
     Dl_info found;
 
@@ -13,11 +12,5 @@ int main(int argc, char **argv)
         return 1;
     GC_gcollect();
     puts(found.dli_fname);
-    if (argc > 1) {
-        void (*function)(void) = (void (*)(void))dlsym(RTLD_DEFAULT, argv[1]);
-        if (!function)
-            return 1;
-        function();
-    }
     return 0;
 }

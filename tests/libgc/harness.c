@@ -1,6 +1,8 @@
 /* harness.c: probes, and the proof that they were kept or reclaimed. */
 #include "harness.h"
 
+#include <sys/mman.h>
+
 /* The top bits are set, so that no seal looks like a pointer. */
 static uint64_t seal_of(const probe *object, size_t word)
 {
@@ -114,6 +116,25 @@ NOINLINE void churn(size_t bytes)
         fill(GC_malloc(sizeof(probe)), 0xdd, sizeof(probe));
         fill(GC_malloc_atomic(sizeof(probe)), 0xdd, sizeof(probe));
     }
+}
+
+const char *output_of(void (*run)(void))
+{
+    static char *text;
+    int file = memfd_create("output", 0), out = dup(STDOUT_FILENO), err = dup(STDERR_FILENO);
+
+    CHECK(file >= 0 && dup2(file, STDOUT_FILENO) >= 0 && dup2(file, STDERR_FILENO) >= 0);
+    run();
+    CHECK(dup2(out, STDOUT_FILENO) >= 0 && dup2(err, STDERR_FILENO) >= 0);
+
+    off_t bytes = lseek(file, 0, SEEK_END);
+    free(text);
+    text = calloc(1, (size_t)bytes + 1);
+    CHECK(text && pread(file, text, (size_t)bytes, 0) == bytes);
+    close(file);
+    close(out);
+    close(err);
+    return text;
 }
 
 void **unscanned_words(size_t count)

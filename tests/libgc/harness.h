@@ -10,10 +10,13 @@
 #define GC_ATTR_MALLOC         /* or the compiler drops stores that only the collector reads */
 
 #include <gc/gc.h>
+#include <gc/gc_disclaim.h>
+#include <gc/gc_gcj.h>
 #include <gc/gc_inline.h>
 #include <gc/gc_mark.h>
 #include <gc/gc_pthread_redirects.h>
 #include <gc/gc_typed.h>
+#include <gc/javaxfc.h>
 #include <stdatomic.h>
 
 #include "../cases/cases.h"
@@ -56,6 +59,9 @@ void collect(void);
 
 /* Allocates that much garbage of a probe's size, and overwrites it. */
 void churn(size_t bytes);
+
+/* What `run` writes to stdout and stderr. It lasts until the next call. */
+const char *output_of(void (*run)(void));
 
 /* Zeroed words that neither library scans unless told to. */
 void **unscanned_words(size_t count);

@@ -6,11 +6,11 @@ endif
 libgc_test_deps = [boehm_headers_dep, threads_dep, cc.find_library('dl', required: false)]
 libgc_plugin = shared_module('libgc-plugin', 'plugin.c')
 
-libgc_topics = ['allocation', 'collecting', 'debugging', 'finalizer_order', 'finalizers', 'fork',
-  'free_lists', 'hardship', 'hooks', 'interior', 'kinds', 'links', 'locals',
-  'pushing', 'race_callbacks', 'race_forks',
-  'race_lists', 'race_moves', 'race_revivals', 'race_visits', 'resizing', 'roots', 'settings',
-  'stacks', 'threads', 'typed']
+libgc_topics = ['allocation', 'collecting', 'debugging', 'disclaim', 'finalizer_order',
+  'finalizers', 'fork', 'free_lists', 'gcj', 'hardship', 'hooks', 'inspecting', 'interior', 'kinds',
+  'leaks', 'links', 'locals', 'overwrites', 'pushing', 'race_callbacks', 'race_forks', 'race_lists',
+  'race_moves', 'race_revivals', 'race_visits', 'resizing', 'roots', 'settings', 'stacks', 'stops',
+  'threads', 'toggles', 'typed']
 libgc_test_sources = [case_sources, 'main.c', 'harness.c', 'race.c']
 foreach topic : libgc_topics
   libgc_test_sources += topic + '.c'
@@ -21,7 +21,8 @@ libgc_test = executable('libgc_test', libgc_test_sources,
   dependencies: libgc_test_deps)
 
 foreach way : ['boehm', 'tracked', 'paused']
-  test('libgc-' + way, libgc_test, args: [way, tinge_exe], depends: [libgc_plugin, libgc_lib],
+  test('libgc-' + way, libgc_test, args: [way, tinge_exe],
+    depends: [libgc_plugin, libgc_lib, leak_report_exe],
     protocol: 'tap', suite: 'libgc', timeout: 900)
 endforeach
 
@@ -31,7 +32,7 @@ test('libgc-library', find_program('library_test.sh'),
   args: [tinge_exe.full_path(), libgc_lib.full_path(), libgc_test.full_path(),
     libgc_client.full_path(), meson.global_build_root(),
     get_option('prefix') / get_option('bindir'), get_option('prefix') / get_option('libdir')],
-  depends: [tinge_exe, libgc_lib, malloc_lib, libgc_test, libgc_client],
+  depends: [tinge_exe, libgc_lib, libgc_archive, leak_report_exe, malloc_lib, libgc_test, libgc_client],
   protocol: 'tap', suite: 'libgc', timeout: 300)
 
 test('libgc-guide', find_program('guide_test.sh'),

@@ -87,6 +87,15 @@ void reporter_prepare(void)
     free(reporter);
 }
 
+void reporter_offer(void)
+{
+    char *reporter = locate(FILE_HELPER, "tools/leaks", "tinge-leak-report");
+
+    if (reporter)
+        set_variable("TINGE_LEAK_REPORTER", reporter);
+    free(reporter);
+}
+
 void leak_reports_prepare(const tinge_leak_settings *settings)
 {
     const char *report_path = options.report_path;

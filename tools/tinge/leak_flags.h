@@ -21,4 +21,7 @@ void rules_prepare(const char *variable, const char *path);
 /* Says where tinge-leak-report is. */
 void reporter_prepare(void);
 
+/* The same for a program that may ask for leaks itself, and runs without a reporter too. */
+void reporter_offer(void);
+
 #endif

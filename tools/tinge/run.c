@@ -92,6 +92,8 @@ static void export_options(const command_line *line, const run_options *options)
         rules_prepare("TINGE_COLLECT_ONLY", settings.collect_only_path);
     if (settings.leaks.on || settings.collect_only_path)
         reporter_prepare();
+    else if (options->libgc)
+        reporter_offer();
 }
 
 static char *find_preloadable(const char *name)

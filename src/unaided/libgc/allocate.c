@@ -4,7 +4,9 @@
 #include "telemetry/counters.h"
 #include "unaided/libgc/cycles.h"
 #include "unaided/libgc/finalizers.h"
+#include "unaided/libgc/leaks.h"
 #include "unaided/libgc/messages.h"
+#include "unaided/libgc/objects.h"
 #include "unaided/libgc/pause.h"
 #include "unaided/libgc/statistics.h"
 #include "unaided/libgc/threads.h"
@@ -34,10 +36,10 @@ void tinge_gc_settle(void)
     tinge_gc_own.freed_bytes = 0;
 }
 
-static void renew_allowance(size_t bytes)
+static void renew_allowance(ptrdiff_t bytes)
 {
     tinge_gc_settle();
-    tinge_gc_own.granted = tinge_gc_own.allowance = (ptrdiff_t)bytes;
+    tinge_gc_own.granted = tinge_gc_own.allowance = bytes;
 }
 
 static void flush_caches(bool destroy)
@@ -73,7 +75,7 @@ static void do_duties(size_t upcoming_bytes)
     if (TINGE_UNLIKELY(!tinge_gc_self))
         tinge_gc_thread_ensure();
     if (tinge_gc_own.allowance < 0) {
-        renew_allowance(tinge_scheduler_step_bytes());
+        renew_allowance((ptrdiff_t)tinge_scheduler_step_bytes());
         tinge_gc_cycles_keep_up(upcoming_bytes < tinge_config.max_heap_bytes ? upcoming_bytes : 0);
     }
     if (TINGE_UNLIKELY(tinge_gc_pause_is_wanted()))
@@ -96,6 +98,10 @@ static void *take_one(tinge_block_cache *cache, const request *wanted)
 
     if (start && tinge_gc_kind_needs_pause(wanted->kind))
         tinge_gc_kind_note_object(start);
+    if (start && TINGE_UNLIKELY(tinge_gc_labels_objects())) {
+        tinge_gc_leaks_label(start, wanted->bytes - (wanted->list ? 0 : tinge_gc_padding_bytes));
+        renew_allowance(-1); /* so the next object comes this way too */
+    }
     return start;
 }
 
@@ -104,7 +110,8 @@ static void *take_one(tinge_block_cache *cache, const request *wanted)
 static void *take_list(tinge_block_cache *cache, const request *wanted)
 {
     size_t count = tinge_max(LIST_BYTES / wanted->bytes, 1);
-    bool is_plain = count > 1 && !tinge_gc_kind_needs_pause(wanted->kind);
+    bool is_plain =
+        count > 1 && !tinge_gc_kind_needs_pause(wanted->kind) && !tinge_gc_labels_objects();
     unsigned size_class = is_plain ? tinge_size_class_of(wanted->bytes) : TINGE_LARGE_CLASS;
     void *first = NULL;
     void **link = &first;
@@ -203,19 +210,13 @@ static void *satisfy(const request *wanted)
     return start;
 }
 
-/* A size that no heap could hold stays one, and does not wrap. */
-static size_t add_bytes(size_t bytes, size_t more)
-{
-    return bytes > SIZE_MAX - more ? SIZE_MAX : bytes + more;
-}
-
 static void *allocate(size_t bytes, size_t alignment, tinge_block_kind kind, bool is_counted)
 {
     if (TINGE_UNLIKELY(!tinge_gc_self))
         tinge_gc_thread_ensure();
 
-    request wanted = { add_bytes(bytes, TINGE_GC_GET(tinge_gc_padding_bytes)), alignment, kind,
-                       NULL };
+    request wanted = { tinge_gc_add_bytes(bytes, TINGE_GC_GET(tinge_gc_padding_bytes)), alignment,
+                       kind, NULL };
     if (!is_counted && wanted.bytes < tinge_config.max_heap_bytes)
         tinge_gc_own.allowance -= (ptrdiff_t)wanted.bytes;
     return satisfy(&wanted);
@@ -255,7 +256,7 @@ void *tinge_gc_allocate_any(size_t bytes, tinge_block_kind kind)
 bool tinge_gc_grow(tinge_block_id block, size_t bytes)
 {
     tinge_block_kind kind = block.span->kind;
-    size_t padded = add_bytes(bytes, TINGE_GC_GET(tinge_gc_padding_bytes));
+    size_t padded = tinge_gc_add_bytes(bytes, TINGE_GC_GET(tinge_gc_padding_bytes));
     size_t old_bytes = tinge_block_bytes(block);
 
     if (block.span->size_class != TINGE_LARGE_CLASS || tinge_gc_is_uncollectable(kind) ||
@@ -309,8 +310,8 @@ TINGE_GC_EXPORT void *GC_malloc_many(size_t bytes)
     void *list = NULL;
 
     tinge_gc_thread_ensure();
-    GC_generic_malloc_many(add_bytes(bytes, TINGE_GC_GET(tinge_gc_padding_bytes)), TINGE_GC_NORMAL,
-                           &list);
+    GC_generic_malloc_many(tinge_gc_add_bytes(bytes, TINGE_GC_GET(tinge_gc_padding_bytes)),
+                           TINGE_GC_NORMAL, &list);
     return list;
 }
 
@@ -319,7 +320,7 @@ TINGE_GC_EXPORT void *GC_malloc_many(size_t bytes)
 static void *allocate_typed(size_t bytes, tinge_block_kind kind, const tinge_gc_word *trailer)
 {
     size_t trailer_bytes = tinge_gc_trailer_bytes(kind);
-    char *start = tinge_gc_allocate(add_bytes(bytes, trailer_bytes), kind);
+    char *start = tinge_gc_allocate(tinge_gc_add_bytes(bytes, trailer_bytes), kind);
     tinge_block_id block;
 
     if (tinge_block_find((uintptr_t)start, &block) && block.span->kind == kind)

@@ -6,8 +6,8 @@
 #include "unaided/libgc/allocate.h"
 #include "unaided/libgc/finalizers.h"
 #include "unaided/libgc/lock.h"
+#include "unaided/libgc/marks.h"
 #include "unaided/libgc/messages.h"
-#include "unaided/libgc/objects.h"
 #include "unaided/libgc/pause.h"
 #include "unaided/libgc/statistics.h"
 #include "unaided/libgc/threads.h"
@@ -26,9 +26,6 @@
 
 /* What a cycle may need of its host's stack, with the callbacks. */
 #define AMPLE_STACK_BYTES (64 * TINGE_KIB)
-
-/* Whether the last cycle's marks are final. */
-static _Atomic bool is_closed;
 
 /* While the thread is in as_host(): its registers and live frames are above this. */
 static TINGE_THREAD_LOCAL uintptr_t host_frame;
@@ -71,15 +68,10 @@ static void prepare(bool inspection)
     (void)inspection;
 }
 
-static void closed(void)
-{
-    tinge_gc_pause_close();
-    atomic_store(&is_closed, true);
-}
-
 static unsigned marked(bool inspection)
 {
     (void)inspection;
+    tinge_gc_pause_await_sweep();
     return TINGE_BLOCK_IN_USE;
 }
 
@@ -125,7 +117,7 @@ static bool claim(uint64_t number)
         return false;
     tinge_gc_announce(TINGE_GC_CYCLE_BEGINS);
     tinge_gc_announce(TINGE_GC_MARK_BEGINS);
-    atomic_store(&is_closed, false);
+    tinge_gc_marks_enter(TINGE_GC_MARKS_OPEN);
     return true;
 }
 
@@ -179,7 +171,7 @@ void tinge_gc_cycles_start(void)
     static const tinge_scheduler_client client = {
         .hooks = { .program = &tinge_gc_program,
                    .prepare = prepare,
-                   .closed = closed,
+                   .closed = tinge_gc_pause_close,
                    .marked = marked },
         .wish = wish,
         .begin = begin,
@@ -356,15 +348,6 @@ TINGE_GC_EXPORT void GC_enable(void)
 TINGE_GC_EXPORT int GC_is_disabled(void)
 {
     return is_forbidden();
-}
-
-/* Until marking has ended, an object that it has not reached may be as alive as any. */
-TINGE_GC_EXPORT int GC_is_marked(const void *start)
-{
-    tinge_block_id block;
-
-    return tinge_gc_find(start, &block) &&
-           (tinge_block_is_marked(block) || !(tinge_gc_scanner || atomic_load(&is_closed)));
 }
 
 TINGE_GC_EXPORT void *GC_clear_stack(void *result)

@@ -7,9 +7,8 @@
 #define WORD_BITS (8 * WORD_BYTES)
 #define SHORT_BITMAP_BITS (WORD_BITS - 2)
 
-/* A bitmap that no word can hold is kept here, after its length in bits. Its descriptor is this
- * procedure, with the place as the argument. */
-#define LONG_BITMAP_PROCEDURE 1
+/* A bitmap that no word can hold is kept here, after its length in bits. Its descriptor has the
+ * place in the low bits of its argument. */
 #define STORE_WORDS ((size_t)1 << 21)
 
 static struct {
@@ -57,9 +56,8 @@ void tinge_gc_descriptor_scan(tinge_scanner *scanner, tinge_gc_word descriptor,
             scan_word_if_in(
                 scanner, object.start + (WORD_BITS - 1 - (size_t)__builtin_ctzl(bits)) * WORD_BYTES,
                 part);
-    } else if (form == TINGE_GC_PROCEDURE &&
-               tinge_gc_procedure_of(descriptor) == LONG_BITMAP_PROCEDURE) {
-        scan_long_bitmap(scanner, tinge_gc_argument_of(descriptor), object.start, part);
+    } else if (tinge_gc_is_long_bitmap(descriptor)) {
+        scan_long_bitmap(scanner, (uint32_t)tinge_gc_argument_of(descriptor), object.start, part);
     } else {
         tinge_scan_words(scanner, (const void *)part.start, part.end - part.start);
     }
@@ -82,7 +80,7 @@ static tinge_gc_word keep_long_bitmap(const tinge_gc_word *bitmap, size_t bits)
         /* Release pairs with the acquire in scan_long_bitmap(). */
         atomic_store_explicit(&store.count, place + 1 + words, memory_order_release);
         descriptor =
-            (place * TINGE_GC_PROCEDURES + LONG_BITMAP_PROCEDURE) << 2 | TINGE_GC_PROCEDURE;
+            tinge_gc_procedure_descriptor(TINGE_GC_LONG_BITMAP_PROCEDURE, TINGE_GC_LONG_BITMAP_ARGUMENT + place);
     }
     tinge_gc_unlock();
     return descriptor;

@@ -24,11 +24,15 @@ typedef struct finalizer {
     order order;
 } finalizer;
 
+typedef void await_fn(void *object);
+
 /* GC-LOCKED. */
 static tinge_gc_table registered = { .entry_bytes = sizeof(finalizer) };
 static size_t registered_in[ORDERS];
 static tinge_gc_array queue;
+static size_t first_untold; /* in the queue, from the closing pause until its host has told */
 static uintptr_t cyclic_object;
+static await_fn *on_queued;
 
 _Atomic bool tinge_gc_finalizers_wait;
 
@@ -62,6 +66,8 @@ static void register_finalizer(finalizer fresh, tinge_gc_finalize_fn **old_run, 
 {
     finalizer old = { 0 };
 
+    if (TINGE_GC_GET(GC_find_leak))
+        return;
     tinge_gc_lock();
     bool done = !GC_base((void *)fresh.object) || replace(fresh, &old);
     if (done && old_run)
@@ -181,6 +187,7 @@ static void queue_and_mark(bool takes_last)
 
 void tinge_gc_finalizers_choose(void)
 {
+    first_untold = queue.count;
     if (registered.count > registered_in[UNORDERED])
         mark_what_must_wait();
     queue_and_mark(false);
@@ -190,10 +197,27 @@ void tinge_gc_finalizers_choose(void)
     atomic_store(&tinge_gc_finalizers_wait, queue.count != 0);
 }
 
-void tinge_gc_finalizers_warn(void)
+TINGE_GC_LOCKED_ACCESSORS(await_fn *, await_finalize_proc, on_queued)
+
+void tinge_gc_finalizers_each(void (*visit)(void *object))
+{
+    for (finalizer *each = NULL; (each = tinge_gc_table_next(&registered, each));)
+        visit((void *)each->object);
+}
+
+/* Every pause does this anyway. */
+TINGE_GC_EXPORT void GC_push_finalizer_structures(void)
+{
+    if (tinge_gc_scanner)
+        tinge_gc_finalizers_scan(tinge_gc_scanner);
+}
+
+void tinge_gc_finalizers_tell(void)
 {
     uintptr_t object = cyclic_object;
 
+    for (size_t i = first_untold; on_queued && i < queue.count; i++)
+        on_queued((void *)((const finalizer *)queue.items)[i].object);
     cyclic_object = 0;
     if (object)
         tinge_gc_warn(
@@ -229,6 +253,27 @@ TINGE_GC_EXPORT int GC_invoke_finalizers(void)
     while (run_one())
         count++;
     return count;
+}
+
+/* Returns whether any finalizer is queued. */
+static bool queue_all(void)
+{
+    tinge_gc_lock();
+    for (finalizer *each = NULL; (each = tinge_gc_table_next(&registered, each));) {
+        if (GC_base((void *)each->object) && !tinge_gc_array_add(&queue, each, sizeof *each))
+            tinge_gc_abort("GC_finalize_all found no memory");
+        unregister(each);
+    }
+
+    bool any = queue.count != 0;
+    tinge_gc_unlock();
+    return any;
+}
+
+TINGE_GC_EXPORT void GC_finalize_all(void)
+{
+    while (queue_all())
+        GC_invoke_finalizers();
 }
 
 TINGE_GC_EXPORT int GC_should_invoke_finalizers(void)

@@ -24,7 +24,11 @@ void tinge_gc_finalizers_scan(tinge_scanner *scanner);
 /* In the closing pause: queues the finalizers that are due, and marks all that any could reach. */
 void tinge_gc_finalizers_choose(void);
 
-/* For that pause's host, afterwards: warns of an object whose finalizer can never be due. */
-void tinge_gc_finalizers_warn(void);
+/* For that pause's host, afterwards: tells the program which objects it queued, and warns of one
+ * whose finalizer can never be due. */
+void tinge_gc_finalizers_tell(void);
+
+/* With the lock: visits the objects whose finalizers are not yet due. */
+void tinge_gc_finalizers_each(void (*visit)(void *object));
 
 #endif

@@ -35,7 +35,9 @@ typedef enum tinge_gc_event {
     TINGE_GC_STOPPING,
     TINGE_GC_STOPPED,
     TINGE_GC_RESUMING,
-    TINGE_GC_RESUMED
+    TINGE_GC_RESUMED,
+    TINGE_GC_THREAD_STOPPED,
+    TINGE_GC_THREAD_RESUMED
 } tinge_gc_event;
 
 typedef struct tinge_gc_stack_base {
@@ -47,6 +49,7 @@ typedef void *tinge_gc_call_fn(void *argument);
 typedef void *tinge_gc_refusal_fn(size_t bytes);
 typedef void tinge_gc_resize_fn(tinge_gc_word bytes);
 typedef void tinge_gc_finalize_fn(void *object, void *data);
+typedef void *tinge_gc_mark_fn(tinge_gc_word *object, void *stack, void *limit, tinge_gc_word argument);
 
 /* A program may read or assign these directly, perhaps in a copy of its own that the loader has
  * made, so the library keeps their values nowhere else. tunables.c defines them. */
@@ -60,8 +63,28 @@ extern TINGE_GC_EXPORT tinge_gc_refusal_fn *GC_oom_fn;
 extern TINGE_GC_EXPORT tinge_gc_resize_fn *GC_on_heap_resize;
 extern TINGE_GC_EXPORT tinge_gc_notify_fn *GC_finalizer_notifier, *GC_push_other_roots;
 
+/* The exported calls that several files make. */
+TINGE_GC_EXPORT void GC_gcollect(void);
+TINGE_GC_EXPORT void *GC_do_blocking(tinge_gc_call_fn *call, void *argument);
+
 /* Relaxed: a setting orders nothing. One that a pause depends on is changed under the lock. */
 #define TINGE_GC_GET(setting) __atomic_load_n(&(setting), __ATOMIC_RELAXED)
 #define TINGE_GC_SET(setting, value) __atomic_store_n(&(setting), value, __ATOMIC_RELAXED)
+
+/* Exports a setter and a getter for a callback that GC-LOCKED guards (lock.h). */
+#define TINGE_GC_LOCKED_ACCESSORS(type, name, setting) \
+    TINGE_GC_EXPORT void GC_set_##name(type value) \
+    { \
+        tinge_gc_lock(); \
+        (setting) = value; \
+        tinge_gc_unlock(); \
+    } \
+    TINGE_GC_EXPORT type GC_get_##name(void) \
+    { \
+        tinge_gc_lock(); \
+        type value = (setting); \
+        tinge_gc_unlock(); \
+        return value; \
+    }
 
 #endif

@@ -1,7 +1,6 @@
 #include "unaided/libgc/kinds.h"
 
 #include "os/memory.h"
-#include "unaided/libgc/allocate.h"
 #include "unaided/libgc/descriptor.h"
 #include "unaided/libgc/lock.h"
 #include "unaided/libgc/messages.h"
@@ -9,16 +8,8 @@
 
 #define WORD_BYTES sizeof(tinge_gc_word)
 
-/* One list for each multiple of 16 bytes up to 2 KiB. */
-#define FREE_LISTS 129
-
-/* An indirect descriptor that is negative counts from this far below the first word's target. */
-#define INDIRECT_BIAS 16
-
 /* A procedure is given the scanner for its stack, and must find that not full. */
 #define PRETENDED_STACK_BYTES (64 * TINGE_KIB)
-
-typedef void *mark_fn(tinge_gc_word *object, void *stack, void *limit, tinge_gc_word argument);
 
 typedef struct kind {
     tinge_gc_word descriptor;
@@ -30,7 +21,7 @@ typedef struct kind {
 /* A kind or a procedure is filled in under the lock, before any object can name it. */
 static kind kinds[TINGE_BLOCK_KINDS];
 static unsigned kind_count = TINGE_GC_BUILT_IN_KINDS;
-static mark_fn *procedures[TINGE_GC_PROCEDURES];
+static tinge_gc_mark_fn *procedures[TINGE_GC_PROCEDURES];
 static unsigned procedure_count = TINGE_GC_FIRST_PROCEDURE;
 
 static uint8_t valid_offsets[TINGE_OFFSETS];
@@ -100,12 +91,12 @@ static tinge_gc_word follow_indirect(tinge_gc_word descriptor, tinge_address_ran
         return offset < object.end - object.start ? word_at(object.start + offset) : 0;
 
     uintptr_t type = word_at(object.start);
-    return type ? word_at(type - offset - INDIRECT_BIAS) : 0;
+    return type ? word_at(type - offset - TINGE_GC_INDIRECT_BIAS) : 0;
 }
 
 static void call_procedure(tinge_scanner *scanner, tinge_gc_word descriptor, uintptr_t start)
 {
-    mark_fn *mark = procedures[tinge_gc_procedure_of(descriptor)];
+    tinge_gc_mark_fn *mark = procedures[tinge_gc_procedure_of(descriptor)];
 
     TINGE_CHECK(mark, "the object at %p names a mark procedure that does not exist", (void *)start);
     tinge_lock_acquire(&procedure_lock);
@@ -205,11 +196,6 @@ TINGE_GC_EXPORT void GC_register_displacement(size_t offset)
     __atomic_store_n(&valid_offsets[offset], 1, __ATOMIC_RELAXED);
 }
 
-TINGE_GC_EXPORT void GC_debug_register_displacement(size_t offset)
-{
-    GC_register_displacement(offset);
-}
-
 void tinge_gc_kinds_start(void)
 {
     const uint8_t all = TINGE_BLOCK_IN_USE;
@@ -274,7 +260,12 @@ TINGE_GC_EXPORT unsigned GC_new_kind(void **free_lists, tinge_gc_word descriptor
     return number;
 }
 
-TINGE_GC_EXPORT unsigned GC_new_proc(mark_fn *mark)
+void tinge_gc_kinds_set_procedure(unsigned number, tinge_gc_mark_fn *mark)
+{
+    procedures[number] = mark;
+}
+
+TINGE_GC_EXPORT unsigned GC_new_proc(tinge_gc_mark_fn *mark)
 {
     tinge_gc_lock();
     unsigned number = procedure_count++;
@@ -286,17 +277,6 @@ TINGE_GC_EXPORT unsigned GC_new_proc(mark_fn *mark)
     return number;
 }
 
-/* Scanned, so that whatever the program puts on the lists stays. */
-TINGE_GC_EXPORT void **GC_new_free_list(void)
-{
-    void **lists =
-        tinge_gc_allocate_uncollectable(FREE_LISTS * sizeof(void *), TINGE_GC_UNCOLLECTABLE);
-
-    if (!lists)
-        tinge_gc_abort("GC_new_free_list found no memory");
-    return lists;
-}
-
 /* These are for a caller that holds the lock, which nests. */
 
 TINGE_GC_EXPORT unsigned GC_new_kind_inner(void **free_lists, tinge_gc_word descriptor,
@@ -305,14 +285,9 @@ TINGE_GC_EXPORT unsigned GC_new_kind_inner(void **free_lists, tinge_gc_word desc
     return GC_new_kind(free_lists, descriptor, adds_size, is_zeroed);
 }
 
-TINGE_GC_EXPORT unsigned GC_new_proc_inner(mark_fn *mark)
+TINGE_GC_EXPORT unsigned GC_new_proc_inner(tinge_gc_mark_fn *mark)
 {
     return GC_new_proc(mark);
-}
-
-TINGE_GC_EXPORT void **GC_new_free_list_inner(void)
-{
-    return GC_new_free_list();
 }
 
 TINGE_GC_EXPORT void *GC_mark_and_push(void *object, void *stack, void *limit, void **source)

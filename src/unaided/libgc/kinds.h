@@ -38,6 +38,12 @@ static inline bool tinge_gc_is_uncollectable(unsigned kind)
 
 void tinge_gc_kinds_start(void);
 
+TINGE_GC_EXPORT unsigned GC_new_kind(void **free_lists, tinge_gc_word descriptor, int adds_size, int is_zeroed);
+TINGE_GC_EXPORT void GC_register_displacement(size_t offset);
+
+/* With the lock, before any object names it. */
+void tinge_gc_kinds_set_procedure(unsigned number, tinge_gc_mark_fn *mark);
+
 /* Stops the program if it has no such kind. */
 tinge_block_kind tinge_gc_kind_checked(int kind, const char *caller);
 

@@ -1,6 +1,7 @@
 #include "unaided/libgc/links.h"
 
 #include "unaided/libgc/lock.h"
+#include "unaided/libgc/marks.h"
 #include "unaided/libgc/messages.h"
 #include "unaided/libgc/objects.h"
 #include "unaided/libgc/table.h"
@@ -16,29 +17,15 @@ static tinge_gc_table tables[] = {
     [TINGE_GC_LONG_LINKS] = { .entry_bytes = sizeof(link) },
 };
 
-typedef enum fate { SURVIVES, DIES, WAS_FREED } fate;
-
-/* What is outside the heap lives for ever. */
-static fate fate_of(uintptr_t address)
-{
-    tinge_block_id block;
-
-    if (address - tinge_blocks.base >= tinge_blocks.bytes)
-        return SURVIVES;
-    if (!tinge_block_find(address, &block))
-        return WAS_FREED;
-    return tinge_block_is_marked(block) ? SURVIVES : DIES;
-}
-
 /* A link in an object that dies is cleared too, since a finalizer may yet keep that. */
 void tinge_gc_links_clear(tinge_gc_link_length length)
 {
     tinge_gc_table *table = &tables[length];
 
     for (link *each = NULL; (each = tinge_gc_table_next(table, each));) {
-        if (fate_of(each->target) == SURVIVES)
+        if (tinge_gc_fate_of(each->target) == TINGE_GC_SURVIVES)
             continue;
-        if (fate_of(each->place) != WAS_FREED)
+        if (tinge_gc_fate_of(each->place) != TINGE_GC_WAS_FREED)
             *(void **)each->place = NULL;
         tinge_gc_table_remove(table, each);
     }
@@ -47,7 +34,7 @@ void tinge_gc_links_clear(tinge_gc_link_length length)
 static void forget_dead(tinge_gc_table *table)
 {
     for (link *each = NULL; (each = tinge_gc_table_next(table, each));)
-        if (fate_of(each->place) != SURVIVES)
+        if (tinge_gc_fate_of(each->place) != TINGE_GC_SURVIVES)
             tinge_gc_table_remove(table, each);
     tinge_gc_table_shrink(table);
 }
@@ -56,6 +43,12 @@ void tinge_gc_links_forget_dead(void)
 {
     forget_dead(&tables[TINGE_GC_SHORT_LINKS]);
     forget_dead(&tables[TINGE_GC_LONG_LINKS]);
+}
+
+void tinge_gc_links_each(tinge_gc_link_length length, void (*visit)(void **place, const void *target))
+{
+    for (link *each = NULL; (each = tinge_gc_table_next(&tables[length], each));)
+        visit((void **)each->place, (const void *)each->target);
 }
 
 static void check_place(void **place, const char *caller)
@@ -82,6 +75,8 @@ static int register_link(tinge_gc_table *table, void **place, const void *target
                          const char *caller)
 {
     check_place(place, caller);
+    if (TINGE_GC_GET(GC_find_leak))
+        return TINGE_GC_UNIMPLEMENTED;
     tinge_gc_lock();
     int result = add(table, place, (uintptr_t)target);
     tinge_gc_unlock();

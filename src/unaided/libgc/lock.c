@@ -34,6 +34,11 @@ void tinge_gc_unlock(void)
         tinge_lock_release(&lock);
 }
 
+void tinge_gc_lock_rouse_waiters(void)
+{
+    tinge_futex_wake_all(&lock.state);
+}
+
 bool tinge_gc_is_locked(void)
 {
     return depth || tinge_thread_is_ours();

@@ -24,6 +24,9 @@ void tinge_gc_call_with_both_locks(void (*run)(void *), void *argument);
 void tinge_gc_lock_before_fork(void);
 void tinge_gc_lock_after_fork(bool in_child);
 
+/* With the lock: has every thread that waits for it ask again. */
+void tinge_gc_lock_rouse_waiters(void);
+
 /* Whether the calling thread holds it, or is the collector's and works for one that does. */
 bool tinge_gc_is_locked(void);
 

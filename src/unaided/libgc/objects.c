@@ -2,7 +2,12 @@
 #include "unaided/libgc/objects.h"
 
 #include "unaided/libgc/allocate.h"
+#include "unaided/libgc/debug.h"
+#include "unaided/libgc/disclaim.h"
+#include "unaided/libgc/leaks.h"
+#include "unaided/libgc/lock.h"
 #include "unaided/libgc/messages.h"
+#include "unaided/libgc/start.h"
 
 #include <string.h>
 
@@ -38,6 +43,7 @@ SAME_AS(GC_malloc) void *GC_malloc_stubborn(size_t bytes);
 SAME_AS(GC_malloc_atomic) void *GC_malloc_atomic_ignore_off_page(size_t bytes);
 SAME_AS(GC_generic_malloc) void *GC_generic_malloc_ignore_off_page(size_t bytes, int kind);
 SAME_AS(GC_generic_malloc) void *GC_generic_or_special_malloc(size_t bytes, int kind);
+SAME_AS(GC_generic_malloc) void *GC_generic_malloc_uncollectable(size_t bytes, int kind);
 SAME_AS(GC_generic_malloc) void *GC_malloc_kind(size_t bytes, int kind);
 SAME_AS(GC_generic_malloc) void *GC_malloc_kind_global(size_t bytes, int kind);
 
@@ -76,12 +82,29 @@ bool tinge_gc_find(const void *address, tinge_block_id *block)
            (uintptr_t)address - tinge_block_start(*block) < tinge_block_bytes(*block);
 }
 
+/* Finds the block of an address that an allocation returned. */
 static bool find_start(const void *start, tinge_block_id *block)
 {
-    return tinge_gc_find(start, block) && tinge_block_start(*block) == (uintptr_t)start;
+    return tinge_gc_find(start, block) &&
+           (TINGE_LIKELY(tinge_block_start(*block) == (uintptr_t)start) ||
+            tinge_gc_is_debug_object(start, *block) || tinge_gc_is_finalized_object(start, *block));
 }
 
-static size_t usable_bytes(tinge_block_id block)
+void tinge_gc_each_span(tinge_span_fn *visit, void *context)
+{
+    tinge_gc_start();
+    tinge_gc_lock();
+    tinge_busy_begin();
+    tinge_blocks_freeze();
+    tinge_busy_end();
+    tinge_blocks_each_span(tinge_blocks.base, tinge_blocks_end(), visit, context);
+    tinge_busy_begin();
+    tinge_blocks_thaw();
+    tinge_busy_end();
+    tinge_gc_unlock();
+}
+
+size_t tinge_gc_usable_bytes(tinge_block_id block)
 {
     return tinge_block_bytes(block) - tinge_gc_trailer_bytes(block.span->kind);
 }
@@ -91,6 +114,8 @@ static void free_block(tinge_block_id block, void *start)
 {
     size_t bytes = tinge_block_bytes(block);
 
+    if (TINGE_UNLIKELY(tinge_block_has_flag(block, TINGE_GC_GUARDED)))
+        tinge_gc_debug_unguard(block);
     /* Relaxed: a statistic. */
     if (tinge_gc_is_uncollectable(block.span->kind))
         __atomic_fetch_sub(&GC_non_gc_bytes, bytes, __ATOMIC_RELAXED);
@@ -125,6 +150,13 @@ void *GC_realloc(void *start, size_t bytes)
         return NULL;
     }
 
+    if (tinge_gc_is_debug_object(start, block))
+        return GC_debug_realloc_replacement(start, bytes);
+    if (tinge_gc_is_finalized_object(start, block))
+        tinge_gc_abort("GC_realloc was given %p, an object of GC_finalized_malloc", start);
+    if (tinge_block_has_flag(block, TINGE_GC_GUARDED))
+        tinge_gc_debug_unguard(block);
+
     tinge_block_kind kind = block.span->kind;
     size_t old_bytes = tinge_block_bytes(block);
     if (tinge_gc_trailer_bytes(kind))
@@ -134,10 +166,12 @@ void *GC_realloc(void *start, size_t bytes)
         /* It must read as zero if it grows again, and keep nothing alive meanwhile. */
         if (tinge_gc_kind_is_zeroed(kind))
             memset((char *)start + bytes, 0, old_bytes - bytes);
+        tinge_gc_leaks_resize(block, bytes);
         return start;
     }
 
     if (tinge_gc_grow(block, bytes)) {
+        tinge_gc_leaks_resize(block, bytes);
         tinge_keep_reachable(start);
         return start;
     }
@@ -161,7 +195,7 @@ TINGE_GC_EXPORT size_t GC_size(const void *start)
 {
     tinge_block_id block;
 
-    return tinge_gc_find(start, &block) ? usable_bytes(block) : 0;
+    return tinge_gc_find(start, &block) ? tinge_gc_usable_bytes(block) : 0;
 }
 
 TINGE_GC_EXPORT int GC_get_kind_and_size(const void *start, size_t *bytes)
@@ -171,7 +205,7 @@ TINGE_GC_EXPORT int GC_get_kind_and_size(const void *start, size_t *bytes)
     if (!tinge_gc_find(start, &block))
         tinge_gc_abort("GC_get_kind_and_size was given %p, which is in no object", start);
     if (bytes)
-        *bytes = usable_bytes(block);
+        *bytes = tinge_gc_usable_bytes(block);
     return block.span->kind;
 }
 

@@ -2,11 +2,27 @@
 #ifndef TINGE_UNAIDED_LIBGC_OBJECTS_H
 #define TINGE_UNAIDED_LIBGC_OBJECTS_H
 
-#include "blocks/block.h"
+#include "blocks/blocks.h"
 #include "unaided/libgc/interface.h"
+
+/* The flags of a block. */
+#define TINGE_GC_GUARDED TINGE_BLOCK_FIRST_FLAG           /* it has a debugging header (debug.h) */
+#define TINGE_GC_DAMAGED (TINGE_BLOCK_FIRST_FLAG << 1)    /* and an overwrite has been reported */
+#define TINGE_GC_DISCLAIMED (TINGE_BLOCK_FIRST_FLAG << 2) /* it is dead, and the program was told */
+
+/* A size that no heap could hold stays one, and does not wrap. */
+static inline size_t tinge_gc_add_bytes(size_t bytes, size_t more)
+{
+    return bytes > SIZE_MAX - more ? SIZE_MAX : bytes + more;
+}
 
 /* Finds the object around any address, at any time. */
 bool tinge_gc_find(const void *address, tinge_block_id *block);
+
+size_t tinge_gc_usable_bytes(tinge_block_id block);
+
+/* Visits every span, with the lock held. Other threads may allocate and free meanwhile. */
+void tinge_gc_each_span(tinge_span_fn *visit, void *context);
 
 TINGE_GC_EXPORT void *GC_malloc(size_t bytes);
 TINGE_GC_EXPORT void *GC_malloc_atomic(size_t bytes);

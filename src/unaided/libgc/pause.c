@@ -5,7 +5,14 @@
 #include "base/clock.h"
 #include "os/thread.h"
 #include "telemetry/counters.h"
+#include "unaided/libgc/debug.h"
+#include "unaided/libgc/disclaim.h"
 #include "unaided/libgc/finalizers.h"
+#include "unaided/libgc/free_lists.h"
+#include "unaided/libgc/leaks.h"
+#include "unaided/libgc/marks.h"
+#include "unaided/libgc/stops.h"
+#include "unaided/libgc/toggles.h"
 #include "unaided/libgc/kinds.h"
 #include "unaided/libgc/links.h"
 #include "unaided/libgc/lock.h"
@@ -31,7 +38,7 @@ static struct meeting {
     uintptr_t host_frame;
     int error; /* why the program could not be stopped */
     tinge_scanner *scanner;
-    bool has_closed;
+    _Atomic bool has_closed; /* from the closing pause until its host has let the sweep begin */
 } meeting;
 
 static void give_turn(turn next)
@@ -119,6 +126,8 @@ static int host_with_list_held(struct dl_phdr_info *module, size_t size, void *c
     int error = tinge_gc_roots_survey() ? stop_threads(job) : ENOMEM;
     meeting.error = error;
     tinge_gc_announce(TINGE_GC_STOPPED);
+    if (!error)
+        tinge_gc_stops_correct(meeting.host_frame);
 
     if (job->is_own) {
         work_if_stopped(job->pause);
@@ -135,6 +144,33 @@ static int host_with_list_held(struct dl_phdr_info *module, size_t size, void *c
     return 1;
 }
 
+/* PAUSE-UNSWEPT. After this, as far as the program can tell, the cycle is over. */
+static void show_the_dead(void)
+{
+    tinge_gc_finalizers_tell();
+    tinge_gc_announce(TINGE_GC_SWEEP_BEGINS);
+    tinge_gc_debug_check_all();
+    tinge_gc_leaks_report();
+    tinge_gc_disclaim_dead();
+
+    tinge_gc_marks_enter(TINGE_GC_MARKS_SWEEPING);
+    meeting.has_closed = false;
+    tinge_event_signal(&meeting.changed);
+    tinge_gc_announce(TINGE_GC_SWEEP_ENDS);
+    tinge_gc_announce(TINGE_GC_CYCLE_ENDS);
+}
+
+void tinge_gc_pause_await_sweep(void)
+{
+    for (;;) {
+        uint32_t seen = tinge_event_read(&meeting.changed);
+
+        if (!meeting.has_closed)
+            return;
+        tinge_event_wait(&meeting.changed, seen, TINGE_FOREVER);
+    }
+}
+
 /* No handler of the program's may run meanwhile, since the host counts as stopped. */
 static void host(tinge_pause_request *pause, bool is_own)
 {
@@ -145,23 +181,17 @@ static void host(tinge_pause_request *pause, bool is_own)
                  "GC-LOCKED, PAUSE-HOSTED: a pause has a host, which holds the lock");
     if (on_start)
         on_start();
+    tinge_gc_toggles_ask();
 
     uint64_t mask = tinge_signals_block();
     pause->start_ns = start_ns;
-    meeting.has_closed = false;
     tinge_gc_announce(TINGE_GC_STOPPING);
     dl_iterate_phdr(host_with_list_held, &(hosting){ pause, is_own, on_start && has_pusher() });
     tinge_count_delay(TINGE_DELAY_PAUSE, start_ns, tinge_now_ns());
     tinge_signals_restore(mask);
     tinge_gc_announce(TINGE_GC_RESUMED);
-
-    /* As far as the program can tell, the cycle is over. */
-    if (meeting.has_closed) {
-        tinge_gc_finalizers_warn();
-        tinge_gc_announce(TINGE_GC_SWEEP_BEGINS);
-        tinge_gc_announce(TINGE_GC_SWEEP_ENDS);
-        tinge_gc_announce(TINGE_GC_CYCLE_ENDS);
-    }
+    if (meeting.has_closed)
+        show_the_dead();
 }
 
 void tinge_gc_pause_volunteer(uintptr_t frame)
@@ -208,6 +238,7 @@ static void run_pass(tinge_scanner *scanner, void *context)
     push_other_roots(scanner); /* first, as it may say which stack each thread is on */
     job->totals.missed_pages = !tinge_gc_stacks_scan(scanner, meeting.host, meeting.host_frame);
     tinge_gc_finalizers_scan(scanner);
+    tinge_gc_toggles_scan(scanner);
     tinge_gc_kinds_scan_marked(scanner);
 }
 
@@ -225,10 +256,14 @@ const tinge_program_access tinge_gc_program = { .pause = run_paused, .scan = sca
  * cleared, nor changes what a finalizer is about to be given. */
 void tinge_gc_pause_close(void)
 {
+    tinge_gc_disclaim_protect();
     tinge_gc_links_clear(TINGE_GC_SHORT_LINKS);
     tinge_gc_finalizers_choose();
     tinge_gc_links_clear(TINGE_GC_LONG_LINKS);
     tinge_gc_links_forget_dead();
+    tinge_gc_toggles_forget_dead();
+    tinge_gc_free_lists_drop();
+    tinge_gc_marks_enter(TINGE_GC_MARKS_CLOSED);
     tinge_gc_statistics_note_cycle();
     meeting.has_closed = true;
 }

@@ -10,7 +10,11 @@
  * PAUSE-ANNOUNCED  The host calls the start callback before every pause, since programs take it to
  *                  mean that they will not run again until marking is over. They empty caches that
  *                  are not roots in it, or take a lock that their root callback gives up. So a
- *                  program with both callbacks waits for a stop however long that takes. */
+ *                  program with both callbacks waits for a stop however long that takes.
+ *
+ * PAUSE-UNSWEPT  The sweep waits until the closing pause's host has shown the dead objects to the
+ *                program. The host does that with the lock, but with the other threads running,
+ *                since the program's code may need a lock that one of them holds. */
 #ifndef TINGE_UNAIDED_LIBGC_PAUSE_H
 #define TINGE_UNAIDED_LIBGC_PAUSE_H
 
@@ -38,6 +42,9 @@ void tinge_gc_pause_host(void);
 
 /* The `closed` hook: settles links and finalizers. */
 void tinge_gc_pause_close(void);
+
+/* For the thread that runs the cycle, before it sweeps. */
+void tinge_gc_pause_await_sweep(void);
 
 void tinge_gc_pause_after_fork(void);
 

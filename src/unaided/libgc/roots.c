@@ -3,6 +3,7 @@
 #include "os/mappings.h"
 #include "os/write_watch.h"
 #include "unaided/libgc/kinds.h"
+#include "unaided/libgc/linkage.h"
 #include "unaided/libgc/locals.h"
 #include "unaided/libgc/lock.h"
 #include "unaided/libgc/messages.h"
@@ -132,7 +133,8 @@ static tinge_address_range writable_part(const struct dl_phdr_info *module,
     return data;
 }
 
-/* The program itself comes first. This library's own data would keep stale addresses alive. */
+/* The program itself comes first. This library's own data would keep stale addresses alive, but
+ * cannot be told from the program's if it is bundled. */
 static int survey_module(struct dl_phdr_info *module, size_t size, void *unused)
 {
     (void)size;
@@ -145,7 +147,8 @@ static int survey_module(struct dl_phdr_info *module, size_t size, void *unused)
             continue;
 
         tinge_address_range data = writable_part(module, range_of(module, segment));
-        bool is_ours = (uintptr_t)&surveyed - data.start < data.end - data.start;
+        bool is_ours =
+            !tinge_gc_is_bundled && (uintptr_t)&surveyed - data.start < data.end - data.start;
         if (!is_ours && data.start < data.end &&
             (!filter || filter(module->dlpi_name, (void *)data.start, data.end - data.start)))
             survey_range(data);
@@ -303,16 +306,4 @@ TINGE_GC_EXPORT void GC_push_all_eager(void *start, void *end)
     tinge_scan_any_offset(scanner, true);
     push(scanner, start, end);
     tinge_scan_any_offset(scanner, false);
-}
-
-/* The object is scanned too: the program may stop pushing its contents before the last pause, and a
- * marked object is not scanned when a pointer to it is found. Outside a callback it does nothing,
- * as every cycle begins by clearing the marks. */
-TINGE_GC_EXPORT void GC_set_mark_bit(const void *start)
-{
-    if (!tinge_gc_scanner)
-        return;
-    tinge_scan_any_offset(tinge_gc_scanner, true);
-    tinge_scan_word(tinge_gc_scanner, (uintptr_t)start);
-    tinge_scan_any_offset(tinge_gc_scanner, false);
 }

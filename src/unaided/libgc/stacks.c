@@ -2,6 +2,7 @@
 
 #include "os/mappings.h"
 #include "unaided/libgc/locals.h"
+#include "unaided/libgc/stops.h"
 
 /* A bottom that is further than this above the stack pointer belongs to some other stack. */
 #define LARGEST_DECLARED_BYTES ((uintptr_t)1 << 28)
@@ -83,11 +84,12 @@ static bool scan_stopped(tinge_scanner *scanner, const tinge_gc_thread *thread,
 /* One that is neither stopped nor has a frame has ended without leaving the list. */
 static bool scan_thread(tinge_scanner *scanner, const tinge_gc_thread *thread, uintptr_t frame)
 {
-    const tinge_stopped_thread *stopped = frame ? NULL : tinge_suspend_find(thread->id);
+    const tinge_stopped_thread *stopped = frame ? NULL : tinge_gc_thread_stopped(thread);
 
     if (!frame && !stopped)
         return true;
-    return (frame ? scan_from(scanner, thread, frame) : scan_stopped(scanner, thread, stopped)) &&
+    return (tinge_gc_stops_scan_corrected(scanner, thread) ||
+            (frame ? scan_from(scanner, thread, frame) : scan_stopped(scanner, thread, stopped))) &&
            tinge_gc_locals_scan(scanner, thread->descriptor);
 }
 

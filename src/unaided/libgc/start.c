@@ -11,6 +11,7 @@
 #include "unaided/libgc/allocate.h"
 #include "unaided/libgc/cycles.h"
 #include "unaided/libgc/kinds.h"
+#include "unaided/libgc/leaks.h"
 #include "unaided/libgc/locals.h"
 #include "unaided/libgc/lock.h"
 #include "unaided/libgc/pause.h"
@@ -46,6 +47,7 @@ static void start(void)
     tinge_trace_start(tinge_config.trace_path, "libgc", tinge_meta_map);
     if (tinge_config.summary)
         tinge_farewell_prepare(false);
+    tinge_gc_leaks_start();
 }
 
 void tinge_gc_start(void)

@@ -6,12 +6,11 @@
 #include "telemetry/counters.h"
 #include "unaided/libgc/allocate.h"
 #include "unaided/libgc/lock.h"
+#include "unaided/libgc/messages.h"
 #include "unaided/libgc/start.h"
 #include "unaided/libgc/tunables.h"
 
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Read and written as the counters of telemetry/counters.h are. */
 static struct {
@@ -218,8 +217,7 @@ TINGE_GC_EXPORT void GC_dump_named(const char *name)
 {
     profile now = measure();
 
-    dprintf(STDOUT_FILENO,
-            "Tinge's heap%s%s after cycle %lu\n"
+    GC_printf("Tinge's heap%s%s after cycle %lu\n"
             "  size: %lu bytes, of which %lu are free and %lu uncollectable\n"
             "  given back to the system: %lu bytes\n"
             "  allocated: %lu bytes, and %lu more since that cycle\n",

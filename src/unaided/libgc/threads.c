@@ -5,6 +5,7 @@
 #include "unaided/libgc/allocate.h"
 #include "unaided/libgc/lock.h"
 #include "unaided/libgc/start.h"
+#include "unaided/libgc/stops.h"
 #include "unaided/own_stack.h"
 
 #include <dlfcn.h>
@@ -57,6 +58,7 @@ static void enter(tinge_gc_thread *self)
 
     pthread_setspecific(exit_key, self);
     tinge_gc_lock();
+    tinge_gc_stops_await_resumption(self);
     self->id = tinge_thread_id();
     self->stack = stack;
     self->descriptor = (uintptr_t)pthread_self();
@@ -89,7 +91,11 @@ static void leave(void)
 
 static void set_blocked_frame(uintptr_t frame)
 {
+    bool may_wait = !tinge_gc_is_locked();
+
     tinge_gc_lock();
+    if (tinge_gc_self && !frame && may_wait)
+        tinge_gc_stops_await_resumption(tinge_gc_self);
     if (tinge_gc_self)
         tinge_gc_self->blocked_frame = frame;
     tinge_gc_unlock();
@@ -126,7 +132,7 @@ void tinge_gc_thread_ensure(void)
 
 static bool must_be_stopped(const tinge_gc_thread *thread)
 {
-    return thread->id && !thread->blocked_frame && thread != tinge_gc_self;
+    return thread->id && !thread->blocked_frame && !thread->detained && thread != tinge_gc_self;
 }
 
 static int list_running(tinge_task_id_fn *visit, void *context)
@@ -144,17 +150,37 @@ static void note_any(pid_t id, void *any)
     *(bool *)any = true;
 }
 
+static void announce_each(tinge_gc_event event)
+{
+    tinge_gc_thread *thread;
+
+    cds_list_for_each_entry(thread, &tinge_gc_threads, node) if (must_be_stopped(thread))
+        tinge_gc_stops_announce(event, thread);
+}
+
 int tinge_gc_threads_stop(void)
 {
     has_stopped_any = false;
     list_running(note_any, &has_stopped_any);
-    return has_stopped_any ? tinge_suspend_listed(list_running) : 0;
+
+    int error = has_stopped_any ? tinge_suspend_listed(list_running) : 0;
+    if (!error)
+        announce_each(TINGE_GC_THREAD_STOPPED);
+    return error;
 }
 
 void tinge_gc_threads_resume(void)
 {
     if (has_stopped_any)
         tinge_resume_all();
+    announce_each(TINGE_GC_THREAD_RESUMED);
+}
+
+const tinge_stopped_thread *tinge_gc_thread_stopped(const tinge_gc_thread *thread)
+{
+    if (thread->detained)
+        return thread->detained;
+    return has_stopped_any ? tinge_suspend_find(thread->id) : NULL;
 }
 
 /* The others' records and caches are left where they are: they may have been half changed. */
@@ -306,6 +332,7 @@ static void name(tinge_gc_thread *thread, pthread_t handle)
             let_go(earlier);
         }
         thread->handle = handle;
+        thread->descriptor = (uintptr_t)handle;
         thread->has_handle = true;
     }
     tinge_gc_unlock();

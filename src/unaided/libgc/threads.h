@@ -20,6 +20,11 @@ typedef struct tinge_gc_thread {
     bool is_implicit;          /* known only because it has allocated */
     unsigned exit_rounds;
 
+    /* For stops.h. */
+    bool is_suspended;
+    tinge_stopped_thread *detained;             /* if suspending it took a stop */
+    uintptr_t found_pointer, corrected_pointer; /* of its stack, in this pause */
+
     /* For a thread of GC_pthread_create, whose record lasts until it has been joined. */
     tinge_gc_call_fn *run;
     void *kept; /* a root: its argument, and then its result */
@@ -42,6 +47,9 @@ void tinge_gc_thread_ensure(void);
 /* With the lock: stops the others, and returns as tinge_suspend_all() does; and lets them go. */
 int tinge_gc_threads_stop(void);
 void tinge_gc_threads_resume(void);
+
+/* While they are stopped: where one is. NULL if it is blocked or the caller, or has ended. */
+const tinge_stopped_thread *tinge_gc_thread_stopped(const tinge_gc_thread *thread);
 
 void tinge_gc_threads_after_fork(void);
 

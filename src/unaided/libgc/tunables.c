@@ -120,12 +120,6 @@ TINGE_GC_EXPORT unsigned GC_get_version(void)
     return INTERFACE_VERSION;
 }
 
-TINGE_GC_EXPORT void GC_set_find_leak(int wanted)
-{
-    if (wanted)
-        tinge_gc_unsupported("GC_set_find_leak");
-}
-
 TINGE_GC_EXPORT void GC_set_pages_executable(int wanted)
 {
     if (wanted)
@@ -228,6 +222,7 @@ void tinge_gc_read_environment(void)
         tinge_config.log = true;
         tinge_log_enable(true);
     }
-    if (GC_find_leak || getenv("GC_FIND_LEAK"))
-        tinge_gc_unsupported("GC_FIND_LEAK");
+    if (getenv("GC_FIND_LEAK"))
+        GC_find_leak = 1;
+    tinge_gc_messages_start();
 }

@@ -114,10 +114,11 @@ static int become_helper(void *unused)
 }
 
 /* Closing a few leaves room for the input in a program that has run out. A report may go to any of
- * the rest. Otherwise none may stay, or one that the program closed meanwhile would stay open. */
-static void arrange_descriptors(tinge_helper_task task)
+ * the rest. Otherwise none may stay, or one that the program closed meanwhile would stay open.
+ * A cycle's report follows a redirected stderr, as all of libgc's messages do. */
+static void arrange_descriptors(const tinge_helper_job *job)
 {
-    long errors = tinge_farewell_descriptor();
+    long errors = job->occasion == TINGE_IN_A_CYCLE ? STDERR_FILENO : tinge_farewell_descriptor();
 
     if (errors < 0)
         errors = TINGE_SYS(SYS_openat, AT_FDCWD, "/dev/null", O_WRONLY);
@@ -126,7 +127,7 @@ static void arrange_descriptors(tinge_helper_task task)
     TINGE_SYS(SYS_close, STDIN_FILENO);
     for (int descriptor = STDERR_FILENO + 1; descriptor < 16; descriptor++)
         TINGE_SYS(SYS_close, descriptor);
-    if (task == TINGE_TASK_MATCH)
+    if (job->task == TINGE_TASK_MATCH)
         TINGE_SYS(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);
 }
 
@@ -135,7 +136,7 @@ static int act_as_go_between(void *untyped)
     errand *run = untyped;
     size_t answer_count = run->job->answer_count;
 
-    arrange_descriptors(run->job->task);
+    arrange_descriptors(run->job);
     if (TINGE_SYS(SYS_memfd_create, "tinge-findings", 0) != STDIN_FILENO || !send_findings(run))
         return TINGE_HELPER_COULD_NOT_RUN;
     TINGE_SYS(SYS_lseek, STDIN_FILENO, 0, SEEK_SET);
