@@ -126,6 +126,11 @@ bool tinge_keeper_exists(void)
     return keeper.state == TINGE_KEEPER_PRESENT;
 }
 
+bool tinge_keeper_is_coming(void)
+{
+    return keeper.state == TINGE_KEEPER_COMING || keeper.starting_since_ns;
+}
+
 uint64_t tinge_keeper_starting_ns(void)
 {
     uint64_t since_ns = keeper.starting_since_ns;

@@ -30,6 +30,9 @@ void tinge_keeper_hand_over(void);
 
 bool tinge_keeper_exists(void);
 
+/* Whether it, or any of the threads that it starts, is still on its way. */
+bool tinge_keeper_is_coming(void);
+
 /* Tells it of all that the process has allocated, by which it knows a quiet program. */
 void tinge_keeper_note_allocation(uint64_t allocated_bytes);
 

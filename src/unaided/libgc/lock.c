@@ -85,6 +85,11 @@ void tinge_gc_call_with_both_locks(void (*run)(void *), void *argument)
     }
 }
 
+bool tinge_gc_lock_has_suitors(void)
+{
+    return suitors != 0;
+}
+
 void tinge_gc_lock_before_fork(void)
 {
     is_forking = true;

@@ -20,6 +20,9 @@ void tinge_gc_unlock(void);
  * program may take them in any order: it may allocate inside dl_iterate_phdr, for one. */
 void tinge_gc_call_with_both_locks(void (*run)(void *), void *argument);
 
+/* Whether some thread may be in that call, holding the list without the lock. */
+bool tinge_gc_lock_has_suitors(void);
+
 /* With the lock, around a fork: the child must not find the loader's list held for that call. */
 void tinge_gc_lock_before_fork(void);
 void tinge_gc_lock_after_fork(bool in_child);

@@ -2,8 +2,10 @@
  * that no pause would stop is held only when it would next touch the heap. */
 #include "unaided/libgc/stops.h"
 
+#include "base/clock.h"
 #include "base/futex.h"
 #include "base/output.h"
+#include "unaided/keeper.h"
 #include "unaided/libgc/lock.h"
 #include "unaided/libgc/messages.h"
 #include "unaided/libgc/start.h"
@@ -12,6 +14,8 @@
 
 /* A bottom that is further than this above a corrected pointer belongs to some other stack. */
 #define LARGEST_STACK_BYTES ((uintptr_t)1 << 30)
+
+#define ERRAND_PATIENCE_NS TINGE_SECOND
 
 typedef void thread_event_fn(tinge_gc_event event, void *handle);
 typedef void corrector_fn(void **stack_pointer, void *handle);
@@ -93,21 +97,40 @@ static void lock_running_world(const char *caller)
         tinge_gc_abort("%s was called while the world is stopped", caller);
 }
 
-/* These calls cannot fail, so they wait for a thread that is slow to answer. */
-static void stop_patiently(int (*stop)(void), const char *caller)
+/* A thread of the program's takes the C library's locks for these, outside any busy region. */
+static bool errands_are_under_way(void)
 {
-    int error;
+    return tinge_gc_lock_has_suitors() || tinge_keeper_is_coming();
+}
 
-    while ((error = stop()) == ETIMEDOUT)
-        continue;
-    if (error)
-        tinge_gc_abort("%s cannot stop a thread: %s", caller, tinge_error_text(error));
+/* These calls cannot fail, so they wait for a thread that is slow to answer. A thread that stayed
+ * stopped in an errand would hold up every cycle. Errands end soon while the caller has the lock,
+ * unless it is the program that holds them up. */
+static void stop_patiently(int (*stop)(void), void (*resume)(void), const char *caller)
+{
+    for (uint64_t give_up_ns = tinge_now_ns() + ERRAND_PATIENCE_NS;;
+         tinge_sleep_ns(20 * TINGE_US)) {
+        bool is_patient = tinge_now_ns() < give_up_ns;
+
+        if (is_patient && errands_are_under_way())
+            continue;
+
+        int error = stop();
+        if (error && error != ETIMEDOUT)
+            tinge_gc_abort("%s cannot stop a thread: %s", caller, tinge_error_text(error));
+        if (error)
+            give_up_ns = tinge_now_ns() + ERRAND_PATIENCE_NS;
+        else if (is_patient && errands_are_under_way())
+            resume();
+        else
+            return;
+    }
 }
 
 TINGE_GC_EXPORT void GC_stop_world_external(void)
 {
     lock_running_world(__func__);
-    stop_patiently(tinge_gc_threads_stop, __func__);
+    stop_patiently(tinge_gc_threads_stop, tinge_gc_threads_resume, __func__);
     world_is_stopped = true;
 }
 
@@ -148,7 +171,7 @@ static int stop_one(void)
 static void detain(tinge_gc_thread *thread)
 {
     to_detain = thread;
-    stop_patiently(stop_one, "GC_suspend_thread");
+    stop_patiently(stop_one, tinge_resume_all, "GC_suspend_thread");
     thread->detained = tinge_suspend_detain(thread->id);
     tinge_resume_all();
     tinge_gc_lock_rouse_waiters();
