@@ -24,5 +24,6 @@ test('report', find_program('report_test.sh'), args: tinge_exe.full_path(), depe
   protocol: 'tap', suite: 'report', timeout: 300)
 
 test('publish', find_program('publish_test.sh'),
-  args: meson.project_source_root() / 'tools/bench/publish',
+  args: [meson.project_source_root() / 'tools/bench/publish', tinge_exe.full_path()],
+  depends: tinge_exe,
   protocol: 'tap', suite: 'report', timeout: 300)

@@ -1,13 +1,13 @@
 #!/bin/sh
-# publish_test.sh PUBLISH: the command that puts benchmarks' figures into the documentation.
+# publish_test.sh PUBLISH TINGE: the command that puts benchmarks' figures into the documentation.
 # shellcheck source=../tools/tap.sh
 . "$(dirname "$0")/../tools/tap.sh"
-command=$1
+command=$1 tinge=$2
 python=$(python3 -c 'import sys; print(sys.executable)') # past any slow launcher
 bench=$(cd "$(dirname "$0")/fixtures" && pwd)/bench-1.json
 
 publish() {
-    "$python" "$command" --root . "$@"
+    "$python" "$command" --root . --tinge "$tinge" "$@"
 }
 
 # comparison PEER=P99...: cache-hot, with those latencies in milliseconds.
@@ -19,87 +19,105 @@ comparison() {
             | .max.latency.p99_ns = $ns * 2]' "$bench" --args "$@"
 }
 
+# markers NAME...: a README that has them, with old figures.
+markers() {
+    mkdir -p docs
+    for name; do
+        printf 'Before.\n<!-- figures: %s -->\nold %s\n<!-- end of figures -->\nAfter.\n' "$name" "$name"
+    done >README.md
+}
+
+a_benchmark_of_version_1_is_shown_whole() {
+    expect 0 publish "$bench"
+    has out "| 2× live | Tinge | 63.4 (48.8–78.1) |" "|  | Boehm | 99.5 (62.9–136) |" \
+        "| 4× live | Tinge | 52.5 (15.8–89.1) |" "|  | Boehm | 112 (109–116) |"
+}
+
 a_goal_is_against_the_best_collector_in_the_same_file() {
     comparison tinge=2 tinge-fixed=1 glibc=1 go=50 g1=100 >a.json
     expect 0 publish a.json
-    has out "| 2.00 ms | 50.0 ms (Go) | 1/25 | yes |" "| Go | 50.0 (25.0–100) |" \
-        "\`tinge bench cache-hot --compare\`" "| frag | PSS over the data kept at most 1.2× |  |  |  | not measured |"
+    has out "| cache-hot | p99 at most 1/10 of the best other collector's | 1/25 (Go) | yes |" \
+        "| Go | 50.0 (25.0–100) |" "tinge bench cache-hot --compare"
+    grep -q "^Some goals were not measured.* frag;" out || fail "frag's goal is not named"
     comparison tinge=4 zgc-25=20 >b.json
     comparison boehm=1 >c.json
     expect 0 publish b.json a.json c.json
-    has out "| 4.00 ms | 20.0 ms (ZGC 25) | 0.200× | **no** |"
+    has out "| 0.200× (ZGC 25) | **no** |"
 }
 
 a_failure_in_a_tight_heap_shows() {
     jq '.results[0] |= (del(.median, .min, .max) | .failure = "no memory" | .plan.heap_factor = 1.25
         | .sweep = "heap-factor=1.25")' "$bench" >a.json
     expect 0 publish a.json
-    has out "0 of 1 finished; failed: cache-hot" "| Tinge | failed |"
+    has out "| finishes | failed: cache-hot | **no** |" "| 1.25× live | Tinge | failed |"
 }
 
-a_heap_with_no_limit_has_goals_of_its_own() {
-    comparison tinge=2 go=50 >limited.json
-    expect 0 publish limited.json
-    lacks out "over its goal"
+each_setting_has_its_own_goals_and_all_share_a_table() {
+    comparison tinge=2 tinge-unthreaded=4 go=100 >usual.json
+    jq '.results |= map(.plan |= (del(.heap_factor) | .no_limit = true) | .median.peak_over_goal = 0.75)' \
+        usual.json >free.json
+    jq '.results |= map(.plan.cpus = 1)' usual.json >one.json
+    markers goals cache-hot
+    expect 0 publish --write usual.json free.json one.json
+    goal="of the best other collector's"
+    has README.md "| cache-hot | p99 at most 1/10 $goal | 1/50 (Go) | yes |" \
+        "| cache-hot, no limit | p99 at most 1/100 $goal | 1/50 (Go) | **no** |" \
+        "| cache-hot, 1 core, no thread | p99 at most 1/50 $goal | 1/25 (Go) | **no** |" \
+        "| peak heap over its goal at most 1× | 0.750× (cache-hot, the worst of 1) | yes |" \
+        "| 2× live | Tinge |" "| no limit | Tinge |" "| 2× live, 1 core | Tinge |"
+    [ "$(grep -c '^| Setting' README.md)" -eq 1 ] || fail "it has several tables"
+}
 
-    jq '.results |= map(.plan |= (del(.heap_factor) | .no_limit = true)
-        | (.median, .min, .max) += {peak_rss_bytes: 314572800, peak_over_goal: 0.75}
-        | .median.window.wall_ns *= 1.25)' limited.json >free.json
-    expect 0 publish free.json
-    has out "| peak heap over its goal at most 1× | 0.750× |  |  | yes |" "Peak RSS, MiB" "| 300 |" \
-        "1/100 of the best other collector's | 2.00 ms | 50.0 ms (Go) | 1/25 | **no** |" \
-        "1/10 of the best other collector's |  |  |  | not measured |"
-
-    jq -s '.[0].results = (.[0].results | map(.sweep = "no-limit=off"))
-        + (.[1].results | map(.sweep = "no-limit=on")) | .[0]' limited.json free.json >both.json
+a_rival_may_be_another_setting_in_the_same_file() {
+    comparison tinge=1 | jq '.results[0] |= (.workload = "trees" | .family = "trees")' >held.json
+    jq '.results[0] |= (.plan.no_limit = true | .median.window.wall_ns *= 1.25)' held.json >free.json
+    expect 0 publish held.json free.json
+    lacks out "that in 2× live"
+    jq -s '.[0].results += .[1].results | .[0]' held.json free.json >both.json
     expect 0 publish both.json
-    has out "(Tinge) | 1.25× | **no** |" "| --no-limit=off | --no-limit=on |"
+    has out "| wall time at most 1.1× that in 2× live | 1.25× | **no** |"
 }
 
-few_cores_have_goals_and_tables_of_their_own() {
-    comparison tinge=1 tinge-unthreaded=4 go=100 >free.json
-    jq '.noise_floor = {p99_ns: 1, max_ns: 1} | .results |= map(.plan.cpus = 1)
-        | .results |= map(.sweep = "sleep=off") + map(.sweep = "sleep=on" | .plan.sleep = true
-            | select(.peer != "go").median.latency.p99_ns /= 2)' free.json >one.json
-    jq '.results |= map(.plan += {cpus: 2, threads: 2, rate: 50000})' free.json >two.json
-    jq '.results |= map(.plan += {cpus: 2, threads: 2} | .median.latency.p99_ns = 1)' free.json >copies.json
-    jq '.results |= map(.workload = "splay" | .family = "splay" | .plan.cpus = 1)' free.json >splay.json
-    mkdir docs
-    for name in goals cache-hot splay "one core goals" "two core goals" "cache-hot on 1 core" \
-        "cache-hot on 1 core, sleeping" "cache-hot with 2 threads on 2 cores" "splay on 1 core"; do
-        printf '<!-- figures: %s -->\n<!-- end of figures -->\n' "$name"
-    done >README.md
-
-    expect 0 publish --write one.json two.json copies.json splay.json
-    has err "no figures for 'cache-hot'," "no figures for 'splay',"
-    [ "$(grep -c "no figures" err)" -eq 2 ] || fail "a marker was not filled"
-    goal="p99 at most 1/50 of the best other collector's"
-    has README.md "| cache-hot | p99 at most 1/10 of the best other collector's |  |  |  | not measured |" \
-        "| cache-hot on 1 core | $goal | 1.00 ms | 100 ms (Go) | 1/100 | yes |" \
-        "| cache-hot on 1 core (Tinge, no thread) | $goal | 4.00 ms | 100 ms (Go) | 1/25 | **no** |" \
-        "| cache-hot on 1 core, sleeping (Tinge, no thread) | $goal | 2.00 ms | 100 ms (Go) | 1/50 | yes |" \
-        "on 2 cores | p99 at most 1/20 of the best other collector's | 1.00 ms | 100 ms (Go) | 1/100 | yes |" \
-        "| splay on 1 core | p99.9 step, ms |" "| splay on 1 core | p99.9 step, beside"
-    expect 0 publish one.json
-    lacks out "With no allocation"
+a_family_is_judged_by_its_geometric_mean() {
+    jq '.results = ([["w3m", "boehm", 1], ["w3m", "tinge-libgc", 2], ["ecl", "boehm", 8], ["ecl", "tinge-libgc", 1]]
+        | map({run: {cpu_ns: (.[2] * 1e9)}} as $figures | {workload: .[0], family: "clients", peer: .[1],
+            plan: {kind: "libgc-job", no_limit: true}, median: $figures, min: $figures, max: $figures}))' \
+        "$bench" >a.json
+    expect 0 publish a.json
+    has out "| clients | CPU at most Boehm's | 0.500× (mean of 2) | yes |" "| ecl | Boehm | 8.00 |"
 }
 
 only_what_is_between_markers_is_rewritten() {
-    mkdir docs
-    for name in chart headline cache-hot trees "other workloads"; do
-        printf 'Before.\n<!-- figures: %s -->\nold %s\n<!-- end of figures -->\nAfter.\n' "$name" "$name"
-    done >README.md
+    markers chart headline trees "other workloads"
     comparison tinge=2 go=50 >a.json
-    expect 0 publish --write a.json "$bench"
+    expect 0 publish --write a.json
     has err "no figures for 'trees'" "marker for 'goals'"
-    has README.md "(docs/latency.svg)" "| **2.00 ms** | 50.0 ms |" "old trees" "| 2× live | 4× live |"
-    [ "$(grep -c '^old' README.md) $(grep -c '^Before\|^After' README.md)" = "1 10" ] || fail "$(cat README.md)"
-    has docs/latency.svg ">Tinge</text>" ">Go</text>"
-    "$python" -c 'import xml.dom.minidom as x; x.parse("docs/latency.svg")'
+    has README.md "(docs/latency.svg)" "| 2× live data | **2.0** / " "| 50 / " "old trees" "### cache-hot"
+    [ "$(grep -c '^old' README.md) $(grep -c '^Before\|^After' README.md)" = "1 8" ] || fail "$(cat README.md)"
+    has docs/latency.svg ">tinge</text>" ">go</text>"
 
     cp README.md first
-    expect 0 publish --write a.json "$bench"
+    expect 0 publish --write a.json
     cmp first README.md
+}
+
+measuring_keeps_each_part_and_no_old_figure() {
+    markers cache-hot trees splay
+    comparison tinge=2 >cache-hot.json
+    jq '.results[0] |= (.workload = "splay" | .family = "splay")' cache-hot.json >splay.json
+    # shellcheck disable=SC2016 # the mock expands them
+    printf '#!/bin/sh\n[ "$1" = bench ] && cat "$2.json"\n' >mock
+    chmod +x mock
+    set -- publish --tinge ./mock --chart none --write --measure kept
+
+    expect 1 "$@" --parts trees,cache-hot
+    has err "incomplete: trees"
+    has README.md "| Tinge | 2.00 (" "Not measured."
+    lacks README.md "old "
+    expect 1 "$@" --parts splay --minutes 0
+    has err "splay (no time)"
+    expect 0 "$@" --parts splay
+    [ "$(grep -c '^| Tinge' README.md)" -eq 2 ] || fail "a part is lost"
 }
 
 a_mistake_changes_nothing() {
@@ -113,6 +131,8 @@ a_mistake_changes_nothing() {
     lacks err Traceback
 }
 
-run_cases a_goal_is_against_the_best_collector_in_the_same_file a_failure_in_a_tight_heap_shows \
-    a_heap_with_no_limit_has_goals_of_its_own few_cores_have_goals_and_tables_of_their_own \
-    only_what_is_between_markers_is_rewritten a_mistake_changes_nothing
+run_cases a_benchmark_of_version_1_is_shown_whole a_goal_is_against_the_best_collector_in_the_same_file \
+    a_failure_in_a_tight_heap_shows each_setting_has_its_own_goals_and_all_share_a_table \
+    a_rival_may_be_another_setting_in_the_same_file a_family_is_judged_by_its_geometric_mean \
+    only_what_is_between_markers_is_rewritten measuring_keeps_each_part_and_no_old_figure \
+    a_mistake_changes_nothing

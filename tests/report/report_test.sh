@@ -48,6 +48,17 @@ a_benchmark_of_version_1_opens() {
         "|peer|2×|4×|" "|tinge|1.77 s|" "|boehm|1.90 s|"
 }
 
+a_chart_can_stand_alone() {
+    jq '.results[1].peer = "<b>&"' "$bench" >b.json
+    report --svg "$trace" b.json
+    has words "|Latency of cache-hot, at 100 k requests a second|" "|tinge|" "|&#60;b&#62;&#38;|" "|99.9|"
+    [ "$(grep -o 'class="line"' out | wc -l)" -eq 2 ] || fail "it does not have the first two trials alone"
+    python3 -c 'import xml.dom.minidom as x; x.parse("out")'
+    expect 1 "$tinge" report --svg --output chart.svg "$trace"
+    has err "measured latency"
+    [ ! -e chart.svg ] || fail "a chart was written"
+}
+
 statistics_of_version_1_open() {
     report - <"$stats"
     has words "|cycles|22|" "|pauses|65|12.3 ms|12.0 ms|" "|allocated|77.5 MiB|"
@@ -159,8 +170,10 @@ a_foreign_or_damaged_file_is_refused() {
     refused x.json "not one of Tinge's files"
     echo '{"traceEvents": []}' >x.json
     refused x.json "not one that TINGE_TRACE wrote"
-    echo '{"format": "tinge-stress", "version": 1}' >x.json
-    refused x.json "'tinge-stress'"
+    for format in tinge-stress tinge-preload-bench tinge-libgc-bench; do
+        echo "{\"format\": \"$format\", \"version\": 1}" >x.json
+        refused x.json "'$format'"
+    done
     cat "$stats" "$stats" >x.json
     refused x.json "more follows"
     sed '8s/,"dur"/ "dur"/' "$trace" >x.json
@@ -201,4 +214,4 @@ run_cases a_trace_of_version_1_opens utilisation_is_the_worst_threads a_part_of_
     the_page_needs_nothing_else names_stay_text odd_figures_draw_nothing_odd \
     a_truncated_file_is_refused_wherever_it_ends a_truncated_trace_can_be_shown_on_request \
     a_foreign_or_damaged_file_is_refused a_newer_version_is_refused a_huge_file_is_refused \
-    the_output_is_checked
+    the_output_is_checked a_chart_can_stand_alone

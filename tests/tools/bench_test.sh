@@ -5,6 +5,7 @@ tinge=$1
 export XDG_CACHE_HOME="$scratch/cache"
 
 portable="trees ring cache-big frag churn-few gcbench splay"
+on_malloc="malloc-own malloc-across malloc-relay large-blocks"
 
 # all_pass PEER WORKLOADS: a zero status means that every checksum matched the model's.
 all_pass() {
@@ -17,7 +18,7 @@ all_pass() {
 
 passes_with_cycles() {
     export TINGE_COLLECT_EVERY=1M
-    all_pass "$1" "$portable pauses-small mark weak ephemerons fibers"
+    all_pass "$1" "$portable queue-linked queue-cleared pauses-small mark weak ephemerons fibers"
     holds out '.results | map(select(.plan.collections > 0).median.window)
         | length == 4 and all(.cycles > 0 and .pauses.count > 0)'
 }
@@ -26,9 +27,11 @@ colored_passes() { passes_with_cycles tinge; }
 plain_passes() { passes_with_cycles tinge-plain; }
 fixed_passes() { passes_with_cycles tinge-fixed; }
 unthreaded_passes() { passes_with_cycles tinge-unthreaded; }
-boehm_passes() { all_pass boehm "$portable pauses-small mark"; }
-glibc_passes() { all_pass glibc "$portable floor"; }
-preloaded_passes() { all_pass tinge-malloc "trees frag"; }
+boehm_passes() { all_pass boehm "$portable queue-cleared pauses-small mark"; }
+glibc_passes() { all_pass glibc "$portable $on_malloc queue-linked floor"; }
+preloaded_passes() { all_pass tinge-malloc "trees frag $on_malloc"; }
+collecting_passes() { all_pass tinge-collect leaking; }
+stand_in_passes() { all_pass tinge-libgc "trees ring"; }
 mimalloc_passes() { all_pass mimalloc "trees frag"; }
 java_passes() { all_pass g1 "$portable"; }
 go_passes() { all_pass go "$portable"; }
@@ -161,6 +164,58 @@ a_run_that_fails_is_reported_beside_the_others() {
     grep -q 'glibc .* ok$' out || fail "no passing row"
 }
 
+a_run_that_hangs_is_ended() {
+    expect 1 "$tinge" bench --json --peers glibc --timeout 0.5 --seconds 1h --live 1M trees
+    holds out '.results[0].failure == "it took more than 0.5 s"'
+}
+
+memory_is_warmed_for_every_peer_alike() {
+    expect 0 "$tinge" bench --json --peers tinge,glibc --max-heap 40M --live 1M trees
+    holds out '.results | map(.median.warmed_bytes / 1048576) == [104, 104]'
+    holds out '.results | all(.median.peak_rss_bytes < .median.warmed_bytes)'
+}
+
+some_workloads_have_their_own_peers_and_threads() {
+    expect 0 "$tinge" bench --dry-run malloc-relay scheme
+    grep -q ' run -- .*tinge-bench-malloc --kind=relay.*--threads=8' out || fail "no preloaded relay"
+    has out tinge-bench-scheme-fixed tinge-bench-scheme-plain tinge-bench-scheme-colored
+    expect 1 env PATH=/nonexistent "$tinge" bench lua
+    has err "lua is left out" lua5.4
+}
+
+a_real_program_is_measured_on_both_libraries() {
+    "$tinge" bench --dry-run --peers boehm guile-live >/dev/null 2>err || skip "$(cat err)"
+    expect 0 env TINGE_STATS="$PWD/stats.json" "$tinge" bench --json --live 8M guile-live
+    holds stats.json '.way_in == "libgc"'
+    holds out '.results | map(.peer) == ["tinge-libgc", "boehm"]'
+    holds out '.results | all(.median | .longest_gap_ns > 0 and .run.wall_ns > .longest_gap_ns
+        and .peak_rss_bytes > 8 * 1048576)'
+    mv out job.json
+    expect 0 "$tinge" report job.json
+    has out "longest gap" "<h3>CPU time</h3>"
+}
+
+# shellcheck disable=SC2016 # the job expands them
+a_job_is_checked_and_only_its_commands_count() {
+    expect 0 "$tinge" bench --dry-run --peers tinge scheme
+    eval "set -- $(cat out)"
+    mkdir "a b"
+    cp "$1" "a b/runner"
+    set -- "a b/runner" --script job.sh --expected expected --
+    echo 'one "word"' >expected
+
+    echo 'dd if=/dev/zero of=/dev/null bs=30M count=1; $RUN printenv SAID; $RUN sleep 0.1' >job.sh
+    expect 0 "$@" env 'SAID=one "word"'
+    holds out '.run.wall_ns > 1e8 and .peak_rss_bytes < 20e6'
+    expect 1 "$@" env SAID=another
+    has err "wrong output"
+    expect 1 "$@" env 'SAID=one "word"' LD_PRELOAD=libnowhere.so
+    has err "without its library"
+    echo '$RUN cat expected; $RUN false' >job.sh
+    expect 1 "$@"
+    has err "failed, with status 1"
+}
+
 a_missing_peer_is_named_with_how_to_get_it() {
     expect 1 env PATH=/nonexistent "$tinge" bench --peers go
     has err "go is missing" golang-go
@@ -192,4 +247,7 @@ run_cases colored_passes plain_passes fixed_passes boehm_passes glibc_passes mim
     the_window_holds_the_collections_asked_for a_sweep_makes_a_row_for_each_value \
     a_run_that_fails_is_reported_beside_the_others a_missing_peer_is_named_with_how_to_get_it \
     the_impossible_is_refused_at_once unthreaded_passes the_unthreaded_peer_collects_by_helping \
-    tinge_can_sleep java_can_sleep go_can_sleep a_dry_run_shows_the_conditions processors_can_be_swept
+    tinge_can_sleep java_can_sleep go_can_sleep a_dry_run_shows_the_conditions processors_can_be_swept \
+    collecting_passes stand_in_passes a_run_that_hangs_is_ended memory_is_warmed_for_every_peer_alike \
+    some_workloads_have_their_own_peers_and_threads a_real_program_is_measured_on_both_libraries \
+    a_job_is_checked_and_only_its_commands_count

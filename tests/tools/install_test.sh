@@ -18,7 +18,8 @@ it_installs() {
     expect 0 meson install -C "$build" --no-rebuild --destdir "$root"
     find "$root" ! -type d >installed
     has installed /tingegc.h /tingegc/alloc.h /libtingegc.a /libtingegc.so.1 /tingegc.pc \
-        /libtingegc-malloc.so /man1/tinge.1 /Bench.java /tingegc.hpp /doc/tinge/docs/gdb.md
+        /libtingegc-malloc.so /man1/tinge.1 /Bench.java /tinge-bench-job /lua.sh /lua.txt \
+        /tingegc.hpp /doc/tinge/docs/gdb.md
     lacks installed in-build-tree
 }
 

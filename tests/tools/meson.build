@@ -18,6 +18,7 @@ shell_tests = {
 
 foreach name, arguments : shell_tests
   test(name, find_program(name + '_test.sh'), args: arguments,
-    depends: [tinge_exe, leak_report_exe, leaky_exe, bench_runners, tingegc_lib, malloc_lib],
+    depends: [tinge_exe, leak_report_exe, leaky_exe, bench_runners, bench_job_parts, tingegc_lib,
+      malloc_lib, libgc_lib],
     protocol: 'tap', suite: 'tools', timeout: 300)
 endforeach

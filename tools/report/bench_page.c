@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "common/array.h"
+#include "common/text.h"
 #include "report/pages.h"
 
 #define MOST_COLUMNS 16
 #define MOST_NINES 5
 #define MOST_PERCENTILES 64
+#define PICTURE_PLOT_PIXELS 220
 
 static const figure latency_columns[] = {
     { "p50", "latency.p50_ns", UNIT_TIME },
@@ -174,6 +176,20 @@ static chart latency_chart(FILE *out, trial_list trials, int *nines)
                     axis_logarithmic("latency", UNIT_TIME, least, most), .height = 300 };
 }
 
+static void draw_latencies(const chart *c, trial_list trials, int nines)
+{
+    /* Backwards, so that the first is on top. */
+    for (size_t i = trials.count; i-- > 0;) {
+        const recorded_trial *t = &trials.at[i];
+        point points[MOST_PERCENTILES];
+        size_t count = percentiles_of(t, nines, points);
+
+        chart_line(c, trial_pen(t), trial_peer(t), points, count);
+        chart_dot(c, trial_pen(t), points[count - 1], trial_peer(t),
+                  quantity(UNIT_TIME, points[count - 1].y).text);
+    }
+}
+
 static void write_latency(FILE *out, trial_list trials)
 {
     int nines;
@@ -182,16 +198,7 @@ static void write_latency(FILE *out, trial_list trials)
     fputs("<h3>Latency by percentile</h3>\n", out);
     figure_open(out);
     chart_open(&c);
-    /* Backwards, so that the first is on top. */
-    for (size_t i = trials.count; i-- > 0;) {
-        const recorded_trial *t = &trials.at[i];
-        point points[MOST_PERCENTILES];
-        size_t count = percentiles_of(t, nines, points);
-
-        chart_line(&c, trial_pen(t), trial_peer(t), points, count);
-        chart_dot(&c, trial_pen(t), points[count - 1], trial_peer(t),
-                  quantity(UNIT_TIME, points[count - 1].y).text);
-    }
+    draw_latencies(&c, trials, nines);
     chart_close(&c);
     legend_open(out);
     for (const recorded_trial *t = trials.at; t < trials.at + trials.count; t++) {
@@ -295,6 +302,38 @@ static bool ran_together(const recorded_trial *a, const recorded_trial *b)
 {
     return a->file == b->file &&
            json_equal(json_object_get(a->result, "plan"), json_object_get(b->result, "plan"));
+}
+
+trial_list first_with_latency(trial_list all)
+{
+    for (size_t i = 0; i < all.count; i++) {
+        trial_list together = trials_led_by(all, i, ran_together);
+
+        if (trials_have(together, "latency.max_ns"))
+            return together;
+        free(together.at);
+    }
+    return (trial_list){ NULL, 0 };
+}
+
+void write_latency_picture(FILE *out, trial_list trials)
+{
+    double rate = number_at(trials.at[0].result, "plan.rate");
+    char *title = text_printf("Latency of %s", text_at(trials.at[0].result, "workload"));
+    int nines, row = 0;
+    chart c = latency_chart(out, trials, &nines);
+
+    if (rate > 0)
+        text_append(&title, ", at %s requests a second", quantity(UNIT_COUNT, rate).text);
+    c.height = PICTURE_PLOT_PIXELS;
+    picture_open(&c, title);
+    draw_latencies(&c, trials, nines);
+    for (const recorded_trial *t = trials.at; t < trials.at + trials.count; t++) {
+        if (!isnan(trial_median(t, "latency.max_ns")))
+            picture_key(&c, row++, trial_pen(t), trial_peer(t));
+    }
+    picture_close(&c);
+    free(title);
 }
 
 void write_workload(FILE *out, trial_list trials)

@@ -7,6 +7,12 @@
 #define LANE_PIXELS 18
 #define X_AXIS_PIXELS 42
 
+/* A picture's width, and the room around its plot. */
+#define PICTURE_PIXELS 760
+#define LEFT_PIXELS 66
+#define TOP_PIXELS 46
+#define LEGEND_PIXELS 170
+
 void figure_open(FILE *out)
 {
     fputs("<figure><div>\n", out);
@@ -74,6 +80,43 @@ void chart_open(const chart *c)
 void chart_close(const chart *c)
 {
     fputs("</svg></div>\n", c->out);
+}
+
+/* It has its own background, since a site's theme need not be the one that an image is told of. */
+void picture_open(const chart *c, const char *title)
+{
+    int height = TOP_PIXELS + c->height + X_AXIS_PIXELS + 4;
+
+    fprintf(c->out,
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %d\" width=\"%d\" "
+            "height=\"%d\" role=\"img\">",
+            PICTURE_PIXELS, height, PICTURE_PIXELS, height);
+    html_element(c->out, "title", title);
+    style_write_for_picture(c->out);
+    fprintf(c->out,
+            "<rect class=\"back\" x=\".5\" y=\".5\" width=\"%d\" height=\"%d\" rx=\"6\"/>"
+            "<text class=\"title\" x=\"14\" y=\"24\">",
+            PICTURE_PIXELS - 1, height - 1);
+    html_text(c->out, title);
+    fprintf(c->out,
+            "</text>\n<svg x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" overflow=\"visible\">\n",
+            LEFT_PIXELS, TOP_PIXELS, PICTURE_PIXELS - LEFT_PIXELS - LEGEND_PIXELS, c->height);
+    draw_axes(c);
+}
+
+void picture_key(const chart *c, int row, pen p, const char *name)
+{
+    fprintf(c->out, "<g transform=\"translate(%d %d)\"",
+            PICTURE_PIXELS - LEFT_PIXELS - LEGEND_PIXELS + 20, 6 + row * LANE_PIXELS);
+    style_attribute(c->out, p);
+    fputs("><line class=\"key\" x2=\"26\"/><text x=\"32\" y=\"4\">", c->out);
+    html_text(c->out, name);
+    fputs("</text></g>\n", c->out);
+}
+
+void picture_close(const chart *c)
+{
+    fputs("</svg></svg>\n", c->out);
 }
 
 static void open_pen(const chart *c, pen p, const char *name)

@@ -26,6 +26,12 @@ void figure_close(FILE *out);
 void chart_open(const chart *c);
 void chart_close(const chart *c);
 
+/* In place of those two, for a chart that is an SVG file of its own. Its legend stands to the
+ * right, and its rows are counted from 0. */
+void picture_open(const chart *c, const char *title);
+void picture_key(const chart *c, int row, pen p, const char *name);
+void picture_close(const chart *c);
+
 /* A point whose y is NAN breaks a line. */
 void chart_line(const chart *c, pen p, const char *name, const point *points, size_t count);
 void chart_area(const chart *c, pen p, const point *points, size_t count);

@@ -127,12 +127,20 @@ static void check_output(const command_line *line, const char *output, char **pa
 }
 
 /* The output is opened only once every input has been read, so a refusal leaves it alone. */
-static void publish(page *p, const char *output)
+static void publish(page *p, const char *output, bool as_picture)
 {
+    trial_list charted = first_with_latency(p->trials);
+
+    if (as_picture && charted.count == 0)
+        errx(EXIT_FAILURE, "--svg needs a benchmark that measured latency, such as cache-hot");
     p->out = output ? fopen(output, "we") : stdout;
     if (!p->out)
         err(EXIT_FAILURE, "cannot write %s", output);
-    write_page(p);
+    if (as_picture)
+        write_latency_picture(p->out, charted);
+    else
+        write_page(p);
+    free(charted.at);
     if (output && (fflush(p->out) != 0 || ferror(p->out) || fclose(p->out) != 0))
         err(EXIT_FAILURE, "cannot write %s", output);
 }
@@ -140,6 +148,7 @@ static void publish(page *p, const char *output)
 int report_main(int argc, char **argv)
 {
     const char *output = NULL;
+    bool as_picture = false;
     double from_seconds = 0, to_seconds = INFINITY;
     input_options options = { .partial = false };
     const flag flags[] = {
@@ -148,6 +157,8 @@ int report_main(int argc, char **argv)
           .seconds = &from_seconds },
         { "--to", "TIME", "show traces up to this long after their start", .seconds = &to_seconds },
         { "--partial", NULL, "show a truncated trace as far as it goes", .on = &options.partial },
+        { "--svg", NULL, "draw only the first chart of latency, as an SVG file",
+          .on = &as_picture },
         { 0 },
     };
     const command_line line = {
@@ -172,7 +183,7 @@ int report_main(int argc, char **argv)
     for (size_t i = 0; i < p.input_count; i++)
         p.inputs[i] = input_read(argv[i], &options);
     gather_trials(&p);
-    publish(&p, output);
+    publish(&p, output, as_picture);
 
     for (size_t i = 0; i < p.input_count; i++)
         input_free(&p.inputs[i]);

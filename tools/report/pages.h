@@ -12,6 +12,12 @@ void write_conditions(FILE *out, const input *bench);
 /* `trials` are of one workload, from any number of files. */
 void write_workload(FILE *out, trial_list trials);
 
+/* The first trials that ran side by side and have latencies, which the caller frees; or none. */
+trial_list first_with_latency(trial_list all);
+
+/* Their chart of latency by percentile, as a whole SVG file. */
+void write_latency_picture(FILE *out, trial_list trials);
+
 /* Charts the trials against each setting that they vary, and returns whether there is one. */
 bool write_sweeps(FILE *out, trial_list trials);
 

@@ -16,11 +16,13 @@ static const char *const strokes[STROKE_COUNT] = {
     [BOLD] = "stroke-width:3",
 };
 
-static const char page_rules[] =
+static const char theme_rules[] =
     ":root{color-scheme:light dark;--back:#fff;--text:#1f2328;--soft:#59636e;--rule:#dde2e7;"
     "--tile:#f3f5f8}\n"
     "@media(prefers-color-scheme:dark){:root{--back:#0d1117;--text:#e6edf3;--soft:#9da7b3;"
-    "--rule:#2b323b;--tile:#171d26}}\n"
+    "--rule:#2b323b;--tile:#171d26}}\n";
+
+static const char page_rules[] =
     "body{background:var(--back);color:var(--text);font:15px/1.45 system-ui,sans-serif;"
     "max-width:1280px;margin:0 auto;padding:8px 16px 48px;overflow-wrap:anywhere}\n"
     "h1{font-size:26px}h2{font-size:21px;border-top:1px solid var(--rule);padding-top:24px;"
@@ -47,19 +49,25 @@ static const char page_rules[] =
     "td.words{text-align:left;white-space:normal}td.bar{width:60%;min-width:90px}\n"
     ".bar div{height:12px;min-width:1px;background:var(--c)}\n";
 
-static const char chart_rules[] =
+static const char layout_rules[] =
     ".chart{padding:0 22px 0 64px}.chart>svg{display:block;width:100%;overflow:visible}\n"
     ".chart b{display:block;margin:4px 0 12px -64px;font-size:12px;color:var(--soft)}\n"
+    ".swatch{width:26px;height:10px;margin-right:6px}\n"
+    ".legend{display:flex;flex-wrap:wrap;gap:2px 16px;font-size:13px;margin:4px 0 0}\n"
+    "@media(max-width:500px){.chart{padding:0 14px 0 54px}.chart b{margin-left:-54px}"
+    "svg text{font-size:11px}table{font-size:12px}td,th{padding:4px}th .swatch{width:14px}}\n";
+
+static const char chart_rules[] =
     "svg text{fill:var(--soft);font-size:12px}.grid{stroke:var(--rule)}\n"
     "svg path,svg .key{fill:none;stroke:var(--c);vector-effect:non-scaling-stroke;"
     "stroke-linejoin:round}\n"
     "svg .area{fill:var(--c);stroke:none;fill-opacity:.16}svg .block{fill:var(--c);stroke:none}\n"
     "svg circle{fill:var(--c)}svg "
-    ".spot{stroke-width:5;stroke-linecap:round;stroke-dasharray:none}\n"
-    ".swatch{width:26px;height:10px;margin-right:6px}\n"
-    ".legend{display:flex;flex-wrap:wrap;gap:2px 16px;font-size:13px;margin:4px 0 0}\n"
-    "@media(max-width:500px){.chart{padding:0 14px 0 54px}.chart b{margin-left:-54px}"
-    "svg text{font-size:11px}table{font-size:12px}td,th{padding:4px}th .swatch{width:14px}}\n";
+    ".spot{stroke-width:5;stroke-linecap:round;stroke-dasharray:none}\n";
+
+static const char picture_rules[] =
+    "text{font-family:system-ui,sans-serif}.back{fill:var(--back);stroke:var(--rule)}\n"
+    "svg .title{fill:var(--text);font-size:14px;font-weight:600}\n";
 
 static int number_of(pen p)
 {
@@ -71,18 +79,29 @@ void style_attribute(FILE *out, pen p)
     fprintf(out, " class=\"pen p%d\"", number_of(p));
 }
 
-void style_write(FILE *out)
+static void write_pens(FILE *out)
 {
-    fprintf(out, "<style>\n%s%s", page_rules, chart_rules);
     for (color c = 0; c < COLOR_COUNT; c++) {
         fprintf(out, ":root{--c%u:%s}@media(prefers-color-scheme:dark){:root{--c%u:%s}}\n", c,
                 colors[c].light, c, colors[c].dark);
-        for (stroke s = 0; s < STROKE_COUNT; s++) {
-            int number = number_of((pen){ c, s });
-
-            fprintf(out, ".p%d{--c:var(--c%u);%s}", number, c, strokes[s]);
-            fprintf(out, "figure:has(.p%d:hover) g.pen:not(.p%d){opacity:.15}\n", number, number);
-        }
+        for (stroke s = 0; s < STROKE_COUNT; s++)
+            fprintf(out, ".p%d{--c:var(--c%u);%s}", number_of((pen){ c, s }), c, strokes[s]);
+        fputc('\n', out);
     }
+}
+
+void style_write(FILE *out)
+{
+    fprintf(out, "<style>\n%s%s%s%s", theme_rules, chart_rules, page_rules, layout_rules);
+    write_pens(out);
+    for (int number = 0; number < COLOR_COUNT * STROKE_COUNT; number++)
+        fprintf(out, "figure:has(.p%d:hover) g.pen:not(.p%d){opacity:.15}\n", number, number);
+    fputs("</style>\n", out);
+}
+
+void style_write_for_picture(FILE *out)
+{
+    fprintf(out, "<style>\n%s%s%s", theme_rules, chart_rules, picture_rules);
+    write_pens(out);
     fputs("</style>\n", out);
 }

@@ -18,5 +18,6 @@ typedef struct pen {
 void style_attribute(FILE *out, pen p);
 
 void style_write(FILE *out);
+void style_write_for_picture(FILE *out);
 
 #endif

@@ -92,6 +92,8 @@ static pid_t start(const child_command *command, int output, int errors)
         return child;
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (command->most_seconds > 0)
+        setpgid(0, 0);
     if (getppid() == parent && dup2(output, STDOUT_FILENO) >= 0 &&
         dup2(errors, STDERR_FILENO) >= 0 && set_conditions(command))
         execv(command->words[0], command->words);
@@ -117,7 +119,9 @@ static void drain(struct pollfd *from, FILE *to)
     }
 }
 
-static char *gather(int output, int errors, const char *activity)
+/* Sets `*is_late` if it had to kill the child. */
+static char *gather(const child_command *command, pid_t child, int output, int errors,
+                    const char *activity, bool *is_late)
 {
     struct pollfd pipes[] = { { output, POLLIN, 0 }, { errors, POLLIN, 0 } };
     uint64_t start_ns = tinge_now_ns();
@@ -128,7 +132,11 @@ static char *gather(int output, int errors, const char *activity)
     if (!gathered)
         err(EXIT_FAILURE, "cannot gather a run's output");
     while (pipes[0].fd >= 0 || pipes[1].fd >= 0) {
-        progress_show("%s, %u s", activity, (unsigned)((tinge_now_ns() - start_ns) / TINGE_SECOND));
+        double seconds = (double)(tinge_now_ns() - start_ns) / TINGE_SECOND;
+
+        if (command->most_seconds > 0 && seconds > command->most_seconds)
+            *is_late |= kill(-child, SIGKILL) == 0;
+        progress_show("%s, %u s", activity, (unsigned)seconds);
         if (poll(pipes, 2, PROGRESS_INTERVAL_MS) > 0) {
             drain(&pipes[0], gathered);
             drain(&pipes[1], stderr);
@@ -154,7 +162,8 @@ char *child_run(const child_command *command, const char *activity, char **failu
     close(output[1]);
     close(errors[1]);
 
-    char *text = gather(output[0], errors[0], activity);
+    bool is_late = false;
+    char *text = gather(command, child, output[0], errors[0], activity, &is_late);
     if (wait4(child, &status, 0, &usage) < 0)
         err(EXIT_FAILURE, "cannot wait for %s", command->words[0]);
     if (peak_rss_bytes)
@@ -163,7 +172,11 @@ char *child_run(const child_command *command, const char *activity, char **failu
         return text;
 
     free(text);
-    *failure = WIFEXITED(status) ? text_printf("it ended with status %d", WEXITSTATUS(status))
-                                 : text_printf("it was killed: %s", strsignal(WTERMSIG(status)));
+    if (WIFEXITED(status))
+        *failure = text_printf("it ended with status %d", WEXITSTATUS(status));
+    else if (is_late)
+        *failure = text_printf("it took more than %g s", command->most_seconds);
+    else
+        *failure = text_printf("it was killed: %s", strsignal(WTERMSIG(status)));
     return NULL;
 }

@@ -12,8 +12,9 @@
 typedef struct child_command {
     char *words[CHILD_MAX_WORDS + 1];
     size_t count;
-    uint64_t cpus;     /* if not 0, it is confined to this many processors */
-    bool exact_timers; /* its threads have the least timer slack */
+    uint64_t cpus;       /* if not 0, it is confined to this many processors */
+    bool exact_timers;   /* its threads have the least timer slack */
+    double most_seconds; /* if not 0, it and all that it started are killed after this long */
 } child_command;
 
 /* Takes over `word`, which is from malloc. */

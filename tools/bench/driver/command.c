@@ -27,6 +27,7 @@ typedef struct request {
     plan_options options;
     bool compare, dry_run;
     uint64_t runs;
+    double most_seconds;
     const char *peer_names, *sweep, *trace_directory;
     peer_list peers;
 } request;
@@ -143,6 +144,7 @@ static void add_trials(const request *r, session *s, const workload *w, const ch
             session_add(s, (trial){ .workload = w,
                                     .peer = chosen.at[i],
                                     .plan = p,
+                                    .most_seconds = r->most_seconds,
                                     .sweep = sweep ? text_printf("%s", sweep) : NULL });
     }
 }
@@ -304,6 +306,8 @@ int bench_main(int argc, char **argv)
           .text = &r.sweep },
         { "--trace", "DIRECTORY", "trace one more run on each of Tinge's peers, for 'tinge report'",
           .text = &r.trace_directory },
+        { "--timeout", "TIME", "fail a trial whose run takes longer, and go on",
+          .seconds = &r.most_seconds, .least = 0.001 },
         { "--dry-run", NULL, "print the command of each run, for a profiler", .on = &r.dry_run },
         { 0 },
     };

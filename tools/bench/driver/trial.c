@@ -94,6 +94,7 @@ void trial_run(trial *t, const char *activity)
         return;
 
     child_command command = peer_command(t->peer, t->workload, &t->plan);
+    command.most_seconds = t->most_seconds;
     size_t warmed_bytes = memory_warm(expected_bytes(t)), peak_rss_bytes;
     char *output = child_run(&command, activity, &t->failure, &peak_rss_bytes);
     child_command_free(&command);
@@ -131,7 +132,9 @@ void trial_trace(trial *t, const char *directory)
     if (t->failure || !peer_is_tinge(t->peer) || kind_is_job(t->plan.kind))
         return;
 
-    trial traced = { .workload = t->workload, .peer = t->peer, .plan = t->plan };
+    trial traced = {
+        .workload = t->workload, .peer = t->peer, .plan = t->plan, .most_seconds = t->most_seconds
+    };
     char *setting = trace_setting(t, directory);
     char *activity = text_printf("tracing %s on %s", t->workload->name, t->peer->name);
 

@@ -10,9 +10,10 @@ typedef struct trial {
     const workload *workload;
     const peer *peer;
     plan plan;
-    char *sweep;   /* such as "threads=8", or NULL */
-    json_t *runs;  /* an array of those that passed; NULL before the first */
-    char *failure; /* why a run failed; none is made after it */
+    double most_seconds; /* that a run may take, if not 0 */
+    char *sweep;         /* such as "threads=8", or NULL */
+    json_t *runs;        /* an array of those that passed; NULL before the first */
+    char *failure;       /* why a run failed; none is made after it */
 } trial;
 
 /* Makes one more run, in a process of its own, and checks its checksums. */

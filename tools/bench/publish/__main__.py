@@ -2,57 +2,60 @@
 
 It prints the tables. With --write it draws docs/latency.svg, and replaces what stands between
 <!-- figures: NAME --> and <!-- end of figures --> in README.md and the pages under docs/.
-docs/benchmarks.md lists the names."""
+With --measure it first runs the benchmarks. docs/benchmarks.md has the details."""
 import argparse
+import json
 import re
+import shutil
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 sys.dont_write_bytecode = True
 
-import chart
 import comparisons as c
-import goals
+import parts
 import tables
 
 CHART = "docs/latency.svg"
+OTHERS = "other workloads"
 OPENING = "<!-- figures: "
 BLOCK = re.compile(r"^(<!-- figures: ([^\n]+?) -->\n)(?:(?!<!-- figures: ).)*?^(<!-- end of figures -->)",
                    re.M | re.S)
 
 
-def varied_name(comparison: c.Comparison) -> str:
-    if comparison.sweep:
-        return f"{comparison.workload} {comparison.sweep}"
-    if comparison.has_no_limit:
-        return f"{comparison.workload} with no limit"
-    factor = comparison.results[0]["plan"].get("heap_factor", 2)
-    return comparison.workload + ("" if factor == 2 else f" at {factor:g}")
+def find_tinge(options: argparse.Namespace) -> str:
+    found = (shutil.which(options.tinge) if options.tinge
+             else shutil.which(options.root / "build/tools/tinge/tinge") or shutil.which("tinge"))
+    if not found:
+        raise c.BadInput("the tinge command was not found: build it, or name it with --tinge")
+    return str(found)
 
 
-def block_name(comparison: c.Comparison) -> str:
-    return varied_name(comparison) + comparison.seating.suffix
+def draw(comparison: c.Comparison, tinge: str) -> str:
+    done = subprocess.run([tinge, "report", "--svg", "-"], stdout=subprocess.PIPE, encoding="utf-8", check=False,
+                          input=json.dumps({**comparison.report, "results": comparison.results}))
+    if done.returncode:
+        raise c.BadInput(f"{tinge} could not draw the chart")
+    return done.stdout
 
 
-def make_blocks(reports, comparisons, charted, placed):
+def make_blocks(reports: list[dict], comparisons: list[c.Comparison], placed: set[str]) -> dict[str, str]:
     """Text by name. `placed` names the markers that the pages have."""
-    blocks = {"conditions": tables.conditions(reports), "goals": tables.goals_table(goals.verdicts(comparisons))}
-    if default_verdicts := goals.default_verdicts(comparisons):
-        blocks["default goals"] = tables.goals_table(default_verdicts)
-    for name, wanted in [("one core goals", goals.ONE_CORE_GOALS), ("two core goals", goals.TWO_CORE_GOALS)]:
-        if verdicts := goals.confined_verdicts(wanted, comparisons):
-            blocks[name] = tables.goals_table(verdicts)
-    if charted:
-        blocks["chart"] = f"![{tables.escaped(chart.title_of(charted))}]({CHART})"
-    if tables.headline_table(comparisons):
-        blocks["headline"] = tables.headline_table(comparisons)
-    for each in comparisons:
-        name = block_name(each) if block_name(each) in placed else "other workloads"
-        blocks[name] = "\n\n".join(filter(None, [blocks.get(name), tables.workload_table(each)]))
+    blocks = {"conditions": tables.conditions(reports), "goals": tables.goals_tables(comparisons)}
+    if headline := tables.headline_table(comparisons):
+        blocks["headline"] = headline
+    for name in dict.fromkeys(map(tables.table_name, comparisons)):
+        text = tables.workload_table([each for each in comparisons if tables.table_name(each) == name])
+        if name in placed:
+            blocks[name] = text
+        else:
+            blocks[OTHERS] = f"{blocks.get(OTHERS, '')}\n\n### {tables.escaped(name)}\n\n{text}".lstrip()
     return blocks
 
 
-def read_pages(root):
+def read_pages(root: Path) -> dict[Path, str]:
     pages = {path: path.read_text(encoding="utf-8")
              for path in [root / "README.md", *sorted((root / "docs").glob("*.md"))]}
     for path, text in pages.items():
@@ -61,36 +64,37 @@ def read_pages(root):
     return pages
 
 
-def rewritten(path, text, blocks):
-    def replace(match):
-        if match[2] in blocks:
-            return f"{match[1]}\n{blocks[match[2]]}\n\n{match[3]}"
-        if match[2] == "other workloads":
+def rewritten(path: Path, text: str, blocks: dict[str, str], is_whole: bool) -> str:
+    """If `is_whole`, nothing from an earlier measurement stays."""
+    def replace(match: re.Match) -> str:
+        if match[2] == OTHERS and OTHERS not in blocks:
             return match[1] + match[3]
-        print(f"publish: {path.name}: no figures for '{match[2]}', which is left as it was",
-              file=sys.stderr)
+        if match[2] in blocks or is_whole:
+            return f"{match[1]}\n{blocks.get(match[2], 'Not measured.')}\n\n{match[3]}"
+        print(f"publish: {path.name}: no figures for '{match[2]}', which is left as it was", file=sys.stderr)
         return match[0]
 
     return BLOCK.sub(replace, text)
 
 
-def publish(options):
-    reports = [c.read_report(path) for path in options.files]
+def publish(paths: list[Path], options: argparse.Namespace, transcripts: dict[str, str]) -> None:
+    reports = [c.read_report(path) for path in paths]
     comparisons = [each for report in reports for each in c.comparisons_in(report)]
     pages = read_pages(options.root) if options.write else {}
     placed = {match[2] for text in pages.values() for match in BLOCK.finditer(text)}
-    charted = tables.fullest(comparisons, options.chart)
-    charted = charted if charted and charted.median(c.TINGE, c.P99) is not None else None
-    blocks = make_blocks(reports, comparisons, charted, placed)
+    blocks = make_blocks(reports, comparisons, placed) | transcripts
     if not options.write:
-        print("\n\n".join(text for name, text in blocks.items() if name != "chart"))
+        print("\n\n".join(blocks.values()))
         return
 
     if any(report.get("asserts") for report in reports):
         raise c.BadInput("a file comes from a build with assertions on or optimisation off")
-    files = {path: rewritten(path, text, blocks) for path, text in pages.items()}
-    if charted:
-        files[options.root / CHART] = chart.draw(charted)
+    files = {}
+    charted = c.fullest(comparisons, options.chart, c.USUAL)
+    if charted and charted.median(c.TINGE, c.P99) is not None:
+        files[options.root / CHART] = draw(charted, find_tinge(options))
+        blocks["chart"] = f"![Latency of {tables.escaped(options.chart)}, in a heap of twice the live data]({CHART})"
+    files |= {path: rewritten(path, text, blocks, bool(options.measure)) for path, text in pages.items()}
     for name in blocks.keys() - placed:
         print(f"publish: no page has a marker for '{name}'", file=sys.stderr)
     for path, text in files.items():
@@ -99,16 +103,72 @@ def publish(options):
             print(f"wrote {path}")
 
 
-def main():
-    parser = argparse.ArgumentParser(prog="python3 tools/bench/publish", description=__doc__)
-    parser.add_argument("files", nargs="+", metavar="FILE", help="the output of tinge bench --json")
+def measure(options: argparse.Namespace) -> bool:
+    """Runs the parts, and publishes all that the directory then holds. Returns whether all passed."""
+    tinge, commit = find_tinge(options), parts.commit_of(options.root)
+    deadline = time.monotonic() + 60 * options.minutes
+    spoiled = []
+    if options.write:
+        read_pages(options.root)
+    options.measure.mkdir(parents=True, exist_ok=True)
+    try:
+        for part in options.parts:
+            start = time.monotonic()
+            if start + part.seconds > deadline:
+                spoiled.append(f"{part.name} (no time)")
+                continue
+            if not parts.measure(part, tinge, options.measure, commit):
+                spoiled.append(part.name)
+            print(f"publish: {part.name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
+    except KeyboardInterrupt:
+        spoiled.append("the rest (interrupted)")
+    if spoiled:
+        print("publish: incomplete: " + ", ".join(spoiled), file=sys.stderr)
+    stored = {part: path for part in parts.PARTS if (path := options.measure / part.file_name).exists()}
+    if paths := [path for part, path in stored.items() if not part.is_transcript]:
+        publish(paths, options, {part.name: f"```\n{path.read_text(encoding='utf-8')}```"
+                                 for part, path in stored.items() if part.is_transcript})
+    elif not spoiled:
+        raise c.BadInput(f"{options.measure} holds no benchmark's figures")
+    return not spoiled
+
+
+def named_parts(text: str) -> list[parts.Part]:
+    known = {part.name: [part] for part in parts.PARTS} | {"all": parts.PARTS, "none": []}
+    names = [name.strip() for name in text.split(",")]
+    for name in names:
+        if name not in known:
+            raise argparse.ArgumentTypeError(f"'{name}' is not one of {', '.join(known)}")
+    return [part for name in names for part in known[name]]
+
+
+def main() -> None:
+    listing = "\n".join(f"  {part.name + ' *' * (not part.is_usual):<18}{part.seconds:>4} s  {part.arguments}"
+                        for part in parts.PARTS)
+    parser = argparse.ArgumentParser(prog="python3 tools/bench/publish", description=__doc__,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter,
+                                     epilog="parts, in order (* runs only if it is asked for):\n" + listing)
+    parser.add_argument("files", nargs="*", type=Path, metavar="FILE", help="the output of tinge bench --json")
     parser.add_argument("--write", action="store_true", help="rewrite the pages and the chart")
+    parser.add_argument("--measure", type=Path, metavar="DIRECTORY",
+                        help="run the parts, keep their JSON there, and use every part that it holds")
+    parser.add_argument("--parts", type=named_parts, default=[part for part in parts.PARTS if part.is_usual],
+                        metavar="A,B", help="run these parts; or all, or none")
+    parser.add_argument("--minutes", type=float, default=float("inf"), metavar="N",
+                        help="start no part that would end later")
+    parser.add_argument("--tinge", metavar="PATH", help="the command (that of build/, or else of PATH)")
     parser.add_argument("--chart", default="cache-hot", metavar="WORKLOAD",
                         help="whose latency the chart shows (cache-hot)")
     parser.add_argument("--root", type=Path, default=Path(__file__).resolve().parents[3],
                         metavar="DIRECTORY", help="where README.md and docs/ are")
+    options = parser.parse_args()
+    if bool(options.files) == bool(options.measure):
+        parser.error("give either files or --measure")
     try:
-        publish(parser.parse_args())
+        if options.files:
+            publish(options.files, options, {})
+        elif not measure(options):
+            sys.exit(1)
     except (c.BadInput, OSError) as error:
         sys.exit(f"publish: {error}")
 

@@ -2,40 +2,44 @@
 import json
 import math
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Callable
 
 NEWEST_VERSION = 1
 TINGE = "tinge"
-UNTHREADED = "tinge-unthreaded"
-MALLOCS = ("glibc", "mimalloc")
+COLLECTORS = ("boehm", "boehm-tuned", "zgc-17", "zgc-25", "g1", "go")
 PEER_NAMES = {
     "tinge": "Tinge", "tinge-plain": "Tinge, plain", "tinge-fixed": "Tinge, fixed",
-    "tinge-1gen": "Tinge, one generation", "tinge-malloc": "Tinge, preloaded",
-    UNTHREADED: "Tinge, no thread",
-    "boehm": "Boehm", "boehm-tuned": "Boehm, tuned", "glibc": "glibc malloc",
+    "tinge-1gen": "Tinge, one generation", "tinge-unthreaded": "Tinge, no thread",
+    "tinge-malloc": "Tinge, preloaded", "tinge-collect": "`--collect`",
+    "tinge-untracked": "`--collect`, untracked", "tinge-both": "`--reclaim both`",
+    "tinge-unreachable": "`--reclaim unreachable`", "tinge-leaks": "`--leaks`",
+    "tinge-libgc": "Tinge's libgc", "boehm": "Boehm", "boehm-tuned": "Boehm, tuned",
+    "glibc": "glibc", "mimalloc": "mimalloc", "lsan": "LeakSanitizer",
     "zgc-17": "ZGC 17", "zgc-25": "ZGC 25", "g1": "G1", "go": "Go",
 }
+
+# Their threads are part of the workload, and nothing limits their heap.
+SELF_CONTAINED_KINDS = ("own", "across", "relay", "large", "leaking", "malloc-job", "libgc-job", "scheme-job")
 
 
 class BadInput(Exception):
     pass
 
 
-def peer_name(peer):
-    return PEER_NAMES.get(peer, peer)
-
-
-def is_other_collector(peer):
-    return not peer.startswith(TINGE) and peer not in MALLOCS
-
-
-def rounded(value, digits=3):
+def rounded(value: float, digits: int = 3) -> str:
     """To that many significant digits, but never in tens or with an exponent."""
     if value == 0:
         return "0"
     decimals = digits - 1 - math.floor(math.log10(float(f"{value:.{digits}g}")))
     return f"{value:,.{max(decimals, 0)}f}"
+
+
+def ratio_text(ratio: float) -> str:
+    if ratio == math.inf:
+        return "∞"
+    return f"1/{1 / ratio:,.0f}" if 0 < ratio <= 0.1 else rounded(ratio) + "×"
 
 
 @dataclass(frozen=True)
@@ -45,136 +49,122 @@ class Figure:
     unit: str = ""
     divisor: float = 1
     best: Callable = min
+    per: str = ""  # a key of the plan, by which it is divided
 
-    def of(self, result, statistic="median"):
+    def of(self, result: dict | None, statistic: str = "median") -> float | None:
         """None if the peer failed, or does not report it."""
         value = (result or {}).get(statistic)
         for key in self.path.split("."):
             value = value.get(key) if isinstance(value, dict) else None
-        return value
+        if value is None or not self.per:
+            return value
+        return value / (result["plan"][self.per] * result["plan"]["threads"])
 
-    def number(self, value):
-        return f"{value:,.0f}" if self.divisor == 1 and not self.unit else rounded(value / self.divisor)
+    def number(self, value: float) -> str:
+        return rounded(value / self.divisor)
 
-    def with_unit(self, value):
-        return self.number(value) + ("" if self.unit in ("", "×") else " ") + self.unit
+    def with_unit(self, value: float) -> str:
+        return self.number(value) + ("" if self.unit == "×" else " ") + self.unit
 
     @property
-    def heading(self):
+    def heading(self) -> str:
         title = self.title if self.title.startswith("p9") else self.title[0].upper() + self.title[1:]
-        return title if self.unit in ("", "×") else f"{title}, {self.unit}"
+        return title if self.unit == "×" else f"{title}, {self.unit}"
 
 
 P99 = Figure("p99", "latency.p99_ns", "ms", 1e6)
 P999 = Figure("p99.9", "latency.p999_ns", "ms", 1e6)
-WORST_PUSH = Figure("worst push", "latency.max_ns", "ms", 1e6)
-WORST_STEP = Figure("worst step", "latency.max_ns", "ms", 1e6)
-P999_STEP = Figure("p99.9 step", "latency.p999_ns", "ms", 1e6)
+WORST = Figure("longest delay", "latency.max_ns", "ms", 1e6)
+GAP = Figure("longest gap", "longest_gap_ns", "ms", 1e6)
 WALL = Figure("wall time", "window.wall_ns", "s", 1e9)
 CPU = Figure("CPU", "window.cpu_ns", "s", 1e9)
+JOB_WALL = Figure("wall time", "run.wall_ns", "s", 1e9)
+JOB_CPU = Figure("CPU", "run.cpu_ns", "s", 1e9)
 FLAT_OUT_CPU = Figure("CPU flat out", "flat_out.cpu_ns", "s", 1e9)
+REQUEST_CPU = Figure("CPU for a request", "flat_out.cpu_ns", "µs", 1e3, per="closed")
 THROUGHPUT = Figure("requests flat out", "flat_out.per_second", "k/s", 1e3, max)
+RATE = Figure("rate", "flat_out.per_second", "M/s", 1e6, max)
 P99_PAUSE = Figure("p99 pause", "run.pauses.p99_ns", "ms", 1e6)
 LONGEST_PAUSE = Figure("longest pause", "run.pauses.max_ns", "ms", 1e6)
-WINDOW_PAUSE = Figure("longest pause in the window", "window.pauses.max_ns", "ms", 1e6)
+WINDOW_PAUSE = Figure("longest pause", "window.pauses.max_ns", "ms", 1e6)
 WAIT = Figure("longest wait for memory", "run.memory_wait_max_ns", "ms", 1e6)
-WINDOW_WAIT = Figure("longest wait for memory in the window", "window.memory_wait_max_ns", "ms", 1e6)
-WINDOW_HELP = Figure("longest help in the window", "window.helps.max_ns", "ms", 1e6)
-CYCLES = Figure("cycles in the window", "window.cycles")
+WINDOW_WAIT = Figure("longest wait for memory", "window.memory_wait_max_ns", "ms", 1e6)
 MARK = Figure("time to mark", "window.mean_full_mark_ns", "ms", 1e6)
 FOOTPRINT = Figure("PSS over the data kept", "pss_over_kept", "×")
 PEAK_RSS = Figure("peak RSS", "peak_rss_bytes", "MiB", 2**20)
 PEAK_HEAP = Figure("peak heap", "peak_committed_bytes", "MiB", 2**20)
-HEAP_GOAL = Figure("its goal", "heap_goal_bytes", "MiB", 2**20)
 OVER_GOAL = Figure("peak heap over its goal", "peak_over_goal", "×")
 
 
 @dataclass(frozen=True)
-class Seating:
-    """How a run's threads share the processors. By default one spins, and has the whole machine."""
+class Setting:
+    """The conditions of a run. The default is what `tinge bench WORKLOAD` gives."""
+    heap_factor: float | None = 2  # None is no limit
     threads: int = 1
     cpus: int = 0
     sleep: bool = False
+    other: str = ""  # what else sets it apart from the workload as it is defined
 
     @staticmethod
-    def of(result: dict) -> "Seating":
-        plan = result["plan"]
-        return Seating(plan.get("threads", 1), plan.get("cpus", 0), plan.get("sleep", False))
+    def of(result: dict) -> "Setting":
+        plan, sweep = result["plan"], result.get("sweep") or ""
+        other = [sweep] if sweep.startswith("live=") else []
+        if plan.get("seconds") and plan.get("kind") != "frag":
+            other.append(f"for {plan['seconds']:g} s")
+        if plan.get("kind") in SELF_CONTAINED_KINDS:
+            other += [sweep] if sweep.startswith("threads=") else []
+            return Setting(cpus=plan.get("cpus", 0), other=", ".join(other))
+        if "max_heap_bytes" in plan:
+            other.insert(0, f"{plan['max_heap_bytes'] / 2**20:,.0f} MiB")
+        return Setting(None if plan.get("no_limit") else plan.get("heap_factor", 0), plan.get("threads", 1),
+                       plan.get("cpus", 0), plan.get("sleep", False), ", ".join(other))
 
     @property
-    def suffix(self) -> str:
-        """What follows a workload's name; nothing by default."""
-        return ((f" with {self.threads} threads" if self.threads > 1 else "")
-                + (f" on {self.cpus} core" if self.cpus else "") + ("s" if self.cpus > 1 else "")
-                + (", sleeping" if self.sleep else ""))
+    def name(self) -> str:
+        heap = "no limit" if self.heap_factor is None else self.heap_factor and f"{self.heap_factor:g}× live"
+        return ", ".join(filter(None, [
+            heap, self.other, self.threads > 1 and f"{self.threads} threads",
+            self.cpus and f"{self.cpus} core" + "s" * (self.cpus > 1), self.sleep and "sleeping"]))
+
+
+USUAL = Setting()
+NO_LIMIT = Setting(heap_factor=None)
+ONE_CORE = Setting(cpus=1)
 
 
 @dataclass
 class Comparison:
-    """One workload's results in one file, and so side by side."""
+    """One workload's results under one setting in one file, and so side by side."""
     workload: str
+    setting: Setting
     report: dict
-    results: list
+    results: list[dict]
 
     @property
-    def sweep(self):
-        """The setting that it varies, or None."""
-        return (self.results[0].get("sweep") or "").partition("=")[0] or None
+    def family(self) -> str:
+        return self.results[0].get("family", self.workload)
 
     @property
-    def seating(self) -> Seating:
-        """That of all its results, but for the threads if it varies them."""
-        first = Seating.of(self.results[0])
-        return replace(first, threads=1) if self.sweep == "threads" else first
-
-    def is_plain_in(self, seating: Seating) -> bool:
-        """Neither swept nor ended by the clock."""
-        plan = self.results[0]["plan"]
-        return (not self.sweep and self.seating == seating
-                and (not plan.get("seconds") or plan.get("kind") == "frag"))
-
-    def is_standard_in(self, seating: Seating) -> bool:
-        """Plain, and at twice the live data."""
-        return self.is_plain_in(seating) and self.results[0]["plan"].get("heap_factor") == 2
+    def peers(self) -> list[str]:
+        return [result["peer"] for result in self.results]
 
     @property
-    def is_plain(self) -> bool:
-        return self.is_plain_in(Seating())
-
-    @property
-    def is_standard(self) -> bool:
-        return self.is_standard_in(Seating())
-
-    @property
-    def has_no_limit(self) -> bool:
-        return all(result["plan"].get("no_limit") for result in self.results)
-
-    def split_by_limit(self) -> tuple["Comparison", "Comparison"]:
-        """Its results with a limit and those with none. A sweep of just that leaves no trace."""
-        results = [dict(result, sweep=None) if self.sweep == "no-limit" else result
-                   for result in self.results]
-        limited = [result for result in results if not result["plan"].get("no_limit")]
-        unlimited = [result for result in results if result["plan"].get("no_limit")]
-        return (Comparison(self.workload, self.report, limited),
-                Comparison(self.workload, self.report, unlimited))
-
-    @property
-    def peers(self):
-        return list(dict.fromkeys(result["peer"] for result in self.results))
-
-    @property
-    def command(self):
-        words = [word for word in self.report.get("arguments", [self.workload]) if word != "--json"]
+    def command(self) -> str:
+        words = [word for word in self.report.get("arguments", [self.workload])
+                 if word != "--json" and not word.startswith("--timeout=")]
         return shlex.join(["tinge", "bench", *words])
 
-    def result(self, peer):
+    def result(self, peer: str) -> dict | None:
         return next((result for result in self.results if result["peer"] == peer), None)
 
-    def median(self, peer, figure):
+    def median(self, peer: str, figure: Figure) -> float | None:
         return figure.of(self.result(peer))
 
+    def has_failed(self, peer: str) -> bool:
+        return bool((self.result(peer) or {}).get("failure"))
 
-def read_report(path):
+
+def read_report(path: Path) -> dict:
     try:
         with open(path, encoding="utf-8-sig") as file:
             report = json.load(file)
@@ -187,12 +177,15 @@ def read_report(path):
     return report
 
 
-def comparisons_in(report):
-    """A sweep of cpus or sleep gives one for each value, as if each had been run by itself."""
-    groups = {}
+def comparisons_in(report: dict) -> list[Comparison]:
+    groups: dict[tuple[str, Setting], list[dict]] = {}
     for result in report["results"]:
-        if (result.get("sweep") or "").startswith(("cpus=", "sleep=")):
-            result = dict(result, sweep=None)
-        seating = Seating.of(result)
-        groups.setdefault((result["workload"], seating.cpus, seating.sleep), []).append(result)
-    return [Comparison(name, report, results) for (name, _, _), results in groups.items()]
+        groups.setdefault((result["workload"], Setting.of(result)), []).append(result)
+    return [Comparison(workload, setting, report, results) for (workload, setting), results in groups.items()]
+
+
+def fullest(comparisons: list[Comparison], workload: str, setting: Setting) -> Comparison | None:
+    """The one that has Tinge and the most peers."""
+    return max((each for each in reversed(comparisons)
+                if (each.workload, each.setting) == (workload, setting) and TINGE in each.peers),
+               key=lambda each: len(each.peers), default=None)

@@ -1,211 +1,188 @@
 """What Tinge sets out to show, and how a set of comparisons bears on it."""
+import math
 import re
-from dataclasses import dataclass, replace
+import statistics
+from dataclasses import dataclass
 
 import comparisons as c
 
 BEST = "the best other collector"
-TIGHT_HEAP_FACTOR = 1.25
-PAUSE_LIMIT_NS = 0.2e6
+ALL = "all"
+FIXED, PLAIN, UNTHREADED = "tinge-fixed", "tinge-plain", "tinge-unthreaded"
+MALLOC, LIBGC, TUNED = "tinge-malloc", "tinge-libgc", "boehm-tuned"
+RIVAL_NAMES = {TUNED: "tuned Boehm", FIXED: "the fixed mode", "tinge-untracked": "an untracked run"}
 STALL_NS = 1e6
+TIGHT = c.Setting(heap_factor=1.25)
+IN_256_MIB = c.Setting(heap_factor=0, other="256 MiB")
+
+
+@dataclass(frozen=True)
+class Elsewhere:
+    """A rival that is the same peer in the same file, on another workload or setting."""
+    words: str
+    workload: str
+    setting: c.Setting = c.USUAL
 
 
 @dataclass(frozen=True)
 class Goal:
     """`bound` is a ratio to `rival`, or with no rival is in the figure's own unit. With no bound,
-    the figure is only shown."""
+    the run must only finish. If `workload` is a family, the geometric mean of its ratios counts,
+    and if it is ALL, the worst workload."""
     workload: str
     figure: c.Figure
     bound: float | None
-    rival: str = None
+    rival: str | Elsewhere | None = None
     peer: str = c.TINGE
-    seating: c.Seating = c.Seating()
+    setting: c.Setting = c.USUAL
 
 
 @dataclass
-class Verdict:
-    workload: str
-    goal: str
-    tinge: str = ""
-    rival: str = ""
-    ratio: str = ""
-    met: bool = None  # None if it was not measured
-    has_bound: bool = True
+class Outcome:
+    measure: float  # what is held against the bound; NaN if Tinge's run failed
+    note: str = ""
 
 
-GOALS = [
-    Goal("cache-hot", c.P99, 1 / 10, BEST),
-    Goal("cache-hot", c.WINDOW_WAIT, STALL_NS),
-    Goal("cache-big", c.P99, 1 / 10, BEST),
-    Goal("cache-big", c.WINDOW_WAIT, STALL_NS),
-    Goal("cache-light", c.P99, 1, "zgc-25"),
-    Goal("cache-light", c.P999, 1, "zgc-25"),
-    Goal("cache-light", c.THROUGHPUT, 1, BEST),
-    Goal("cache-mid", c.P99, 1, "zgc-25"),
-    Goal("cache-mid", c.P999, 1, "zgc-25"),
-    Goal("trees", c.WALL, 0.8, "boehm-tuned"),
-    Goal("trees", c.CPU, 1, "zgc-25"),
-    Goal("trees", c.WAIT, 1 / 20, "zgc-25"),
-    Goal("ring", c.WALL, 1, BEST),
-    Goal("ring", c.WORST_PUSH, 1, BEST),
-    Goal("old-tree", c.FLAT_OUT_CPU, 0.5, "boehm-tuned"),
-    Goal("old-tree", c.P999, 1 / 50, "boehm-tuned"),
-    Goal("frag", c.FOOTPRINT, 1.2),
-]
-WORKLOADS = list(dict.fromkeys(goal.workload for goal in GOALS))
-
-# With no limit.
-DEFAULT_WORKLOADS = ["trees", "splay", "ring", "cache-hot"]
-DEFAULT_GOALS = [*(Goal(workload, c.OVER_GOAL, 1) for workload in DEFAULT_WORKLOADS),
-                 Goal("cache-hot", c.P99, 1 / 100, BEST)]
-MOST_SLOWDOWN = 1.1
-
-# With no processor to spare for the collector.
-ONE_CORE_GOALS = [
-    *(Goal(workload, figure, bound, rival, peer, c.Seating(cpus=1, sleep=sleep))
-      for workload in ("cache-hot", "cache-light") for sleep in (False, True)
-      for peer in (c.TINGE, c.UNTHREADED)
-      for figure, bound, rival in [(c.P99, 1 / 50, BEST), (c.WINDOW_WAIT, STALL_NS, None)]),
-    *(Goal("splay", c.P999_STEP, None, BEST, peer, c.Seating(cpus=1))
-      for peer in (c.TINGE, c.UNTHREADED)),
-]
-TWO_CORE_GOALS = [Goal("cache-hot", c.P99, 1 / 20, BEST, seating=c.Seating(threads=2, cpus=2))]
-HOT_RATE = 100_000
+def quick_server(workload: str, bound: float, peer: str = c.TINGE, setting: c.Setting = c.USUAL) -> list[Goal]:
+    return [Goal(workload, c.P99, bound, BEST, peer, setting),
+            Goal(workload, c.WINDOW_WAIT, STALL_NS, None, peer, setting)]
 
 
-def ratio_text(ratio):
-    if ratio == float("inf"):
-        return "∞"
-    return f"1/{1 / ratio:,.0f}" if 0 < ratio <= 0.1 else c.rounded(ratio) + "×"
+GOALS = {
+    "Time": [
+        Goal("splay", c.CPU, 1.4, TUNED),
+        Goal("trees", c.CPU, 1.1, "g1"),
+        Goal("trees", c.CPU, 1, "zgc-25"),
+        Goal("trees", c.WALL, 0.8, TUNED),
+        Goal("trees", c.CPU, 0.8, TUNED, FIXED),
+        Goal("gcbench", c.CPU, 0.6, TUNED, FIXED),
+        Goal("old-tree", c.FLAT_OUT_CPU, 0.5, TUNED),
+        Goal("old-tree", c.FLAT_OUT_CPU, 0.3, TUNED, FIXED),
+        Goal("cache-hot", c.THROUGHPUT, 1, "g1"),
+        Goal("cache-light", c.THROUGHPUT, 1, BEST),
+        Goal("ring", c.WALL, 1, BEST),
+        Goal("mark", c.MARK, 1 / 3, "boehm"),
+        Goal("scheme", c.JOB_CPU, 1.1, FIXED),
+        Goal("scheme", c.JOB_CPU, 1.1, FIXED, PLAIN),
+        *(Goal(name, c.WALL, 1.1, Elsewhere("that in 2× live", name), setting=c.NO_LIMIT)
+          for name in ("trees", "splay", "ring")),
+        Goal("queue-linked", c.RATE, 0.5, Elsewhere("queue-cleared's", "queue-cleared", c.NO_LIMIT),
+             setting=c.NO_LIMIT),
+        Goal("churn-many", c.FLAT_OUT_CPU, 1.3, Elsewhere("churn-few's", "churn-few", IN_256_MIB),
+             setting=IN_256_MIB),
+    ],
+    "Latency": [
+        *quick_server("cache-hot", 1 / 10),
+        Goal("cache-hot", c.P99, 1 / 100, BEST, setting=c.NO_LIMIT),
+        *(goal for name in ("cache-hot", "cache-light") for sleep in (False, True) for peer in (c.TINGE, UNTHREADED)
+          for goal in quick_server(name, 1 / 50, peer, c.Setting(cpus=1, sleep=sleep))),
+        Goal("cache-hot", c.P99, 1 / 20, BEST, setting=c.Setting(threads=2, cpus=2)),
+        *quick_server("cache-big", 1 / 10),
+        *(Goal(name, figure, 1, "zgc-25") for name in ("cache-light", "cache-mid") for figure in (c.P99, c.P999)),
+        Goal("old-tree", c.P999, 1 / 50, TUNED),
+        Goal("trees", c.WAIT, 1 / 20, "zgc-25"),
+        Goal("ring", c.WORST, 1, BEST),
+        *(Goal(name, c.WINDOW_PAUSE, 1e6) for name in ("pauses-big", "weak", "ephemerons", "fibers")),
+        Goal(ALL, c.P99_PAUSE, 0.2e6),
+    ],
+    "Memory": [
+        Goal(ALL, c.OVER_GOAL, 1, setting=c.NO_LIMIT),
+        Goal("frag", c.FOOTPRINT, 1.2),
+        Goal(ALL, c.WALL, None, setting=TIGHT),
+    ],
+    "The preloaded allocator": [
+        Goal("malloc-relay", c.RATE, 1, "mimalloc", MALLOC),
+        Goal("malloc-own", c.WALL, 1.2, "mimalloc", MALLOC),
+        Goal("malloc-across", c.WALL, 1.2, "mimalloc", MALLOC),
+        Goal("large-blocks", c.PEAK_RSS, 1.15, "glibc", MALLOC),
+        Goal("programs", c.JOB_WALL, 1, "glibc", MALLOC),
+        Goal("programs", c.PEAK_RSS, 1.15, "glibc", MALLOC),
+        Goal("programs", c.JOB_WALL, 1, "glibc", "tinge-collect"),
+        Goal("programs", c.PEAK_RSS, 1.2, "glibc", "tinge-collect"),
+        Goal("programs", c.JOB_WALL, 1.15, "glibc", "tinge-both"),
+        Goal("programs", c.JOB_WALL, 1.3, "glibc", "tinge-unreachable"),
+        Goal("programs", c.PEAK_RSS, 2, "glibc", "tinge-unreachable"),
+        Goal("programs", c.JOB_WALL, 1, "lsan", "tinge-leaks"),
+        Goal("leaking", c.WORST, 1 / 10, "tinge-untracked", "tinge-collect"),
+    ],
+    "The stand-in for libgc": [
+        Goal("clients", c.JOB_CPU, 1, "boehm", LIBGC),
+        Goal("clients", c.PEAK_RSS, 1, "boehm", LIBGC),
+        Goal("clients", c.JOB_WALL, 1, "boehm", LIBGC),
+        Goal("guile-live", c.JOB_CPU, 1.1, "boehm", LIBGC),
+        Goal("guile-live", c.GAP, 1 / 10, "boehm", LIBGC),
+    ],
+}
 
 
-def trimmed(text):
+def trimmed(text: str) -> str:
     """Without the zeros that end a fraction."""
     return re.sub(r"(\.\d*[1-9])0+\b|\.0+\b", r"\1", text)
 
 
-def wording(goal):
+def subject(goal: Goal) -> str:
+    peer = goal.peer not in (c.TINGE, MALLOC, LIBGC) and c.PEER_NAMES[goal.peer].removeprefix("Tinge, ")
+    setting = goal.setting != c.USUAL and goal.setting.name.removeprefix("2× live, ")
+    return ", ".join(filter(None, [goal.workload, setting, peer]))
+
+
+def wording(goal: Goal) -> str:
     if goal.bound is None:
-        return f"{goal.figure.title}, beside {goal.rival}'s"
-    limit = "at least" if goal.figure.best is max else "at most"
+        return "finishes"
+    start = f"{goal.figure.title} {'at least' if goal.figure.best is max else 'at most'} "
     if not goal.rival:
-        return f"{goal.figure.title} {limit} {trimmed(goal.figure.with_unit(goal.bound))}"
-    share = "" if goal.bound == 1 else (
-        f"{ratio_text(goal.bound)} of " if goal.bound <= 0.1 else f"{goal.bound}× ")
-    rival = "tuned Boehm" if goal.rival == "boehm-tuned" else c.peer_name(goal.rival)
-    return f"{goal.figure.title} {limit} {share}{rival}'s"
+        return start + trimmed(goal.figure.with_unit(goal.bound))
+    share = "" if goal.bound == 1 else f"1/{1 / goal.bound:.0f} of " if goal.bound <= 0.1 else f"{goal.bound:.3g}× "
+    if isinstance(goal.rival, Elsewhere):
+        return start + share + goal.rival.words
+    return f"{start}{share}{RIVAL_NAMES.get(goal.rival) or c.PEER_NAMES.get(goal.rival, goal.rival)}'s"
 
 
-def blank_verdict(goal: Goal) -> Verdict:
-    subject = "" if goal.peer == c.TINGE else f" ({c.peer_name(goal.peer)})"
-    return Verdict(goal.workload + goal.seating.suffix + subject, wording(goal),
-                   has_bound=goal.bound is not None)
+def rivals_of(goal: Goal, comparison: c.Comparison, everything: list[c.Comparison]) -> list[tuple[float, str]]:
+    """Each one's figure, and its name if the goal does not give that."""
+    if isinstance(goal.rival, Elsewhere):
+        found = [(each.median(goal.peer, goal.figure), "") for each in everything if each.report is comparison.report
+                 and (each.workload, each.setting) == (goal.rival.workload, goal.rival.setting)]
+    elif goal.rival == BEST:
+        found = [(comparison.median(peer, goal.figure), c.PEER_NAMES[peer]) for peer in c.COLLECTORS]
+    else:
+        found = [(comparison.median(goal.rival, goal.figure), "")]
+    return [(value, name) for value, name in found if value is not None]
 
 
-def rival_in(comparison, goal):
-    peers = filter(c.is_other_collector, comparison.peers) if goal.rival == BEST else [goal.rival]
-    measured = [peer for peer in peers if comparison.median(peer, goal.figure) is not None]
-    return goal.figure.best(measured, key=lambda peer: comparison.median(peer, goal.figure),
-                            default=None)
-
-
-def outcome_in(comparison, goal):
-    """(what is held against the bound, the verdict), or None if the comparison cannot tell."""
-    figure, own = goal.figure, comparison.median(goal.peer, goal.figure)
-    verdict = blank_verdict(goal)
+def outcome_in(goal: Goal, comparison: c.Comparison, everything: list[c.Comparison]) -> Outcome | None:
+    """None if the comparison cannot tell."""
+    own = comparison.median(goal.peer, goal.figure)
+    if comparison.has_failed(goal.peer):
+        return Outcome(math.nan, comparison.workload)
     if own is None:
         return None
-    verdict.tinge, measure = figure.with_unit(own), own
-    if goal.rival:
-        rival = rival_in(comparison, goal)
-        if not rival:
-            return None
-        other = comparison.median(rival, figure)
-        measure = own / other if other else float("inf") if own else 0
-        verdict.rival = f"{figure.with_unit(other)} ({c.peer_name(rival)})"
-        verdict.ratio = ratio_text(measure)
-    if verdict.has_bound:
-        verdict.met = figure.best(measure, goal.bound) == measure
-    return measure, verdict
+    if not goal.rival:
+        return Outcome(own, comparison.workload if goal.workload == ALL else "")
+    other, name = goal.figure.best(rivals_of(goal, comparison, everything), default=(None, ""))
+    return None if other is None else Outcome(own / other if other else math.inf if own else 0, name)
 
 
-def judge(goal, standard):
-    """Where several comparisons can tell, the one that is worst for Tinge counts."""
-    relevant = [each for each in standard if each.workload == goal.workload]
-    if any((each.result(goal.peer) or {}).get("failure") for each in relevant):
-        return replace(blank_verdict(goal), tinge="failed", met=False)
-    outcomes = filter(None, (outcome_in(each, goal) for each in relevant))
-    worst = min if goal.figure.best is max else max
-    return worst(outcomes, key=lambda outcome: outcome[0],
-                 default=(0, blank_verdict(goal)))[1]
+def judge(goal: Goal, everything: list[c.Comparison]) -> tuple[str, bool] | None:
+    """What was measured and whether that meets the goal, or None if nothing was. Where several
+    comparisons of a workload can tell, the one that is worst for Tinge counts."""
+    told = [(each, outcome) for each in everything
+            if goal.workload in (each.workload, each.family, ALL) and each.setting == goal.setting
+            and (outcome := outcome_in(goal, each, everything))]
+    outcomes = [outcome for _, outcome in told]
+    workloads = list(dict.fromkeys(each.workload for each, _ in told))
+    if not outcomes:
+        return None
+    if failed := [outcome.note for outcome in outcomes if math.isnan(outcome.measure)]:
+        return "failed: " + ", ".join(dict.fromkeys(failed)), False
+    if goal.bound is None:
+        return ", ".join(workloads), True
 
-
-def judge_pauses(standard):
-    pauses = {(each.median(c.TINGE, c.P99_PAUSE), each.workload) for each in standard
-              if each.median(c.TINGE, c.P99_PAUSE) is not None}
-    verdict = Verdict("all", wording(Goal("all", c.P99_PAUSE, PAUSE_LIMIT_NS)))
-    if pauses:
-        longest, workload = max(pauses)
-        count = len({name for _, name in pauses})
-        verdict.tinge = f"{c.P99_PAUSE.with_unit(longest)} ({workload}, the worst of {count})"
-        verdict.met = longest <= PAUSE_LIMIT_NS
-    return verdict
-
-
-def judge_tight_heap(comparisons):
-    tight = [result for each in comparisons for result in each.results
-             if result["peer"] == c.TINGE and result["plan"].get("heap_factor") == TIGHT_HEAP_FACTOR
-             and c.Seating.of(result) == c.Seating()]
-    tried = {result["workload"] for result in tight}
-    failed = sorted({result["workload"] for result in tight if result.get("failure")})
-    untried = [name for name in WORKLOADS if name not in tried]
-    verdict = Verdict("all", f"finishes at {TIGHT_HEAP_FACTOR}× its live data")
-    if tried:
-        verdict.tinge = f"{len(tried) - len(failed)} of {len(tried)} finished"
-        verdict.tinge += "; failed: " + ", ".join(failed) if failed else ""
-        verdict.tinge += "; not run: " + ", ".join(untried) if untried else ""
-        verdict.met = False if failed else None if untried else True
-    return verdict
-
-
-def verdicts(comparisons):
-    standard = [each for each in comparisons if each.is_standard]
-    return [judge(goal, standard) for goal in GOALS] + [
-        judge_pauses(standard), judge_tight_heap(comparisons)]
-
-
-def has_whole_copies(comparison: c.Comparison) -> bool:
-    """Whether cache-hot ran without --split, so that each thread had all of its load."""
-    plan = comparison.results[0]["plan"]
-    return plan["threads"] > 1 and plan["rate"] >= HOT_RATE
-
-
-def confined_verdicts(wanted: list[Goal], comparisons: list[c.Comparison]) -> list[Verdict]:
-    """Empty if nothing ran as any of the goals asks."""
-    fitting = [[each for each in comparisons if each.workload == goal.workload
-                and each.is_standard_in(goal.seating) and not has_whole_copies(each)]
-               for goal in wanted]
-    return list(map(judge, wanted, fitting)) if any(fitting) else []
-
-
-def judge_slowdown(workload: str, pairs: list[tuple[c.Comparison, c.Comparison]]) -> Verdict:
-    """Each pair ran in turn, with a limit and without. The one that is worst for Tinge counts."""
-    verdict = Verdict(workload, f"wall time at most {MOST_SLOWDOWN}× that in twice the live data")
-    walls = [(free.median(c.TINGE, c.WALL), held.median(c.TINGE, c.WALL)) for held, free in pairs
-             if held.workload == workload and held.results and held.is_standard]
-    measured = [(own / other, own, other) for own, other in walls if own and other]
-    if measured:
-        ratio, own, other = max(measured)
-        verdict.tinge, verdict.rival = c.WALL.with_unit(own), f"{c.WALL.with_unit(other)} (Tinge)"
-        verdict.ratio, verdict.met = ratio_text(ratio), ratio <= MOST_SLOWDOWN
-    return verdict
-
-
-def default_verdicts(comparisons: list[c.Comparison]) -> list[Verdict]:
-    """Empty if nothing ran without a limit."""
-    pairs = [(held, free) for held, free in (each.split_by_limit() for each in comparisons)
-             if free.results and free.is_plain]
-    if not pairs:
-        return []
-    return [judge(goal, [free for _, free in pairs]) for goal in DEFAULT_GOALS] + [
-        judge_slowdown(workload, pairs) for workload in DEFAULT_WORKLOADS]
+    result = (min if goal.figure.best is max else max)(outcomes, key=lambda outcome: outcome.measure)
+    if goal.workload == ALL:
+        result.note += f", the worst of {len(workloads)}"
+    elif workloads != [goal.workload]:
+        result = Outcome(statistics.geometric_mean(outcome.measure for outcome in outcomes),
+                         f"mean of {len(workloads)}")
+    text = c.ratio_text(result.measure) if goal.rival else goal.figure.with_unit(result.measure)
+    return text + (result.note and f" ({result.note})"), goal.figure.best(result.measure, goal.bound) == result.measure

@@ -1,140 +1,163 @@
 """The Markdown tables."""
 import re
+import statistics
 
 import comparisons as c
+import goals
 
 NOTHING = "–"
 
-# By workload, or else by family.
+# A family whose workloads are compared with each other has one table. Any other has one for each.
+SHARED_TABLES = {"pauses": "pauses", "weak": "pauses", "ephemerons": "pauses", "fibers": "pauses",
+                 **{name: name for name in ("churn", "queue", "malloc", "programs", "clients")}}
+
+BATCH = [c.WALL, c.CPU, c.LONGEST_PAUSE, c.WAIT, c.PEAK_RSS, c.PEAK_HEAP]
+STEPS = [c.WALL, c.CPU, c.P999, c.WORST, c.PEAK_RSS, c.PEAK_HEAP]
+JOB = [c.JOB_WALL, c.JOB_CPU, c.GAP, c.PEAK_RSS]
+OTHER_COLUMNS = [c.WINDOW_PAUSE, c.P99, c.MARK]
 COLUMNS = {
-    "cache": [c.P99, c.P999, c.THROUGHPUT, c.WINDOW_WAIT, c.P99_PAUSE, c.CYCLES],
-    "trees": [c.WALL, c.CPU, c.WAIT, c.P99_PAUSE, c.LONGEST_PAUSE, c.CYCLES],
-    "ring": [c.WALL, c.CPU, c.WORST_PUSH, c.WAIT, c.P99_PAUSE, c.CYCLES],
-    "old-tree": [c.FLAT_OUT_CPU, c.P99, c.P999, c.P99_PAUSE, c.CYCLES],
-    "frag": [c.FOOTPRINT, c.P99_PAUSE],
-    "churn": [c.FLAT_OUT_CPU, c.P99_PAUSE, c.CYCLES],
-    "mark": [c.MARK],
-    "gcbench": [c.WALL, c.CPU, c.P99_PAUSE, c.LONGEST_PAUSE, c.CYCLES],
-    "splay": [c.WALL, c.CPU, c.WORST_STEP, c.P99_PAUSE, c.CYCLES],
+    "cache": [c.P99, c.P999, c.THROUGHPUT, c.REQUEST_CPU, c.PEAK_RSS, c.PEAK_HEAP],
+    "trees": BATCH, "gcbench": BATCH, "ring": STEPS, "splay": STEPS,
+    "old-tree": [c.FLAT_OUT_CPU, c.P99, c.P999, c.PEAK_RSS],
+    "frag": [c.FOOTPRINT], "churn": [c.FLAT_OUT_CPU], "mark": [c.MARK],
+    "queue": [c.RATE, c.CPU, c.PEAK_HEAP], "malloc": [c.RATE, c.CPU, c.PEAK_RSS],
+    "large-blocks": [c.PEAK_RSS, c.CPU], "leaking": [c.WORST, c.P99, c.PEAK_RSS],
+    "programs": JOB, "clients": JOB, "guile-live": JOB, "scheme": JOB,
 }
-CONFINED_COLUMNS = {
-    "cache": [c.P99, c.P999, c.THROUGHPUT, c.WINDOW_WAIT, c.WINDOW_HELP, c.CPU],
-    "splay": [c.P999_STEP, c.WORST_STEP, c.WALL, c.WINDOW_WAIT, c.WINDOW_HELP, c.CYCLES],
-}
-OTHER_COLUMNS = [c.WINDOW_PAUSE, c.P99_PAUSE, c.P99, c.CYCLES]
-MEMORY_COLUMNS = [c.PEAK_RSS, c.PEAK_HEAP, c.HEAP_GOAL]
-SWEEP_HEADINGS = {"heap-factor": "{}× live", "threads": "{} threads", "live": "{} live",
-                  "no-limit": "--no-limit={}"}
 
 HEADLINE_PEERS = [c.TINGE, "zgc-25", "g1", "go", "boehm-tuned"]
-HEADLINE_ROWS = [
-    ("A busy cache's p99", "cache-hot", c.P99),
-    ("A quiet cache's p99", "cache-light", c.P99),
-    ("Its requests, flat out", "cache-light", c.THROUGHPUT),
-    ("Binary trees, wall time", "trees", c.WALL),
-    ("Memory over live data", "frag", c.FOOTPRINT),
+HEADLINE_SETTINGS = {c.NO_LIMIT: "default heap", c.USUAL: "2× live data", c.ONE_CORE: "2× live, one core"}
+HEADLINES = [
+    ("**A busy cache:** p99 ms, CPU µs a request, MiB", "cache-hot", [c.P99, c.REQUEST_CPU, c.PEAK_RSS]),
+    ("**Binary trees:** longest pause ms, CPU s, MiB", "trees", [c.LONGEST_PAUSE, c.CPU, c.PEAK_RSS]),
+    ("**A splay tree:** slowest step ms, CPU s, MiB", "splay", [c.WORST, c.CPU, c.PEAK_RSS]),
 ]
 
 
-def escaped(text):
+def escaped(text: object) -> str:
     return re.sub(r"([\\|<>*_`\[\]])", r"\\\1", " ".join(str(text).split()))
 
 
-def table(headings, rows):
+def peer_name(peer: str) -> str:
+    return c.PEER_NAMES.get(peer) or escaped(peer)
+
+
+def table(headings: list[str], rows: list[list[str]]) -> str:
     lines = ["| " + " | ".join(row) + " |" for row in [headings, *rows]]
     return "\n".join([lines[0], "|---" * len(headings) + "|", *lines[1:]])
 
 
-def cell(result, figure):
-    """The median, and the range of the runs in brackets."""
-    if result and result.get("failure"):
+def cell(result: dict, figure: c.Figure, with_range: bool) -> str:
+    """The median, and perhaps the range of the runs in brackets."""
+    if result.get("failure"):
         return "failed"
     if figure.of(result) is None:
         return NOTHING
-    median, least, most = (figure.number(figure.of(result, statistic))
-                           for statistic in ("median", "min", "max"))
-    return median if least == most else f"{median} ({least}–{most})"
+    median, least, most = (figure.number(figure.of(result, statistic)) for statistic in ("median", "min", "max"))
+    return f"{median} ({least}–{most})" if with_range and least != most else median
 
 
-def columns_for(comparison):
-    by_family = COLUMNS | CONFINED_COLUMNS if comparison.seating.cpus else COLUMNS
-    figures = by_family.get(comparison.results[0].get("family"), OTHER_COLUMNS)
-    if comparison.has_no_limit:
-        figures = figures[:3] + MEMORY_COLUMNS
-    return [figure for figure in figures
-            if any(figure.of(result) is not None for result in comparison.results)] or figures[:1]
+def table_name(comparison: c.Comparison) -> str:
+    if comparison.family == "programs" and "lsan" in comparison.peers:
+        return "leaks"
+    return SHARED_TABLES.get(comparison.family, comparison.workload)
 
 
-def peers_table(comparison):
-    figures = columns_for(comparison)
-    return table([escaped(comparison.workload + comparison.seating.suffix),
-                  *(figure.heading for figure in figures)],
-                 [[escaped(c.peer_name(result["peer"])), *(cell(result, f) for f in figures)]
-                  for result in comparison.results])
+def rows_table(comparisons: list[c.Comparison]) -> str:
+    """A row for each result. What all rows have in common gets no column."""
+    results = [(each, result) for each in comparisons for result in each.results]
+    figures = COLUMNS.get(comparisons[0].family, OTHER_COLUMNS)
+    figures = [figure for figure in figures
+               if any(figure.of(result) is not None for _, result in results)] or figures[:1]
+    labels = {"Workload": [escaped(each.workload) for each, _ in results],
+              "Setting": [escaped(each.setting.name) for each, _ in results]}
+    labels = {heading: column for heading, column in labels.items() if len(set(column)) > 1}
+    labels["Peer"] = [peer_name(result["peer"]) for _, result in results]
+    rows = []
+    for index, (each, result) in enumerate(results):
+        is_first = index == 0 or results[index - 1][0] is not each
+        rows.append([column[index] if is_first or heading == "Peer" else "" for heading, column in labels.items()]
+                    + [cell(result, figure, figure in figures[:2]) for figure in figures])
+    return table([*labels, *(figure.heading for figure in figures)], rows)
 
 
-def sweep_table(comparison):
-    figure = columns_for(comparison)[0]
-    results = {(result["peer"], result["sweep"]): result for result in comparison.results}
-    settings = list(dict.fromkeys(setting for _, setting in results))
-    pattern = SWEEP_HEADINGS.get(comparison.sweep, "{}")
-    headings = [pattern.format(escaped(setting.partition("=")[2])) for setting in settings]
-    return table([f"{escaped(comparison.workload)}: {figure.heading}",
-                  *("1 thread" if text == "1 threads" else text for text in headings)],
-                 [[escaped(c.peer_name(peer)), *(cell(results.get((peer, s)), figure) for s in settings)]
-                  for peer in comparison.peers])
+def programs_table(comparisons: list[c.Comparison]) -> str:
+    """A column for each program, so that many peers fit. Ratios are to the first peer."""
+    figures = [c.JOB_WALL, c.PEAK_RSS]
+    peers = list(dict.fromkeys(peer for each in comparisons for peer in each.peers))
+
+    def pair(result: dict | None) -> str:
+        if not result or result.get("failure"):
+            return "failed" if result else NOTHING
+        return ", ".join(cell(result, figure, False) for figure in figures)
+
+    def mean_ratio(peer: str, figure: c.Figure) -> str:
+        ratios = [own / other for each in comparisons
+                  if (own := each.median(peer, figure)) and (other := each.median(peers[0], figure))]
+        return c.ratio_text(statistics.geometric_mean(ratios)) if ratios else NOTHING
+
+    return table(["Seconds, MiB", *(escaped(each.workload) for each in comparisons), "Mean ratio"],
+                 [[peer_name(peer), *(pair(each.result(peer)) for each in comparisons),
+                   ", ".join(mean_ratio(peer, figure) for figure in figures)] for peer in peers])
 
 
-def workload_table(comparison):
-    body = sweep_table(comparison) if comparison.sweep else peers_table(comparison)
-    return f"`{comparison.command}`\n\n{body}"
+def workload_table(comparisons: list[c.Comparison]) -> str:
+    commands = "\n".join(dict.fromkeys(" ".join(each.command.split()) for each in comparisons))
+    body = programs_table if comparisons[0].family == "programs" else rows_table
+    return f"```sh\n{commands}\n```\n\n{body(comparisons)}"
 
 
-def goals_table(verdicts):
-    words = {True: "yes", False: "**no**", None: "not measured"}
-    return table(["Workload", "Goal", "Tinge", "Peer", "Ratio", "Met"],
-                 [[v.workload, v.goal, v.tinge, v.rival, v.ratio, words[v.met] if v.has_bound else NOTHING]
-                  for v in verdicts])
+def goals_tables(comparisons: list[c.Comparison]) -> str:
+    """A table for each group of goals that were measured, and then the names of the rest."""
+    parts, unmeasured = [], []
+    for group, wanted in goals.GOALS.items():
+        verdicts = [(goal, goals.judge(goal, comparisons)) for goal in wanted]
+        unmeasured += [goal for goal, verdict in verdicts if not verdict]
+        rows = [[goals.subject(goal), goals.wording(goal), verdict[0], "yes" if verdict[1] else "**no**"]
+                for goal, verdict in verdicts if verdict]
+        if rows:
+            parts.append(table([group, "Goal", "Measured", "Met"], rows))
+    if unmeasured:
+        parts.append("Some goals were not measured, on: "
+                     + "; ".join(dict.fromkeys(map(goals.subject, unmeasured))) + ".")
+    return "\n\n".join(parts)
 
 
-def fullest(comparisons, workload):
-    """The standard comparison of that workload that has Tinge and the most peers, or None."""
-    return max((each for each in reversed(comparisons)
-                if each.workload == workload and each.is_standard and c.TINGE in each.peers),
-               key=lambda each: len(each.peers), default=None)
+def headline_cell(comparison: c.Comparison, peer: str, figures: list[c.Figure]) -> str:
+    if comparison.has_failed(peer):
+        return "failed"
+    parts = []
+    for figure in figures:
+        values = {each: value for each in HEADLINE_PEERS if (value := comparison.median(each, figure)) is not None}
+        text = c.rounded(values[peer] / figure.divisor, 2) if peer in values else NOTHING
+        parts.append(f"**{text}**" if peer in values and values[peer] == figure.best(values.values()) else text)
+    return " / ".join(parts) if peer in comparison.peers else NOTHING
 
 
-def headline_row(title, comparison, figure, peers):
-    values = [comparison.median(peer, figure) for peer in peers]
-    best = figure.best((value for value in values if value is not None), default=None)
-    cells = []
-    for peer, value in zip(peers, values):
-        text = cell(comparison.result(peer), figure) if value is None else figure.with_unit(value)
-        cells.append(f"**{text}**" if value is not None and value == best else text)
-    return [title, *cells]
+def headline_table(comparisons: list[c.Comparison]) -> str | None:
+    rows = []
+    for title, workload, figures in HEADLINES:
+        found = [(words, each) for setting, words in HEADLINE_SETTINGS.items()
+                 if (each := c.fullest(comparisons, workload, setting))]
+        if found:
+            rows.append([title.replace(", ", " / "), *[""] * len(HEADLINE_PEERS)])
+        rows += [[words, *(headline_cell(each, peer, figures) for peer in HEADLINE_PEERS)] for words, each in found]
+    return table(["", *map(peer_name, HEADLINE_PEERS)], rows) if rows else None
 
 
-def headline_table(comparisons):
-    rows = [(title, fullest(comparisons, workload), figure) for title, workload, figure in HEADLINE_ROWS
-            if fullest(comparisons, workload)]
-    peers = [peer for peer in HEADLINE_PEERS if any(peer in each.peers for _, each, _ in rows)]
-    return rows and table(["", *map(c.peer_name, peers)], [headline_row(*row, peers) for row in rows])
-
-
-def conditions(reports):
-    """The machines, the runtimes and the noise floor."""
-    machines = {"{cpus} cores of {cpu}, with Linux {kernel}".format(**report["machine"])
-                for report in reports}
+def conditions(reports: list[dict]) -> str:
+    """The commit, the machines, the runtimes and the noise floor."""
+    machines = {"{cpus} cores of {cpu}, with Linux {kernel}".format(**report["machine"]) for report in reports}
+    commits = {report["commit"] for report in reports if report.get("commit")}
     runtimes = {run["runtime"] for report in reports for result in report["results"]
                 for run in result.get("runs", []) if "runtime" in run}
-    text = "Measured on " + escaped("; and on ".join(sorted(machines))) + "."
+    text = "Measured" + (" at commit " + escaped(" and ".join(sorted(commits))) if commits else "")
+    text += " on " + escaped("; and on ".join(sorted(machines))) + "."
     if runtimes:
-        text += " The peers' runtimes were " + escaped(", ".join(sorted(runtimes))) + "."
+        text += "\nThe peers' runtimes were " + escaped(", ".join(sorted(runtimes))) + "."
     floors = [report["noise_floor"] for report in reports if report.get("noise_floor")
-              and not any(seating.cpus or seating.sleep
-                          for seating in map(c.Seating.of, report["results"]))]
+              and not any(setting.cpus or setting.sleep for setting in map(c.Setting.of, report["results"]))]
     if floors:
-        p99, longest = (c.P99.with_unit(max(floor[key] for floor in floors))
-                        for key in ("p99_ns", "max_ns"))
+        p99, longest = (c.P99.with_unit(max(floor[key] for floor in floors)) for key in ("p99_ns", "max_ns"))
         text += f"\nWith no allocation at all, latency had a p99 of up to {p99}, and reached {longest}."
     return text
