@@ -117,12 +117,16 @@ static _Atomic unsigned *_Atomic library_thread_count;
 
 static void (*_Atomic end_process)(void);
 
+/* Hidden, so that only a static link finds it. There dlsym does not. */
+extern __attribute__((weak, visibility("hidden"))) unsigned __nptl_nthreads;
+
 void tinge_threads_let_process_end(void (*end)(void))
 {
     end_process = end;
     if (library_thread_count)
         return;
-    library_thread_count = dlsym(RTLD_DEFAULT, "__nptl_nthreads");
+    library_thread_count =
+        &__nptl_nthreads ? (void *)&__nptl_nthreads : dlsym(RTLD_DEFAULT, "__nptl_nthreads");
     if (!library_thread_count)
         dlerror();
 }

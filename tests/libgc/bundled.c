@@ -63,5 +63,7 @@ int main(int argc, char **argv)
     grow(&shared_list);
     if (pthread_create(&other, NULL, keeps_its_list, argv) != 0 || !keeps_its_list(argv))
         return 1;
-    return pthread_join(other, &result) != 0 || !result || !is_whole(shared_list);
+    if (pthread_join(other, &result) != 0 || !result || !is_whole(shared_list))
+        return 1;
+    pthread_exit(NULL); /* the collector's threads must not keep the process alive */
 }

@@ -187,8 +187,7 @@ TEST(the_log_of_cycles_goes_to_the_log_file, .uninitialized = true, .settings = 
     CHECK(strstr(take_log(), "KiB"));
 }
 
-TEST(warnings_and_leaks_go_to_the_log_file, .uninitialized = true, FIND_LEAK,
-     .says = "")
+TEST(warnings_and_leaks_go_to_the_log_file, .uninitialized = true, FIND_LEAK)
 {
     start_with_log_file();
     GC_get_warn_proc()((char *)"a warning %lu\n", 7);

@@ -180,6 +180,21 @@ TEST(the_world_stays_stopped_until_it_is_started)
         end_spinner(&others[i]);
 }
 
+TEST(a_child_can_be_forked_while_the_world_is_stopped)
+{
+    static spinner other = { .wait = idle };
+
+    start_spinner(&other);
+    GC_stop_world_external();
+
+    pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    GC_start_world_external();
+    check_child(child);
+    CHECK_KEPT(other.held);
+}
+
 TEST(only_the_thread_that_stopped_the_world_can_start_it, .tinge_only = true, .dies = true,
      .says = "has not stopped the world")
 {
@@ -208,7 +223,8 @@ static void interrupt(racer *self)
     usleep(1);
 }
 
-TEST(threads_are_suspended_and_the_world_is_stopped_during_cycles, .races = true, .settings = "RACE_CYCLES=10")
+TEST(threads_are_suspended_and_the_world_is_stopped_during_cycles, .races = true,
+     .settings = "RACE_CYCLES=10")
 {
     race_course();
     start_spinner(&victim);

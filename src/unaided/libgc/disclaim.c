@@ -89,7 +89,7 @@ static void disclaim_in_span(tinge_span *span, void *unused)
 
 void tinge_gc_disclaim_dead(void)
 {
-    if (any_disclaims)
+    if (any_disclaims && !TINGE_GC_GET(GC_find_leak))
         tinge_gc_each_span(disclaim_in_span, NULL);
 }
 

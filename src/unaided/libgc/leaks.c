@@ -1,7 +1,7 @@
 #include "unaided/libgc/leaks.h"
 
 #include "blocks/blocks.h"
-#include "settings/settings.h"
+#include "os/thread.h"
 #include "unaided/farewell.h"
 #include "unaided/libgc/linkage.h"
 #include "unaided/libgc/lock.h"
@@ -18,9 +18,10 @@ _Atomic bool tinge_gc_leaks_are_watched;
 
 static _Atomic bool is_exiting;
 
+/* A thread of the collector's ends a program that has none left, and cannot host a pause. */
 static void collect_at_exit(void)
 {
-    if (!TINGE_GC_GET(GC_find_leak))
+    if (!TINGE_GC_GET(GC_find_leak) || tinge_thread_is_ours())
         return;
     is_exiting = true;
     tinge_own_stack_scrub();
@@ -37,8 +38,7 @@ void tinge_gc_leaks_start(void)
 {
     if (!TINGE_GC_GET(GC_find_leak) || tinge_gc_labels_objects())
         return;
-    if (!tinge_config.leaks.report_path)
-        tinge_config.leaks.report_path = tinge_gc_error_path();
+    tinge_helper_set_error_file(tinge_gc_error_path());
     tinge_sites_share_a_module = tinge_gc_is_bundled;
     if (!tinge_labels_init() || !tinge_helper_init() || !tinge_census_init(may_fault) ||
         atexit(collect_at_exit) != 0)
@@ -82,9 +82,8 @@ static bool take_census(void)
 static void report(void *found)
 {
     if (take_census())
-        *(bool *)found =
-            tinge_census_report(is_exiting ? TINGE_AT_EXIT : TINGE_IN_A_CYCLE, false) !=
-            TINGE_LEAKS_NONE;
+        *(bool *)found = tinge_census_report(is_exiting ? TINGE_AT_EXIT : TINGE_IN_A_CYCLE,
+                                             false) != TINGE_LEAKS_NONE;
     else
         tinge_farewell_say("cannot look for leaks: memory is short");
 }

@@ -115,9 +115,9 @@ static void after_fork_in_child(void)
         tinge_gc_lock_after_fork(true);
     if (!fork_depth && atomic_load(&is_started)) {
         tinge_blocks_after_fork(true);
+        tinge_gc_threads_after_fork();
         tinge_suspend_before_fork();
         tinge_suspend_after_fork(true);
-        tinge_gc_threads_after_fork();
         tinge_gc_pause_after_fork();
         tinge_scheduler_after_fork();
         tinge_startup_restart_statistics();

@@ -160,11 +160,12 @@ static void announce_each(tinge_gc_event event)
 
 int tinge_gc_threads_stop(void)
 {
-    has_stopped_any = false;
     list_running(note_any, &has_stopped_any);
 
     int error = has_stopped_any ? tinge_suspend_listed(list_running) : 0;
-    if (!error)
+    if (error)
+        has_stopped_any = false;
+    else
         announce_each(TINGE_GC_THREAD_STOPPED);
     return error;
 }
@@ -173,6 +174,7 @@ void tinge_gc_threads_resume(void)
 {
     if (has_stopped_any)
         tinge_resume_all();
+    has_stopped_any = false;
     announce_each(TINGE_GC_THREAD_RESUMED);
 }
 
@@ -183,10 +185,12 @@ const tinge_stopped_thread *tinge_gc_thread_stopped(const tinge_gc_thread *threa
     return has_stopped_any ? tinge_suspend_find(thread->id) : NULL;
 }
 
-/* The others' records and caches are left where they are: they may have been half changed. */
+/* The others' records and caches are left where they are: they may have been half changed. The
+ * program may have stopped the world in order to fork. */
 void tinge_gc_threads_after_fork(void)
 {
     CDS_INIT_LIST_HEAD(&tinge_gc_threads);
+    tinge_gc_threads_resume();
     if (tinge_gc_self) {
         tinge_gc_self->id = tinge_thread_id();
         cds_list_add(&tinge_gc_self->node, &tinge_gc_threads);

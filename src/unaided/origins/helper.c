@@ -22,6 +22,7 @@ static struct paths {
 } * paths;
 
 static const char *own_suppressions = "";
+static const char *error_path;
 
 /* Shared memory, so that the answers come back from an emulator's fork too. */
 typedef struct errand {
@@ -70,6 +71,11 @@ void tinge_helper_set_own_suppressions(const char *text)
     own_suppressions = text ? text : "";
 }
 
+void tinge_helper_set_error_file(const char *path)
+{
+    error_path = path;
+}
+
 static const char *own_rules(tinge_rule_set rules)
 {
     return rules == TINGE_RULES_SUPPRESSIONS ? own_suppressions : "";
@@ -113,12 +119,19 @@ static int become_helper(void *unused)
     return TINGE_HELPER_COULD_NOT_RUN;
 }
 
+/* A cycle's report follows a redirected stderr, as all of libgc's messages do. */
+static long find_errors(tinge_occasion occasion)
+{
+    if (error_path)
+        return TINGE_SYS(SYS_openat, AT_FDCWD, error_path, O_WRONLY | O_APPEND | O_NOCTTY);
+    return occasion == TINGE_IN_A_CYCLE ? STDERR_FILENO : tinge_farewell_descriptor();
+}
+
 /* Closing a few leaves room for the input in a program that has run out. A report may go to any of
- * the rest. Otherwise none may stay, or one that the program closed meanwhile would stay open.
- * A cycle's report follows a redirected stderr, as all of libgc's messages do. */
+ * the rest. Otherwise none may stay, or one that the program closed meanwhile would stay open. */
 static void arrange_descriptors(const tinge_helper_job *job)
 {
-    long errors = job->occasion == TINGE_IN_A_CYCLE ? STDERR_FILENO : tinge_farewell_descriptor();
+    long errors = find_errors(job->occasion);
 
     if (errors < 0)
         errors = TINGE_SYS(SYS_openat, AT_FDCWD, "/dev/null", O_WRONLY);

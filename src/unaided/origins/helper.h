@@ -21,6 +21,10 @@ const char *tinge_helper_rules_path(tinge_rule_set rules);
 /* Suppressions beside those in the file. The text must last. */
 void tinge_helper_set_own_suppressions(const char *text);
 
+/* A file that stands for stderr, and is appended to, or NULL. The path is absolute, and must last.
+ */
+void tinge_helper_set_error_file(const char *path);
+
 bool tinge_helper_has_rules(tinge_rule_set rules);
 
 typedef struct tinge_helper_job {
