@@ -180,7 +180,8 @@ TEST(the_world_stays_stopped_until_it_is_started)
         end_spinner(&others[i]);
 }
 
-TEST(a_child_can_be_forked_while_the_world_is_stopped)
+/* Boehm's handler for fork waits for the lock that its caller holds. */
+TEST(a_child_can_be_forked_while_the_world_is_stopped, .tinge_only = true)
 {
     static spinner other = { .wait = idle };
 
