@@ -77,12 +77,12 @@ typedef struct tinge_span {
     _Alignas(64) tinge_block_state states[];
 } tinge_span;
 
-/* What the fast paths read. Only `fresh` changes, in tinge_blocks_flip(). */
+/* What the fast paths read. Only `fresh` changes, while no thread is allocating. */
 typedef struct tinge_block_map {
     _Alignas(TINGE_CACHE_LINE_BYTES) uintptr_t base;
     size_t bytes;            /* 0 until the space is started */
     tinge_span **spans;      /* by slice */
-    tinge_block_state fresh; /* allocated, and marked */
+    tinge_block_state fresh; /* allocated and marked, with any flags that the client has added */
 } tinge_block_map;
 
 extern __attribute__((visibility("hidden"))) tinge_block_map tinge_blocks_;
@@ -209,12 +209,6 @@ TINGE_ALWAYS_INLINE bool tinge_block_set_marked(tinge_block_id block, bool marke
 TINGE_ALWAYS_INLINE bool tinge_block_mark(tinge_block_id block)
 {
     return tinge_block_set_marked(block, true);
-}
-
-/* Without the exchange, for an allocated block that only a sweep can free. */
-TINGE_ALWAYS_INLINE void tinge_block_mark_kept(tinge_block_id block)
-{
-    tinge_block_write(block, tinge_blocks.fresh.both);
 }
 
 /* 32 bits that are the client's own, if the space has tags. Reusing a block does not clear them. */

@@ -26,6 +26,12 @@ static inline uint64_t tinge_eight_with_use(uint64_t states, unsigned uses)
     return (matches | matches >> 1) & TINGE_ALL_EIGHT;
 }
 
+/* Those that have any of `bits`, which the top bit is not among. */
+static inline uint64_t tinge_eight_with_any(uint64_t states, unsigned bits)
+{
+    return ((states & bits * TINGE_ALL_EIGHT) + 0x7f * TINGE_ALL_EIGHT) >> 7 & TINGE_ALL_EIGHT;
+}
+
 static inline uint64_t tinge_eight_unmarked(uint64_t states, tinge_block_state fresh)
 {
     return (states ^ fresh.both * TINGE_ALL_EIGHT) / TINGE_BLOCK_MARK_BIT & TINGE_ALL_EIGHT;

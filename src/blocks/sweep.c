@@ -6,6 +6,12 @@
 #include "blocks/quarantine.h"
 #include "os/memory.h"
 
+typedef struct sweep_scope {
+    unsigned uses;
+    unsigned flag;  /* which condemns a block as the lack of a mark does; or 0 */
+    uint8_t *among; /* NULL for every span */
+} sweep_scope;
+
 TINGE_OF_CYCLE static struct {
     /* Granules are claimed from the bottom: the next one is `granules - unclaimed`. */
     _Atomic size_t unclaimed;
@@ -13,7 +19,7 @@ TINGE_OF_CYCLE static struct {
     tinge_event finished;
     /* Written before `unclaimed` is raised, and constant until the sweep is finished. */
     size_t granules;
-    unsigned uses;
+    sweep_scope scope;
     _Atomic bool under_way; /* set after those, so that a forked child sees them with it */
     /* Relaxed: the decrement of `unfinished` carries them to tinge_sweep_finish(). */
     _Atomic size_t reclaimed_bytes, retired_bytes, kept_bytes;
@@ -21,11 +27,11 @@ TINGE_OF_CYCLE static struct {
 } sweep_;
 #define sweep TINGE_IN_HEAP(sweep_)
 
-void tinge_sweep_begin(unsigned uses)
+static void begin(sweep_scope scope)
 {
     TINGE_ASSERT(!atomic_load(&sweep.unfinished), "SWEEP-FIRST: the last sweep is finished");
     sweep.granules = (tinge_blocks_end() - tinge_blocks.base) >> TINGE_GRANULE_SHIFT;
-    sweep.uses = uses;
+    sweep.scope = scope;
     sweep.reclaimed_bytes = sweep.retired_bytes = sweep.kept_bytes = 0;
     for (unsigned size_class = 0; size_class < TINGE_SPAN_CLASSES; size_class++)
         sweep.reclaimed_by_class[size_class] = 0;
@@ -33,6 +39,16 @@ void tinge_sweep_begin(unsigned uses)
     sweep.under_way = true;
     /* Pairs with the exchange in claim(), and carries the marks and the fields above with it. */
     atomic_store(&sweep.unclaimed, sweep.granules);
+}
+
+void tinge_sweep_begin(unsigned uses)
+{
+    begin((sweep_scope){ .uses = uses });
+}
+
+void tinge_sweep_begin_flagged(unsigned flag, uint8_t *among)
+{
+    begin((sweep_scope){ TINGE_BLOCK_IN_USE, flag, among });
 }
 
 /* Other threads may be writing the states of blocks that are not dead, so those are left alone. */
@@ -51,8 +67,9 @@ static void set_unused(tinge_span *span, size_t first, uint64_t dead)
 static void sweep_word(tinge_span *span, size_t word, tinge_sweep_totals *totals)
 {
     size_t count = tinge_min(64, span->block_count - word * 64);
-    tinge_block_state fresh = tinge_blocks.fresh;
-    unsigned uses = sweep.uses;
+    uint64_t marked = (tinge_blocks.fresh.both & TINGE_BLOCK_MARK_BIT) * TINGE_ALL_EIGHT;
+    unsigned judged = TINGE_BLOCK_MARK_BIT | sweep.scope.flag;
+    unsigned uses = sweep.scope.uses;
     uint64_t dead = 0;
     uint64_t retired = 0;
     uint64_t in_use = 0;
@@ -60,7 +77,8 @@ static void sweep_word(tinge_span *span, size_t word, tinge_sweep_totals *totals
     for (size_t i = 0; i < count; i += 8) {
         /* Relaxed, as every access to a state is. */
         uint64_t eight = __atomic_load_n(tinge_eight_at(span, word * 64 + i), __ATOMIC_RELAXED);
-        uint64_t are_dead = tinge_eight_with_use(eight, uses) & tinge_eight_unmarked(eight, fresh);
+        uint64_t are_dead =
+            tinge_eight_with_use(eight, uses) & tinge_eight_with_any(eight ^ marked, judged);
 
         in_use += tinge_eight_with_use(eight, TINGE_BLOCK_IN_USE);
         retired += are_dead & tinge_eight_with_use(eight, TINGE_BLOCK_RETIRED);
@@ -91,9 +109,17 @@ static void sweep_span(tinge_span *span, tinge_sweep_totals *totals)
 static void sweep_granule(size_t granule)
 {
     tinge_sweep_totals totals = { 0 };
+    uint8_t *among = sweep.scope.among;
 
     for (size_t i = 0; i < TINGE_GRANULE_SLICES; i++) {
-        tinge_span *span = tinge_arena_lock_span(granule * TINGE_GRANULE_SLICES + i);
+        size_t slice = granule * TINGE_GRANULE_SLICES + i;
+
+        if (among && !among[slice])
+            continue;
+
+        tinge_span *span = tinge_arena_lock_span(slice);
+        if (among)
+            among[slice] = 0;
         if (!span)
             continue;
         sweep_span(span, &totals);
@@ -106,7 +132,7 @@ static void sweep_granule(size_t granule)
 
 static bool claim(size_t *granule)
 {
-    /* Relaxed: only a guess for the exchange, which pairs with the store in tinge_sweep_begin(). */
+    /* Relaxed: only a guess for the exchange, which pairs with the store in begin(). */
     size_t unclaimed = atomic_load_explicit(&sweep.unclaimed, memory_order_relaxed);
 
     while (unclaimed) {
@@ -161,6 +187,6 @@ bool tinge_sweep_after_fork(void)
     sweep.finished = (tinge_event){ 0 };
     sweep.unclaimed = sweep.unfinished = 0;
     if (sweep.under_way)
-        tinge_sweep_begin(sweep.uses);
+        begin(sweep.scope);
     return sweep.under_way;
 }

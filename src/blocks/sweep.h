@@ -10,16 +10,22 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 typedef struct tinge_sweep_totals {
     size_t reclaimed_bytes;
     size_t retired_bytes; /* the part of that whose use was TINGE_BLOCK_RETIRED */
-    size_t kept_bytes;    /* in use when swept, which includes blocks allocated during the cycle */
+    size_t kept_bytes;    /* in use in the spans swept, which includes blocks allocated during the
+                             cycle */
 } tinge_sweep_totals;
 
 /* Starts a sweep of the unmarked blocks whose use is in `uses`; with none it only ends empty spans.
  * One thread at a time begins and finishes sweeps. */
 void tinge_sweep_begin(unsigned uses);
+
+/* Starts one of the blocks that have a flag, marked or not. It looks only at the spans whose first
+ * slices have a byte set in `among`, and clears those. */
+void tinge_sweep_begin_flagged(unsigned flag, uint8_t *among);
 
 /* Sweeps one granule. Returns false, cheaply, if none is left to start on. */
 bool tinge_sweep_step(void);

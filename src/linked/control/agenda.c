@@ -56,9 +56,10 @@ void tinge_agenda_accept(tinge_agenda *agenda, tinge_cycle_plan plan)
 {
     tinge_cycle_orders young = { .generation = TINGE_YOUNG, .kind = plan.kind };
     tinge_cycle_orders *end = agenda->queue;
+    bool is_joint = agenda->generational && !agenda->old_takes_young;
 
     agenda->plans[TINGE_YOUNG] = plan;
-    if (agenda->generational) {
+    if (is_joint || plan.kind == TINGE_CYCLE_YOUNG) {
         *end = young;
         end++->begins_old = plan.kind != TINGE_CYCLE_YOUNG;
     }
@@ -72,7 +73,7 @@ void tinge_agenda_accept(tinge_agenda *agenda, tinge_cycle_plan plan)
     /* A young mark takes every dirty card for a root, even a dead object's. So an exact answer
      * needs everything in the old generation first. A second young cycle heals the young colors
      * that are left on cards, before there is an old mark for their targets to enter. */
-    if (plan.kind >= TINGE_CYCLE_FULL && agenda->generational) {
+    if (plan.kind >= TINGE_CYCLE_FULL && is_joint) {
         *end++ = young;
         *end = young;
         end++->promotes_all = true;

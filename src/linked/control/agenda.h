@@ -13,9 +13,10 @@ typedef struct {
     uint64_t serial;
 } tinge_ticket;
 
-/* Zero, but for `generational`, is an empty one. */
+/* Zero, but for the first two members, is an empty one. */
 typedef struct tinge_agenda {
     bool generational;
+    bool old_takes_young;                    /* as in tinge_space */
     const char *demanded[TINGE_CYCLE_KINDS]; /* the cause, or NULL */
     tinge_cycle_kind wished;
     uint64_t serial; /* of the last cycle begun */

@@ -355,10 +355,10 @@ static double runway_bytes(const tinge_director *director, tinge_generation_id g
 
     if (!history->duration_ns.samples)
         return room / 2;
-    return room / SPARE_ROOM_DIVISOR + MARGIN * pessimistic(&director->rate) *
-                                           scale_since_last(director, generation, heap) *
-                                           pessimistic(&history->duration_ns) *
-                                           (generation == TINGE_OLD ? director->promotion : 1);
+    return room / SPARE_ROOM_DIVISOR +
+           MARGIN * pessimistic(&director->rate) * scale_since_last(director, generation, heap) *
+               pessimistic(&history->duration_ns) *
+               (generation == TINGE_OLD && !director->old_takes_young ? director->promotion : 1);
 }
 
 static const char *young_cause(const tinge_director *director, const tinge_heap_view *heap)
@@ -446,7 +446,10 @@ static const char *old_cause(const tinge_director *director, const tinge_heap_vi
     /* Without growth, another cycle would only find what the last one did. What came while that one
      * ran is growth too, since it was not examined. */
     size_t examined = tinge_min(kept, old_bytes(&old->at_start));
-    if (tinge_less(size, examined) > tinge_less(limit, examined) / 16 &&
+    /* A third, where young cycles can go on in the rest at less cost than the old one would have.
+     */
+    size_t parts = director->old_takes_young && director->generational ? 3 : 16;
+    if (tinge_less(size, examined) > tinge_less(limit, examined) / parts &&
         runway_bytes(director, TINGE_OLD, heap) + young_room_bytes(director, heap) >=
             (double)tinge_less(limit, size))
         return "allocation rate";

@@ -41,6 +41,7 @@ typedef struct tinge_director {
     size_t least_finals; /* that may be added between two cycles, however cheap those are */
     unsigned most_workers;
     bool generational;
+    bool old_takes_young; /* see sticky.h */
 
     tinge_estimate rate; /* bytes allocated per nanosecond */
     tinge_heap_view sampled;

@@ -6,6 +6,7 @@
 #include "linked/control/pacer.h"
 #include "linked/control/room.h"
 #include "linked/control/staff.h"
+#include "linked/control/sticky.h"
 #include "linked/cycle/space.h"
 #include "memory/granules.h"
 #include "os/placement.h"
@@ -28,6 +29,7 @@
 TINGE_OF_HEAP static struct {
     tinge_lock lock;
     tinge_director director;
+    tinge_sticky sticky;
     tinge_agenda agenda;
     unsigned halts;
     bool is_winding_down;
@@ -63,6 +65,8 @@ static tinge_cycle_plan advice_for(const tinge_heap_view *heap)
 /* With the lock: what anybody wants that can begin beside what has. */
 static tinge_cycle_plan choose(const tinge_heap_view *heap)
 {
+    if (driver.agenda.old_takes_young && driver.director.cycles[TINGE_OLD].running)
+        return (tinge_cycle_plan){ TINGE_CYCLE_NONE, NULL };
     return tinge_agenda_choose(&driver.agenda, advice_for(heap),
                                driver.is_busy ? TINGE_CYCLE_YOUNG : TINGE_CYCLE_LAST_RESORT);
 }
@@ -133,6 +137,9 @@ static void begin_next_cycle(const tinge_heap_view *heap)
         tinge_gauge_old_begins();
     tinge_trace_cycle_began(id, driver.agenda.plans[id].cause, heap->used_bytes);
     tinge_director_began(&driver.director, id, heap);
+    if (driver.director.old_takes_young)
+        tinge_sticky_began(&driver.director, id);
+    tinge_gauge_hide_young(!driver.director.generational);
     tinge_cycle_begin(&tinge_cycles[id], orders, tinge_active_space->phases(orders));
 }
 
@@ -184,6 +191,9 @@ static void end(tinge_cycle *cycle)
     TINGE_ASSERT(cycle->report.live_bytes <= tinge_layout.reserved_bytes && !cycle->marked_bytes,
                  "GOAL-EXACT: only a finished mark is measured");
     tinge_director_ended(&driver.director, id, &heap, &cycle->report);
+    if (driver.director.old_takes_young)
+        tinge_sticky_ended(&driver.sticky, &driver.director, id, &cycle->report);
+    tinge_gauge_hide_young(!driver.director.generational);
     tinge_cycle_count(id, &cycle->report);
     tinge_trace_cycle_ended(id, heap.used_bytes);
     tinge_agenda_ended(&driver.agenda, id);
@@ -367,6 +377,8 @@ void tinge_driver_init(void)
                         tinge_is_generational(), tinge_now_ns());
     driver.director.least_finals = tinge_room_least_finals();
     driver.agenda.generational = tinge_is_generational();
+    driver.agenda.old_takes_young = driver.director.old_takes_young =
+        tinge_is_generational() && tinge_active_space->old_takes_young;
     driver.at_tick = driver.director.sampled;
     tinge_crew_init(&work, tinge_config.workers);
 }
@@ -439,7 +451,9 @@ void tinge_driver_wish(tinge_cycle_kind kind, uint32_t seen)
 {
     tinge_lock_acquire(&driver.lock);
     if (tinge_event_read(tinge_crew_news()) == seen)
-        tinge_agenda_wish(&driver.agenda, kind);
+        tinge_agenda_wish(&driver.agenda, kind == TINGE_CYCLE_YOUNG && !driver.director.generational
+                                              ? TINGE_CYCLE_OLD
+                                              : kind);
     consult_and_unlock();
 }
 
@@ -471,7 +485,7 @@ void tinge_driver_anticipate(void)
 
     driver.offered_at_bytes = heap.allocated_bytes;
     heap.allocated_bytes += stretch_bytes;
-    if (driver.agenda.generational) { /* which grows by whole pages */
+    if (driver.director.generational) { /* which grows by whole pages */
         stretch_bytes = tinge_round_up(stretch_bytes, TINGE_GRANULE_BYTES);
         heap.young_bytes += stretch_bytes;
     }

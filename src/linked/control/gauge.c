@@ -27,6 +27,7 @@ TINGE_OF_HEAP static struct {
     _Atomic size_t external_bytes;
     _Atomic uint64_t finalized_external_bytes;
     _Atomic size_t pinned_young_bytes;
+    _Atomic bool hides_young;
     recent_most largest, largest_weak;
 } gauge_;
 #define gauge TINGE_IN_HEAP(gauge_)
@@ -72,7 +73,14 @@ tinge_heap_view tinge_gauge_read(void)
     heap.finalized_external_bytes = READ(gauge.finalized_external_bytes);
     heap.external_bytes = READ(gauge.external_bytes);
     tinge_active_space->usage(&heap.used_bytes, &heap.young_bytes);
+    if (READ(gauge.hides_young))
+        heap.young_bytes = 0;
     return heap;
+}
+
+void tinge_gauge_hide_young(bool hides)
+{
+    SET(gauge.hides_young, hides);
 }
 
 void tinge_gauge_old_begins(void)

@@ -8,6 +8,9 @@
 
 tinge_heap_view tinge_gauge_read(void);
 
+/* Has the young generation read as part of the old one (sticky.h). */
+void tinge_gauge_hide_young(bool hides);
+
 /* For the driver, around an old cycle. */
 void tinge_gauge_old_begins(void);
 void tinge_gauge_old_ends(void);

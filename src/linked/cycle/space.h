@@ -14,6 +14,7 @@ typedef void tinge_heap_object_fn(tinge_addr object, void *argument);
  * whose context is given, and the call is not a safepoint. */
 typedef struct tinge_space {
     const char *name;
+    bool old_takes_young; /* an old cycle does the young generation too, and runs alone */
     tinge_thread_hooks threads;
     const tinge_marking *marking;
     const struct tinge_weak_space *weak; /* see references/process.h */

@@ -65,7 +65,7 @@ static void put_in_use(tinge_spare_block block)
 }
 
 /* The blocks were taken highest address first, so the list runs upwards, and each stretch of
- * neighbours is zeroed at once. */
+ * neighbours in a span is zeroed at once. */
 static uintptr_t *link_taken(tinge_fixed_agent *agent, size_t block_bytes)
 {
     const tinge_spare_block *block = agent->taken;
@@ -75,8 +75,9 @@ static uintptr_t *link_taken(tinge_fixed_agent *agent, size_t block_bytes)
     while (block != end) {
         const tinge_spare_block *last = block;
 
-        while (last + 1 != end && (char *)last[1].start + block_bytes == last->start)
+        while (last + 1 != end && last[1].state + 1 == last->state)
             last++;
+        tinge_ages_note_span(tinge_span_at((uintptr_t)last->start));
         memset(last->start, 0, (size_t)(last + 1 - block) * block_bytes);
         for (; block <= last; block++) {
             *(uintptr_t *)block->start = (uintptr_t)list;
@@ -110,8 +111,9 @@ static uintptr_t *take_small(tinge_mutator *mutator, unsigned size_class)
     uintptr_t *block = *list ? *list : refill(mutator, size_class);
 
     if (block) {
-        TINGE_ASSERT(tinge_block_is_marked(tinge_block_of((tinge_addr){ (uintptr_t)block })),
-                     "FIX-SPARE, BLOCKS-BLACK: a block is marked when it is allocated");
+        TINGE_ASSERT(tinge_block_read(tinge_block_of((tinge_addr){ (uintptr_t)block })).both ==
+                         tinge_blocks.fresh.both,
+                     "FIX-SPARE, STICKY-AGES: a block is young when it is allocated");
         *list = (uintptr_t *)block[0];
         block[0] = 0;
     }
@@ -138,6 +140,7 @@ static uintptr_t *take_large(tinge_context *context, size_t bytes)
         if (blocks)
             tinge_unblock(mutator);
     }
+    tinge_ages_note_span(tinge_span_at((uintptr_t)agent->taken[0].start));
     put_in_use(agent->taken[0]);
     agent->taken_count = 0;
     return agent->taken[0].start;

@@ -91,6 +91,8 @@ tinge_outcome tinge_fixed_cards_clean(tinge_cycle *cycle, tinge_step *step)
 {
     size_t *left = &cycle->cursor.left;
 
+    if (!tinge_is_generational())
+        return TINGE_STEP_DONE;
     if (tinge_stage_begins(cycle))
         *left = tinge_min(tinge_granules_high_water().bytes >> TINGE_SLICE_SHIFT,
                           (tinge_fixed_cards.shadow.mask + 1) / TINGE_SLICE_CARDS);

@@ -1,5 +1,5 @@
 /* checks.c: the heap is checked block by block, not by tracing, so the check shares nothing with
- * the marker. Between cycles every object counts as marked, so one check serves before and after.
+ * the marker. Between cycles no object is doomed, so one check serves before and after.
  */
 #include "linked/fixed/checks.h"
 
@@ -8,6 +8,7 @@
 #include "blocks/blocks.h"
 #include "blocks/verify.h"
 #include "linked/cycle/mistakes.h"
+#include "linked/fixed/cards.h"
 #include "linked/fixed/objects.h"
 #include "linked/objects/plausible.h"
 #include "linked/roots/root_set.h"
@@ -22,6 +23,7 @@ TINGE_OF_HEAP static bool marks_are_final_;
 
 typedef struct check {
     tinge_place place;
+    bool needs_cards; /* the holder is old */
 } check;
 
 static bool find_object(uintptr_t inside, tinge_block_id *block, tinge_addr *object)
@@ -34,7 +36,7 @@ static bool find_live_object(tinge_addr inside, tinge_addr *object)
     tinge_block_id block;
 
     return find_object(inside.at, &block, object) &&
-           (!marks_are_final || tinge_block_is_marked(block));
+           (!marks_are_final || !tinge_block_is_doomed(block));
 }
 
 static uint32_t term_for(const tinge_ref *slot, uintptr_t bits)
@@ -61,8 +63,15 @@ static void check_target(const tinge_place *place, uintptr_t bits)
                                 : "its header may have been overwritten");
     if (object.at != bits)
         tinge_blame_interior(place, bits, (tinge_addr){ bits }, object);
-    if (!tinge_block_is_marked(block))
+    if (tinge_block_is_doomed(block))
         tinge_blame(place, bits, "the mark missed: " NO_BARRIER ", or the pointer was stale");
+}
+
+static void check_card(const tinge_place *place, uintptr_t bits)
+{
+    if (tinge_block_is_young(tinge_block_of((tinge_addr){ bits })) &&
+        !*tinge_fixed_card_at(tinge_fixed_cards.live, (uintptr_t)place->at))
+        tinge_blame(place, bits, "is young, and no card tells of it (STICKY-CARDS): " NO_BARRIER);
 }
 
 static void check_slot(tinge_ref *slot, void *argument)
@@ -71,10 +80,13 @@ static void check_slot(tinge_ref *slot, void *argument)
     uintptr_t bits = tinge_slot_read(slot);
 
     self->place.at = slot;
-    if (tinge_refers(bits))
+    if (tinge_refers(bits)) {
         check_target(&self->place, (uintptr_t)tinge_unbox(bits));
-    else if (bits >> TINGE_ADDRESS_BITS)
+        if (self->needs_cards)
+            check_card(&self->place, (uintptr_t)tinge_unbox(bits));
+    } else if (bits >> TINGE_ADDRESS_BITS) {
         tinge_check_foreign(&self->place, bits);
+    }
 }
 
 TINGE_ALWAYS_INLINE void add_term(tinge_ref *slot, void *sum)
@@ -116,7 +128,10 @@ static void check_block(tinge_block_id block, void *argument)
     check *self = argument;
     tinge_addr object;
 
-    if (!tinge_block_is_marked(block) || !tinge_block_object(block, &object))
+    TINGE_CHECK(marks_are_final || !tinge_block_is_doomed(block),
+                "STICKY-AGES, STICKY-SPANS: the last sweep left the dead block at %p",
+                (void *)tinge_block_start(block));
+    if (tinge_block_is_doomed(block) || !tinge_block_object(block, &object))
         return;
     if (!tinge_header_is_plausible(object))
         tinge_blame_header(object, self->place.holder);
@@ -125,6 +140,7 @@ static void check_block(tinge_block_id block, void *argument)
     if (tinge_fixed_prefix_bytes(shape) + shape.payload_bytes > tinge_block_bytes(block))
         tinge_blame_header(object, self->place.holder);
     self->place.holder = object;
+    self->needs_cards = !tinge_block_is_young(block);
 
     /* What the barrier stored, it has checked. */
     bool adds_up = !tinge_config.torture || sum_of(object, shape) == *tinge_block_tag(block);
@@ -155,7 +171,7 @@ static void check_local(const tinge_place *place, uintptr_t local, void *unused)
 
     (void)unused;
     if (tinge_heap_contains(address) &&
-        !(find_object(address - 1, &block, &object) && tinge_block_is_marked(block)))
+        !(find_object(address - 1, &block, &object) && !tinge_block_is_doomed(block)))
         tinge_blame(place, local, "is a stale local: before it came there, %s", tinge_why_stale());
 }
 

@@ -1,28 +1,29 @@
 #include "linked/fixed/mark.h"
 
-#include "blocks/blocks.h"
-#include "blocks/sweep.h"
 #include "linked/cycle/marking.h"
+#include "linked/fixed/cards.h"
 #include "linked/fixed/satb.h"
 #include "linked/fixed/tracer.h"
 #include "linked/roots/root_set.h"
 #include "linked/threads/safepoint.h"
 #include "linked/threads/stack_roots.h"
 
-static void begin_marking(void *unused)
+static void begin_marking(void *cycle)
 {
-    (void)unused;
-    TINGE_ASSERT(tinge_is_paused() && !tinge_sweep_is_under_way(),
-                 "GEN-PAUSE, FIX-CLOSED: a mark starts in a pause, after the last sweep");
-    tinge_blocks_flip();
-    tinge_old->phase = TINGE_PHASE_MARK;
+    tinge_generation *generation = tinge_generation_of(cycle);
+
+    TINGE_ASSERT(!tinge_fixed_is_marking(), "STICKY-AGES: the generations' cycles take turns");
+    tinge_ages_doom(generation->id);
+    tinge_fixed_cards_swap();
+    generation->phase = TINGE_PHASE_MARK;
     tinge_threads.epoch++;
 }
 
 static void pause_to_begin(tinge_cycle *cycle)
 {
     tinge_references_begin(cycle, false);
-    tinge_pause(begin_marking, NULL);
+    tinge_fixed_cards_prepare();
+    tinge_pause(begin_marking, cycle);
 }
 
 static void mark_containing(uintptr_t address, void *feed)
@@ -105,6 +106,7 @@ static tinge_outcome drain(tinge_cycle *cycle, tinge_step *step)
 {
     tinge_fixed_tracer *tracer = tinge_fixed_tracer_for(step->context);
 
+    tracer->generation = cycle->orders.generation;
     tinge_mark_feed_open(&tracer->feed);
     do
         cycle->marked_bytes += tinge_fixed_mark_some(tracer, step);

@@ -1,10 +1,13 @@
-/* phases.c: the heap's one generation counts as the old one. */
+/* phases.c: a young cycle differs from an old one in what it dooms, and in reading the cards. */
 #include "linked/fixed/phases.h"
 
 #include "base/owner.h"
 #include "blocks/blocks.h"
 #include "blocks/quarantine.h"
 #include "blocks/sweep.h"
+#include "linked/fixed/ages.h"
+#include "linked/fixed/card_scan.h"
+#include "linked/fixed/cards.h"
 #include "linked/fixed/checks.h"
 #include "linked/fixed/mark.h"
 #include "linked/fixed/take.h"
@@ -37,13 +40,13 @@ static void prepare(tinge_cycle *cycle)
 /* A stalled thread is woken to sweep for itself. */
 static void begin_sweeping(tinge_cycle *cycle)
 {
-    TINGE_ASSERT(tinge_readers_are_settled(TINGE_OLD),
+    TINGE_ASSERT(tinge_readers_are_settled(cycle->orders.generation),
                  "REF-STILL, REF-SETTLED: nothing is freed until the weak slots are settled");
-    tinge_fixed_tracers_tally(&cycle->report);
+    tinge_fixed_tracers_tally(cycle);
     tinge_fixed_verify_marked_heap();
     tinge_untested_note_cycle();
     tinge_blocks_thaw();
-    tinge_sweep_begin(TINGE_BLOCK_IN_USE);
+    tinge_ages_begin_sweep(cycle->orders.generation);
     tinge_event_signal(tinge_crew_news());
 }
 
@@ -79,14 +82,26 @@ static void consider_trimming(tinge_sweep_totals swept)
 
 static void end_sweeping(tinge_cycle *cycle)
 {
+    tinge_generation_id generation = cycle->orders.generation;
     tinge_sweep_totals totals = tinge_sweep_finish();
+    size_t live_bytes = cycle->report.live_bytes;
 
+    if (generation == TINGE_YOUNG) {
+        tinge_ages.old_bytes += live_bytes;
+        tinge_count(&tinge_counts.generations[TINGE_YOUNG].promoted_bytes, live_bytes);
+        cycle->report.promoted_bytes = live_bytes;
+        cycle->report.examined_bytes = live_bytes + totals.reclaimed_bytes;
+        totals.kept_bytes = tinge_blocks_used_bytes();
+    } else {
+        tinge_ages.old_bytes = live_bytes;
+        tinge_count_set(&tinge_counts.generations[TINGE_YOUNG].live_bytes, 0);
+        cycle->report.examined_bytes = totals.kept_bytes + totals.reclaimed_bytes;
+        tinge_take_review_reserve();
+    }
     tinge_quarantine_release(tinge_take_is_starving());
-    tinge_take_review_reserve();
     consider_trimming(totals);
     tinge_count(&tinge_counts.total.reclaimed_bytes, totals.reclaimed_bytes);
-    tinge_count(&tinge_counts.generations[TINGE_OLD].reclaimed_bytes, totals.reclaimed_bytes);
-    cycle->report.examined_bytes = totals.kept_bytes + totals.reclaimed_bytes;
+    tinge_count(&tinge_counts.generations[generation].reclaimed_bytes, totals.reclaimed_bytes);
 }
 
 static tinge_outcome trim(tinge_cycle *cycle, tinge_step *step)
@@ -102,23 +117,35 @@ static const tinge_stage sweep[] = {
     { .action = begin_sweeping },
     { .hold = TINGE_HOLD_SWEEP_STARTED },
     { .share = sweep_some, .action = end_sweeping },
+    { .alone = tinge_fixed_cards_clean },
     { .alone = trim },
     { .hold = TINGE_HOLD_SWEPT },
     { 0 },
 };
 
+#define UP_TO_THE_ROOTS                                                                            \
+    { NULL, preparation, TINGE_FOR_OTHER },                                                        \
+    {                                                                                              \
+        "mark roots", tinge_fixed_root_stages, TINGE_FOR_MARK                                      \
+    }
+
+#define FROM_THE_MARK_ON                                                                           \
+    { "mark", tinge_mark_stages, TINGE_FOR_MARK }, { NULL, marked, TINGE_FOR_OTHER },              \
+        { "references", tinge_reference_stages, TINGE_FOR_OTHER },                                 \
+        { "sweep", sweep, TINGE_FOR_OTHER },                                                       \
+    {                                                                                              \
+        0                                                                                          \
+    }
+
+static const tinge_cycle_phase young[] = {
+    UP_TO_THE_ROOTS,
+    { "scan cards", tinge_fixed_card_stages, TINGE_FOR_MARK },
+    FROM_THE_MARK_ON,
+};
+
+static const tinge_cycle_phase old[] = { UP_TO_THE_ROOTS, FROM_THE_MARK_ON };
+
 const tinge_cycle_phase *tinge_fixed_phases(tinge_cycle_orders orders)
 {
-    static const tinge_cycle_phase phases[] = {
-        { NULL, preparation, TINGE_FOR_OTHER },
-        { "mark roots", tinge_fixed_root_stages, TINGE_FOR_MARK },
-        { "mark", tinge_mark_stages, TINGE_FOR_MARK },
-        { NULL, marked, TINGE_FOR_OTHER },
-        { "references", tinge_reference_stages, TINGE_FOR_OTHER },
-        { "sweep", sweep, TINGE_FOR_OTHER },
-        { 0 },
-    };
-
-    (void)orders;
-    return phases;
+    return orders.generation == TINGE_YOUNG ? young : old;
 }

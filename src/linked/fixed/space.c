@@ -27,10 +27,11 @@ static bool init(void)
         return false;
 
     tinge_generations_init();
+    tinge_young->is_used = tinge_config.generational;
     tinge_satb_init();
     if (tinge_granules_init(TINGE_COMMIT_EAGER) && tinge_blocks_init(tinge_config.torture != 0) &&
-        (!tinge_config.torture || tinge_quarantine_init()) && tinge_fixed_tracers_init() &&
-        tinge_fixed_cards_init())
+        (!tinge_config.torture || tinge_quarantine_init()) && tinge_ages_init() &&
+        tinge_fixed_tracers_init() && tinge_fixed_cards_init())
         return true;
     tinge_warn("there is no address space for the tables of a %zu MiB heap: lower TINGE_MAX_HEAP",
                tinge_config.max_heap_bytes / TINGE_MIB);
@@ -168,7 +169,7 @@ static bool is_dead(tinge_generation_id generation, tinge_addr object)
     tinge_block_id block;
 
     (void)generation;
-    return !tinge_block_find(object.at, &block) || !tinge_block_is_marked(block);
+    return !tinge_block_find(object.at, &block) || tinge_block_is_doomed(block);
 }
 
 static tinge_addr peek(uintptr_t bits)
@@ -198,12 +199,15 @@ static void after_fork(bool in_child)
 
 static void usage(size_t *used_bytes, size_t *young_bytes)
 {
+    size_t old_bytes = atomic_load_explicit(&tinge_ages.old_bytes, memory_order_relaxed);
+
     *used_bytes = tinge_blocks_used_bytes();
-    *young_bytes = 0;
+    *young_bytes = tinge_is_generational() ? *used_bytes - tinge_min(old_bytes, *used_bytes) : 0;
 }
 
 const tinge_space tinge_fixed_space = {
     .name = "fixed",
+    .old_takes_young = true,
     .threads.attach = attach,
     .threads.detach = detach,
     .threads.refresh = refresh,

@@ -8,19 +8,17 @@
 #include "base/owner.h"
 #include "linked/references/object_entry.h"
 
-#define TINGE_STATE_PREFETCH_LAG (TINGE_PREFETCH_DEPTH / 2)
-
 /* A worker context (step.h). */
 typedef struct tinge_fixed_tracer {
     _Alignas(TINGE_CACHE_LINE_BYTES) tinge_mark_feed feed;
     unsigned worker;
+    tinge_generation_id generation;    /* of the cycle that it last marked for */
     uintptr_t tags, free_bits, origin; /* what tinge_refers() reads, close at hand */
     size_t reserved_bytes;
-    size_t prefetches;
-    tinge_addr recent[TINGE_STATE_PREFETCH_LAG]; /* the last objects prefetched */
     size_t marked_objects;
     size_t marked_bytes;  /* in whole blocks */
     size_t padding_bytes; /* the part of that which size classes add */
+    tinge_mark_entry hand[TINGE_HAND_ENTRIES];
 } tinge_fixed_tracer;
 
 extern tinge_marker tinge_fixed_marker_;
@@ -31,7 +29,7 @@ tinge_fixed_tracer *tinge_fixed_tracer_for(unsigned worker);
 
 static inline tinge_weak_worker tinge_fixed_weak_worker(tinge_fixed_tracer *tracer)
 {
-    return (tinge_weak_worker){ TINGE_OLD, tracer->worker, tracer };
+    return (tinge_weak_worker){ tracer->generation, tracer->worker, tracer };
 }
 
 /* Scans entries until none is left or the step is over, and returns the bytes that it marked. */
@@ -41,7 +39,7 @@ size_t tinge_fixed_mark_some(tinge_fixed_tracer *tracer, const tinge_step *step)
 void tinge_fixed_tracers_flush(void);
 
 /* Likewise: counts the objects marked since the last call, and reports their bytes. */
-void tinge_fixed_tracers_tally(tinge_cycle_report *report);
+void tinge_fixed_tracers_tally(tinge_cycle *cycle);
 
 /* Has the slot's object marked. The object's header and its block's state are read through the
  * loaded address, which orders them after the release that stored it. */

@@ -21,6 +21,7 @@ void tinge_generations_init(void)
 
         tinge_generations[id] = (tinge_generation){
             .id = id,
+            .is_used = id == TINGE_OLD || tinge_layout.generation_colors[id],
             .phase = TINGE_PHASE_RELOCATE,
             .sequence = 1,
             .good = bits[TINGE_REMAPPED],

@@ -20,6 +20,7 @@ typedef enum tinge_phase {
 
 typedef struct tinge_generation {
     tinge_generation_id id;
+    bool is_used; /* set at the start */
     tinge_phase phase;
     uint32_t sequence; /* counts mark starts */
     uintptr_t good;    /* the one good color bit */
@@ -55,7 +56,7 @@ void tinge_generation_flip_to_relocate(tinge_generation *generation);
 
 static inline bool tinge_is_generational(void)
 {
-    return tinge_young->colors != 0;
+    return tinge_young->is_used;
 }
 
 /* Where new objects go. */

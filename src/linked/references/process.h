@@ -36,7 +36,8 @@ typedef struct tinge_weak_space {
     void (*trace)(const tinge_weak_worker *worker, const tinge_ref *slot);
     /* Heals a slot whose target is marked. NULL if slots never go stale. */
     void (*heal)(const tinge_weak_worker *worker, const tinge_ref *slot);
-    /* The barriers after mark end, on neutral addresses. NULL if plain accesses will do. */
+    /* The barriers after mark end, on neutral addresses. The first is NULL if a plain load will do.
+     */
     void *(*load)(const tinge_weak_worker *worker, const tinge_ref *slot);
     void (*store)(const tinge_weak_worker *worker, tinge_ref *slot, void *object);
 

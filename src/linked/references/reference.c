@@ -38,12 +38,8 @@ void *tinge_accessor_load(tinge_accessor who, const tinge_ref *slot)
 
 void tinge_accessor_store(tinge_accessor who, tinge_ref *slot, void *object)
 {
-    const tinge_space *space = tinge_active_space;
-
     if (who.context)
         tinge_store_object(who.context, slot, object);
-    else if (space->weak->store)
-        space->weak->store(who.worker, slot, object);
-    else /* Pairs with the load in tinge_load_in_(). */
-        __atomic_store_n(&slot->bits_, tinge_box(object), __ATOMIC_RELEASE);
+    else
+        tinge_active_space->weak->store(who.worker, slot, object);
 }
