@@ -285,6 +285,15 @@ static tinge_span *span_with_room(tinge_block_source source, unsigned size_class
     return begin_span(source, size_class, run, block_bytes);
 }
 
+static void count_taken(tinge_span *span, size_t count)
+{
+    span->unwanted = false;
+    span->available_count -= (uint32_t)count;
+    if (!span->available_count)
+        unlist(span);
+    count_used(span, count * span->block_bytes, 0);
+}
+
 static size_t take_from_span(tinge_span *span, tinge_spare_block *end, size_t most)
 {
     size_t count = tinge_min(most, span->available_count);
@@ -303,11 +312,7 @@ static size_t take_from_span(tinge_span *span, tinge_spare_block *end, size_t mo
     }
     if (span->holes && count)
         fill_holes(span, (uintptr_t)last[count - 1].start, (uintptr_t)last->start + block_bytes);
-    span->unwanted = false;
-    span->available_count -= (uint32_t)count;
-    if (!span->available_count)
-        unlist(span);
-    count_used(span, count * block_bytes, 0);
+    count_taken(span, count);
     return count;
 }
 
@@ -325,6 +330,62 @@ size_t tinge_arena_take(tinge_block_source source, unsigned size_class, tinge_sp
     }
     tinge_lock_release(&tinge_arenas[source.arena].lock);
     return taken;
+}
+
+/* The word has an available block. */
+static void take_set(tinge_span *span, size_t word, size_t most, tinge_spare_batch *batch)
+{
+    uint64_t bits = span->available[word], left = 0;
+    size_t count = bits == UINT64_MAX ? 64 : (size_t)__builtin_popcountll(bits);
+
+    if (count > most)
+        for (left = bits, count = 0; count < most; count++)
+            left &= left - 1;
+    span->available[word] = left;
+    bits ^= left;
+    if (span->holes) {
+        size_t first = word * 64 + (size_t)__builtin_ctzll(bits);
+        size_t end = word * 64 + 64 - (size_t)__builtin_clzll(bits);
+
+        fill_holes(span, span->start + first * span->block_bytes,
+                   span->start + end * span->block_bytes);
+    }
+    count_taken(span, count);
+    batch->sets[batch->set_count++] = (tinge_spare_set){ span, word, bits };
+    batch->block_count += count;
+}
+
+void tinge_arena_take_batch(tinge_block_source source, unsigned size_class, size_t count,
+                            tinge_spare_batch *batch)
+{
+    tinge_span *span = NULL;
+    size_t word = 0;
+
+    lock_urgently(source.arena);
+    while (batch->block_count < count && batch->set_count < TINGE_BATCH_SETS) {
+        if (!span || !span->available_count) {
+            span = span_with_room(source, size_class);
+            word = 0;
+        }
+        if (!span)
+            break;
+        while (!span->available[word])
+            word++;
+        take_set(span, word, count - batch->block_count, batch);
+    }
+    tinge_lock_release(&tinge_arenas[source.arena].lock);
+}
+
+void tinge_arena_give_batch(tinge_spare_batch *batch)
+{
+    for (; batch->set_count; batch->set_count--) {
+        tinge_spare_set set = batch->sets[batch->set_count - 1];
+
+        lock_urgently(set.span->arena);
+        tinge_arena_put(set.span, set.word, set.bits);
+        tinge_arena_unlock_span(set.span);
+    }
+    batch->block_count = 0;
 }
 
 size_t tinge_arena_room(tinge_block_source source, unsigned size_class, size_t most)

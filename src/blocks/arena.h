@@ -29,6 +29,22 @@ typedef struct tinge_spare_block {
     tinge_block_state *state;
 } tinge_spare_block;
 
+/* Several such blocks: bit 0 stands for the span's block 64 * `word`. */
+typedef struct tinge_spare_set {
+    tinge_span *span;
+    size_t word;
+    uint64_t bits;
+} tinge_spare_set;
+
+#define TINGE_BATCH_SETS 32
+
+/* Sets in the order taken, which within a span is that of their addresses. */
+typedef struct tinge_spare_batch {
+    size_t block_count;
+    size_t set_count;
+    tinge_spare_set sets[TINGE_BATCH_SETS];
+} tinge_spare_batch;
+
 /* Where a block comes from. */
 typedef struct tinge_block_source {
     uint8_t arena;
@@ -51,6 +67,13 @@ tinge_block_source tinge_arena_nearby(tinge_block_source source);
  * Returns how many, which is fewer only when memory is short. */
 size_t tinge_arena_take(tinge_block_source source, unsigned size_class, tinge_spare_block *end,
                         size_t count);
+
+/* The same at no cost for each block, into an empty batch. It also stops when that is full. */
+void tinge_arena_take_batch(tinge_block_source source, unsigned size_class, size_t count,
+                            tinge_spare_batch *batch);
+
+/* Returns a batch's blocks, unused, and empties it. */
+void tinge_arena_give_batch(tinge_spare_batch *batch);
 
 /* How many blocks, up to `most`, the next take would find without a new span. */
 size_t tinge_arena_room(tinge_block_source source, unsigned size_class, size_t most);

@@ -64,6 +64,7 @@ typedef struct tinge_span {
     uint8_t size_class;
     tinge_block_kind kind;
     uint8_t arena;
+    bool is_swept; /* ever; only a sweep writes it */
 
     /* Guarded by the arena's lock. The span is on a list while it has available blocks. */
     _Alignas(64) struct tinge_span *next;

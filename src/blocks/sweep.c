@@ -63,43 +63,84 @@ static void set_unused(tinge_span *span, size_t first, uint64_t dead)
                             TINGE_BLOCK_UNUSED);
 }
 
-/* Sweeps the 64 blocks that share a word of the span's bitmap. */
-static void sweep_word(tinge_span *span, size_t word, tinge_sweep_totals *totals)
+/* What is to become of up to 64 blocks. */
+typedef struct verdict {
+    uint64_t dead; /* a bit for each */
+    size_t dead_count, retired_count, used_count;
+} verdict;
+
+TINGE_ALWAYS_INLINE uint64_t dead_among(uint64_t eight)
 {
-    size_t count = tinge_min(64, span->block_count - word * 64);
     uint64_t marked = (tinge_blocks.fresh.both & TINGE_BLOCK_MARK_BIT) * TINGE_ALL_EIGHT;
-    unsigned judged = TINGE_BLOCK_MARK_BIT | sweep.scope.flag;
-    unsigned uses = sweep.scope.uses;
-    uint64_t dead = 0;
-    uint64_t retired = 0;
-    uint64_t in_use = 0;
+
+    return tinge_eight_with_use(eight, sweep.scope.uses) &
+           tinge_eight_with_any(eight ^ marked, TINGE_BLOCK_MARK_BIT | sweep.scope.flag);
+}
+
+/* Relaxed, here and below, as every access to a state is. */
+static verdict judge_each(tinge_span *span, size_t first, size_t count)
+{
+    uint64_t dead = 0, retired = 0, in_use = 0;
 
     for (size_t i = 0; i < count; i += 8) {
-        /* Relaxed, as every access to a state is. */
-        uint64_t eight = __atomic_load_n(tinge_eight_at(span, word * 64 + i), __ATOMIC_RELAXED);
-        uint64_t are_dead =
-            tinge_eight_with_use(eight, uses) & tinge_eight_with_any(eight ^ marked, judged);
+        uint64_t eight = __atomic_load_n(tinge_eight_at(span, first + i), __ATOMIC_RELAXED);
+        uint64_t are_dead = dead_among(eight);
 
         in_use += tinge_eight_with_use(eight, TINGE_BLOCK_IN_USE);
         retired += are_dead & tinge_eight_with_use(eight, TINGE_BLOCK_RETIRED);
         dead |= tinge_eight_gather(are_dead) << i;
-        set_unused(span, word * 64 + i, tinge_eight_gather(are_dead));
+        set_unused(span, first + i, tinge_eight_gather(are_dead));
     }
+    return (verdict){ dead, (size_t)__builtin_popcountll(dead), tinge_eight_count(retired),
+                      tinge_eight_count(in_use) };
+}
 
-    uint64_t freed = dead ? tinge_quarantine_admit(span, word, dead) : 0;
+/* Neighbours tend to live and die together. False unless the 64 have one state. */
+TINGE_ALWAYS_INLINE bool judge_alike(tinge_span *span, size_t first, verdict *found)
+{
+    tinge_eight_states *eights = tinge_eight_at(span, first);
+    uint64_t eight = (__atomic_load_n(eights, __ATOMIC_RELAXED) & 0xff) * TINGE_ALL_EIGHT;
+    uint64_t differences = 0;
+
+#pragma GCC unroll 8
+    for (size_t i = 0; i < 8; i++)
+        differences |= __atomic_load_n(&eights[i], __ATOMIC_RELAXED) ^ eight;
+    if (differences)
+        return false;
+    if (!dead_among(eight)) {
+        *found = (verdict){ .used_count = eight & TINGE_BLOCK_IN_USE ? 64 : 0 };
+        return true;
+    }
+#pragma GCC unroll 8
+    for (size_t i = 0; i < 8; i++)
+        __atomic_store_n(&eights[i], 0, __ATOMIC_RELAXED);
+    *found = (verdict){ UINT64_MAX, 64, eight & TINGE_BLOCK_RETIRED ? 64 : 0, 64 };
+    return true;
+}
+
+/* Sweeps the 64 blocks that share a word of the span's bitmap. */
+static void sweep_word(tinge_span *span, size_t word, tinge_sweep_totals *totals)
+{
+    size_t count = tinge_min(64, span->block_count - word * 64);
+    verdict found;
+
+    if (count < 64 || !judge_alike(span, word * 64, &found))
+        found = judge_each(span, word * 64, count);
+
+    uint64_t freed = found.dead ? tinge_quarantine_admit(span, word, found.dead) : 0;
     if (freed)
         tinge_arena_put(span, word, freed);
-
-    size_t reclaimed = (size_t)__builtin_popcountll(dead);
-    totals->reclaimed_bytes += reclaimed * span->block_bytes;
-    totals->retired_bytes += tinge_eight_count(retired) * span->block_bytes;
-    totals->kept_bytes += (tinge_eight_count(in_use) - reclaimed) * span->block_bytes;
+    totals->reclaimed_bytes += found.dead_count * span->block_bytes;
+    totals->retired_bytes += found.retired_count * span->block_bytes;
+    totals->kept_bytes += (found.used_count - found.dead_count) * span->block_bytes;
 }
 
 static void sweep_span(tinge_span *span, tinge_sweep_totals *totals)
 {
     size_t before_bytes = totals->reclaimed_bytes;
 
+    if (!span->is_swept)
+        span->is_swept = true;
     for (size_t word = 0; word * 64 < span->block_count; word++)
         sweep_word(span, word, totals);
     atomic_fetch_add_explicit(&sweep.reclaimed_by_class[span->size_class],

@@ -6,8 +6,6 @@
 #include "linked/threads/mutator.h"
 #include "work/marker.h"
 
-#define TINGE_MOST_BATCH_BLOCKS 256
-
 typedef struct tinge_fixed_agent {
     /* By size class. The large class's list stays empty. */
     uintptr_t *free_lists[TINGE_SPAN_CLASSES];
@@ -18,8 +16,7 @@ typedef struct tinge_fixed_agent {
     tinge_mark_stack *log; /* the SATB buffer, or NULL */
 
     /* Blocks that have left their arena but are not yet in use, so that no cycle touches them. */
-    size_t taken_count;
-    tinge_spare_block taken[TINGE_MOST_BATCH_BLOCKS];
+    tinge_spare_batch taken;
 } tinge_fixed_agent;
 
 static inline tinge_fixed_agent *tinge_fixed_agent_of(tinge_mutator *mutator)

@@ -4,6 +4,7 @@
 
 #include "base/owner.h"
 #include "blocks/blocks.h"
+#include "blocks/eights.h"
 #include "linked/fixed/objects.h"
 #include "linked/fixed/take.h"
 #include "linked/threads/safepoint.h"
@@ -46,7 +47,7 @@ void tinge_free_lists_open(tinge_fixed_agent *agent, tinge_thread *t)
 /* Only a thread that fork left behind still has blocks taken. The lists are left to the sweep. */
 void tinge_free_lists_close(tinge_fixed_agent *agent)
 {
-    tinge_arena_give(agent->taken, agent->taken_count);
+    tinge_arena_give_batch(&agent->taken);
     arena_users[agent->arena]--;
 }
 
@@ -58,35 +59,59 @@ void tinge_free_lists_abandon(tinge_fixed_agent *agent)
     }
 }
 
-/* Relaxed: the store that publishes the object carries its state with it. */
-static void put_in_use(tinge_spare_block block)
+/* Relaxed: the store that publishes an object carries its state with it. */
+static void put_in_use(tinge_spare_set set)
 {
-    __atomic_store_n(&block.state->both, tinge_blocks.fresh.both, __ATOMIC_RELAXED);
+    uint8_t fresh = tinge_blocks.fresh.both;
+    size_t first = set.word * 64;
+
+    tinge_ages_note_span(set.span);
+    for (uint64_t bits = set.bits; bits; bits >>= 8, first += 8) {
+        if ((bits & 0xff) == 0xff) {
+            __atomic_store_n(tinge_eight_at(set.span, first), fresh * TINGE_ALL_EIGHT,
+                             __ATOMIC_RELAXED);
+            continue;
+        }
+        for (unsigned some = bits & 0xff; some; some &= some - 1)
+            tinge_block_write((tinge_block_id){ set.span, first + (size_t)__builtin_ctz(some) },
+                              fresh);
+    }
 }
 
-/* The blocks were taken highest address first, so the list runs upwards, and each stretch of
- * neighbours in a span is zeroed at once. */
-static uintptr_t *link_taken(tinge_fixed_agent *agent, size_t block_bytes)
+/* Adds the blocks to a list whose last link is `tail`, and returns its new last link. Each stretch
+ * of neighbours is zeroed at once. */
+static uintptr_t *link_set(tinge_spare_set set, uintptr_t *tail)
 {
-    const tinge_spare_block *block = agent->taken;
-    const tinge_spare_block *end = block + agent->taken_count;
-    uintptr_t *list = NULL;
+    size_t block_bytes = set.span->block_bytes;
+    uintptr_t start = set.span->start + set.word * 64 * block_bytes;
 
-    while (block != end) {
-        const tinge_spare_block *last = block;
+    for (uint64_t bits = set.bits; bits;) {
+        uint64_t carried = bits + (bits & -bits);
+        uintptr_t at = start + (size_t)__builtin_ctzll(bits) * block_bytes;
+        uintptr_t end = start + (carried ? (size_t)__builtin_ctzll(carried) : 64) * block_bytes;
 
-        while (last + 1 != end && last[1].state + 1 == last->state)
-            last++;
-        tinge_ages_note_span(tinge_span_at((uintptr_t)last->start));
-        memset(last->start, 0, (size_t)(last + 1 - block) * block_bytes);
-        for (; block <= last; block++) {
-            *(uintptr_t *)block->start = (uintptr_t)list;
-            list = block->start;
-            put_in_use(*block);
+        memset((void *)at, 0, end - at);
+#pragma GCC unroll 4
+        for (; at < end; at += block_bytes) {
+            *tail = at;
+            tail = (uintptr_t *)at;
         }
+        bits &= carried;
     }
-    agent->taken_count = 0;
-    return list;
+    return tail;
+}
+
+static uintptr_t *link_taken(tinge_spare_batch *taken)
+{
+    uintptr_t list = 0;
+    uintptr_t *tail = &list;
+
+    for (size_t i = 0; i < taken->set_count; i++) {
+        tail = link_set(taken->sets[i], tail);
+        put_in_use(taken->sets[i]);
+    }
+    taken->set_count = taken->block_count = 0;
+    return (uintptr_t *)list;
 }
 
 static uintptr_t *refill(tinge_mutator *mutator, unsigned size_class)
@@ -95,14 +120,14 @@ static uintptr_t *refill(tinge_mutator *mutator, unsigned size_class)
     size_t block_bytes = tinge_span_class_bytes(size_class);
     size_t batch_bytes =
         tinge_config.torture ? 0 : tinge_max(agent->batch_bytes[size_class], LEAST_BATCH_BYTES);
-    size_t count = tinge_min(tinge_max(batch_bytes / block_bytes, 1), TINGE_MOST_BATCH_BLOCKS);
+    size_t count = tinge_max(batch_bytes / block_bytes, 1);
     bool zeroed;
 
     agent->batch_bytes[size_class] = (uint32_t)tinge_min(2 * batch_bytes, MOST_BATCH_BYTES);
     if (!tinge_take_blocks(mutator, (tinge_block_order){ size_class, block_bytes, count }, &zeroed))
         return NULL;
     tinge_chaos_point();
-    return link_taken(agent, block_bytes);
+    return link_taken(&agent->taken);
 }
 
 static uintptr_t *take_small(tinge_mutator *mutator, unsigned size_class)
@@ -131,19 +156,20 @@ static uintptr_t *take_large(tinge_context *context, size_t bytes)
 
     if (!tinge_take_blocks(mutator, order, &zeroed))
         return NULL;
+
+    void *start = (void *)agent->taken.sets[0].span->start;
     if (!zeroed) {
         bool blocks = bytes > ZEROED_RUNNING_BYTES && !tinge_latch_is_disabled(context);
 
         if (blocks)
             tinge_block(mutator);
-        memset(agent->taken[0].start, 0, order.block_bytes);
+        memset(start, 0, order.block_bytes);
         if (blocks)
             tinge_unblock(mutator);
     }
-    tinge_ages_note_span(tinge_span_at((uintptr_t)agent->taken[0].start));
-    put_in_use(agent->taken[0]);
-    agent->taken_count = 0;
-    return agent->taken[0].start;
+    put_in_use(agent->taken.sets[0]);
+    agent->taken.set_count = agent->taken.block_count = 0;
+    return start;
 }
 
 /* A dead object can be made to fault only if no other shares its pages. */

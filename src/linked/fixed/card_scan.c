@@ -104,7 +104,10 @@ static size_t scan_slice(tinge_fixed_tracer *tracer, uintptr_t start)
     tinge_span *span = tinge_span_at(start);
     size_t scanned = 0;
 
-    for (uint64_t dirty = span ? tinge_fixed_cards_of_slice(start) : 0; dirty;) {
+    /* The cycle that makes a block old sweeps its span. */
+    if (!span || !span->is_swept)
+        return 0;
+    for (uint64_t dirty = tinge_fixed_cards_of_slice(start); dirty;) {
         uint64_t carried = dirty + (dirty & -dirty);
         size_t first = (size_t)__builtin_ctzll(dirty);
         size_t end = carried ? (size_t)__builtin_ctzll(carried) : TINGE_SLICE_CARDS;

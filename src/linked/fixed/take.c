@@ -11,8 +11,6 @@
 #include "os/memory.h"
 #include "settings/settings.h"
 
-#include <string.h>
-
 #define MOST_RESERVE_BYTES (2 * TINGE_MIB)
 
 /* A class that got this much from the last sweep waits for the next, and leaves the reserve. */
@@ -68,13 +66,9 @@ static bool would_touch_reserve(const block_need *self)
 
 static bool take_small(block_need *self, tinge_block_source source, size_t most)
 {
-    tinge_spare_block *taken = self->agent->taken;
-    size_t count = most ? tinge_arena_take(source, self->order.size_class, taken + most, most) : 0;
-
-    if (count < most)
-        memmove(taken, taken + most - count, count * sizeof *taken);
-    self->agent->taken_count = count;
-    return count != 0;
+    if (most)
+        tinge_arena_take_batch(source, self->order.size_class, most, &self->agent->taken);
+    return self->agent->taken.block_count != 0;
 }
 
 /* From the thread's own arena, which begins a span if it must. */
@@ -87,8 +81,8 @@ static bool take_growing(block_need *self)
                                               TINGE_BLOCK_ALIGNMENT, &self->zeroed);
     if (!span)
         return false;
-    self->agent->taken[0] = (tinge_spare_block){ (void *)span->start, span->states };
-    self->agent->taken_count = 1;
+    self->agent->taken.sets[0] = (tinge_spare_set){ span, 0, 1 };
+    self->agent->taken.set_count = self->agent->taken.block_count = 1;
     return true;
 }
 
@@ -174,8 +168,8 @@ bool tinge_take_blocks(tinge_mutator *mutator, tinge_block_order order, bool *ze
     /* Only now is it known how much was had, and the director's count must never go down. The
      * blocks are not in use yet, so a cycle that passes meanwhile leaves them alone. */
     if (taken) {
-        tinge_throttle_charge(mutator, need.agent->taken_count * order.block_bytes);
-        tinge_pacer_charge(mutator, need.agent->taken_count * order.block_bytes);
+        tinge_throttle_charge(mutator, need.agent->taken.block_count * order.block_bytes);
+        tinge_pacer_charge(mutator, need.agent->taken.block_count * order.block_bytes);
     }
     *zeroed = need.zeroed;
     return taken;

@@ -11,11 +11,11 @@
 typedef struct tinge_block_order {
     unsigned size_class;
     size_t block_bytes;
-    size_t count; /* at most TINGE_MOST_BATCH_BLOCKS; 1 in the large class */
+    size_t count; /* 1 in the large class */
 } tinge_block_order;
 
 /* For a running thread; a safepoint. Leaves from one to `count` blocks in its agent's `taken`,
- * highest address first, or fails. `*zeroed` says whether they are known to read as zero. */
+ * or fails. `*zeroed` says whether they are known to read as zero. */
 bool tinge_take_blocks(tinge_mutator *mutator, tinge_block_order order, bool *zeroed);
 
 /* For the cycle, after a sweep: decides which classes may use the reserve (TAKE-RESERVE). */
