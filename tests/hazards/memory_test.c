@@ -334,8 +334,7 @@ static uint64_t marked_objects(void)
 static void *keep_long_structure(void *as_list)
 {
     size_t count = scaled(2000000, 20000000);
-    size_t cell_bytes = mode() == TINGE_FIXED ? 32 : CELL_BYTES;
-    tinge_thread *t = start(count * (cell_bytes + (as_list ? 0 : sizeof(tinge_ref))) / 95 * 100 +
+    tinge_thread *t = start(count * (CELL_BYTES + (as_list ? 0 : sizeof(tinge_ref))) / 95 * 100 +
                             (as_list ? 2 : 4) * MIB);
     cell *list = NULL;
     tinge_ref *array = as_list ? NULL : tinge_alloc_slow(t, &tinge_refs_type, count);

@@ -11,7 +11,10 @@
 #define IMMEDIATE(number) ((void *)((uintptr_t)(number) << 3 | 1))
 
 /* The generation that new objects join. */
-#define NURSERY (OBJECTS_MOVE ? TINGE_YOUNG : TINGE_OLD)
+#define NURSERY TINGE_YOUNG
+
+/* The generation whose cycle a whole collection begins with. */
+#define FOREMOST (OBJECTS_MOVE ? TINGE_YOUNG : TINGE_OLD)
 
 #define NOT_INLINED __attribute__((noinline))
 

@@ -46,6 +46,23 @@ Test(verify, finds_an_object_that_the_mark_missed)
     assert_stops(hide_without_the_barrier, "which the mark missed");
 }
 
+static void give_an_old_cell_a_young_one_without_the_barrier(void)
+{
+    cell *holder = new_cell(self, 0);
+    TINGE_FRAME(self, holder);
+
+    tinge_collect(self);
+
+    cell *young = new_cell(self, 7);
+    memcpy(&holder->left, (const void *)&young, sizeof holder->left);
+    tinge_collect_young(self);
+}
+
+Test(verify, finds_a_young_object_that_no_card_tells_of)
+{
+    assert_stops(give_an_old_cell_a_young_one_without_the_barrier, "no card tells of it");
+}
+
 static void write_an_inner_pointer(void)
 {
     cell *holder = new_cell(self, 0);

@@ -1,6 +1,7 @@
 #include "fixture.h"
 
 #include "../../holding.h"
+#include "linked/fixed/objects.h"
 #include "linked/moving/page.h"
 #include "linked/references/soft.h"
 
@@ -139,8 +140,11 @@ uintptr_t address_of(const void *object)
 
 bool is_old(const void *object)
 {
+    tinge_addr at = { address_of(object) };
+
     return !tinge_is_generational() ||
-           tinge_generation_at((tinge_addr){ address_of(object) }) == tinge_old;
+           (TINGE_MODE == TINGE_FIXED ? !tinge_block_is_young(tinge_block_of(at))
+                                      : tinge_generation_at(at) == tinge_old);
 }
 
 uint64_t marked_objects(tinge_generation_id generation)

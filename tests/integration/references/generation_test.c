@@ -14,6 +14,15 @@ TestSuite(generation, .init = start_heap, .timeout = 300);
             cr_skip_test("the heap has one generation");                                           \
     } while (0)
 
+/* The fixed mode's old cycle takes both generations, and no young one runs beside it. */
+#define RUN_APART (TINGE_MODE != TINGE_FIXED)
+
+#define NEEDS_CYCLES_APART()                                                                       \
+    do {                                                                                           \
+        if (!tinge_is_generational() || !RUN_APART)                                                \
+            cr_skip_test("no cycle is for the old generation alone");                              \
+    } while (0)
+
 /* A referent is never younger than its holder, but a pin on a sparse page keeps it from ageing. */
 static void promote_holder_alone(watcher how)
 {
@@ -49,6 +58,8 @@ static void for_each_combination(void (*scenario)(watcher how, bool old_holder, 
 {
     for (watcher how = 0; how < BY_HANDLE; how++) {
         for (unsigned ages = 0; ages < 4; ages++) {
+            if (ages == 1 && TINGE_MODE == TINGE_FIXED) /* where a pin ages too */
+                continue;
             arrange(how, ages & 1, ages & 2);
             scenario(how, ages & 1, ages & 2);
         }
@@ -115,7 +126,7 @@ static void drop_and_collect_old(watcher how, bool old_holder, bool old_target)
     set(TARGET, NULL);
     collect_old();
     overwrite_free_memory();
-    if (old_holder != old_target)
+    if (old_holder != old_target && RUN_APART)
         expect_pair(watched(how), 42);
     else
         cr_assert_null(watched(how));
@@ -130,7 +141,7 @@ Test(generation, an_old_cycle_takes_a_slot_across_generations_for_strong)
 /* The slot's color says young, the referent's page says old, and nothing young holds it. */
 Test(generation, a_referent_promoted_since_its_slot_was_colored_counts_as_old)
 {
-    NEEDS_GENERATIONS();
+    NEEDS_CYCLES_APART();
     set(TARGET, new_pair(42));
     set(KEPT, new_cell(0));
     tinge_store(me, &((cell *)get(KEPT))->next, get(TARGET));
@@ -152,7 +163,7 @@ Test(generation, a_referent_promoted_since_its_slot_was_colored_counts_as_old)
 /* Had the comparison given the slot a good color, neither mark would come to the referent. */
 Test(generation, a_comparison_does_not_heal_across_generations)
 {
-    NEEDS_GENERATIONS();
+    NEEDS_CYCLES_APART();
     set(TARGET, new_pair(42));
     tinge_collect(me);
 
@@ -175,7 +186,7 @@ Test(generation, a_comparison_does_not_heal_across_generations)
 /* The old generation's lists and table must outlast them, and its queue take young references. */
 Test(generation, young_cycles_run_while_old_references_are_set_aside)
 {
-    NEEDS_GENERATIONS();
+    NEEDS_CYCLES_APART();
     set(TARGET, new_pair(42));
     set(SECOND, new_reference(TINGE_WEAK));
     set(THIRD, tinge_ephemeron_create(me, get(TARGET), get(TARGET)));

@@ -119,7 +119,7 @@ Test(background, off_both_sides_of_a_fork_in_mid_cycle_go_on_collecting)
     tinge_collect_soon();
     for (int i = 0; i < 50; i++)
         take_least_step(t);
-    cr_assert(tinge_cycles[NURSERY].phase);
+    cr_assert(tinge_cycles[TINGE_YOUNG].phase || tinge_cycles[TINGE_OLD].phase);
 
     pid_t child = fork_captured();
     size_t threads = thread_count();

@@ -64,7 +64,7 @@ Test(offer, a_deadline_that_has_passed_only_asks)
 
     tinge_collect_soon();
     for (int steps = 0; steps < 3; steps++) {
-        const tinge_cycle *cycle = &tinge_cycles[NURSERY];
+        const tinge_cycle *cycle = &tinge_cycles[FOREMOST];
         const tinge_stage *stage = cycle->stage;
         uint64_t work_ns = cycle->work_ns;
 

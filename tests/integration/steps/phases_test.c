@@ -186,7 +186,6 @@ Test(phases, marking_and_relocation)
     assert_slots_whole(t);
 }
 
-#if OBJECTS_MOVE
 Test(phases, cards)
 {
     tinge_thread *t = start_by_hand();
@@ -202,7 +201,6 @@ Test(phases, cards)
     step_through(t, TINGE_CYCLE_YOUNG, shuffle);
     assert_slots_whole(t);
 }
-#endif
 
 static tinge_ref references;
 

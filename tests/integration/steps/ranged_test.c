@@ -107,7 +107,6 @@ Test(ranged, a_large_table_is_marked_in_parts_over_many_steps)
     assert_whole(t, large, LARGE);
 }
 
-#if OBJECTS_MOVE
 Test(ranged, a_young_cycle_asks_only_for_the_elements_on_dirty_cards)
 {
     const size_t written[] = { 0, 63, 3000, 99999, LARGE - 2 };
@@ -136,7 +135,6 @@ Test(ranged, a_young_cycle_asks_only_for_the_elements_on_dirty_cards)
     litter(t, 4 * MIB);
     assert_whole(t, large, LARGE);
 }
-#endif
 
 Test(ranged, contents_survive_moves_and_promotion)
 {

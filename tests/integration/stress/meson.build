@@ -17,6 +17,7 @@ stress_passes = {
     'promotion threads full'],
   'fixed-helpers-one-core': ['fixed', [], ['--helpers', '--cpus', '1'], 'graphs threads references'],
   'fixed': ['fixed', [], [], ''],
+  'fixed-one-generation': ['fixed', ['TINGE_GENERATIONAL=0'], [], 'graphs references'],
   'fixed-no-limit': ['fixed', [], ['--no-limit'], 'churn arrays references'],
   'fixed-conservative-chaos': ['fixed', [], ['--conservative', '--chaos'],
     'graphs threads fibers references'],

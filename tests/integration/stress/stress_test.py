@@ -49,7 +49,7 @@ def check_pass(program, *flags):
     sizes = UNLIMITED if "--no-limit" in flags else SMALL
     report = passing_report([program, *names, *sizes, "--seconds", f"{0.3 * len(names):.1f}",
                              "--cycles", "6", *flags])
-    generational = mode != "fixed" and os.environ.get("TINGE_GENERATIONAL") != "0"
+    generational = os.environ.get("TINGE_GENERATIONAL") != "0"
 
     expect([each["name"] for each in report["workloads"]] == names, "a workload is missing")
     expect(report["old_cycles"] > 0, "no old cycle ran")

@@ -83,7 +83,7 @@ static estate *found(actor *caller)
     options.encoding = d->encoding;
     options.max_heap_bytes = HEAP_BYTES;
     options.collect_every_bytes = rng_one_in(random, 2) ? MIB : 0;
-    options.generational = d->mode == TINGE_FIXED ? TINGE_DEFAULT : mostly_on(random);
+    options.generational = mostly_on(random);
     options.background = mostly_on(random);
     fresh->heap = tinge_heap_create(&options);
     EXPECT(fresh->heap, "cannot create a heap: %s", strerror(errno));
