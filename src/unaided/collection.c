@@ -61,6 +61,8 @@ static void work_while_stopped(tinge_pause_request *pause)
 
     if (!cycle->own_descriptors)
         cycle->error = tinge_pagemap_open();
+    if (cycle->hooks->allows_plain_marks)
+        tinge_conservative_allow_plain_marks();
 
     tinge_turnout before =
         tinge_jobs_call(cycle->has_workers ? TINGE_ALL_WORKERS : TINGE_POSTER_ALONE);

@@ -55,6 +55,7 @@ typedef struct tinge_collection_hooks {
     void (*closed)(void);
     /* Marking is complete and the space is still frozen. Returns the uses to sweep. */
     unsigned (*marked)(bool inspection);
+    bool allows_plain_marks; /* see conservative.h */
 } tinge_collection_hooks;
 
 struct tinge_collection {

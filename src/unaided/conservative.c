@@ -1,29 +1,9 @@
-/* conservative.c: the tracer, and the steps that run it on the workers.
- *
- * SCAN-GUARD  A worker reads the heap directly only while its `visits` count is odd, and checks the
- *             guards after making it so. Whoever sets a guard then waits out each odd count. Both
- *             sides are sequentially consistent, so one of them sees the other.
- * SCAN-DEFER  A thread of the program's has neither the collector's descriptors nor much stack, and
- *             must call none of the program's code. It leaves such entries to the workers. */
+/* conservative.c: the ways of scanning memory. tracer.h has the inner loop. */
 #include "unaided/conservative.h"
 
-#include "base/clock.h"
-#include "memory/tables.h"
 #include "os/memory.h"
-#include "settings/settings.h"
-#include "unaided/jobs.h"
-#include "work/marker.h"
+#include "unaided/tracer.h"
 
-/* An entry is an address below a count of words. With no count, it is a whole block that the kind
- * scans itself, or a large one. */
-#define COUNT_SHIFT 48
-#define WARILY ((uintptr_t)1) /* in an address that has a count: read it as foreign memory */
-#define ADDRESS_MASK (((uintptr_t)1 << COUNT_SHIFT) - 1)
-#define WORD_BYTES sizeof(uintptr_t)
-
-#define HEAP_PART_BYTES (4 * TINGE_GRANULE_BYTES)
-#define LONGEST_VISIT_NS (200 * TINGE_US)
-#define COPY_BYTES (32 * TINGE_KIB)
 #define WARY_PART_BYTES (16 * TINGE_KIB)
 
 /* For telling a tagged pointer from a random word. */
@@ -33,84 +13,10 @@
 #define NOISE_REACH 16
 #define NOISY_FROM 8
 
-struct tinge_scanner {
-    _Alignas(TINGE_CACHE_LINE_BYTES) tinge_mark_feed feed;
-    tinge_mark_feed deferring;
-    tinge_mark_totals totals;
-    bool takes_any_offset;
-    bool is_programs; /* the step is taken by a thread of the program: see SCAN-DEFER */
-    _Atomic unsigned visits;
-    uintptr_t copy[COPY_BYTES / WORD_BYTES];
-};
-
-/* The bits of a guard: workers are to heed it, and all are known to. */
-enum { GUARD_SET = 1, GUARD_HEEDED = 2 };
-
 tinge_kind_rule tinge_kind_rules[TINGE_BLOCK_KINDS];
 bool tinge_conservative_sees_packed;
 size_t tinge_conservative_wary_from_bytes = SIZE_MAX;
 const uint8_t *tinge_conservative_offsets;
-
-static tinge_marker marker, deferred;
-static tinge_scanner *scanners; /* one for each worker */
-static unsigned scanner_count;
-/* Sequentially consistent, both, with the counts of visits (SCAN-GUARD). */
-static _Atomic uint8_t *guards; /* by slice; never cleared */
-static _Atomic bool any_guard;
-
-bool tinge_conservative_init(void)
-{
-    scanner_count = tinge_config.workers;
-    scanners = tinge_meta_map(scanner_count * sizeof(tinge_scanner));
-    guards = tinge_heap_table(TINGE_GRANULE_SLICES, false);
-    tinge_jobs_init(scanner_count);
-    return scanners && guards;
-}
-
-static size_t slice_of(uintptr_t address)
-{
-    return (address - tinge_blocks.base) >> TINGE_SLICE_SHIFT;
-}
-
-/* Returns the bits that every guard had before. */
-static unsigned add_to_guards(tinge_address_range pages, uint8_t bits)
-{
-    unsigned common = GUARD_SET | GUARD_HEEDED;
-
-    for (size_t slice = slice_of(pages.start); slice <= slice_of(pages.end - 1); slice++)
-        common &= atomic_fetch_or(&guards[slice], bits);
-    return common;
-}
-
-void tinge_conservative_guard(tinge_address_range pages)
-{
-    pages = tinge_blocks_clip(pages);
-    if (pages.start >= pages.end)
-        return;
-    atomic_store(&any_guard, true);
-    if (add_to_guards(pages, GUARD_SET) & GUARD_HEEDED)
-        return;
-
-    for (unsigned worker = 0; worker < scanner_count; worker++) {
-        unsigned seen = atomic_load(&scanners[worker].visits);
-        while (seen % 2 && atomic_load(&scanners[worker].visits) == seen)
-            tinge_sleep_ns(20 * TINGE_US);
-    }
-    add_to_guards(pages, GUARD_HEEDED);
-}
-
-static bool is_guarded(tinge_address_range range)
-{
-    for (size_t slice = slice_of(range.start); slice <= slice_of(range.end - 1); slice++)
-        if (atomic_load(&guards[slice]))
-            return true;
-    return false;
-}
-
-static void count_visit(tinge_scanner *scanner)
-{
-    atomic_fetch_add(&scanner->visits, 1);
-}
 
 /* A packed pointer may lie across the edge of a part of its block. */
 static size_t packed_overlap_bytes(void)
@@ -139,7 +45,7 @@ static void push_parts(tinge_address_range range, void *context)
         range.end -= bytes;
         bytes += overlap;
         tinge_mark_push(&scanner->feed,
-                        range.end | is_wary * WARILY | bytes / WORD_BYTES << COUNT_SHIFT);
+                        entry_for(range.end, bytes) | is_wary * WARILY);
     }
 }
 
@@ -153,37 +59,41 @@ static void push_large(tinge_scanner *scanner, tinge_block_id block)
                                  TINGE_PAGES_ANONYMOUS, push_parts, scanner);
 }
 
-TINGE_ALWAYS_INLINE void push_block(tinge_scanner *scanner, tinge_block_id block)
+static void push_block(tinge_scanner *scanner, tinge_block_id block)
 {
     const tinge_kind_rule *rule = &tinge_kind_rules[block.span->kind];
-    uintptr_t start = tinge_block_start(block);
+    size_t bytes = tinge_block_bytes(block);
 
     if (!(tinge_block_use_of(block) & rule->scanned))
         return;
-    if (TINGE_UNLIKELY(rule->scan || block.span->size_class == TINGE_LARGE_CLASS))
-        tinge_mark_push(&scanner->feed, start);
+    if (rule->scan || block.span->size_class == TINGE_LARGE_CLASS)
+        tinge_mark_push(&scanner->feed, tinge_block_start(block));
     else
-        tinge_mark_push(&scanner->feed, start | is_wary_of(tinge_block_bytes(block)) * WARILY |
-                                            tinge_block_bytes(block) / WORD_BYTES << COUNT_SHIFT);
+        tinge_mark_push(&scanner->feed, entry_for(tinge_block_start(block), bytes) | is_wary_of(bytes) * WARILY);
 }
 
-TINGE_ALWAYS_INLINE void mark_address(tinge_scanner *scanner, uintptr_t address)
+void tinge_scanner_mark_block(tinge_scanner *scanner, tinge_block_id block)
 {
-    tinge_span *span = tinge_span_at(address);
-    if (!span)
+    if (!tinge_block_mark(block))
         return;
+    scanner->totals.blocks++;
+    scanner->totals.last_block = tinge_block_start(block);
+    push_block(scanner, block);
+}
 
-    tinge_block_id block = tinge_span_block_at(span, address);
-    if (tinge_block_is_marked(block))
-        return;
+static void mark_address(tinge_scanner *scanner, uintptr_t address)
+{
+    tracer alone = tracer_for(scanner);
 
-    uintptr_t start = tinge_block_start(block);
-    if ((tinge_conservative_takes_offset(address - start) || scanner->takes_any_offset) &&
-        tinge_block_mark(block)) {
-        scanner->totals.blocks++;
-        scanner->totals.last_block = start;
-        push_block(scanner, block);
-    }
+    if (turn_to_span_at(&alone, address))
+        trace_in_span(&alone, address, 0);
+}
+
+TINGE_ALWAYS_INLINE void scan_run(tinge_scanner *scanner, word_run run, unsigned manner)
+{
+    tracer alone = tracer_for(scanner);
+
+    trace_run(&alone, run, manner);
 }
 
 void tinge_scan_any_offset(tinge_scanner *scanner, bool any)
@@ -194,16 +104,6 @@ void tinge_scan_any_offset(tinge_scanner *scanner, bool any)
 void tinge_scan_word(tinge_scanner *scanner, uintptr_t word)
 {
     mark_address(scanner, word & ADDRESS_MASK);
-}
-
-typedef struct word_run {
-    const uintptr_t *first, *end;
-} word_run;
-
-/* The loads race with the program by design, and are relaxed: any value seen is a fair guess. */
-TINGE_ALWAYS_INLINE uintptr_t read_word(const uintptr_t *word)
-{
-    return __atomic_load_n(word, __ATOMIC_RELAXED);
 }
 
 static bool is_nan(uintptr_t value)
@@ -233,7 +133,7 @@ static bool is_amid_noise(const uintptr_t *word, word_run run)
 
 /* With its high bits ignored, one random word in a million points into a block of 256 MiB. So a
  * tagged word that points deep into a large block is weighed first. */
-static __attribute__((noinline)) void mark_tagged(tinge_scanner *scanner, uintptr_t value,
+void tinge_scanner_mark_tagged(tinge_scanner *scanner, uintptr_t value,
                                                   const uintptr_t *word, word_run run)
 {
     uintptr_t address = value & ADDRESS_MASK;
@@ -244,39 +144,11 @@ static __attribute__((noinline)) void mark_tagged(tinge_scanner *scanner, uintpt
         mark_address(scanner, address);
 }
 
-/* With `packed`, also each word's upper half joined to the next one's lower half. */
-TINGE_ALWAYS_INLINE void scan_run(tinge_scanner *scanner, word_run run, bool packed)
-{
-    uintptr_t base = tinge_blocks.base;
-    size_t bytes = tinge_blocks.bytes;
-    uintptr_t last = 0;
-
-    for (const uintptr_t *word = run.first; word < run.end; word++) {
-        uintptr_t value = read_word(word);
-        uintptr_t joined = last >> 32 | value << 32;
-
-        if ((value & ADDRESS_MASK) - base < bytes) {
-            if (TINGE_LIKELY(value <= ADDRESS_MASK))
-                mark_address(scanner, value);
-            else
-                mark_tagged(scanner, value, word, run);
-        }
-        if (packed && TINGE_UNLIKELY(joined - base < bytes) && word > run.first)
-            tinge_scan_word(scanner, joined);
-        last = value;
-    }
-}
-
-TINGE_ALWAYS_INLINE word_run words_in(uintptr_t start, uintptr_t end)
-{
-    return (word_run){ (const uintptr_t *)start, (const uintptr_t *)(end & ~(WORD_BYTES - 1)) };
-}
-
 void tinge_scan_words(tinge_scanner *scanner, const void *start, size_t bytes)
 {
     uintptr_t first = tinge_round_up((uintptr_t)start, WORD_BYTES);
 
-    scan_run(scanner, words_in(first, (uintptr_t)start + bytes), false);
+    scan_run(scanner, words_in(first, (uintptr_t)start + bytes), 0);
 }
 
 bool tinge_scan_foreign(tinge_scanner *scanner, tinge_address_range range)
@@ -327,21 +199,21 @@ static void scan_or_defer_guarded(tinge_scanner *scanner, tinge_address_range ra
 {
     if (scanner->is_programs)
         tinge_mark_push(&scanner->deferring,
-                        range.start | (range.end - range.start) / WORD_BYTES << COUNT_SHIFT);
+                        entry_for(range.start, range.end - range.start));
     else
         tinge_pagemap_each_populated(range, TINGE_PAGES_ANONYMOUS, scan_guarded, scanner);
 }
 
-TINGE_ALWAYS_INLINE void scan_heap_range(tinge_scanner *scanner, tinge_address_range range)
+static void scan_heap_range(tinge_scanner *scanner, tinge_address_range range)
 {
     TINGE_ASSERT(atomic_load_explicit(&scanner->visits, memory_order_relaxed) % 2,
                  "SCAN-GUARD: the heap is read only during a visit");
-    if (TINGE_UNLIKELY(atomic_load(&any_guard)) && is_guarded(range))
+    if (TINGE_UNLIKELY(tinge_scanners_find_guard(range)))
         scan_or_defer_guarded(scanner, range);
     else if (tinge_conservative_sees_packed)
-        scan_run(scanner, words_in(range.start, range.end), true);
+        scan_run(scanner, words_in(range.start, range.end), PACKED);
     else
-        scan_run(scanner, words_in(range.start, range.end), false);
+        scan_run(scanner, words_in(range.start, range.end), 0);
 }
 
 static void scan_clipped(tinge_scanner *scanner, tinge_address_range range,
@@ -423,99 +295,6 @@ void tinge_scan_pin(tinge_scanner *scanner, tinge_address_range range)
     }
 }
 
-void tinge_conservative_begin(void)
-{
-    tinge_marker_init(&marker, tinge_config.workers);
-    tinge_marker_init(&deferred, 1);
-    for (unsigned worker = 0; worker < scanner_count; worker++) {
-        tinge_mark_feed_init(&scanners[worker].feed, &marker, worker);
-        scanners[worker].totals = (tinge_mark_totals){ 0 };
-        tinge_mark_feed_init(&scanners[worker].deferring, &deferred, worker);
-        scanners[worker].takes_any_offset = scanners[worker].is_programs = false;
-    }
-}
-
-tinge_mark_totals tinge_conservative_take_totals(void)
-{
-    tinge_mark_totals sum = { 0 };
-
-    for (unsigned worker = 0; worker < scanner_count; worker++) {
-        tinge_mark_totals *part = &scanners[worker].totals;
-
-        sum.blocks += part->blocks;
-        sum.last_block = tinge_max(sum.last_block, part->last_block);
-        sum.missed_pages |= part->missed_pages;
-        *part = (tinge_mark_totals){ 0 };
-    }
-    return sum;
-}
-
-static void discard_entries(tinge_mark_feed *feed)
-{
-    while (tinge_mark_pop(feed) || tinge_mark_feed_underflow(feed))
-        continue;
-    tinge_mark_feed_flush(feed);
-}
-
-void tinge_conservative_end(void)
-{
-    discard_entries(&scanners[0].feed);
-    discard_entries(&scanners[0].deferring);
-}
-
-void tinge_conservative_scan(tinge_scan_fn *scan, void *context)
-{
-    TINGE_ASSERT(!tinge_jobs_are_running(), "JOB-QUIET: the poster has context 0");
-    count_visit(&scanners[0]);
-    scan(&scanners[0], context);
-    count_visit(&scanners[0]);
-    tinge_mark_feed_flush(&scanners[0].feed);
-}
-
-typedef struct heap_job {
-    tinge_job job;
-    tinge_scan_part_fn *scan;
-    void *context;
-    _Atomic size_t next_offset; /* relaxed: it only deals out the parts */
-    size_t bytes;
-} heap_job;
-
-static tinge_outcome scan_heap_part(tinge_job *job, tinge_step *step)
-{
-    heap_job *self = (heap_job *)job;
-    tinge_scanner *scanner = &scanners[step->context];
-    size_t offset =
-        atomic_fetch_add_explicit(&self->next_offset, HEAP_PART_BYTES, memory_order_relaxed);
-    size_t end = tinge_min(offset + HEAP_PART_BYTES, self->bytes);
-
-    if (offset >= end)
-        return TINGE_STEP_DONE;
-    count_visit(scanner);
-    self->scan(scanner,
-               (tinge_address_range){ tinge_blocks.base + offset, tinge_blocks.base + end },
-               self->context);
-    count_visit(scanner);
-    tinge_mark_feed_flush(&scanner->feed);
-    return end < self->bytes ? TINGE_STEP_MORE : TINGE_STEP_DONE;
-}
-
-static bool has_heap_parts(tinge_job *job)
-{
-    const heap_job *self = (heap_job *)job;
-
-    return atomic_load_explicit(&self->next_offset, memory_order_relaxed) < self->bytes;
-}
-
-void tinge_conservative_scan_heap(tinge_scan_part_fn *scan, void *context)
-{
-    heap_job self = { .job = { scan_heap_part, has_heap_parts, TINGE_NO_DEADLINE, false },
-                      .scan = scan,
-                      .context = context,
-                      .bytes = tinge_blocks_end() - tinge_blocks.base };
-
-    tinge_job_run(&self.job);
-}
-
 void tinge_scan_span(tinge_scanner *scanner, tinge_span *span)
 {
     tinge_block_id first = { span, 0 };
@@ -527,25 +306,18 @@ void tinge_scan_span(tinge_scanner *scanner, tinge_span *span)
         push_block(scanner, first);
 }
 
-TINGE_ALWAYS_INLINE void prefetch_entry(void *scanner, tinge_mark_entry entry)
-{
-    const char *start = (const char *)(entry & ADDRESS_MASK);
-
-    (void)scanner;
-    __builtin_prefetch(start);
-    __builtin_prefetch(start + tinge_min((entry >> COUNT_SHIFT) * WORD_BYTES - 1, 64));
-}
-
-static __attribute__((noinline)) void scan_unusual(tinge_scanner *scanner, tinge_mark_entry entry)
+void tinge_scanner_scan_entry(tinge_scanner *scanner, tinge_mark_entry entry)
 {
     uintptr_t start = entry & ADDRESS_MASK & ~WARILY;
+    tinge_address_range range = { start, start + (entry >> COUNT_SHIFT) * WORD_BYTES };
     tinge_block_id block;
 
-    if (scanner->is_programs)
+    if (range.start < range.end && !(entry & WARILY))
+        scan_heap_range(scanner, range);
+    else if (scanner->is_programs)
         tinge_mark_push(&scanner->deferring, entry);
     else if (entry & WARILY)
-        scan_guarded((tinge_address_range){ start, start + (entry >> COUNT_SHIFT) * WORD_BYTES },
-                     scanner);
+        scan_guarded(range, scanner);
     else if (!tinge_block_find(start, &block))
         return;
     else if (tinge_kind_rules[block.span->kind].scan)
@@ -553,65 +325,4 @@ static __attribute__((noinline)) void scan_unusual(tinge_scanner *scanner, tinge
                                                 (tinge_address_range){ 0, UINTPTR_MAX });
     else if (block.span->size_class == TINGE_LARGE_CLASS)
         push_large(scanner, block);
-}
-
-TINGE_ALWAYS_INLINE void scan_entry(void *scanner, tinge_mark_entry entry)
-{
-    uintptr_t start = entry & ADDRESS_MASK;
-    size_t bytes = (entry >> COUNT_SHIFT) * WORD_BYTES;
-
-    if (TINGE_LIKELY(bytes && !(entry & WARILY)))
-        scan_heap_range(scanner, (tinge_address_range){ start, start + bytes });
-    else
-        scan_unusual(scanner, entry);
-}
-
-/* One stack of them. */
-static void take_deferred(tinge_scanner *scanner)
-{
-    for (tinge_mark_entry entry = tinge_mark_feed_underflow(&scanner->deferring); entry;
-         entry = tinge_mark_pop(&scanner->deferring))
-        tinge_mark_push(&scanner->feed, entry);
-}
-
-static tinge_outcome drain_some(tinge_job *job, tinge_step *step)
-{
-    tinge_scanner *scanner = &scanners[step->context];
-
-    (void)job;
-    scanner->is_programs = step->taker != TINGE_BY_WORKER;
-    if (!scanner->is_programs)
-        take_deferred(scanner);
-    tinge_mark_feed_open(&scanner->feed);
-    count_visit(scanner);
-    tinge_mark_drain(&scanner->feed, prefetch_entry, scan_entry, scanner,
-                     tinge_min(step->until_ns, tinge_now_ns() + LONGEST_VISIT_NS));
-    count_visit(scanner);
-    scanner->is_programs = false;
-    tinge_mark_feed_flush(&scanner->deferring);
-    return tinge_mark_feed_close(&scanner->feed);
-}
-
-bool tinge_conservative_has_entries(void)
-{
-    return tinge_marker_has_work(&marker) || tinge_marker_has_work(&deferred);
-}
-
-static bool has_entries(tinge_job *job)
-{
-    (void)job;
-    return tinge_conservative_has_entries();
-}
-
-bool tinge_conservative_drain(uint64_t deadline_ns)
-{
-    return tinge_job_run(&(tinge_job){ drain_some, has_entries, deadline_ns, true });
-}
-
-void tinge_conservative_after_fork(void)
-{
-    for (unsigned worker = 0; worker < scanner_count; worker++)
-        if (atomic_load(&scanners[worker].visits) % 2)
-            count_visit(&scanners[worker]);
-    tinge_mark_space_after_fork();
 }

@@ -44,12 +44,15 @@ extern __attribute__((visibility("hidden"))) size_t tinge_conservative_wary_from
 #define TINGE_OFFSETS 4096
 extern __attribute__((visibility("hidden"))) const uint8_t *tinge_conservative_offsets;
 
+static inline bool tinge_offset_is_in(const uint8_t *valid, size_t offset)
+{
+    return !valid || (offset < TINGE_OFFSETS && __atomic_load_n(&valid[offset], __ATOMIC_RELAXED));
+}
+
 static inline bool tinge_conservative_takes_offset(size_t offset)
 {
-    const uint8_t *valid = __atomic_load_n(&tinge_conservative_offsets, __ATOMIC_RELAXED);
-
-    return !offset || !valid ||
-           (offset < TINGE_OFFSETS && __atomic_load_n(&valid[offset], __ATOMIC_RELAXED));
+    return !offset ||
+           tinge_offset_is_in(__atomic_load_n(&tinge_conservative_offsets, __ATOMIC_RELAXED), offset);
 }
 
 /* Call once, after tinge_blocks_init(). False if its tables cannot be mapped. */
@@ -58,6 +61,20 @@ bool tinge_conservative_init(void);
 /* Says that the heap's pages in a range may become unreadable, so that they are read with care from
  * now on. It returns once no worker is reading them directly. Any thread may call it. */
 void tinge_conservative_guard(tinge_address_range pages);
+
+/* Marking is much faster by plain stores (MARK-PLAIN). A client may allow them in a pause, if its
+ * threads end them before they free a condemned block or change its flags. Such a thread does both
+ * in one busy region, or if no pause would stop it, ends them for good. That waits for a step. */
+typedef enum tinge_plain_marks {
+    TINGE_PLAIN_MARKS_ENDED,
+    TINGE_PLAIN_MARKS_ENDING,
+    TINGE_PLAIN_MARKS_ALLOWED
+} tinge_plain_marks;
+
+extern __attribute__((visibility("hidden"))) _Atomic tinge_plain_marks tinge_conservative_plain_marks;
+
+void tinge_conservative_allow_plain_marks(void);
+void tinge_conservative_end_plain_marks(bool for_good);
 
 void tinge_conservative_begin(void);
 

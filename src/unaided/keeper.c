@@ -17,7 +17,6 @@
 
 #define TICK_NS TINGE_SECOND
 #define QUIET_BYTES_A_TICK TINGE_MIB
-#define UNCOMMIT_AFTER_NS (2 * TINGE_SECOND)
 
 static struct keeper {
     const tinge_keeper_duties *duties;
@@ -58,11 +57,9 @@ static void tick(routine *habit)
         tinge_mark_space_trim();
         habit->has_trimmed = true;
     }
-    tinge_granules_uncommit(0, UNCOMMIT_AFTER_NS);
-    if (keeper.duties->begin_if_worthwhile(habit->quiet_cycles)) {
+    tinge_granules_uncommit(0, TINGE_UNCOMMIT_AFTER_NS);
+    if (keeper.duties->begin_if_worthwhile(habit->quiet_cycles))
         habit->quiet_cycles += habit->quiet_cycles != 0;
-        habit->has_trimmed = false;
-    }
 }
 
 static void keeper_main(void *unused)
@@ -81,12 +78,14 @@ static void keeper_main(void *unused)
 
         if (keeper.must_end_process)
             exit(0);
-        if (now_ns >= habit.next_tick_ns)
+        if (now_ns >= habit.next_tick_ns) {
             tick(&habit);
-        else if (atomic_exchange(&keeper.has_cycle, false))
+        } else if (atomic_exchange(&keeper.has_cycle, false)) {
             keeper.duties->perform();
-        else
+            habit.has_trimmed = false;
+        } else {
             tinge_event_wait(&keeper.called, seen, habit.next_tick_ns - now_ns);
+        }
     }
 }
 

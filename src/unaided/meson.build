@@ -9,6 +9,7 @@ unaided_sources = files(
   'own_stack.c',
   'report.c',
   'runner.c',
+  'scanners.c',
   'scheduler.c',
   'startup.c',
   'suspend.c',

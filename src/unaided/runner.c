@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/futex.h"
 #include "blocks/blocks.h"
+#include "memory/granules.h"
 #include "os/tasks.h"
 #include "os/thread.h"
 #include "settings/settings.h"
@@ -113,6 +114,20 @@ __attribute__((noinline)) void tinge_runner_run_here(tinge_collection *cycle)
     tinge_signals_restore(mask);
 }
 
+/* A cycle may wait for as long as the program is idle, if its pause needs a host. */
+static void await_cycle(void)
+{
+    for (;;) {
+        uint32_t seen = tinge_event_read(&runner.changed);
+
+        if (atomic_load(&runner.state) == IDLE)
+            return;
+        tinge_event_wait(&runner.changed, seen, TINGE_SECOND);
+        if (tinge_event_read(&runner.changed) == seen)
+            tinge_granules_uncommit(0, TINGE_UNCOMMIT_AFTER_NS);
+    }
+}
+
 void tinge_runner_run(tinge_collection *cycle)
 {
     if (atomic_load(&runner.state) == ABSENT) {
@@ -121,7 +136,7 @@ void tinge_runner_run(tinge_collection *cycle)
     }
     runner.cycle = cycle;
     set_state(BUSY);
-    await_state(IDLE);
+    await_cycle();
 }
 
 void tinge_runner_note_allocation(void)

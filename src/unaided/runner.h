@@ -5,7 +5,11 @@
 #ifndef TINGE_UNAIDED_RUNNER_H
 #define TINGE_UNAIDED_RUNNER_H
 
+#include "base/clock.h"
 #include "unaided/collection.h"
+
+/* Free memory goes back to the system once it has gone unused for this long. */
+#define TINGE_UNCOMMIT_AFTER_NS (2 * TINGE_SECOND)
 
 /* Starts the thread, has it call `before_workers`, and waits until it has started the workers. It
  * calls malloc. */

@@ -374,6 +374,9 @@ void tinge_scheduler_keep_up(uint64_t allocated_bytes, size_t upcoming_bytes)
         return;
 
     uint64_t wait_ns = tinge_pace_ns(used_bytes, trigger_bytes, wish.limit_bytes);
+    if (cycles.client->is_frugal)
+        wait_ns =
+            tinge_max(wait_ns, tinge_frugal_pace_ns(used_bytes, trigger_bytes, wish.growth_bytes));
     if (wait_ns)
         see_through(number, wait_ns, wait_ns == TINGE_FOREVER ? FOR_ROOM : FOR_PACE);
 }

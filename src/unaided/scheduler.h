@@ -30,6 +30,8 @@ typedef struct tinge_scheduler_client {
     void (*begin)(uint64_t number);
     /* Whether the collector's own thread may call that, for a program that has gone quiet. */
     bool begins_unasked;
+    /* Whether threads are also held to tinge_frugal_pace_ns(). */
+    bool is_frugal;
     /* Whether the program has forbidden cycles for now. May be NULL. */
     bool (*is_forbidden)(void);
     /* Does what the running cycle needs of a waiting thread. False if nothing. May be NULL. */

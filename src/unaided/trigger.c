@@ -33,20 +33,35 @@ size_t tinge_trigger_bytes(size_t live_bytes, tinge_heap_wish wish, size_t soft_
 
 /* The wait grows steeply towards the end of the room, so it comes to hold any number of threads to
  * the collector's speed. All that they allocate meanwhile outlives the cycle. */
-uint64_t tinge_pace_ns(size_t used_bytes, size_t trigger_bytes, size_t limit_bytes)
+static uint64_t wait_ns_for(double spent)
 {
-    size_t left_bytes = limit_bytes - tinge_min(trigger_bytes, limit_bytes);
-    size_t room_bytes =
-        tinge_min(tinge_max(trigger_bytes / ROOM_DIVISOR, LEAST_ROOM_BYTES), left_bytes / 2);
-    double spent = ((double)used_bytes - (double)trigger_bytes) / (double)(room_bytes + 1);
-
-    if (spent >= STALL_AT_ROOMS)
-        return UINT64_MAX;
     if (spent >= 1)
         return LONGEST_PACE_NS;
     if (spent <= 0.5)
         return 0;
     return tinge_min((uint64_t)((double)PACE_NS * (2 * spent - 1) / (1 - spent)), LONGEST_PACE_NS);
+}
+
+static double rooms_spent(size_t used_bytes, size_t trigger_bytes, size_t room_bytes)
+{
+    return ((double)used_bytes - (double)trigger_bytes) / (double)(room_bytes + 1);
+}
+
+uint64_t tinge_pace_ns(size_t used_bytes, size_t trigger_bytes, size_t limit_bytes)
+{
+    size_t left_bytes = limit_bytes - tinge_min(trigger_bytes, limit_bytes);
+    size_t room_bytes =
+        tinge_min(tinge_max(trigger_bytes / ROOM_DIVISOR, LEAST_ROOM_BYTES), left_bytes / 2);
+    double spent = rooms_spent(used_bytes, trigger_bytes, room_bytes);
+
+    return spent >= STALL_AT_ROOMS ? UINT64_MAX : wait_ns_for(spent);
+}
+
+uint64_t tinge_frugal_pace_ns(size_t used_bytes, size_t trigger_bytes, size_t growth_bytes)
+{
+    size_t room_bytes = tinge_max(growth_bytes / TINGE_FRUGAL_ROOM_DIVISOR, LEAST_ROOM_BYTES);
+
+    return wait_ns_for(rooms_spent(used_bytes, trigger_bytes, room_bytes));
 }
 
 bool tinge_heap_looks_small(tinge_last_cycle last)

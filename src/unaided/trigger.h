@@ -31,6 +31,11 @@ size_t tinge_trigger_bytes(size_t live_bytes, tinge_heap_wish wish, size_t soft_
  * `trigger_bytes`. UINT64_MAX is until it ends. */
 uint64_t tinge_pace_ns(size_t used_bytes, size_t trigger_bytes, size_t limit_bytes);
 
+/* The same to keep the heap's peak low: the room is a part of the growth, and no wait is endless.
+ */
+#define TINGE_FRUGAL_ROOM_DIVISOR 5
+uint64_t tinge_frugal_pace_ns(size_t used_bytes, size_t trigger_bytes, size_t growth_bytes);
+
 /* Whether so little was live that the next marking should first be tried in one short pause. */
 bool tinge_heap_looks_small(tinge_last_cycle last);
 

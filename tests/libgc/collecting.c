@@ -151,3 +151,88 @@ TEST(unmapping_shrinks_the_heap)
     GC_gcollect_and_unmap();
     CHECK(before >= 128 * MIB && GC_get_heap_size() < before / 2);
 }
+
+#define CELLS (64 * MIB / KIB)
+
+static void *volatile *cells;
+
+static NOINLINE void make_cells(void)
+{
+    cells = GC_malloc(CELLS * sizeof *cells);
+    for (size_t i = 0; i < CELLS; i++)
+        fill(cells[i] = GC_malloc_atomic(KIB - 1), 1, KIB - 1);
+}
+
+/* One in `spared` stays, so that with few no span is left empty. */
+static NOINLINE void drop_cells(size_t spared)
+{
+    for (size_t i = 0; i < CELLS; i++)
+        if (i % spared)
+            cells[i] = NULL;
+}
+
+static void await_return_of_memory(size_t full_kib)
+{
+    double deadline = now_seconds() + 20;
+
+    while (status_field("VmRSS:") > full_kib - 32 * MIB / KIB) {
+        CHECK(now_seconds() < deadline);
+        usleep(20000);
+    }
+}
+
+/* These wait for the collector's clock, so they do it side by side. */
+static pid_t start_idler(void (*idle)(size_t full_kib))
+{
+    pid_t child = fork();
+
+    if (child == 0) {
+        make_cells();
+        collect();
+        idle(status_field("VmRSS:"));
+        _exit(0);
+    }
+    return child;
+}
+
+static void drop_scattered_cells_after_a_rest(size_t full_kib)
+{
+    usleep(2200000);
+    drop_cells(32);
+    collect();
+    await_return_of_memory(full_kib);
+}
+
+static void leave_a_cycle_waiting(size_t full_kib)
+{
+    static void *volatile ballast;
+
+    ballast = GC_malloc_atomic(16 * MIB);
+    drop_cells(CELLS);
+    collect();
+    GC_enable_incremental();
+    GC_start_incremental_collection();
+
+    GC_word cycles = GC_get_gc_no();
+    await_return_of_memory(full_kib);
+    CHECK(ballast && GC_get_gc_no() == cycles);
+}
+
+TEST(an_idle_program_gives_free_memory_back, .tinge_only = true, .once = true)
+{
+    pid_t other = start_idler(leave_a_cycle_waiting);
+
+    check_child(start_idler(drop_scattered_cells_after_a_rest));
+    check_child(other);
+}
+
+TEST(with_no_thread_to_do_that_a_collection_does, .tinge_only = true,
+     .settings = "TINGE_BACKGROUND=off")
+{
+    make_cells();
+
+    size_t full_kib = status_field("VmRSS:");
+    drop_cells(32);
+    collect();
+    CHECK(status_field("VmRSS:") < full_kib - 32 * MIB / KIB);
+}

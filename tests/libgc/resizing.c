@@ -106,3 +106,42 @@ TEST(objects_freed_by_another_thread_are_handed_out_once)
         CHECK(probe_is_intact(fresh[i]) && fresh[i]->index == i);
     GC_reachable_here(stale);
 }
+
+#define FREED_OBJECTS ((size_t)100000)
+
+static atomic_uint pauses;
+
+static void count_pauses(GC_EventType event)
+{
+    pauses += event == GC_EVENT_POST_START_WORLD;
+}
+
+/* GC_free hosts no pause, so the marking cannot end meanwhile. */
+TEST(of_what_is_freed_during_a_marking_only_a_little_waits, .tinge_only = true, .once = true,
+     .settings = "TINGE_COLLECT_EVERY=1G")
+{
+    void **objects = GC_malloc(FREED_OBJECTS * sizeof *objects);
+    size_t waiting_bytes = 0;
+
+    for (size_t i = 0; i < FREED_OBJECTS; i++)
+        objects[i] = probe_create(i);
+    collect();
+    GC_set_on_collection_event(count_pauses);
+    GC_enable_incremental();
+    GC_start_incremental_collection();
+    while (!pauses) {
+        usleep(1000); /* so that it never allocates enough to wait for the cycle's end */
+        CHECK(GC_malloc_many(16));
+    }
+
+    for (size_t i = 0; i < FREED_OBJECTS; i++)
+        GC_free(objects[i]);
+    for (size_t i = 0; i < FREED_OBJECTS; i++)
+        waiting_bytes += GC_size(objects[i]);
+    CHECK(pauses == 1 && waiting_bytes > 0 && waiting_bytes <= MIB);
+
+    fill(objects, 0, FREED_OBJECTS * sizeof *objects);
+    collect();
+    CHECK_KEPT(herd_in(objects));
+    GC_reachable_here(objects);
+}

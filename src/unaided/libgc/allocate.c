@@ -22,6 +22,9 @@
 #define STOCK_BYTES (16 * TINGE_KIB)
 #define STOCK_DIVISOR 8
 
+/* Of the objects that one thread frees during one marking. */
+#define MOST_LEFT_BYTES TINGE_MIB
+
 TINGE_THREAD_LOCAL tinge_gc_allocator tinge_gc_own;
 
 /* The bits that are set in every thread's `stocked`. Relaxed: an estimate. */
@@ -251,6 +254,34 @@ void *tinge_gc_allocate_any(size_t bytes, tinge_block_kind kind)
     if (tinge_gc_kind_needs_pause(kind))
         return or_ask_program(allocate(bytes, TINGE_BLOCK_ALIGNMENT, kind, false), bytes);
     return tinge_gc_allocate(bytes, kind);
+}
+
+static bool may_leave(tinge_block_id block)
+{
+    if (tinge_gc_own.left_since != TINGE_GC_GET(GC_gc_no))
+        tinge_gc_own.left_bytes = 0;
+    tinge_gc_own.left_since = TINGE_GC_GET(GC_gc_no);
+    tinge_gc_own.left_bytes += tinge_block_bytes(block);
+    return tinge_gc_own.left_bytes <= MOST_LEFT_BYTES && block.span->kind <= TINGE_GC_NORMAL &&
+           !tinge_gc_labels_objects();
+}
+
+/* MARK-PLAIN. A few objects cost less than marking by exchange would. A mark procedure cannot wait
+ * for the step that has called it. */
+bool tinge_gc_prepare_to_free(tinge_block_id block)
+{
+    if (block.span->size_class == TINGE_LARGE_CLASS || tinge_gc_is_uncollectable(block.span->kind))
+        return true;
+    if (tinge_gc_scanner)
+        return false;
+    if (!tinge_gc_self || tinge_gc_self->blocked_frame) {
+        tinge_conservative_end_plain_marks(true);
+    } else if (tinge_conservative_plain_marks != TINGE_PLAIN_MARKS_ENDED) {
+        if (may_leave(block))
+            return false;
+        tinge_conservative_end_plain_marks(false);
+    }
+    return true;
 }
 
 bool tinge_gc_grow(tinge_block_id block, size_t bytes)

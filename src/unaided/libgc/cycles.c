@@ -13,6 +13,7 @@
 #include "unaided/libgc/threads.h"
 #include "unaided/libgc/tunables.h"
 #include "unaided/own_stack.h"
+#include "unaided/runner.h"
 #include "work/mark_space.h"
 
 #include <errno.h>
@@ -20,8 +21,8 @@
 /* No more than this, with the roots, is marked in one short pause. */
 #define SMALL_HEAP_BYTES (8 * TINGE_MIB)
 
+#define DUE_AT_TENTHS 7
 #define LEAST_GROWTH_BYTES (4 * TINGE_MIB)
-#define UNCOMMIT_AFTER_NS (2 * TINGE_SECOND)
 #define A_LITTLE_NS TINGE_MS
 
 /* What a cycle may need of its host's stack, with the callbacks. */
@@ -48,10 +49,13 @@ size_t tinge_gc_limit_bytes(void)
     return tinge_min(limit_bytes ? limit_bytes : SIZE_MAX, tinge_config.max_heap_bytes);
 }
 
+/* The divisor sets how far the heap may grow past the live data. A cycle begins early enough to
+ * leave a part of that for what is allocated while it runs, and a part for the blocks that lie
+ * idle. */
 static tinge_heap_wish wish(tinge_last_cycle last)
 {
-    size_t growth_bytes =
-        (2 * last.live_bytes + last.root_bytes) / tinge_max(TINGE_GC_GET(GC_free_space_divisor), 1);
+    size_t growth_bytes = (2 * last.live_bytes + last.root_bytes) /
+                          tinge_max(TINGE_GC_GET(GC_free_space_divisor), 1) / 10 * DUE_AT_TENTHS;
     size_t least_bytes = tinge_max(TINGE_GC_GET(tinge_gc_tuning.least_bytes), last.live_bytes);
 
     growth_bytes = tinge_max(growth_bytes, TINGE_GC_GET(tinge_gc_tuning.least_growth_bytes));
@@ -78,7 +82,7 @@ static unsigned marked(bool inspection)
 static void finished(const tinge_collection *cycle)
 {
     tinge_gc_statistics_note_sweep(tinge_scheduler_last().reclaimed_bytes, cycle->duration_ns);
-    tinge_granules_uncommit(tinge_scheduler_trigger_bytes(), UNCOMMIT_AFTER_NS);
+    tinge_granules_uncommit(tinge_scheduler_trigger_bytes(), TINGE_UNCOMMIT_AFTER_NS);
 }
 
 /* Forced cycles are for testing, and take the way that has the most to test. */
@@ -172,9 +176,11 @@ void tinge_gc_cycles_start(void)
         .hooks = { .program = &tinge_gc_program,
                    .prepare = prepare,
                    .closed = tinge_gc_pause_close,
-                   .marked = marked },
+                   .marked = marked,
+                   .allows_plain_marks = true },
         .wish = wish,
         .begin = begin,
+        .is_frugal = true,
         .is_forbidden = is_forbidden,
         .attend = attend,
         .finished = finished,
@@ -253,6 +259,14 @@ static void give_memory_back(void)
     tinge_gc_unlock();
 }
 
+/* With no keeper, nothing would give memory back if the program now went idle. */
+static bool is_slack_unattended(void)
+{
+    return !tinge_keeper_exists() &&
+           tinge_granules_committed_bytes() / 2 >
+               tinge_max(tinge_scheduler_trigger_bytes(), SMALL_HEAP_BYTES);
+}
+
 static bool should_stop(tinge_gc_stop_fn *asks_to_stop)
 {
     tinge_gc_lock();
@@ -271,7 +285,7 @@ static bool collect_on_request(tinge_gc_stop_fn *asks_to_stop, bool unmaps)
 
     int saved_errno = errno;
     bool collected = as_host(collect, NULL);
-    if (unmaps || TINGE_GC_GET(tinge_gc_tuning.always_unmaps))
+    if (unmaps || TINGE_GC_GET(tinge_gc_tuning.always_unmaps) || is_slack_unattended())
         give_memory_back();
     if (tinge_gc_finalizers_are_ready())
         tinge_gc_finalizers_attend();

@@ -83,6 +83,7 @@ void *tinge_gc_debug_allocate(size_t bytes, tinge_block_kind kind, const char *f
         return head;
     if (!any_was_made) {
         GC_register_displacement(sizeof(header));
+        tinge_conservative_end_plain_marks(true); /* which could undo a first flag */
         any_was_made = true;
     }
     *head = (header){ .file = file, .bytes = bytes, .line = line };

@@ -123,7 +123,8 @@ static void free_block(tinge_block_id block, void *start)
 
     tinge_busy_begin();
     tinge_keep_reachable(start);
-    tinge_blocks_free(tinge_gc_own.caches[block.span->kind], block);
+    if (tinge_gc_prepare_to_free(block))
+        tinge_blocks_free(tinge_gc_own.caches[block.span->kind], block);
     tinge_busy_end();
 }
 
