@@ -1,6 +1,7 @@
 /* inspecting.c: marks, walks and dumps, and the variables of inline allocation. */
 #include "race.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 
 static void *toggle_mark(void *object)
@@ -221,6 +222,7 @@ TEST(a_program_can_allocate_from_the_exported_free_lists)
 {
     CHECK(GC_uobjfreelist_ptr && GC_auobjfreelist_ptr &&
           GC_uobjfreelist_ptr != GC_auobjfreelist_ptr);
+    CHECK(dlsym(RTLD_DEFAULT, "GC_arrays"));
     CHECK_KEPT(herd_make(make_inline_and_keep));
     CHECK_RECLAIMED(herd_make(make_inline));
 }

@@ -63,6 +63,23 @@ TEST(a_leak_can_stop_the_program, .settings = "GC_FIND_LEAK=1 GC_ABORT_ON_LEAK=1
     collect();
 }
 
+static void describe(void *start, char *text)
+{
+    (void)start;
+    memcpy(text, "a basket", sizeof "a basket");
+}
+
+TEST(a_leak_is_reported_with_the_programs_own_words_for_it, FIND_LEAK)
+{
+    GC_register_describe_type_fn(GC_I_NORMAL, describe);
+    for (size_t i = 0; i < LOST; i++)
+        last = GC_debug_malloc(1000, "shop.c", 42);
+
+    const char *report = output_of(collect);
+    CHECK(strstr(report, "a basket") && strstr(report, "shop.c:42"));
+    GC_set_find_leak(0);
+}
+
 static NOINLINE void lose_a_list(void)
 {
     for (size_t i = 0; i < 3; i++) {

@@ -100,6 +100,26 @@ TEST(debug_and_plain_calls_can_be_mixed, .tinge_only = true)
     collect();
 }
 
+TEST(every_debugging_allocation_has_a_header)
+{
+    void *objects[] = {
+        GC_debug_malloc_ignore_off_page(BYTES, __FILE__, __LINE__),
+        GC_debug_malloc_atomic_ignore_off_page(BYTES, __FILE__, __LINE__),
+        GC_debug_malloc_atomic_uncollectable(BYTES, __FILE__, __LINE__),
+        GC_debug_generic_or_special_malloc(BYTES, GC_I_PTRFREE, __FILE__, __LINE__),
+        GC_debug_realloc_replacement(GC_debug_malloc_replacement(1), BYTES),
+    };
+
+    for (size_t i = 0; i < COUNT_OF(objects); i++) {
+        CHECK(GC_USR_PTR_FROM_BASE(GC_base(objects[i])) == objects[i]);
+        CHECK(GC_base(objects[i]) != objects[i]);
+        fill(objects[i], 1, BYTES);
+    }
+    collect();
+    for (size_t i = 0; i < COUNT_OF(objects); i++)
+        GC_debug_free(objects[i]);
+}
+
 static probe *make_kept(size_t index)
 {
     static char *volatile kept[HERD];

@@ -76,6 +76,7 @@ static void read_leaks(leak_report *report)
     while (fread(&leak, sizeof leak, 1, stdin) == 1) {
         renumber(leak.stack.frames, leak.stack.count);
         renumber(leak.owner.frames, leak.owner.count);
+        leak.example.text[sizeof leak.example.text - 1] = '\0';
         ARRAY_APPEND(report->leaks, report->count, leak);
     }
 }

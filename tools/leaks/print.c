@@ -44,6 +44,10 @@ static void print_leak(const tinge_found_leak *leak, FILE *out)
     fputs(stack.count > 1 ? ", allocated by:\n" : ", whose stack was not recorded\n", out);
     for (size_t i = 1; i < stack.count; i++)
         report_print_frame(i - 1, &stack.frames[i], out);
+    if (*leak->example.text) {
+        print_name("    one of them: ", leak->example.text, out);
+        fputc('\n', out);
+    }
     fputc('\n', out);
     free(stack.frames);
 }
@@ -131,6 +135,8 @@ static void put_leak(json_t *object, const tinge_found_leak *leak)
     put_text(object, "kind", leak->is_indirect ? "indirect" : "direct");
     put_amount(object, leak->bytes, leak->blocks);
     put_text(object, "allocator", stack.count ? stack.frames[0].function : NULL);
+    if (*leak->example.text)
+        put_text(object, "example", leak->example.text);
 
     json_t *frames = put_array(object, "stack");
     for (size_t i = 1; i < stack.count; i++)

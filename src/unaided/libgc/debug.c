@@ -18,6 +18,8 @@
 /* The guard after an object takes up to this much of what the block has to spare. */
 #define LONGEST_GUARD_BYTES 64
 
+#define DESCRIPTION_BYTES 512
+
 typedef struct header {
     const char *file;
     size_t bytes;
@@ -100,6 +102,15 @@ bool tinge_gc_is_debug_object(const void *address, tinge_block_id block)
     return tinge_block_has_flag(block, TINGE_GC_GUARDED) && address == header_of(block)->object;
 }
 
+void tinge_gc_debug_describe(tinge_block_id block, tinge_text *text)
+{
+    const header *head = header_of(block);
+
+    tinge_text_add(text, "%s", tinge_gc_describe(block).text);
+    if (tinge_block_has_flag(block, TINGE_GC_GUARDED) && is_sealed(block) && head->file)
+        tinge_text_add(text, ", from %s:%d", head->file, head->line);
+}
+
 static const unsigned char *first_changed(const unsigned char *guard, size_t bytes)
 {
     for (size_t i = 0; i < bytes; i++)
@@ -122,13 +133,17 @@ static bool report_damage(tinge_block_id block)
     const unsigned char *changed = first_changed(head->guard, sizeof head->guard);
     if (!changed)
         changed = first_changed(head->object + head->bytes, rear_guard_bytes(block));
-    if (changed)
-        GC_err_printf("tinge: overwrite at offset %td of the object at %p (%zu bytes, %s, from "
-                      "%s:%d), whose guard is smashed\n",
-                      changed - head->object, (const void *)head->object, head->bytes,
-                      tinge_gc_describe(block).text, head->file ? head->file : "unknown",
-                      head->line);
-    return changed != NULL;
+    if (!changed)
+        return false;
+
+    char description[DESCRIPTION_BYTES];
+    tinge_text text = tinge_text_in(description, sizeof description);
+
+    tinge_gc_debug_describe(block, &text);
+    GC_err_printf("tinge: overwrite at offset %td of the object at %p (%zu bytes, %s), whose guard "
+                  "is smashed\n",
+                  changed - head->object, (const void *)head->object, head->bytes, description);
+    return true;
 }
 
 /* With the lock. Each object is reported once. */

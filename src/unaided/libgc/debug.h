@@ -4,6 +4,7 @@
 #ifndef TINGE_UNAIDED_LIBGC_DEBUG_H
 #define TINGE_UNAIDED_LIBGC_DEBUG_H
 
+#include "base/output.h"
 #include "blocks/block.h"
 #include "unaided/libgc/interface.h"
 
@@ -12,6 +13,9 @@ void *tinge_gc_debug_allocate(size_t bytes, tinge_block_kind kind, const char *f
 
 /* Whether `address` is what that returned for the block. */
 bool tinge_gc_is_debug_object(const void *address, tinge_block_id block);
+
+/* With the lock: adds the type of any object, and where a debugging one was allocated. */
+void tinge_gc_debug_describe(tinge_block_id block, tinge_text *text);
 
 /* For a block that has TINGE_GC_GUARDED and is about to be freed: checks it, and takes that off. */
 void tinge_gc_debug_unguard(tinge_block_id block);

@@ -3,6 +3,7 @@
 #include "blocks/blocks.h"
 #include "os/thread.h"
 #include "unaided/farewell.h"
+#include "unaided/libgc/debug.h"
 #include "unaided/libgc/linkage.h"
 #include "unaided/libgc/lock.h"
 #include "unaided/libgc/messages.h"
@@ -34,6 +35,15 @@ static bool may_fault(tinge_block_id block)
     return tinge_block_bytes(block) >= tinge_kernel_page_bytes();
 }
 
+static tinge_leak_example describe(tinge_block_id block)
+{
+    tinge_leak_example example = { 0 };
+    tinge_text text = tinge_text_in(example.text, sizeof example.text);
+
+    tinge_gc_debug_describe(block, &text);
+    return example;
+}
+
 void tinge_gc_leaks_start(void)
 {
     if (!TINGE_GC_GET(GC_find_leak) || tinge_gc_labels_objects())
@@ -41,7 +51,7 @@ void tinge_gc_leaks_start(void)
     tinge_helper_set_error_file(tinge_gc_error_path());
     tinge_sites_share_a_module = tinge_gc_is_bundled;
     if (!tinge_labels_init() || !tinge_helper_init() || !tinge_census_init(may_fault) ||
-        atexit(collect_at_exit) != 0)
+        !tinge_census_take_examples(describe) || atexit(collect_at_exit) != 0)
         tinge_gc_abort("finding leaks cannot start: memory is short, or a path is too long");
     tinge_farewell_prepare(true);
     tinge_arenas_begin_tagging();

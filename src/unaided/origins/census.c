@@ -28,14 +28,20 @@ typedef struct tally {
 static struct {
     _Atomic uint32_t count; /* relaxed: a reader has no use for those newer than its inspection */
     uint32_t *buckets;
-    tinge_growing_table items;
+    tinge_growing_table items, examples;
 } tallies;
 
 static bool (*needs_care)(tinge_block_id block);
+static tinge_leak_example (*example_of)(tinge_block_id block);
 
 static tally *tally_at(uint32_t number)
 {
     return (tally *)tallies.items.start + number;
+}
+
+static tinge_leak_example *example_for(const tally *sum)
+{
+    return (tinge_leak_example *)tallies.examples.start + (sum - tally_at(0));
 }
 
 static uint32_t tally_count(void)
@@ -45,7 +51,10 @@ static uint32_t tally_count(void)
 
 static bool has_room_for(uint32_t more)
 {
-    return tinge_meta_open(&tallies.items, ((size_t)tally_count() + more + 1) * sizeof(tally));
+    size_t count = (size_t)tally_count() + more + 1;
+
+    return tinge_meta_open(&tallies.items, count * sizeof(tally)) &&
+           (!example_of || tinge_meta_open(&tallies.examples, count * sizeof(tinge_leak_example)));
 }
 
 bool tinge_census_init(bool (*may_fault)(tinge_block_id block))
@@ -54,6 +63,14 @@ bool tinge_census_init(bool (*may_fault)(tinge_block_id block))
     tallies.buckets = tinge_meta_map(BUCKETS * sizeof *tallies.buckets);
     return tallies.buckets &&
            tinge_meta_reserve(&tallies.items, MOST_TALLIES * sizeof(tally), false) &&
+           has_room_for(2);
+}
+
+bool tinge_census_take_examples(tinge_leak_example (*describe)(tinge_block_id block))
+{
+    example_of = describe;
+    return tinge_meta_reserve(&tallies.examples, MOST_TALLIES * sizeof(tinge_leak_example),
+                              false) &&
            has_room_for(2);
 }
 
@@ -148,6 +165,8 @@ static void count_leak(const census *all, const leak *lost, const leak *owner)
                                      .is_indirect = lost != owner });
     tinge_leak_amount *amount = all->will_be_reclaimed ? &sum->reclaimed : &sum->found;
 
+    if (example_of && !amount->blocks)
+        *example_for(sum) = example_of(block_of(lost));
     amount->blocks++;
     amount->bytes += tinge_label_requested_bytes(block_of(lost));
 }
@@ -266,6 +285,8 @@ static bool send_leaks(void *unused)
 
         if (!found.blocks)
             continue;
+        if (example_of)
+            found.example = *example_for(sum);
         tinge_stack_describe(sum->stack, &found.stack);
         tinge_stack_describe(sum->owner, &found.owner);
         if (!tinge_helper_send(&found, sizeof found))

@@ -18,6 +18,10 @@ typedef enum tinge_leak_verdict {
 /* Call it before the rest. `may_fault` says whether a block may have pages that cannot be read. */
 bool tinge_census_init(bool (*may_fault)(tinge_block_id block));
 
+/* Has `describe` called, during each census, for one block of each entry of the report. False if
+ * memory is short. */
+bool tinge_census_take_examples(tinge_leak_example (*describe)(tinge_block_id block));
+
 /* Counts the leaks, between a marking and its sweep. Those that `will_be_reclaimed` are
  * remembered for every later inspection, which is a census without that. False, with nothing
  * counted, if memory is short. */

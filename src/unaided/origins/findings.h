@@ -7,7 +7,7 @@
 #include <limits.h>
 #include <stdint.h>
 
-#define TINGE_FINDINGS_VERSION 3
+#define TINGE_FINDINGS_VERSION 4
 
 /* The allocation function's, and 30 of its callers'. */
 #define TINGE_LEAK_FRAMES 31
@@ -71,11 +71,17 @@ typedef struct tinge_found_stack {
     tinge_found_frame frames[TINGE_LEAK_FRAMES];
 } tinge_found_stack;
 
+/* What the program has said of one block, such as its type. Empty if nothing. */
+typedef struct tinge_leak_example {
+    char text[192];
+} tinge_leak_example;
+
 typedef struct tinge_found_leak {
     uint64_t blocks, bytes;
     uint64_t is_indirect;
     tinge_found_stack stack;
     tinge_found_stack owner; /* that of the leak through which these are reached */
+    tinge_leak_example example;
 } tinge_found_leak;
 
 #endif
