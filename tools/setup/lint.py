@@ -75,7 +75,8 @@ def flags_by_source():
         flags = [word for word in shlex.split(entry["command"])
                  if word.startswith(("-D", "-U", "-I", "-isystem", "-std=", "-m", "-pthread",
                                      "-fno-builtin", "-fexceptions", "-Wno-"))
-                 and not word.endswith(".p")]
+                 and not word.endswith(".p")
+                 and not word.startswith("-mtls-dialect=")]  # Clang 14 lacks it
         known = ways.setdefault((BUILD / entry["file"]).resolve(), [])
         if flags not in known:
             known.append(flags)

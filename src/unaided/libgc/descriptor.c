@@ -79,8 +79,8 @@ static tinge_gc_word keep_long_bitmap(const tinge_gc_word *bitmap, size_t bits)
             store.words[place + 1 + i] = bitmap[i];
         /* Release pairs with the acquire in scan_long_bitmap(). */
         atomic_store_explicit(&store.count, place + 1 + words, memory_order_release);
-        descriptor =
-            tinge_gc_procedure_descriptor(TINGE_GC_LONG_BITMAP_PROCEDURE, TINGE_GC_LONG_BITMAP_ARGUMENT + place);
+        descriptor = tinge_gc_procedure_descriptor(TINGE_GC_LONG_BITMAP_PROCEDURE,
+                                                   TINGE_GC_LONG_BITMAP_ARGUMENT + place);
     }
     tinge_gc_unlock();
     return descriptor;

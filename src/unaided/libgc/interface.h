@@ -49,7 +49,8 @@ typedef void *tinge_gc_call_fn(void *argument);
 typedef void *tinge_gc_refusal_fn(size_t bytes);
 typedef void tinge_gc_resize_fn(tinge_gc_word bytes);
 typedef void tinge_gc_finalize_fn(void *object, void *data);
-typedef void *tinge_gc_mark_fn(tinge_gc_word *object, void *stack, void *limit, tinge_gc_word argument);
+typedef void *tinge_gc_mark_fn(tinge_gc_word *object, void *stack, void *limit,
+                               tinge_gc_word argument);
 
 /* A program may read or assign these directly, perhaps in a copy of its own that the loader has
  * made, so the library keeps their values nowhere else. tunables.c defines them. */
@@ -72,19 +73,19 @@ TINGE_GC_EXPORT void *GC_do_blocking(tinge_gc_call_fn *call, void *argument);
 #define TINGE_GC_SET(setting, value) __atomic_store_n(&(setting), value, __ATOMIC_RELAXED)
 
 /* Exports a setter and a getter for a callback that GC-LOCKED guards (lock.h). */
-#define TINGE_GC_LOCKED_ACCESSORS(type, name, setting) \
-    TINGE_GC_EXPORT void GC_set_##name(type value) \
-    { \
-        tinge_gc_lock(); \
-        (setting) = value; \
-        tinge_gc_unlock(); \
-    } \
-    TINGE_GC_EXPORT type GC_get_##name(void) \
-    { \
-        tinge_gc_lock(); \
-        type value = (setting); \
-        tinge_gc_unlock(); \
-        return value; \
+#define TINGE_GC_LOCKED_ACCESSORS(type, name, setting)                                             \
+    TINGE_GC_EXPORT void GC_set_##name(type value)                                                 \
+    {                                                                                              \
+        tinge_gc_lock();                                                                           \
+        (setting) = value;                                                                         \
+        tinge_gc_unlock();                                                                         \
+    }                                                                                              \
+    TINGE_GC_EXPORT type GC_get_##name(void)                                                       \
+    {                                                                                              \
+        tinge_gc_lock();                                                                           \
+        type value = (setting);                                                                    \
+        tinge_gc_unlock();                                                                         \
+        return value;                                                                              \
     }
 
 #endif

@@ -38,7 +38,8 @@ static inline bool tinge_gc_is_uncollectable(unsigned kind)
 
 void tinge_gc_kinds_start(void);
 
-TINGE_GC_EXPORT unsigned GC_new_kind(void **free_lists, tinge_gc_word descriptor, int adds_size, int is_zeroed);
+TINGE_GC_EXPORT unsigned GC_new_kind(void **free_lists, tinge_gc_word descriptor, int adds_size,
+                                     int is_zeroed);
 TINGE_GC_EXPORT void GC_register_displacement(size_t offset);
 
 /* With the lock, before any object names it. */

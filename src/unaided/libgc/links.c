@@ -45,7 +45,8 @@ void tinge_gc_links_forget_dead(void)
     forget_dead(&tables[TINGE_GC_LONG_LINKS]);
 }
 
-void tinge_gc_links_each(tinge_gc_link_length length, void (*visit)(void **place, const void *target))
+void tinge_gc_links_each(tinge_gc_link_length length,
+                         void (*visit)(void **place, const void *target))
 {
     for (link *each = NULL; (each = tinge_gc_table_next(&tables[length], each));)
         visit((void **)each->place, (const void *)each->target);

@@ -17,6 +17,7 @@ void tinge_gc_links_clear(tinge_gc_link_length length);
 void tinge_gc_links_forget_dead(void);
 
 /* With the lock. */
-void tinge_gc_links_each(tinge_gc_link_length length, void (*visit)(void **place, const void *target));
+void tinge_gc_links_each(tinge_gc_link_length length,
+                         void (*visit)(void **place, const void *target));
 
 #endif

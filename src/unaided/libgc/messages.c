@@ -102,7 +102,7 @@ __attribute__((format(printf, 2, 0))) static void print_list(int descriptor, con
     {                                                                                              \
         va_list arguments;                                                                         \
         va_start(arguments, format);                                                               \
-        print_list(TINGE_GC_GET(descriptor), format, arguments);                                                 \
+        print_list(TINGE_GC_GET(descriptor), format, arguments);                                   \
         va_end(arguments);                                                                         \
     }
 

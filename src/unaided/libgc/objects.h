@@ -8,7 +8,8 @@
 /* The flags of a block. */
 #define TINGE_GC_GUARDED TINGE_BLOCK_FIRST_FLAG           /* it has a debugging header (debug.h) */
 #define TINGE_GC_DAMAGED (TINGE_BLOCK_FIRST_FLAG << 1)    /* and an overwrite has been reported */
-#define TINGE_GC_DISCLAIMED (TINGE_BLOCK_FIRST_FLAG << 2) /* it is dead, and the program was told */
+#define TINGE_GC_DISCLAIMED (TINGE_BLOCK_FIRST_FLAG << 2) /* it is dead, and the program was told  \
+                                                           */
 
 /* A size that no heap could hold stays one, and does not wrap. */
 static inline size_t tinge_gc_add_bytes(size_t bytes, size_t more)

@@ -218,13 +218,14 @@ TINGE_GC_EXPORT void GC_dump_named(const char *name)
     profile now = measure();
 
     GC_printf("Tinge's heap%s%s after cycle %lu\n"
-            "  size: %lu bytes, of which %lu are free and %lu uncollectable\n"
-            "  given back to the system: %lu bytes\n"
-            "  allocated: %lu bytes, and %lu more since that cycle\n",
-            name ? " at " : "", name ? name : "", now.cycles,
-            now.heap_and_unmapped_bytes - now.unmapped_bytes,
-            now.free_and_unmapped_bytes - now.unmapped_bytes, now.uncollectable_bytes,
-            now.unmapped_bytes, now.allocated_before_cycle_bytes, now.allocated_since_cycle_bytes);
+              "  size: %lu bytes, of which %lu are free and %lu uncollectable\n"
+              "  given back to the system: %lu bytes\n"
+              "  allocated: %lu bytes, and %lu more since that cycle\n",
+              name ? " at " : "", name ? name : "", now.cycles,
+              now.heap_and_unmapped_bytes - now.unmapped_bytes,
+              now.free_and_unmapped_bytes - now.unmapped_bytes, now.uncollectable_bytes,
+              now.unmapped_bytes, now.allocated_before_cycle_bytes,
+              now.allocated_since_cycle_bytes);
 }
 
 TINGE_GC_EXPORT void GC_dump(void)
