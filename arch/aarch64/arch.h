@@ -36,6 +36,11 @@ static inline __attribute__((always_inline)) uintptr_t tinge_registers_capture(t
     return stack;
 }
 
+static inline __attribute__((always_inline)) void tinge_prefetch_to_write(const void *address)
+{
+    __builtin_prefetch(address, 1);
+}
+
 /* One turn of a spin loop. */
 static inline void tinge_cpu_relax(void)
 {

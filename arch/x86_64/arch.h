@@ -32,6 +32,12 @@ static inline __attribute__((always_inline)) uintptr_t tinge_registers_capture(t
     return stack;
 }
 
+/* Compilers emit this only for a chosen processor. Those without it take it for a no-op. */
+static inline __attribute__((always_inline)) void tinge_prefetch_to_write(const void *address)
+{
+    __asm__ volatile("prefetchw %a0" : : "p"(address));
+}
+
 /* One turn of a spin loop. */
 static inline void tinge_cpu_relax(void)
 {

@@ -12,6 +12,7 @@ typedef enum tinge_chaos_knob {
     TINGE_CHAOS_MOVE_ALL,       /* every page is worth evacuating */
     TINGE_CHAOS_GUARD_VIEWS,    /* those of bad colors fault */
     TINGE_CHAOS_EAGER_REMAP,    /* some old cycles are followed by a remap pass */
+    TINGE_CHAOS_BORN_OLD,       /* from some young marks to the next, so is nearly every object */
     TINGE_CHAOS_OVERLAP_CARDS,
     TINGE_CHAOS_WIDE_TABLES,
     TINGE_CHAOS_EAGER_HELP, /* threads take steps however far ahead the workers are */
@@ -25,6 +26,8 @@ static inline bool tinge_chaos(tinge_chaos_knob knob)
     if (TINGE_LIKELY(!seed))
         return false;
     return knob == TINGE_CHAOS_OVERLAP_CARDS ? seed % 2 == 1
+           : knob == TINGE_CHAOS_BORN_OLD    ? seed % 3 == 0
+           : knob == TINGE_CHAOS_MOVE_ALL    ? seed % 7 < 5
            : knob == TINGE_CHAOS_WIDE_TABLES ? seed % 3 == 1
            : knob == TINGE_CHAOS_EAGER_HELP  ? seed % 4 >= 2 || !tinge_config.background
            : knob == TINGE_CHAOS_LEAST_STEPS ? seed % 5 < 2

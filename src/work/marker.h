@@ -89,6 +89,7 @@ TINGE_ALWAYS_INLINE tinge_mark_entry tinge_mark_pop(tinge_mark_feed *feed)
 typedef struct tinge_mark_hand {
     tinge_mark_entry *bottom;
     tinge_mark_entry *top;
+    size_t untimed; /* entries since the clock was read; a scan that was worth several adds more */
 } tinge_mark_hand;
 
 TINGE_ALWAYS_INLINE void tinge_mark_put_down(tinge_mark_feed *feed, tinge_mark_hand *hand)
@@ -135,8 +136,11 @@ TINGE_ALWAYS_INLINE void tinge_mark_drain_by_hand(tinge_mark_feed *feed, tinge_m
         if (TINGE_UNLIKELY(hand->top - hand->bottom > TINGE_HAND_KEPT_ENTRIES))
             tinge_mark_put_down(feed, hand);
 
-        if (TINGE_UNLIKELY(out % CHECK_EVERY == 0) && tinge_now_ns() >= until_ns)
-            break;
+        if (TINGE_UNLIKELY(++hand->untimed >= CHECK_EVERY)) {
+            if (tinge_now_ns() >= until_ns)
+                break;
+            hand->untimed = 0;
+        }
     }
     tinge_mark_put_down(feed, hand);
     while (in != out)
@@ -148,7 +152,7 @@ TINGE_ALWAYS_INLINE void tinge_mark_drain(tinge_mark_feed *feed, tinge_entry_fn 
                                           tinge_entry_fn *scan, void *tracer, uint64_t until_ns)
 {
     tinge_mark_entry none;
-    tinge_mark_hand empty = { &none, &none };
+    tinge_mark_hand empty = { .bottom = &none, .top = &none };
 
     tinge_mark_drain_by_hand(feed, &empty, prefetch, scan, tracer, until_ns);
 }

@@ -37,7 +37,7 @@ static void assert_masks(const tinge_generation *generation, tinge_color good)
 static void end_mark_and_relocate(tinge_generation *generation)
 {
     generation->phase = TINGE_PHASE_MARK_COMPLETED;
-    tinge_generation_flip_to_relocate(generation);
+    tinge_generation_begin_relocating(generation, true);
 }
 
 Test(colors, one_generation_alternates_its_marks_with_remapped_between)

@@ -13,7 +13,6 @@
 #define QUICK_SMOOTHING 0.5
 #define MARGIN 1.25           /* on every prediction that a deadline rests on */
 #define SPARE_ROOM_DIVISOR 20 /* the part of the room that no cycle is timed to use */
-#define FUTILE_PROMOTION 0.75
 #define MOST_BUDGETS_PUT_OFF 4
 
 /* A cycle that the program pays for lasts as long as its room does, which is no reason to start the
@@ -23,6 +22,13 @@
 /* The last cycle says nothing of one that has more than this many times as much to examine. */
 #define MOST_SCALE 3
 #define UNTRIED_NS_PER_BYTE 0.5
+
+/* An early start hides a cycle's work from the program, at the cost of more cycles. One that runs
+ * flat out, and takes this part of the room while a worker does one, gains more from a late start.
+ */
+#define COSTLY_ROOM_DIVISOR 8
+#define LATE_ROOM_DIVISOR 5
+#define FLAT_OUT_SHARE 0.9
 
 #define LEAST_PROMOTION 0.1 /* that a price relies on */
 
@@ -38,10 +44,9 @@
 /* The young generation starts small enough to stay in the last-level cache, and grows only while
  * its cycles cost more than this share of the time. */
 #define LEAST_YOUNG_BYTES (16 * TINGE_MIB)
+#define AMPLE_YOUNG_BYTES (64 * TINGE_MIB)
 #define YOUNG_SHARE_HIGH 0.06
 #define YOUNG_SHARE_LOW 0.015
-
-#define MOST_KEEPS_SKIPPED 31
 
 /* Cycles for the sake of final references may cost this much for each, as opening a file does. */
 #define NS_PER_FINAL 2000
@@ -129,7 +134,7 @@ void tinge_director_init(tinge_director *director, tinge_limits limits, unsigned
         .sampled = empty,
         .active_ns = now_ns,
         .cycles = { none, none },
-        .promotion = 1,
+        .promotion = TINGE_FIRST_PROMOTION,
     };
     director->young_budget_bytes = least_young_bytes(director, &empty);
 }
@@ -156,30 +161,28 @@ void tinge_director_observe(tinge_director *director, const tinge_heap_view *hea
     director->sampled = *heap;
 }
 
-/* A dead old cell of a queue keeps the young ones after it alive. They are promoted, and the last
- * is the next dead old cell. An old cycle that promotes nothing ends that. It costs the survivors
- * another mark, so it is tried only when what is promoted dies, and ever more seldom while it does
- * not help. No young cycle runs meanwhile, so those must be futile, or there must be room. */
-static void consider_keeping_young(tinge_director *director, const tinge_heap_view *heap)
+void tinge_director_observe_cpu(tinge_director *director, uint64_t now_ns, uint64_t cpu_ns)
 {
-    double eden = director->rate.mean * director->cycles[TINGE_OLD].duration_ns.mean;
-    bool is_cheap =
-        director->promotion > FUTILE_PROMOTION ||
-        2 * eden < (double)tinge_less(tinge_director_aim(director, heap), old_bytes(heap));
+    uint64_t elapsed_ns = now_ns - director->cpu_read_ns;
 
-    director->keeps_young = director->generational && director->old_was_fleeting && is_cheap &&
-                            director->keeps_skipped++ >= director->keeps_to_skip;
+    if (elapsed_ns < SAMPLE_NS)
+        return;
+    director->is_flat_out =
+        (double)tinge_less(cpu_ns, director->cpu_ns) > FLAT_OUT_SHARE * (double)elapsed_ns;
+    director->cpu_ns = cpu_ns;
+    director->cpu_read_ns = now_ns;
 }
 
-static void judge_keep(tinge_director *director, const tinge_cycle_report *report)
+static bool has_room_without_young(const tinge_director *director, const tinge_heap_view *heap)
 {
-    bool has_helped =
-        (double)report->live_bytes < director->promotion * (double)report->examined_bytes / 4;
+    double eden = director->rate.mean * director->cycles[TINGE_OLD].duration_ns.mean;
 
-    director->is_judging_keep = false;
-    director->keeps_skipped = 0;
-    director->keeps_to_skip =
-        has_helped ? 0 : (unsigned)tinge_min(2 * director->keeps_to_skip + 1, MOST_KEEPS_SKIPPED);
+    return 2 * eden < (double)tinge_less(tinge_director_aim(director, heap), old_bytes(heap));
+}
+
+static bool are_born_old(const tinge_director *director)
+{
+    return director->promotion.birth != TINGE_BORN_YOUNG;
 }
 
 static double examined_bytes(tinge_generation_id generation, const tinge_heap_view *heap)
@@ -217,7 +220,8 @@ void tinge_director_began(tinge_director *director, tinge_generation_id generati
         director->eden_bytes = heap->allocated_bytes - history->at_start.allocated_bytes;
     } else {
         director->idle_cycles += tinge_director_is_idle(director, heap);
-        consider_keeping_young(director, heap);
+        if (director->generational)
+            tinge_promotion_old_began(&director->promotion, has_room_without_young(director, heap));
     }
     director->external_low_bytes[generation] = heap->external_bytes;
     history->expected_ns = expected_work_ns(director, generation, heap);
@@ -226,31 +230,33 @@ void tinge_director_began(tinge_director *director, tinge_generation_id generati
     history->running = true;
 }
 
+static size_t most_young_bytes(const tinge_director *director, const tinge_heap_view *heap)
+{
+    return tinge_min(tinge_director_aim(director, heap),
+                     tinge_max(AMPLE_YOUNG_BYTES, old_bytes(heap)) + 2 * heap->root_bytes);
+}
+
+/* A sample is given ever more time to die in. But as much again is born old before its death is
+ * seen, so not without bound. */
 static void resize_young(tinge_director *director, const tinge_heap_view *heap)
 {
     double share = director->cycles[TINGE_YOUNG].share;
     size_t budget = director->young_budget_bytes;
-    size_t most =
-        tinge_min(tinge_director_aim(director, heap),
-                  tinge_max(4 * LEAST_YOUNG_BYTES, old_bytes(heap)) + 2 * heap->root_bytes);
 
-    if (share > YOUNG_SHARE_HIGH)
+    if (are_born_old(director))
+        budget = tinge_min(budget + budget / 2, AMPLE_YOUNG_BYTES);
+    else if (share > YOUNG_SHARE_HIGH)
         budget += budget / 2;
     else if (share < YOUNG_SHARE_LOW)
         budget -= budget / 8;
-    director->young_budget_bytes =
-        tinge_max(tinge_min(budget, most), least_young_bytes(director, heap));
+    director->young_budget_bytes = tinge_max(tinge_min(budget, most_young_bytes(director, heap)),
+                                             least_young_bytes(director, heap));
 }
 
 static void young_ended(tinge_director *director, const tinge_heap_view *heap,
                         const tinge_cycle_report *report)
 {
-    double promotion = fmin(1, (double)report->promoted_bytes / ((double)director->eden_bytes + 1));
-
-    if (director->is_judging_keep)
-        judge_keep(director, report);
-    if (!director->keeps_young)
-        director->promotion += QUICK_SMOOTHING * (promotion - director->promotion);
+    tinge_promotion_young_ended(&director->promotion, report, director->eden_bytes);
     director->young_copied_bytes = report->copied_bytes;
     resize_young(director, heap);
 }
@@ -271,9 +277,16 @@ static void old_ended(tinge_director *director, const tinge_heap_view *heap,
     tinge_goal_measured(&director->goal, &old->at_start, heap,
                         tinge_less(old->live_bytes, report->padding_bytes));
     director->live_finals = surviving_finals(old);
-    director->old_was_fleeting = report->live_bytes < report->examined_bytes / 4 * 3;
-    director->is_judging_keep = director->keeps_young;
-    director->keeps_young = false;
+
+    bool were_born_old = are_born_old(director);
+    size_t room = tinge_less(tinge_director_aim(director, heap), old->live_bytes) / 5 * 3;
+
+    tinge_promotion_old_ended(&director->promotion, report,
+                              tinge_min(room, most_young_bytes(director, heap)));
+    /* A smaller young generation would be found futile again. */
+    if (were_born_old && director->promotion.suspects_chain)
+        director->young_budget_bytes =
+            tinge_max(director->young_budget_bytes, 2 * report->born_old_live_bytes);
 }
 
 void tinge_director_ended(tinge_director *director, tinge_generation_id generation,
@@ -355,10 +368,16 @@ static double runway_bytes(const tinge_director *director, tinge_generation_id g
 
     if (!history->duration_ns.samples)
         return room / 2;
-    return room / SPARE_ROOM_DIVISOR +
-           MARGIN * pessimistic(&director->rate) * scale_since_last(director, generation, heap) *
-               pessimistic(&history->duration_ns) *
-               (generation == TINGE_OLD && !director->old_takes_young ? director->promotion : 1);
+
+    double scale =
+        scale_since_last(director, generation, heap) *
+        (generation == TINGE_OLD && !director->old_takes_young ? director->promotion.share : 1);
+    double bytes = room / SPARE_ROOM_DIVISOR + MARGIN * pessimistic(&director->rate) * scale *
+                                                   pessimistic(&history->duration_ns);
+    bool is_costly =
+        director->rate.mean * scale * history->work_ns.mean > room / COSTLY_ROOM_DIVISOR;
+
+    return director->is_flat_out && is_costly ? fmin(bytes, room / LATE_ROOM_DIVISOR) : bytes;
 }
 
 static const char *young_cause(const tinge_director *director, const tinge_heap_view *heap)
@@ -367,15 +386,20 @@ static const char *young_cause(const tinge_director *director, const tinge_heap_
     uint64_t eden = heap->allocated_bytes - young->at_start.allocated_bytes;
     size_t limit = tinge_director_aim(director, heap);
 
-    if (!director->generational || young->running || director->keeps_young)
+    if (!director->generational || young->running || director->promotion.keeps_young)
         return NULL;
 
     const char *outside = outside_cause(director, TINGE_YOUNG, heap);
     if (outside)
         return outside;
+    if (director->promotion.birth == TINGE_BORN_SAMPLED && eden >= director->young_budget_bytes)
+        return "young generation full";
+    /* Large objects are born young all the same. */
+    if (are_born_old(director))
+        eden = tinge_less(heap->young_bytes, 2 * TINGE_GRANULE_BYTES);
     /* It would free next to nothing, and hold up the old cycle, which will free more. But only
      * a young cycle shows that the program has changed its ways, so none is put off for long. */
-    if (director->cycles[TINGE_OLD].running && director->promotion > FUTILE_PROMOTION &&
+    if (director->cycles[TINGE_OLD].running && tinge_promotion_is_futile(&director->promotion) &&
         eden < MOST_BUDGETS_PUT_OFF * director->young_budget_bytes &&
         (heap->used_bytes < limit || limit == ceiling_bytes(director, heap)))
         return NULL;
@@ -399,6 +423,8 @@ static double young_room_bytes(const tinge_director *director, const tinge_heap_
 {
     if (!director->generational)
         return 0;
+    if (are_born_old(director))
+        return (double)heap->young_bytes;
 
     double working = director->rate.mean * director->cycles[TINGE_YOUNG].duration_ns.mean * 2;
     /* None runs while old pages are evacuated, and a prediction can be wrong. */
@@ -407,7 +433,7 @@ static double young_room_bytes(const tinge_director *director, const tinge_heap_
                    4;
 
     return fmax(fmax(working + (double)least_young_bytes(director, heap), slack),
-                (double)heap->young_bytes * director->promotion);
+                (double)heap->young_bytes * director->promotion.share);
 }
 
 static bool wants_tidying(const tinge_director *director, const tinge_heap_view *heap)
@@ -502,14 +528,15 @@ static double young_spendable_bytes(const tinge_director *director, const tinge_
 static double old_spendable_bytes(const tinge_director *director, const tinge_heap_view *heap,
                                   double free)
 {
-    if (heap->bars_young || director->keeps_young || !director->generational)
+    if (heap->bars_young || director->promotion.keeps_young || !director->generational ||
+        are_born_old(director))
         return free * 2 / 3;
 
-    double room = free + (double)heap->young_bytes * (1 - director->promotion);
+    double room = free + (double)heap->young_bytes * (1 - director->promotion.share);
     double slack =
         (double)tinge_less(ceiling_bytes(director, heap), director->cycles[TINGE_OLD].live_bytes) /
         5;
-    return fmax(room - slack, room / 2) * 2 / 3 / fmax(director->promotion, LEAST_PROMOTION);
+    return fmax(room - slack, room / 2) * 2 / 3 / fmax(director->promotion.share, LEAST_PROMOTION);
 }
 
 tinge_price tinge_director_price(const tinge_director *director, const tinge_heap_view *heap)

@@ -9,7 +9,7 @@
 #define TINGE_LINKED_CONTROL_DIRECTOR_H
 
 #include "linked/control/goal.h"
-#include "linked/cycle/report.h"
+#include "linked/control/promotion.h"
 
 #include <tingegc/stats.h>
 
@@ -48,17 +48,15 @@ typedef struct tinge_director {
     uint64_t active_ns;   /* when the program was last seen to allocate */
     unsigned idle_cycles; /* since then */
 
+    /* The process has kept a processor busy, from one cycle's start to the next. */
+    bool is_flat_out;
+    uint64_t cpu_ns, cpu_read_ns;
+
     tinge_cycle_history cycles[2];
     size_t young_budget_bytes;
-    double promotion; /* bytes that reach the old generation, per byte allocated */
+    tinge_promotion promotion;
     size_t young_copied_bytes;
     uint64_t eden_bytes; /* allocated between the last two young starts */
-
-    /* Whether survivors stay young until the running old cycle ends, to break a chain. */
-    bool keeps_young;
-    bool is_judging_keep;
-    unsigned keeps_skipped, keeps_to_skip;
-    bool old_was_fleeting; /* much of what the last old cycle examined was dead */
 
     size_t external_low_bytes[2]; /* the least since each generation's last cycle began */
     uint64_t judged_finals;       /* added before a cycle began that has now ended */
@@ -70,6 +68,9 @@ void tinge_director_init(tinge_director *director, tinge_limits limits, unsigned
 
 /* Call often: it measures the allocation rate. */
 void tinge_director_observe(tinge_director *director, const tinge_heap_view *heap);
+
+/* `cpu_ns` is the processor time that the process has ever used. Call before a cycle begins. */
+void tinge_director_observe_cpu(tinge_director *director, uint64_t now_ns, uint64_t cpu_ns);
 
 void tinge_director_began(tinge_director *director, tinge_generation_id generation,
                           const tinge_heap_view *heap);

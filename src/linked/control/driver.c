@@ -164,6 +164,7 @@ static bool begin(const tinge_step *step)
     bool begins = driver.agenda.queued != 0;
     if (begins) {
         driver.director.least_finals = tinge_room_least_finals();
+        tinge_director_observe_cpu(&driver.director, heap.now_ns, tinge_process_cpu_ns());
         begin_next_cycle(&heap);
     }
     if (begins && driver.agenda.queued && !tinge_cycles[TINGE_YOUNG].phase)
@@ -182,6 +183,7 @@ static void end(tinge_cycle *cycle)
     tinge_cycle *old = &tinge_cycles[TINGE_OLD];
 
     cycle->report.work_ns = atomic_exchange(&cycle->work_ns, 0);
+    cycle->report.is_exact = cycle->orders.kind >= TINGE_CYCLE_FULL;
     tinge_mark_space_repay();
     if (id == TINGE_OLD)
         tinge_gauge_old_ends();
@@ -228,7 +230,7 @@ static void advise(tinge_cycle *cycle)
         .heap_bytes = tinge_director_aim(director, &heap),
         .live_bytes =
             director->cycles[TINGE_YOUNG].live_bytes + director->cycles[TINGE_OLD].live_bytes,
-        .keeps_young = director->keeps_young && !tinge_hold.only_when_asked,
+        .keeps_young = director->promotion.keeps_young && !tinge_hold.only_when_asked,
         .compacts_all = cycle->orders.kind >= TINGE_CYCLE_FULL &&
                         (driver.agenda.old_is_asked_for ||
                          heap.allocated_bytes - driver.accepted_at_bytes < AWAKE_BYTES),
@@ -376,6 +378,7 @@ void tinge_driver_init(void)
     tinge_director_init(&driver.director, tinge_room_limits(), tinge_config.workers,
                         tinge_is_generational(), tinge_now_ns());
     driver.director.least_finals = tinge_room_least_finals();
+    driver.director.promotion.may_be_born_old = tinge_active_space->allocates_old;
     driver.agenda.generational = tinge_is_generational();
     driver.agenda.old_takes_young = driver.director.old_takes_young =
         tinge_is_generational() && tinge_active_space->old_takes_young;

@@ -17,6 +17,7 @@
 TINGE_OF_HEAP static struct {
     _Alignas(TINGE_CACHE_LINE_BYTES) _Atomic size_t ceiling_bytes; /* 0 until it is published */
     _Atomic bool external_is_full;
+    _Atomic tinge_birth birth;
     _Atomic double finals_used;
 } room_;
 #define room TINGE_IN_HEAP(room_)
@@ -60,6 +61,8 @@ void tinge_room_publish(const tinge_director *director, const tinge_heap_view *h
     atomic_store_explicit(&room.external_is_full,
                           holds && tinge_director_external_is_full(director, heap),
                           memory_order_relaxed);
+    atomic_store_explicit(&room.birth, holds ? director->promotion.birth : TINGE_BORN_YOUNG,
+                          memory_order_relaxed);
     atomic_store_explicit(&room.finals_used, holds ? tinge_director_finals_used(director, heap) : 0,
                           memory_order_relaxed);
 }
@@ -69,5 +72,6 @@ tinge_room tinge_room_read(void)
     return (tinge_room){ atomic_load_explicit(&room.ceiling_bytes, memory_order_relaxed)
                              ?: SIZE_MAX,
                          atomic_load_explicit(&room.external_is_full, memory_order_relaxed),
+                         atomic_load_explicit(&room.birth, memory_order_relaxed),
                          atomic_load_explicit(&room.finals_used, memory_order_relaxed) };
 }

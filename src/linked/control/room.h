@@ -15,6 +15,7 @@ size_t tinge_room_least_finals(void);
 typedef struct tinge_room {
     size_t ceiling_bytes; /* SIZE_MAX if there is only the hard limit */
     bool external_is_full;
+    tinge_birth birth;
     double finals_used; /* as tinge_director_finals_used() */
 } tinge_room;
 

@@ -18,7 +18,7 @@ void tinge_sticky_began(tinge_director *director, tinge_generation_id generation
     const tinge_heap_view *start = &director->cycles[generation].at_start;
 
     director->generational = generation == TINGE_YOUNG;
-    director->keeps_young = false;
+    director->promotion.keeps_young = false;
     director->cycles[TINGE_YOUNG].live_bytes = 0;
     young_start->allocated_bytes = start->allocated_bytes;
     young_start->finals.added = start->finals.added;
@@ -54,7 +54,7 @@ static void judge_young(tinge_sticky *sticky, const tinge_director *director,
 /* A heap that is growing has survivors for a while only, which is no reason to wait longer. */
 static void count_skip(tinge_sticky *sticky, const tinge_director *director)
 {
-    if (sticky->skips_left && --sticky->skips_left == 0 && director->old_was_fleeting)
+    if (sticky->skips_left && --sticky->skips_left == 0 && director->promotion.old_was_fleeting)
         sticky->patience = (unsigned)tinge_min(2 * sticky->patience + 1, MOST_PATIENCE);
 }
 

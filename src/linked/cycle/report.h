@@ -2,6 +2,7 @@
 #ifndef TINGE_LINKED_CYCLE_REPORT_H
 #define TINGE_LINKED_CYCLE_REPORT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -29,6 +30,9 @@ typedef struct tinge_cycle_report {
     size_t examined_bytes; /* live or not */
     size_t copied_bytes;
     size_t promoted_bytes; /* in whole pages where they were promoted in place */
+    size_t born_old_bytes; /* of what an old cycle examined: never young, nor examined before */
+    size_t born_old_live_bytes;
+    bool is_exact; /* it was part of a full cycle */
 } tinge_cycle_report;
 
 #endif

@@ -19,6 +19,8 @@ typedef struct tinge_space {
     const tinge_marking *marking;
     const struct tinge_weak_space *weak; /* see references/process.h */
 
+    bool allocates_old; /* when tinge_room says so */
+
     /* Reserves the heap and its tables. It warns of any failure. */
     bool (*init)(void);
 

@@ -3,12 +3,17 @@
  * each step prefetches a later one, so the program's own work hides the wait for that memory.
  *
  * A page with holes (reuse.h) is shared like any other, and is taken before a free one. Unmoving
- * objects have a second pair of pages, and a second buffer (USE-APART). */
+ * objects have a second pair of pages, and a second buffer (USE-APART).
+ *
+ * BORN-OLD  While young cycles free nothing, shared pages are made old. One made since the young
+ *           mark began holds only what the barriers have seen, so that mark's card scan leaves it
+ *           alone. A later scan walks its buffers as it needs them (OBJ-WALK). */
 #include "linked/moving/allocate.h"
 
 #include "base/owner.h"
 #include "linked/control/goal.h"
 #include "linked/control/pacer.h"
+#include "linked/control/room.h"
 #include "linked/control/supply.h"
 #include "linked/control/throttle.h"
 #include "linked/moving/agent.h"
@@ -19,6 +24,7 @@
 #include "linked/threads/safepoint.h"
 #include "os/numa.h"
 #include "settings/settings.h"
+#include "testing/chaos.h"
 
 #include <string.h>
 
@@ -154,6 +160,20 @@ static tinge_page *page_with_hole(const tinge_generation *generation, tinge_page
     return tinge_reuse_is_open(generation) ? tinge_reuse_page(generation, kind, age, bytes) : NULL;
 }
 
+/* A mark start leaves no shared page, so the first after it is the sample. */
+static tinge_generation *generation_for(const page_need *need)
+{
+    tinge_birth birth = tinge_room_read().birth;
+
+    if (tinge_chaos(TINGE_CHAOS_BORN_OLD) && tinge_young->sequence % 4 == 0)
+        birth = TINGE_BORN_OLD;
+    if (birth == TINGE_BORN_SAMPLED &&
+        !atomic_load_explicit(shared_for(need), memory_order_relaxed))
+        birth = TINGE_BORN_YOUNG;
+    return birth == TINGE_BORN_YOUNG || need->is_apart || tinge_config.torture ? tinge_nursery()
+                                                                               : tinge_old;
+}
+
 static void install_shared(tinge_need *need)
 {
     page_need *self = (page_need *)need;
@@ -161,7 +181,7 @@ static void install_shared(tinge_need *need)
 
     tinge_reuse_note_demand();
     if (self->extent.bytes)
-        page = tinge_page_create(self->extent, self->kind, tinge_nursery(), 0);
+        page = tinge_page_create(self->extent, self->kind, generation_for(self), 0);
     else if (self->holes)
         page = page_with_hole(self->holes, self->kind, self->age, self->least_bytes);
     if (page)
@@ -250,7 +270,8 @@ static size_t pay_and_cut(tinge_context *context, tinge_page_kind kind, tinge_sh
     }
 
     size_t bytes = cut(context, wanted, shape, start);
-    TINGE_ASSERT(!bytes || tinge_reuse_is_open(tinge_generation_at(*start)),
+    TINGE_ASSERT(!bytes || !tinge_page_of(*start)->has_holes ||
+                     tinge_reuse_is_open(tinge_generation_at(*start)),
                  "USE-CARDS: nothing is made in old holes while cards are scanned");
     agent->prepaid_bytes -= tinge_min(bytes, agent->prepaid_bytes);
     return bytes;

@@ -1,8 +1,8 @@
 /* card_scan.c: from dirty cards to the slots on them.
  *
  * Steps claim cards a word at a time, led by the queues when few are dirty and by the table
- * itself when many are. Nothing is promoted or relocated meanwhile (CYC-ONE), so the old pages and
- * their start maps hold still. */
+ * itself when many are. Nothing is promoted or relocated meanwhile (CYC-ONE), so the old pages
+ * that were there when the mark began hold still. */
 #include "linked/moving/card_scan.h"
 
 #include "base/clock.h"
@@ -138,6 +138,8 @@ static void scan_run(scanner *self, run cards)
         account_time(self);
         self->on_large = !self->on_large;
     }
+    if (TINGE_UNLIKELY(!cards.page->settled))
+        tinge_starts_index_at(cards.page, cards.low);
     tinge_starts_each_within(cards.page, cards.low, cards.high, scan_object, self);
 }
 
@@ -156,7 +158,8 @@ static void add_run(scanner *self, run cards)
 /* `dirty` holds the cards from `base` on, one to a byte. */
 static void add_runs(scanner *self, tinge_addr base, uint64_t dirty)
 {
-    if (tinge_generation_at(base) != tinge_old)
+    if (tinge_generation_at(base) != tinge_old ||
+        tinge_page_of(base)->epoch == tinge_threads.epoch) /* BORN-OLD */
         return;
 
     for (size_t card = 0; dirty; card++, dirty >>= 8) {

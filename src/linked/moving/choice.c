@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define LEAST_GARBAGE 0.03
+#define ROOM_PER_BYTE_LEFT 6
 
 /* No young cycle runs while old pages are being evacuated, so an ordinary old cycle copies at most
  * this much, a few tenths of a second's work. */
@@ -50,6 +51,14 @@ static void set_old_terms(tinge_choice *choice, const tinge_circumstances *now)
         choice->most_copied_bytes = OLD_COPY_BUDGET_BYTES;
 }
 
+/* Moving one old object makes every old pointer stale (FLIP-IDLE). */
+static bool is_worth_a_flip(const tinge_circumstances *now, size_t free_bytes)
+{
+    size_t room_bytes = now->advice.heap_bytes - tinge_min(now->live_bytes, now->advice.heap_bytes);
+
+    return free_bytes >= tinge_min(now->live_bytes, room_bytes) / ROOM_PER_BYTE_LEFT;
+}
+
 void tinge_choice_set_terms(tinge_choice *choice, const tinge_circumstances *now)
 {
     choice->most_copied_bytes = choice->most_table_bytes = SIZE_MAX;
@@ -64,6 +73,9 @@ void tinge_choice_set_terms(tinge_choice *choice, const tinge_circumstances *now
         set_old_terms(choice, now);
     for (unsigned grade = 0; grade <= grade_of(choice->least_garbage); grade++)
         choice->enough_bytes += choice->free_bytes[grade] / 2;
+    if (now->orders.generation == TINGE_OLD && !now->moves_all && !now->advice.compacts_all &&
+        !now->has_holes && !is_worth_a_flip(now, 2 * choice->enough_bytes))
+        choice->most_copied_bytes = 0;
 }
 
 bool tinge_choice_takes(tinge_choice *choice, tinge_candidate page)

@@ -29,6 +29,7 @@ typedef struct tinge_circumstances {
     size_t committed_bytes;
     size_t old_table_bytes;
     bool fills_old_holes; /* survivors should be copied there, rather than promoted in place */
+    bool has_holes;       /* some page has, and they come back only as it is evacuated */
     bool moves_all;
 } tinge_circumstances;
 

@@ -5,6 +5,7 @@
 #include "linked/moving/allocate.h"
 #include "linked/moving/pins.h"
 #include "linked/moving/reuse.h"
+#include "linked/moving/select.h"
 #include "linked/moving/targets.h"
 #include "linked/moving/tracer.h"
 #include "linked/moving/verify.h"
@@ -18,8 +19,16 @@ static bool begins_old_too(const tinge_cycle *cycle)
     return cycle->orders.begins_old && tinge_young->phase == TINGE_PHASE_RELOCATE;
 }
 
+/* FLIP-IDLE. Torture relies on the color that a local has between cycles. */
+static bool changes_pointers(void)
+{
+    return tinge_selected.evacuated_count || tinge_selected.promoted_count || tinge_config.torture;
+}
+
 uintptr_t tinge_flip_outgoing(const tinge_cycle *cycle)
 {
+    if (tinge_generation_of(cycle)->phase == TINGE_PHASE_MARK_COMPLETED && !changes_pointers())
+        return 0;
     return tinge_generation_of(cycle)->good | (begins_old_too(cycle) ? tinge_old->good : 0);
 }
 
@@ -78,7 +87,7 @@ static void begin_relocating(void *cycle)
     tinge_reuse_begin_relocating(generation);
     tinge_flip =
         (tinge_flip_state){ .relocating = generation, .gone_bad = tinge_flip_outgoing(cycle) };
-    tinge_generation_flip_to_relocate(generation);
+    tinge_generation_begin_relocating(generation, changes_pointers());
     tinge_page_table.generation_of_state[TINGE_GRANULE_PROMOTING] = tinge_old;
     tinge_threads.epoch++;
     tinge_watches_notify();

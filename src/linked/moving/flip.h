@@ -1,5 +1,8 @@
 /* flip.h: the two pauses that change colors. Each begins an epoch, and takes no longer for a
- * larger heap. */
+ * larger heap.
+ *
+ * FLIP-IDLE  A relocation that moves and promotes nothing leaves the marking color good. Every
+ *            pointer that the mark healed then stays so, and no view is dropped. */
 #ifndef TINGE_LINKED_MOVING_FLIP_H
 #define TINGE_LINKED_MOVING_FLIP_H
 

@@ -7,6 +7,8 @@
  * the beginning of their part, and never touch the rest. */
 #define MAP_SHIFT 6
 
+#define WALK_PREFETCH_BYTES 1024
+
 TINGE_OF_HEAP static uint8_t *maps_[2];
 #define maps TINGE_IN_HEAP(maps_)
 TINGE_OF_HEAP static size_t committed_bytes_; /* when they were last made huge */
@@ -108,7 +110,8 @@ tinge_addr tinge_starts_note_buffer(tinge_page *page, tinge_addr start, size_t b
     return tinge_addr_plus(start, sizeof(hole_buffer));
 }
 
-static void walk_run(tinge_addr at, tinge_addr end, tinge_object_fn *visit, void *context)
+TINGE_ALWAYS_INLINE void walk_run(tinge_addr at, tinge_addr end, tinge_object_fn *visit,
+                                  void *context)
 {
     while (at.at < end.at) {
         /* Relaxed: only a header's flags can be changing. */
@@ -120,6 +123,7 @@ static void walk_run(tinge_addr at, tinge_addr end, tinge_object_fn *visit, void
         if (word && !(word & 1)) {
             TINGE_ASSERT(at.at + tinge_shape_of(at).payload_bytes <= end.at,
                          "OBJ-WALK: an object ends within its run");
+            __builtin_prefetch((char *)tinge_addr_pointer(at) + WALK_PREFETCH_BYTES);
             visit(at, context);
             at = tinge_addr_plus(at, tinge_shape_of(at).payload_bytes);
         }
@@ -127,8 +131,8 @@ static void walk_run(tinge_addr at, tinge_addr end, tinge_object_fn *visit, void
 }
 
 /* Walks the buffers that begin in `unit`, one of `units`. */
-static void walk_unit(const tinge_page *page, uint64_t units, unsigned unit, tinge_object_fn *visit,
-                      void *context)
+TINGE_ALWAYS_INLINE void walk_unit(const tinge_page *page, uint64_t units, unsigned unit,
+                                   tinge_object_fn *visit, void *context)
 {
     if (!page->has_holes) {
         uint64_t later = units >> unit >> 1;
@@ -150,9 +154,29 @@ static void walk_unit(const tinge_page *page, uint64_t units, unsigned unit, tin
     }
 }
 
-static void index_object(tinge_addr object, void *page)
+/* Objects come in order, so one atomic operation serves for a word's worth. */
+typedef struct indexer {
+    tinge_page *page;
+    size_t word;
+    uint64_t bits;
+} indexer;
+
+static void index_word(const indexer *self)
 {
-    tinge_starts_add(page, object);
+    if (self->bits)
+        tinge_starts_add_word(self->page, self->word, self->bits);
+}
+
+TINGE_ALWAYS_INLINE void index_object(tinge_addr object, void *argument)
+{
+    indexer *self = argument;
+    size_t bit = tinge_map_bit(self->page, object);
+
+    if (bit / 64 != self->word) {
+        index_word(self);
+        *self = (indexer){ self->page, bit / 64, 0 };
+    }
+    self->bits |= (uint64_t)1 << bit % 64;
 }
 
 /* Threads may index one unit at once: they set the same bits. */
@@ -161,7 +185,10 @@ static void index_unit(tinge_page *page, uint64_t units, unsigned unit)
     /* Acquire pairs with the release below, so that an indexed buffer's bits are seen. */
     if (atomic_load_explicit(&page->indexed_units, memory_order_acquire) >> unit & 1)
         return;
-    walk_unit(page, units, unit, index_object, page);
+
+    indexer self = { .page = page };
+    walk_unit(page, units, unit, index_object, &self);
+    index_word(&self);
     atomic_fetch_or_explicit(&page->indexed_units, (uint64_t)1 << unit, memory_order_release);
 }
 
@@ -177,7 +204,7 @@ bool tinge_starts_index_more(tinge_page *page)
 }
 
 /* The buffer that holds an address begins in its unit, or in the last one before that has any. */
-static void index_buffer_at(tinge_page *page, tinge_addr addr)
+void tinge_starts_index_at(tinge_page *page, tinge_addr addr)
 {
     uint64_t units = atomic_load_explicit(&page->buffer_units, memory_order_relaxed);
     unsigned unit = tinge_unit_of(addr);
@@ -206,7 +233,7 @@ bool tinge_page_find_object(tinge_page *page, tinge_addr addr, tinge_addr *objec
     if (page->has_holes && find_in_starts(page, addr, object))
         return true;
     if (page->kind == TINGE_PAGE_SMALL)
-        index_buffer_at(page, addr);
+        tinge_starts_index_at(page, addr);
     return find_in_starts(page, addr, object);
 }
 

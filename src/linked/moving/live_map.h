@@ -49,6 +49,12 @@ TINGE_ALWAYS_INLINE bool tinge_map_test(const uint64_t *map, size_t bit)
     return tinge_map_word(map, bit / 64) >> (bit % 64) & 1;
 }
 
+/* Returns what the word held. */
+TINGE_ALWAYS_INLINE uint64_t tinge_map_add(uint64_t *word, uint64_t bits)
+{
+    return __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
+}
+
 /* True if this call set the bit. */
 TINGE_ALWAYS_INLINE bool tinge_map_set(uint64_t *map, size_t bit)
 {
@@ -101,14 +107,19 @@ TINGE_ALWAYS_INLINE void tinge_starts_each_within(const tinge_page *page, tinge_
         visit(tinge_bit_object(page->start, page->shift, bit), low, high, context);
 }
 
-/* Enters one object. Release pairs with the acquire in holders.c, which reads its header. */
+/* Release pairs with the acquire in holders.c, which reads the objects' headers. */
+static inline void tinge_starts_add_word(tinge_page *page, size_t word, uint64_t bits)
+{
+    __atomic_fetch_or(&page->starts[word], bits, __ATOMIC_RELEASE);
+    if (!atomic_load_explicit(&page->has_starts, memory_order_relaxed))
+        atomic_store_explicit(&page->has_starts, true, memory_order_relaxed);
+}
+
 static inline void tinge_starts_add(tinge_page *page, tinge_addr object)
 {
     size_t bit = tinge_map_bit(page, object);
 
-    __atomic_fetch_or(&page->starts[bit / 64], (uint64_t)1 << bit % 64, __ATOMIC_RELEASE);
-    if (!atomic_load_explicit(&page->has_starts, memory_order_relaxed))
-        atomic_store_explicit(&page->has_starts, true, memory_order_relaxed);
+    tinge_starts_add_word(page, bit / 64, (uint64_t)1 << bit % 64);
 }
 
 void tinge_starts_clear(tinge_page *page);
@@ -125,6 +136,9 @@ tinge_addr tinge_starts_note_buffer(tinge_page *page, tinge_addr start, size_t b
 /* Enters the objects of some more of the page's buffers, which must all have been given up. False
  * if none was left. */
 bool tinge_starts_index_more(tinge_page *page);
+
+/* The same for the buffers that may reach into the unit of `addr`. Threads may do so at once. */
+void tinge_starts_index_at(tinge_page *page, tinge_addr addr);
 
 /* Finds the object whose payload holds `addr`, on a page that nothing is allocated on any more. */
 bool tinge_page_find_object(tinge_page *page, tinge_addr addr, tinge_addr *object);

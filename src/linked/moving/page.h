@@ -83,7 +83,7 @@ typedef struct tinge_page {
     bool has_holes; /* it was evacuated around objects that stayed, and its top is its end */
     uint16_t stays; /* how many times */
     size_t bytes;
-    uint64_t salt; /* keeps the hashes of objects that reuse an address apart */
+    uint64_t epoch; /* in which it was made */
 
     _Alignas(64) _Atomic size_t top; /* bytes handed out */
     _Atomic size_t hole_bytes;       /* of those, holes and what copiers could not give back */
@@ -94,6 +94,8 @@ typedef struct tinge_page {
     _Atomic bool has_starts;
     _Atomic bool has_unmoving; /* a mark has found one since it was last evacuated, or one stayed */
 
+    uint64_t salt; /* keeps the hashes of objects that reuse an address apart */
+
     /* The rest matters only on a page with holes. */
     tinge_page_holes holes;
     _Atomic tinge_page_link buffers[TINGE_PAGE_UNITS]; /* the latest to begin in each unit */
@@ -101,7 +103,6 @@ typedef struct tinge_page {
     tinge_page_window window;
 
     /* For TINGE_VERIFY. */
-    uint64_t epoch;     /* in which it was made */
     uint64_t *buffered; /* see holders.h */
     _Atomic bool has_buffered;
 } tinge_page;

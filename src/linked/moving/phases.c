@@ -127,7 +127,7 @@ static tinge_outcome tidy(tinge_cycle *cycle, tinge_step *step)
 {
     if (cycle->orders.generation == TINGE_YOUNG)
         return TINGE_STEP_DONE;
-    if (tinge_stage_begins(cycle))
+    if (tinge_stage_begins(cycle) && tinge_old->good == tinge_old->remapped)
         tinge_remap_offer(cycle->report.live_bytes);
     return tinge_forward_trim(tinge_old, step);
 }

@@ -9,8 +9,9 @@
 tinge_outcome tinge_residence_drop(tinge_view_set views, tinge_cursor *cursor, tinge_step *step)
 {
     /* Torture gives every page back as it is freed. */
-    size_t end =
-        tinge_layout.has_views && !tinge_config.torture ? tinge_granules_high_water().bytes : 0;
+    size_t end = (views.colors || views.neutral) && tinge_layout.has_views && !tinge_config.torture
+                     ? tinge_granules_high_water().bytes
+                     : 0;
     size_t most_bytes = step->may_linger            ? end
                         : tinge_granules_are_huge() ? HUGE_PIECE_BYTES
                                                     : SMALL_PIECE_BYTES;

@@ -123,6 +123,10 @@ static void survey_page(survey *self, tinge_cycle *cycle, tinge_page *page)
     self->census.live_bytes[page->age] += live_bytes(page);
     cycle->report.examined_bytes += filled_bytes;
     cycle->report.live_bytes += live_bytes(page);
+    if (!page->settled && !page->has_holes) { /* BORN-OLD */
+        cycle->report.born_old_bytes += filled_bytes;
+        cycle->report.born_old_live_bytes += live_bytes(page);
+    }
     if (live_bytes(page)) {
         add_survivor(self, page);
         return;
@@ -183,6 +187,7 @@ static void set_terms(tinge_cycle *cycle)
         /* A page promoted whole may have a pin, and add more. */
         .fills_old_holes =
             !self->old_hole_bytes && tinge_reuse_free_bytes(tinge_old) >= TINGE_GRANULE_BYTES / 2,
+        .has_holes = self->with_holes != 0,
         .moves_all = tinge_chaos(TINGE_CHAOS_MOVE_ALL) || tinge_config.torture,
     };
     now.orders.promotes_all = self->promotes_all;

@@ -216,7 +216,7 @@ static void usage(size_t *used_bytes, size_t *young_bytes)
     .hash = hash, .check = tinge_verify_object, .phases = tinge_moving_phases,                     \
     .marking = &tinge_moving_marking, .rest = rest, .each_object = each_object, .peek = peek,      \
     .usage = usage, .has_chore = tinge_remap_is_due, .do_chore = tinge_remap_some,                 \
-    .weak = &tinge_moving_weak_space, .is_dead = is_dead
+    .weak = &tinge_moving_weak_space, .is_dead = is_dead, .allocates_old = true
 
 const tinge_space tinge_colored_space = {
     MOVING_SPACE,           .name = "colored",        .threads.heal = tinge_colored_heal_locals,

@@ -150,9 +150,18 @@ static __attribute__((noinline)) void trace_any(tinge_tracer *tracer, const ting
 
 #define SIMPLE_BYTES 512
 
-_Static_assert(SIMPLE_BYTES / TINGE_WORD_BYTES * TINGE_TYPE_MAX_FIELDS <=
-                   TINGE_HAND_ENTRIES_PER_SCAN,
-               "the hand has room for a simple object's slots, even if its fields overlap");
+/* What one word of a small page's marks covers. Objects that were made or copied together tend to
+ * point to each other. So a visit to a patch goes on to all there that it leads to, and marks them
+ * with one atomic operation at its end. A step that has scanned one of them meanwhile has only
+ * raced for its slots, and the later of the two does not count it. */
+#define PATCH_BYTES (64 << TINGE_SMALL_SHIFT)
+
+_Static_assert((PATCH_BYTES + SIMPLE_BYTES) / TINGE_WORD_BYTES + 64 <= TINGE_HAND_ENTRIES_PER_SCAN,
+               "the hand has room for a patch's objects and their slots, each healed once");
+
+/* Fetching whole patches pays if this many eighths of the objects have been found within one. */
+#define CLOSE_EIGHTHS 5
+#define LEAST_OBJECTS_JUDGED 64
 
 /* Copies of what cannot change meanwhile (GEN-PAUSE), which the compiler would otherwise read again
  * after every atomic. */
@@ -172,7 +181,16 @@ typedef struct loop {
     uint32_t sequence;
     _Atomic(tinge_page *) *pages;
     tinge_forwarding **tables;
+
+    bool is_close; /* as the tracer's */
+    size_t objects, neighbours;
 } loop;
+
+typedef struct patch {
+    size_t start;     /* an offset */
+    uint64_t met;     /* objects that were marked before the visit, or that it has come to */
+    uint64_t waiting; /* those that it has yet to scan */
+} patch;
 
 /* As tinge_page_of(). */
 TINGE_ALWAYS_INLINE tinge_page *page_at(const loop *self, size_t offset)
@@ -197,17 +215,34 @@ TINGE_ALWAYS_INLINE bool needs_only_color(const loop *self, uintptr_t head, size
            tinge_generation_at((tinge_addr){ self->base + offset }) == tinge_young;
 }
 
-TINGE_ALWAYS_INLINE void trace_simply(loop *self, const tinge_ref *slot)
+TINGE_ALWAYS_INLINE void reach(loop *self, patch *here, size_t offset)
+{
+    bool is_neighbour = offset - here->start < PATCH_BYTES;
+
+    self->neighbours += is_neighbour;
+    if (self->is_close && is_neighbour) {
+        uint64_t bit = (uint64_t)1 << small_page_bit(offset) % 64;
+
+        here->waiting |= bit & ~here->met;
+        here->met |= bit;
+    } else {
+        *self->hand.top++ = offset;
+    }
+}
+
+TINGE_ALWAYS_INLINE void trace_simply(loop *self, patch *here, const tinge_ref *slot)
 {
     tinge_colored seen = { tinge_slot_read(slot) };
-    uintptr_t head = seen.bits & self->head_mask;
-    size_t offset = seen.bits & self->offset_mask & ~TINGE_LOW_TAG_BITS;
 
     if (!(seen.bits & self->follow) || !(self->tags >> (seen.bits & TINGE_LOW_TAG_BITS) & 1))
         return;
+
+    uintptr_t head = seen.bits & self->head_mask;
+    size_t offset = seen.bits & self->offset_mask & ~TINGE_LOW_TAG_BITS;
+
     if (TINGE_LIKELY(needs_only_color(self, head, offset)) &&
         tinge_slot_replace(slot, &seen, (tinge_colored){ (seen.bits ^ head) | self->good }))
-        *self->hand.top++ = offset;
+        reach(self, here, offset);
     else
         trace_any(self->tracer, slot);
 }
@@ -232,31 +267,103 @@ TINGE_ALWAYS_INLINE size_t simple_bytes(tinge_addr object, const tinge_type *typ
     return tinge_round_up(bytes + !bytes, TINGE_WORD_BYTES) + (1 + variable) * TINGE_WORD_BYTES;
 }
 
-TINGE_ALWAYS_INLINE void scan_small(loop *self, tinge_page *page, tinge_addr object)
+/* Acquire as in tinge_shape_of(). */
+TINGE_ALWAYS_INLINE uintptr_t header_of(tinge_addr object)
 {
-    /* Acquire as in tinge_shape_of(). */
-    uintptr_t header = __atomic_load_n(tinge_header_of(object), __ATOMIC_ACQUIRE);
-    const tinge_type *type = (const tinge_type *)(header & TINGE_HEADER_TYPE_MASK_);
-    struct tinge_live_count *count = count_for(self->tracer, object);
+    return __atomic_load_n(tinge_header_of(object), __ATOMIC_ACQUIRE);
+}
 
-    if (TINGE_UNLIKELY(!is_simple(header, type)) || TINGE_UNLIKELY(count->page != page)) {
-        scan_any(self->tracer, page, object);
-        return;
-    }
+TINGE_ALWAYS_INLINE const tinge_type *type_in(uintptr_t header)
+{
+    return (const tinge_type *)(header & TINGE_HEADER_TYPE_MASK_);
+}
 
-    size_t bytes = simple_bytes(object, type);
-    count->objects++;
-    count->bytes += bytes;
-    self->tracer->step_bytes += bytes;
+TINGE_ALWAYS_INLINE void trace_fields(loop *self, patch *here, tinge_addr object,
+                                      const tinge_type *type)
+{
     for (const tinge_field *field = type->fields, *end = field + type->field_count; field < end;
          field++) {
         const tinge_ref *slot = (const tinge_ref *)(object.at + field->offset);
         const tinge_ref *after = slot + field->count;
 
         do {
-            trace_simply(self, slot);
+            trace_simply(self, here, slot);
         } while (++slot < after);
     }
+}
+
+static __attribute__((noinline, cold)) size_t bytes_of_all(tinge_addr start, uint64_t objects)
+{
+    size_t bytes = 0;
+
+    for (; objects; objects &= objects - 1) {
+        tinge_addr object =
+            tinge_bit_object(start, TINGE_SMALL_SHIFT, (size_t)__builtin_ctzll(objects));
+
+        bytes += simple_bytes(object, type_in(header_of(object)));
+    }
+    return bytes;
+}
+
+/* `offset` is that of a simple object, which is not among the patch's `marks`. */
+TINGE_ALWAYS_INLINE void visit_patch(loop *self, struct tinge_live_count *count, uint64_t *word,
+                                     uint64_t marks, size_t offset, uintptr_t header)
+{
+    uint64_t scanned = (uint64_t)1 << small_page_bit(offset) % 64;
+    patch here = { .start = offset - offset % PATCH_BYTES, .met = marks | scanned };
+    tinge_addr object = { self->base + offset };
+    uint32_t objects = 0;
+    size_t bytes = 0;
+
+    /* With one object to mark, this is the cheaper operation. */
+    if (!self->is_close && !tinge_map_set(word, small_page_bit(offset) % 64))
+        return;
+    while (object.at) {
+        objects++;
+        bytes += simple_bytes(object, type_in(header));
+        trace_fields(self, &here, object, type_in(header));
+        for (object.at = 0; here.waiting && !object.at; here.waiting &= here.waiting - 1) {
+            size_t next = here.start + ((size_t)__builtin_ctzll(here.waiting) << TINGE_SMALL_SHIFT);
+            uintptr_t its_header = header_of((tinge_addr){ self->base + next });
+
+            if (its_header != header && !is_simple(its_header, type_in(its_header))) {
+                *self->hand.top++ = next;
+                continue;
+            }
+            header = its_header;
+            object.at = self->base + next;
+            scanned |= here.waiting & -here.waiting;
+        }
+    }
+
+    uint64_t twice = self->is_close ? tinge_map_add(word, scanned) & scanned : 0;
+    if (TINGE_UNLIKELY(twice)) {
+        objects -= (uint32_t)__builtin_popcountll(twice);
+        bytes -= bytes_of_all((tinge_addr){ self->base + here.start }, twice);
+    }
+    count->objects += objects;
+    count->bytes += bytes;
+    self->tracer->step_bytes += bytes;
+    self->objects += objects;
+    self->hand.untimed += objects / 2;
+}
+
+TINGE_ALWAYS_INLINE void scan_small(loop *self, tinge_page *page, size_t offset)
+{
+    size_t bit = small_page_bit(offset);
+    uint64_t marks = tinge_map_word(page->marks, bit / 64);
+
+    if (marks >> bit % 64 & 1)
+        return;
+
+    tinge_addr object = { self->base + offset };
+    uintptr_t header = header_of(object);
+    struct tinge_live_count *count = count_for(self->tracer, object);
+
+    if (TINGE_LIKELY(is_simple(header, type_in(header))) && TINGE_LIKELY(count->page == page))
+        visit_patch(self, count, &page->marks[bit / 64], marks, offset, header);
+    else if (tinge_map_set(page->marks, bit))
+        scan_any(self->tracer, page, object);
 }
 
 TINGE_ALWAYS_INLINE void prefetch_entry(void *argument, tinge_mark_entry entry)
@@ -265,9 +372,16 @@ TINGE_ALWAYS_INLINE void prefetch_entry(void *argument, tinge_mark_entry entry)
     size_t offset = entry & self->offset_mask;
     const uintptr_t *header = tinge_header_of((tinge_addr){ self->base + offset });
 
-    __builtin_prefetch(header - 1);
-    __builtin_prefetch(header + 3);
-    __builtin_prefetch(&page_at(self, offset)->marks[small_page_bit(offset) / 64], 1);
+    if (self->is_close) {
+        const char *start = (const char *)(self->base + offset - offset % PATCH_BYTES);
+
+#pragma GCC unroll 8
+        for (size_t at = 0; at < PATCH_BYTES; at += TINGE_CACHE_LINE_BYTES)
+            tinge_prefetch_to_write(start + at);
+    }
+    tinge_prefetch_to_write(header - 1);
+    tinge_prefetch_to_write(header + 3);
+    tinge_prefetch_to_write(&page_at(self, offset)->marks[small_page_bit(offset) / 64]);
 }
 
 TINGE_ALWAYS_INLINE void scan_entry(void *argument, tinge_mark_entry entry)
@@ -277,27 +391,26 @@ TINGE_ALWAYS_INLINE void scan_entry(void *argument, tinge_mark_entry entry)
     tinge_addr object = { self->base + offset };
     tinge_page *page = page_at(self, offset);
 
-    if (TINGE_UNLIKELY(tinge_entry_part(entry))) {
+    if (TINGE_UNLIKELY(tinge_entry_part(entry)))
         scan_part(self->tracer, object, tinge_entry_part(entry));
-    } else if (page->born[self->id] == self->sequence) { /* PAGE-NEW */
+    else if (page->born[self->id] == self->sequence) /* PAGE-NEW */
         return;
-    } else if (TINGE_UNLIKELY(page->kind != TINGE_PAGE_SMALL)) {
-        if (tinge_map_set(page->marks, tinge_map_bit(page, object)))
-            scan_any(self->tracer, page, object);
-    } else if (!tinge_map_test(page->marks, small_page_bit(offset)) &&
-               tinge_map_set(page->marks, small_page_bit(offset))) {
-        scan_small(self, page, object);
-    }
+    else if (TINGE_LIKELY(page->kind == TINGE_PAGE_SMALL))
+        scan_small(self, page, offset);
+    else if (tinge_map_set(page->marks, tinge_map_bit(page, object)))
+        scan_any(self->tracer, page, object);
 }
 
-TINGE_ALWAYS_INLINE void drain(tinge_tracer *tracer, tinge_generation_id id, uint64_t until_ns)
+TINGE_ALWAYS_INLINE void drain(tinge_tracer *tracer, tinge_generation_id id, bool is_close,
+                               uint64_t until_ns)
 {
     const tinge_generation *generation = &tinge_generations[id];
     uintptr_t head = tinge_layout.prefix | tinge_layout.base;
     loop self = {
         .tracer = tracer,
         .id = id,
-        .hand = { tracer->hand, tracer->hand },
+        .hand = { .bottom = tracer->hand, .top = tracer->hand },
+        .is_close = is_close,
         .base = tinge_layout.base,
         .offset_mask = tinge_layout.offset_mask,
         .follow = tracer->follow,
@@ -314,6 +427,8 @@ TINGE_ALWAYS_INLINE void drain(tinge_tracer *tracer, tinge_generation_id id, uin
 
     tinge_mark_drain_by_hand(&tracer->agent.feeds[id], &self.hand, prefetch_entry, scan_entry,
                              &self, until_ns);
+    if (self.objects >= LEAST_OBJECTS_JUDGED)
+        tracer->is_close = self.neighbours > self.objects / 8 * CLOSE_EIGHTHS;
 }
 
 tinge_outcome tinge_tracer_drain(tinge_cycle *cycle, tinge_step *step)
@@ -324,10 +439,10 @@ tinge_outcome tinge_tracer_drain(tinge_cycle *cycle, tinge_step *step)
     tracer->finalizable = cycle->marks_for_finalizers ? tinge_layout.finalizable : 0;
     tracer->step_bytes = 0;
     tinge_mark_feed_open(&tracer->agent.feeds[id]);
-    if (id == TINGE_OLD)
-        drain(tracer, TINGE_OLD, step->until_ns);
+    if (tracer->is_close)
+        drain(tracer, id, true, step->until_ns);
     else
-        drain(tracer, TINGE_YOUNG, step->until_ns);
+        drain(tracer, id, false, step->until_ns);
     cycle->marked_bytes += tracer->step_bytes;
     return tinge_mark_feed_close(&tracer->agent.feeds[id]);
 }

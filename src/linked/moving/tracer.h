@@ -17,7 +17,8 @@ typedef struct tinge_tracer {
     tinge_generation *generation; /* being marked */
     uintptr_t follow;             /* the bad colors that this mark heals */
     uintptr_t finalizable;        /* tinge_layout.finalizable while marking for finalizers, or 0 */
-    size_t step_bytes;            /* marked in the present step */
+    bool is_close;     /* most of what the last step marked lay beside what pointed to it */
+    size_t step_bytes; /* marked in the present step */
 
     tinge_mark_entry hand[TINGE_HAND_ENTRIES]; /* not on the stack, which may be a fiber's */
 

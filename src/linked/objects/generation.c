@@ -49,10 +49,11 @@ void tinge_generation_complete_mark(tinge_generation *generation)
     generation->phase = TINGE_PHASE_MARK_COMPLETED;
 }
 
-void tinge_generation_flip_to_relocate(tinge_generation *generation)
+void tinge_generation_begin_relocating(tinge_generation *generation, bool flips)
 {
     TINGE_ASSERT(generation->phase == TINGE_PHASE_MARK_COMPLETED, "a relocation follows a mark");
-    generation->good = generation->remapped;
+    if (flips)
+        generation->good = generation->remapped;
     generation->phase = TINGE_PHASE_RELOCATE;
     derive_masks();
 }

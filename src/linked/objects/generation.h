@@ -52,7 +52,9 @@ void tinge_generations_init(void);
 
 void tinge_generation_flip_to_mark(tinge_generation *generation);
 void tinge_generation_complete_mark(tinge_generation *generation);
-void tinge_generation_flip_to_relocate(tinge_generation *generation);
+
+/* Unless it `flips`, the marking color stays good until the next mark. */
+void tinge_generation_begin_relocating(tinge_generation *generation, bool flips);
 
 static inline bool tinge_is_generational(void)
 {
