@@ -27,7 +27,7 @@
  * flat out, and takes this part of the room while a worker does one, gains more from a late start.
  */
 #define COSTLY_ROOM_DIVISOR 8
-#define LATE_ROOM_DIVISOR 5
+#define LATE_ROOM_DIVISOR 7
 #define FLAT_OUT_SHARE 0.9
 
 #define LEAST_PROMOTION 0.1 /* that a price relies on */

@@ -34,9 +34,9 @@ typedef struct tinge_promotion {
 
 #define TINGE_FIRST_PROMOTION ((tinge_promotion){ .share = 1 })
 
-static inline bool tinge_promotion_is_futile(const tinge_promotion *self)
+static inline bool tinge_promotion_is_futile(const tinge_promotion *promotion)
 {
-    return self->share > 0.75;
+    return promotion->share > 0.75;
 }
 
 /* `has_room` if the program could do without a young cycle for as long as this one takes. */

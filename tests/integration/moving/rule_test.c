@@ -284,7 +284,7 @@ static uint64_t bytes_copied_by_an_old_cycle(void)
     return stats_of(TINGE_OLD).relocated_bytes - before;
 }
 
-Test(budget_rule, an_old_cycle_copies_256_mib_and_leaves_the_rest_to_the_next)
+Test(budget_rule, an_old_cycle_copies_256_mib_and_leaves_the_rest_to_a_later_one)
 {
     enum { COUNT = 2200, EACH_BYTES = 200 * TINGE_KIB };
     const size_t budget_bytes = 256 * TINGE_MIB;
@@ -312,7 +312,11 @@ Test(budget_rule, an_old_cycle_copies_256_mib_and_leaves_the_rest_to_the_next)
     uint64_t copied_bytes = bytes_copied_by_an_old_cycle();
     cr_assert_geq(copied_bytes, budget_bytes);
     cr_assert_lt(copied_bytes, budget_bytes + TINGE_GRANULE_BYTES);
-    cr_assert_gt(bytes_copied_by_an_old_cycle(), TINGE_GRANULE_BYTES, "no sparse page was left");
+
+    uint64_t before_bytes = stats_of(TINGE_OLD).relocated_bytes;
+    tinge_collect(self);
+    cr_assert_gt(stats_of(TINGE_OLD).relocated_bytes - before_bytes, TINGE_GRANULE_BYTES,
+                 "no sparse page was left");
     for (long i = 0; i < COUNT; i++) {
         const long *item = tinge_load(self, &all[i]);
 

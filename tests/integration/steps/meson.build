@@ -1,4 +1,5 @@
 test('steps-parts', executable('steps-parts-test', 'agenda_test.c', 'choice_test.c', 'crew_test.c',
+    'promotion_test.c',
     'price_test.c', 'quota_test.c',
     c_args: internal_args,
     include_directories: internal_include,
