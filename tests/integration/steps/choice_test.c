@@ -42,7 +42,7 @@ static size_t taken(tinge_circumstances now, tinge_candidate page, size_t count)
 
 static bool takes(tinge_circumstances now, double garbage)
 {
-    return taken(now, page_with(garbage, 0), 1) == 1;
+    return taken(now, page_with(garbage, 0), 2000) != 0;
 }
 
 Test(choice, grades_run_from_the_most_garbage_to_the_least)
@@ -64,6 +64,21 @@ Test(choice, an_ordinary_cycle_leaves_dense_pages)
         cr_assert(takes(during(kind), TINGE_WORTHWHILE_GARBAGE + 0.01));
         cr_assert_not(takes(during(kind), TINGE_WORTHWHILE_GARBAGE - 0.01));
     }
+}
+
+Test(choice, an_ordinary_old_cycle_moves_nothing_for_little_gain)
+{
+    tinge_circumstances now = during(TINGE_CYCLE_OLD);
+    tinge_candidate sparse = page_with(0.9, 0);
+
+    cr_assert_eq(taken(now, sparse, 10), 0);
+    cr_assert_eq(taken(now, sparse, 200), 200);
+    cr_assert_eq(taken(during(TINGE_CYCLE_FULL), sparse, 10), 10);
+    now.has_holes = true;
+    cr_assert_eq(taken(now, sparse, 10), 10);
+    now.has_holes = false;
+    now.advice.heap_bytes = now.live_bytes + 8 * PAGE_BYTES;
+    cr_assert_eq(taken(now, sparse, 10), 10);
 }
 
 Test(choice, denser_pages_are_taken_as_the_need_grows)
