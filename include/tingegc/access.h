@@ -11,7 +11,7 @@
 #ifndef TINGEGC_ACCESS_H
 #define TINGEGC_ACCESS_H
 
-#include <tingegc/thread.h>
+#include <tingegc/word_tests.h>
 
 #define TINGE_GRANULE_SHIFT_ 21
 #define TINGE_CARD_SHIFT_ 9
@@ -21,8 +21,9 @@
 
 /* The slow paths, which give and take values. `bits` is what the slot held; a store has already
  * been made, except in the fixed mode, where the slow path makes it. */
-TINGE_API void *tinge_load_slow(tinge_thread *t, const tinge_ref *slot, uintptr_t bits);
-TINGE_API void tinge_store_slow(tinge_thread *t, tinge_ref *slot, void *object);
+TINGE_API TINGE_NOTHROW_ void *tinge_load_slow(tinge_thread *t, const tinge_ref *slot,
+                                               uintptr_t bits);
+TINGE_API TINGE_NOTHROW_ void tinge_store_slow(tinge_thread *t, tinge_ref *slot, void *object);
 
 /* The whole barriers as functions that work in any mode, for callers that cannot use the macros. */
 TINGE_API void *tinge_load_call(tinge_thread *t, const tinge_ref *slot);
@@ -51,48 +52,66 @@ TINGE_API void tinge_store_value_call(tinge_thread *t, tinge_ref *slot, tinge_va
 
 #define TINGE_TAG_BITS_ (TINGE_IMMEDIATE_MASK | TINGE_PREFIX_ | TINGE_SPARE_)
 
-/* In all of these `tags` is that of the encoding. With none, a word may be a reference if it is not
- * an immediate value. With one the test is exact, and a lone tag is part of the mask. */
-TINGE_INLINE_ bool tinge_may_refer_(uint64_t tags, const tinge_thread *t, tinge_value value)
-{
-    if (!tags)
-        return !(value & TINGE_IMMEDIATE_MASK);
-    return (value & t->reference_mask_) == t->reference_bits_ &&
-           (!(tags & (tags - 1)) || (tags >> (value & TINGE_IMMEDIATE_MASK) & 1));
-}
+/* What makes a value of a bare object. */
+#define TINGE_BOX_                                                                                 \
+    ((TINGE_PREFIX_ & ~TINGE_SPARE_) | (unsigned)__builtin_ctzll(TINGE_TAGS_ | !TINGE_ENCODED_))
 
+/* Whether a reference is ever anything but its object's pointer. */
+#define TINGE_BOXES_ (TINGE_TAGS_ > 1 || TINGE_PREFIX_ || TINGE_SPARE_)
+
+/* The test finds any bit that `object` shares with the box, but for those that it leaves out. */
 TINGE_INLINE_ tinge_value tinge_box_(const tinge_thread *t, const void *object)
 {
+    const uintptr_t untested =
+        TINGE_SPARE_ | (TINGE_TAGS_ & (TINGE_TAGS_ - 1) ? TINGE_IMMEDIATE_MASK : 0);
     tinge_value bare = (uintptr_t)object;
-    tinge_value boxed = bare | (TINGE_PREFIX_ & ~TINGE_SPARE_) |
-                        (unsigned)__builtin_ctzll(TINGE_TAGS_ | !TINGE_ENCODED_);
 
-    return boxed != bare && !(bare & TINGE_TAG_BITS_) && tinge_may_refer_(TINGE_TAGS_, t, boxed)
-               ? boxed
+    return TINGE_BOX_ && !(bare & untested) && tinge_may_refer_(TINGE_TAGS_, t, bare ^ TINGE_BOX_)
+               ? bare ^ TINGE_BOX_
                : bare;
 }
 
 TINGE_INLINE_ void *tinge_unbox_(const tinge_thread *t, tinge_value value)
 {
-    return (void *)(TINGE_ENCODED_ && tinge_may_refer_(TINGE_TAGS_, t, value)
+    return (void *)(TINGE_BOXES_ && tinge_may_refer_(TINGE_TAGS_, t, value)
                         ? value & ~TINGE_TAG_BITS_
                         : value);
 }
 
+/* Pairs with the release of a store, or of the barrier that healed the slot. Whatever is read
+ * through the result depends on it, which orders those reads on both architectures. */
+TINGE_INLINE_ uintptr_t tinge_slot_bits_(const tinge_ref *slot)
+{
+    return TINGE_READ_(slot->bits_, TINGE_DEPENDENT_);
+}
+
+/* Each form of the load is laid out so that a good reference passes a single test. */
 TINGE_INLINE_ tinge_value tinge_load_in_(tinge_mode mode, uint64_t tags, tinge_thread *t,
                                          const tinge_ref *slot)
 {
-    /* Pairs with the release of a store, or of the barrier that healed the slot. Whatever is read
-     * through the result depends on it, which orders those reads on both architectures. */
-    uintptr_t bits = __atomic_load_n(&slot->bits_, TINGE_DEPENDENT_);
+    uintptr_t bits = tinge_slot_bits_(slot);
 
-    if (mode == TINGE_FIXED || (tags && !tinge_may_refer_(tags, t, bits)))
+    if (mode == TINGE_FIXED)
         return bits;
-    if (TINGE_UNLIKELY_(bits & t->bad_mask_) && tinge_may_refer_(tags, t, bits))
+    if (mode == TINGE_PLAIN && !tinge_differs_(tags, t, bits, &t->good_mask_))
+        return bits & t->address_mask_;
+    if ((mode == TINGE_PLAIN || tinge_has_any_(bits, &t->bad_mask_)) &&
+        tinge_refers_after_all_(tags, t, bits))
         return (uintptr_t)tinge_load_slow(t, slot, bits);
-    if (mode == TINGE_PLAIN && tinge_may_refer_(tags, t, bits))
-        bits &= t->address_mask_;
     return bits;
+}
+
+TINGE_INLINE_ void *tinge_load_unboxed_(tinge_thread *t, const tinge_ref *slot)
+{
+    const bool moves = TINGE_MODE != TINGE_FIXED;
+    uintptr_t bits = tinge_slot_bits_(slot);
+
+    if (tinge_differs_(TINGE_TAGS_, t, bits, moves ? &t->good_mask_ : &t->reference_mask_)) {
+        if (!moves || !tinge_refers_after_all_(TINGE_TAGS_, t, bits))
+            return (void *)bits;
+        bits = (uintptr_t)tinge_load_slow(t, slot, bits);
+    }
+    return (void *)(bits & t->object_mask_);
 }
 
 /* The color that a plain address takes in a slot. */
@@ -101,7 +120,7 @@ TINGE_INLINE_ uintptr_t tinge_color_at_(const tinge_thread *t, uintptr_t address
     /* Relaxed: a granule in use changes only between states that stand for one color. */
     const uint8_t *state =
         &t->granule_states_[(address >> TINGE_GRANULE_SHIFT_) & t->granule_mask_];
-    return t->state_colors_[__atomic_load_n(state, __ATOMIC_RELAXED)];
+    return t->state_colors_[TINGE_READ_(*state, __ATOMIC_RELAXED)];
 }
 
 TINGE_INLINE_ bool tinge_hides_(uint64_t tags, const tinge_thread *t, tinge_value overwritten)
@@ -116,47 +135,63 @@ TINGE_INLINE_ void tinge_dirty_card_(const tinge_thread *t, const tinge_ref *slo
 {
     uint8_t *card = &t->cards_.table_[((uintptr_t)slot >> TINGE_CARD_SHIFT_) & t->card_mask_];
 
-    if (TINGE_UNLIKELY_(!__atomic_load_n(card, __ATOMIC_RELAXED)))
-        __atomic_store_n(card, 1, __ATOMIC_RELAXED);
+    if (TINGE_UNLIKELY_(!TINGE_READ_(*card, __ATOMIC_RELAXED)))
+        TINGE_WRITE_(*card, 1);
 }
 
+/* Pairs with the load in tinge_slot_bits_(). */
+TINGE_INLINE_ void tinge_publish_(tinge_ref *slot, uintptr_t bits)
+{
+    __atomic_store_n(&slot->bits_, bits, __ATOMIC_RELEASE);
+}
+
+/* Overwriting null, as most stores do, or an immediate hides nothing from a mark. Relaxed: the slow
+ * path reads the slot again. */
+TINGE_INLINE_ void tinge_store_fixed_(uint64_t tags, tinge_thread *t, tinge_ref *slot,
+                                      tinge_value value)
+{
+    if (TINGE_UNLIKELY_(t->satb_active_) &&
+        TINGE_UNLIKELY_(tinge_hides_(tags, t, TINGE_READ_(slot->bits_, __ATOMIC_RELAXED)) ||
+                        (t->satb_active_ & TINGE_SATB_CHECKS_))) {
+        tinge_store_slow(t, slot, (void *)value);
+    } else {
+        tinge_publish_(slot, value);
+        tinge_dirty_card_(t, slot);
+    }
+}
+
+/* The slow path is for a young value in a holder that is not young. A root that looks young by
+ * accident is skipped, rightly: roots have no cards. */
 TINGE_INLINE_ void tinge_store_in_(tinge_mode mode, uint64_t tags, tinge_thread *t, tinge_ref *slot,
                                    tinge_value value)
 {
-    uintptr_t bits = value;
-    uintptr_t holder = (uintptr_t)slot;
-    bool refers = tinge_may_refer_(tags, t, value);
+    uintptr_t color = 0;
+    uintptr_t unshared = 0; /* has the value's color, unless the holder has it too */
 
-    /* Overwriting null, as most stores do, or an immediate hides nothing from a mark. Relaxed: the
-     * slow path reads the slot again. */
-    if (mode == TINGE_FIXED && TINGE_UNLIKELY_(t->satb_active_) &&
-        (tinge_hides_(tags, t, __atomic_load_n(&slot->bits_, __ATOMIC_RELAXED)) ||
-         (t->satb_active_ & TINGE_SATB_CHECKS_))) {
-        tinge_store_slow(t, slot, (void *)value);
+    if (mode == TINGE_FIXED) {
+        tinge_store_fixed_(tags, t, slot, value);
         return;
     }
-    if (mode == TINGE_PLAIN && (tags || bits) && refers) {
-        bits |= tinge_color_at_(t, bits);
-        holder = tinge_color_at_(t, holder);
+    if (mode == TINGE_COLORED) {
+        unshared = value & ~(uintptr_t)slot;
+    } else if ((tags || value) && tinge_may_refer_(tags, t, value)) {
+        color = tinge_color_at_(t, value);
+        unshared = color & ~tinge_color_at_(t, (uintptr_t)slot);
     }
+    tinge_publish_(slot, value | color);
 
-    /* Pairs with the load in tinge_load_in_(). */
-    __atomic_store_n(&slot->bits_, bits, __ATOMIC_RELEASE);
-
-    if (mode == TINGE_FIXED)
-        tinge_dirty_card_(t, slot);
-
-    /* A young value in a holder that is not young. A root that looks young by accident is skipped,
-     * rightly: roots have no cards. */
-    if (mode != TINGE_FIXED &&
-        TINGE_UNLIKELY_(((tags && !refers ? 0 : bits & ~holder) | 1) & t->store_mask_))
+    /* Most doubles seem to have colors. */
+    if (tinge_has_any_(unshared | 1, &t->store_mask_) &&
+        (mode == TINGE_PLAIN || !tags || tinge_refers_after_all_(tags, t, value) ||
+         tinge_has_any_(1, &t->store_mask_)))
         tinge_store_slow(t, slot, (void *)value);
 }
 
 /* The object that `slot` refers to, or any other word that it holds. */
 TINGE_INLINE_ void *tinge_load(tinge_thread *t, const tinge_ref *slot)
 {
-    return tinge_unbox_(t, tinge_load_in_(TINGE_MODE, TINGE_TAGS_, t, slot));
+    return TINGE_BOXES_ ? tinge_load_unboxed_(t, slot)
+                        : (void *)tinge_load_in_(TINGE_MODE, TINGE_TAGS_, t, slot);
 }
 
 TINGE_INLINE_ tinge_value tinge_load_value(tinge_thread *t, const tinge_ref *slot)

@@ -21,6 +21,9 @@
 #define TINGE_INLINE_ static inline __attribute__((always_inline, unused))
 #define TINGE_UNLIKELY_(condition) __builtin_expect(!!(condition), 0)
 
+/* Spares a function with frames a cleanup for each such call. */
+#define TINGE_NOTHROW_ __attribute__((nothrow))
+
 /* The ordering of a read whose result is only followed as a pointer. The dependency orders it on
  * both architectures, but ThreadSanitizer cannot see one. gcc and clang announce it differently. */
 #if defined(__SANITIZE_THREAD__)
@@ -34,6 +37,17 @@
 #define TINGE_DEPENDENT_ __ATOMIC_ACQUIRE
 #else
 #define TINGE_DEPENDENT_ __ATOMIC_RELAXED
+#endif
+
+/* An access with that ordering or less. gcc takes even a relaxed atomic for a call that may change
+ * any memory, and reads all of the caller's state again after it. A volatile access is the same
+ * instruction. */
+#ifdef TINGE_THREAD_SANITIZER_
+#define TINGE_READ_(place, order) __atomic_load_n(&(place), order)
+#define TINGE_WRITE_(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+#else
+#define TINGE_READ_(place, order) (*(const volatile __typeof__(place) *)&(place))
+#define TINGE_WRITE_(place, value) ((void)(*(volatile __typeof__(place) *)&(place) = (value)))
 #endif
 
 /* The library's version, as "major.minor.patch". */
@@ -110,9 +124,13 @@ TINGE_REQUIRE_(TINGE_TAGS_ <= 0xff && (TINGE_TAGS_ || !TINGE_ENCODED_),
 TINGE_REQUIRE_(!((TINGE_PREFIX_ | TINGE_SPARE_) << 17),
                "TINGE_POINTER_PREFIX and TINGE_POINTER_SPARE may use only bits 47 to 63");
 
-/* A mode and an encoding together, as one number. */
+/* Raised when code that was compiled from earlier headers would no longer be right. */
+#define TINGE_REVISION_ 2U
+
+/* A mode, an encoding and that revision together, as one number. */
 #define TINGE_BUILD_OF_(mode, tags, prefix, spare)                                                 \
-    ((uint64_t)(mode) | (tags) << 8 | ((prefix) & ~(spare)) >> 47 << 16 | (spare) >> 47 << 33)
+    ((uint64_t)(mode) | (tags) << 8 | ((prefix) & ~(spare)) >> 47 << 16 | (spare) >> 47 << 33 |    \
+     (uint64_t)TINGE_REVISION_ << 56)
 #define TINGE_BUILD_ TINGE_BUILD_OF_(TINGE_MODE, TINGE_TAGS_, TINGE_PREFIX_, TINGE_SPARE_)
 
 /* Every file that includes this header declares its mode and encoding as it is loaded, to its
@@ -128,6 +146,9 @@ struct tinge_module_ {
 
 TINGE_API void tinge_module_declare(struct tinge_module_ *in, uint64_t build, const char *file);
 TINGE_API void tinge_module_retract(struct tinge_module_ *in);
+
+/* What a file that was compiled for libtingegc.so.0 calls instead. It stops the program. */
+TINGE_API void tinge_declare_mode(tinge_mode mode, const char *file);
 
 #ifndef TINGE_NO_MODE_CHECK
 #ifdef __cplusplus

@@ -85,11 +85,15 @@ typedef struct tinge_codegen_layout {
 } tinge_codegen_layout;
 
 /* Fills the first `size` bytes of `layout`; pass sizeof. Members that the library does not know
- * come back as zero. Any thread may call it, attached or not, once the heap has started. The first
- * means the default heap. */
+ * come back as zero. Any thread may call it, attached or not, once the heap has started.
+ *
+ * `version` is that of the sequences which the compiler was written to emit, as
+ * docs/generated-code.md gives it. If they would be wrong for this heap, the program is stopped. */
+TINGE_API void tinge_codegen_layout_for(tinge_heap *heap, unsigned version,
+                                        tinge_codegen_layout *layout, size_t size);
+
+/* The same for the default heap and version 1, which the fixed mode refuses. */
 TINGE_API void tinge_codegen_layout_get(tinge_codegen_layout *layout, size_t size);
-TINGE_API void tinge_heap_codegen_layout_get(tinge_heap *heap, tinge_codegen_layout *layout,
-                                             size_t size);
 
 /* No architecture's poll is longer. */
 #define TINGE_POLL_MAX_BYTES 16

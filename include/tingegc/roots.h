@@ -152,7 +152,7 @@ struct tinge_frame_scope_ {
     tinge_frame *frame;
 };
 
-TINGE_API __attribute__((noreturn, cold)) void tinge_frame_unbalanced(tinge_thread *t);
+TINGE_API __attribute__((noreturn, cold, nothrow)) void tinge_frame_unbalanced(tinge_thread *t);
 
 TINGE_INLINE_ struct tinge_frame_scope_ tinge_frame_open_(tinge_thread *t, tinge_frame *frame)
 {

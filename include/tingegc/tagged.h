@@ -86,8 +86,7 @@ TINGE_INLINE_ tinge_tagged tinge_load_tagged(tinge_thread *t, const tinge_tagged
 TINGE_INLINE_ tinge_tagged tinge_peek_tagged(const tinge_tagged_ref *from)
 {
     /* Relaxed: the collector changes only a word that is an object, and to another that is. */
-    tinge_tagged value = { (void *)__atomic_load_n(&from->slot.bits_, __ATOMIC_RELAXED),
-                           from->rest_ };
+    tinge_tagged value = { (void *)TINGE_READ_(from->slot.bits_, __ATOMIC_RELAXED), from->rest_ };
     return value;
 }
 

@@ -18,7 +18,7 @@ struct tinge_card_queue {
 };
 
 /* What the inline fast paths read. Programs treat it as opaque; generated code gets the offsets
- * from tinge_codegen_layout_get(). Members are only ever added at the end. */
+ * from codegen.h. To move a member is to raise TINGE_REVISION_. */
 struct tinge_thread {
     uintptr_t buffer_top_; /* the allocation buffer, already zeroed */
     uintptr_t buffer_end_;
@@ -28,22 +28,24 @@ struct tinge_thread {
     uint32_t latch_;
     uint64_t guard_; /* the value of a disarmed entry guard; too wide ever to come round again */
     uintptr_t address_mask_;
+    /* With an encoding, a word refers to the heap if its tag is right and it has these bits. */
+    uintptr_t reference_mask_;
+    uintptr_t reference_bits_;
+    uintptr_t good_mask_;   /* reference_mask_ and bad_mask_, for one test of both */
+    uintptr_t object_mask_; /* address_mask_ without the encoding's bits */
+    uintptr_t satb_active_;
+    uintptr_t card_mask_; /* the fixed mode's, for the table in cards_ */
+    struct tinge_card_queue cards_;
     const uint8_t *granule_states_;
     uintptr_t granule_mask_;
     uintptr_t state_colors_[4];
     uintptr_t weak_bad_mask_;
-    uintptr_t satb_active_;
     size_t satb_index_; /* entries still free; the buffer fills from its end */
     uintptr_t *satb_buffer_;
-    struct tinge_card_queue cards_;
     /* The fixed mode's zeroed blocks, by size class, each linked to the next by its first word. */
     uintptr_t **free_lists_;
     const uint8_t *size_classes_; /* by a block's size, in units of 8 bytes */
-    /* With an encoding, a word refers to the heap if its tag is right and it has these bits. */
-    uintptr_t reference_mask_;
-    uintptr_t reference_bits_;
-    uint64_t build_;      /* the heap's, as TINGE_BUILD_ */
-    uintptr_t card_mask_; /* the fixed mode's, for the table in cards_ */
+    uint64_t build_;              /* the heap's, as TINGE_BUILD_ */
 };
 
 /* Joins the calling thread to a heap, and returns its handle there, entered. The first means the
@@ -98,8 +100,8 @@ TINGE_API unsigned tinge_entries(tinge_thread *t);
 TINGE_API tinge_thread *tinge_attach_from(const struct tinge_module_ *caller);
 TINGE_API tinge_thread *tinge_heap_attach_from(const struct tinge_module_ *caller, tinge_heap *heap,
                                                bool floats);
-TINGE_API __attribute__((noreturn, cold)) void tinge_build_differs(tinge_thread *t, uint64_t build,
-                                                                   const char *file);
+TINGE_API __attribute__((noreturn, cold, nothrow)) void
+tinge_build_differs(tinge_thread *t, uint64_t build, const char *file);
 
 /* Stops the program if this file was compiled for another mode or encoding than the heap's. */
 TINGE_INLINE_ tinge_thread *tinge_check_build_(tinge_thread *t)
@@ -136,12 +138,17 @@ TINGE_INLINE_ void tinge_scope_leave_(tinge_thread *const *t)
 
 TINGE_API void tinge_poll_slow(tinge_thread *t);
 
+/* Relaxed: the slow path reads the request again, with ordering. */
+TINGE_INLINE_ bool tinge_is_asked_(const tinge_thread *t)
+{
+    return TINGE_READ_(t->latch_, __ATOMIC_RELAXED) == TINGE_LATCH_TRIGGERED;
+}
+
 /* A safepoint, for loops that do not allocate. A pause waits for every running thread to reach
  * one, so the time between them adds to the pauses of all the others. It preserves errno. */
 TINGE_INLINE_ void tinge_poll(tinge_thread *t)
 {
-    /* Relaxed: the slow path reads the request again, with ordering. */
-    if (TINGE_UNLIKELY_(__atomic_load_n(&t->latch_, __ATOMIC_RELAXED) == TINGE_LATCH_TRIGGERED))
+    if (TINGE_UNLIKELY_(tinge_is_asked_(t)))
         tinge_poll_slow(t);
 }
 

@@ -111,8 +111,12 @@ extern TINGE_API const tinge_type tinge_refs_type;
 /* The type that `object` was allocated with. */
 TINGE_INLINE_ const tinge_type *tinge_type_of(const void *object)
 {
-    /* Relaxed: only the flags ever change. */
+    /* Only the flags ever change, so the compiler may read it once for many uses. */
+#ifdef TINGE_THREAD_SANITIZER_
     uintptr_t header = __atomic_load_n((const uintptr_t *)object - 1, __ATOMIC_RELAXED);
+#else
+    uintptr_t header = ((const uintptr_t *)object)[-1];
+#endif
     return (const tinge_type *)(header & TINGE_HEADER_TYPE_MASK_);
 }
 

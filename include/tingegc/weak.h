@@ -20,7 +20,7 @@ TINGE_API tinge_value tinge_weak_load_call(tinge_thread *t, const tinge_weak_ref
 TINGE_INLINE_ tinge_value tinge_weak_load_value(tinge_thread *t, const tinge_weak_ref *slot)
 {
     /* As in tinge_load_in_(). The fixed mode's mask is all ones for as long as a cycle needs. */
-    uintptr_t bits = __atomic_load_n(&slot->ref_.bits_, TINGE_DEPENDENT_);
+    uintptr_t bits = TINGE_READ_(slot->ref_.bits_, TINGE_DEPENDENT_);
 
     if (!tinge_may_refer_(TINGE_TAGS_, t, bits))
         return bits;
@@ -57,7 +57,7 @@ TINGE_API bool tinge_weak_holds(tinge_thread *t, const tinge_weak_ref *slot, con
 TINGE_INLINE_ bool tinge_weak_is_empty(const tinge_weak_ref *slot)
 {
     /* Relaxed: nothing is read through it. */
-    return !(__atomic_load_n(&slot->ref_.bits_, __ATOMIC_RELAXED) &
+    return !(TINGE_READ_(slot->ref_.bits_, __ATOMIC_RELAXED) &
              ~(TINGE_ENCODED_ ? TINGE_TAG_BITS_ : 0));
 }
 

@@ -17,6 +17,8 @@
 #include <tingegc/alloc.h>
 #include <tingegc/codegen.h>
 
+#define LATEST_VERSION 2
+
 #define FIELD(name) offsetof(tinge_thread, name)
 
 _Static_assert(TINGE_POLL_BYTES <= TINGE_POLL_MAX_BYTES, "the header's bound holds");
@@ -71,8 +73,19 @@ static const tinge_codegen_layout in_every_heap = {
     .guard_slow = tinge_constants_heal,
 };
 
-static void get_layout(tinge_heap *heap, tinge_codegen_layout *layout, size_t size,
-                       const char *call)
+static void check_version(unsigned version, tinge_mode mode, const char *call)
+{
+    TINGE_CHECK(version && version <= LATEST_VERSION,
+                "%s: this library knows the sequences of versions 1 to %d, and not %u", call,
+                LATEST_VERSION, version);
+    TINGE_CHECK(version >= 2 || mode != TINGE_FIXED,
+                "%s: the fixed mode's stores and allocation are no longer those of version 1: emit "
+                "version 2 from generated-code.md, and say so with tinge_codegen_layout_for()",
+                call);
+}
+
+static void get_layout(tinge_heap *heap, unsigned version, tinge_codegen_layout *layout,
+                       size_t size, const char *call)
 {
     TINGE_PRESERVE_TURN;
     tinge_codegen_layout known = in_every_heap;
@@ -80,9 +93,10 @@ static void get_layout(tinge_heap *heap, tinge_codegen_layout *layout, size_t si
     tinge_turn_to_heap(heap, call);
     tinge_require_running(call);
     known.mode = tinge_running_mode();
+    check_version(version, tinge_running_mode(), call);
     known.card_mask = tinge_card.mask;
     if (tinge_config.encoding.tags) {
-        tinge_thread handle;
+        tinge_thread handle = { 0 };
 
         tinge_handle_take_encoding(&handle);
         known.reference_mask = handle.reference_mask_;
@@ -101,12 +115,13 @@ static void get_layout(tinge_heap *heap, tinge_codegen_layout *layout, size_t si
 
 void tinge_codegen_layout_get(tinge_codegen_layout *layout, size_t size)
 {
-    get_layout(&tinge_this_, layout, size, __func__);
+    get_layout(&tinge_this_, 1, layout, size, __func__);
 }
 
-void tinge_heap_codegen_layout_get(tinge_heap *heap, tinge_codegen_layout *layout, size_t size)
+void tinge_codegen_layout_for(tinge_heap *heap, unsigned version, tinge_codegen_layout *layout,
+                              size_t size)
 {
-    get_layout(heap, layout, size, __func__);
+    get_layout(heap, version, layout, size, __func__);
 }
 
 size_t tinge_codegen_poll(void *code, size_t capacity, unsigned thread_register,

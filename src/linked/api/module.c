@@ -8,6 +8,7 @@
 
 #define MODE_BITS UINT64_C(0xff)
 #define TOP_BITS UINT64_C(0x1ffff)
+#define REVISION_SHIFT 56
 #define MESSAGE_BYTES 768
 
 typedef struct tinge_module_ module;
@@ -32,8 +33,42 @@ tinge_encoding tinge_build_encoding(uint64_t build)
                              (build >> 33 & TOP_BITS) << 47 };
 }
 
+__attribute__((noreturn)) static void refuse_revision(const char *file, bool is_older)
+{
+    tinge_fatal("%.200s was compiled with the headers of %s Tinge than this library, whose "
+                "barriers differ: compile it again with this one's",
+                file, is_older ? "an older" : "a newer");
+}
+
+/* With both libraries installed, an old plug-in would otherwise find this name in the old one, and
+ * all the others here. */
+static void refuse_old_file(tinge_mode mode, const char *file)
+{
+    (void)mode;
+    refuse_revision(file, true);
+}
+
+void tinge_declare_mode(tinge_mode mode, const char *file)
+    __attribute__((alias("refuse_old_file")));
+
+/* The other way round: the old library comes first, and has taken the names that both have. */
+static bool is_shadowed(void)
+{
+    void (*volatile found)(tinge_mode, const char *) = tinge_declare_mode;
+
+    return found != refuse_old_file;
+}
+
 void tinge_module_declare(module *in, uint64_t build, const char *file)
 {
+    if (build >> REVISION_SHIFT != TINGE_REVISION_)
+        refuse_revision(file, build >> REVISION_SHIFT < TINGE_REVISION_);
+    TINGE_CHECK(
+        !is_shadowed(),
+        "%.200s was compiled for libtingegc.so.1, but this process uses another Tinge, such as "
+        "libtingegc.so.0: compile the program and its plug-ins with the same one",
+        file);
+
     tinge_lock_acquire(&tinge_process_lock);
     size_t index = in->builds_[0] != 0;
 
@@ -150,8 +185,8 @@ uint64_t tinge_build_choose(const module *caller, const tinge_options *options)
         return 0;
 
     tinge_mode mode = options->mode ?: tinge_build_mode(files.build) ?: TINGE_COLORED;
-    claim asked = { given.tags ? TINGE_BUILD_OF_(mode, given.tags, given.prefix, given.spare)
-                               : (files.build & ~MODE_BITS) | mode,
+    tinge_encoding encoding = given.tags ? given : tinge_build_encoding(files.build);
+    claim asked = { TINGE_BUILD_OF_(mode, encoding.tags, encoding.prefix, encoding.spare),
                     "tinge_options" };
 
     return agree(&files, asked) ? asked.build : 0;

@@ -16,4 +16,5 @@ void tinge_handle_take_encoding(tinge_thread *t)
     t->reference_mask_ =
         (-layout->span_bytes & ~layout->free_bits) | (has_one_tag ? TINGE_LOW_TAG_BITS : 0);
     t->reference_bits_ = (layout->base | layout->box) & t->reference_mask_;
+    t->object_mask_ = t->address_mask_ & ~layout->tag_bits;
 }

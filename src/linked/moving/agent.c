@@ -59,6 +59,7 @@ void tinge_moving_refresh(tinge_mutator *mutator)
 
     /* To be checked, every load takes the slow path. */
     t->bad_mask_ = tinge_config.verify ? UINTPTR_MAX : tinge_mask.bad;
+    t->good_mask_ = t->reference_mask_ | t->bad_mask_;
     t->weak_bad_mask_ = tinge_mask.weak_bad;
     t->guard_ = tinge_threads.epoch;
     for (size_t state = TINGE_GRANULE_YOUNG; state <= TINGE_GRANULE_PROMOTING; state++)

@@ -236,7 +236,7 @@ void tinge_mutators_abandon(void)
         tinge_thread *t = &tinge_mutator_context(mutator)->handle;
 
         t->buffer_top_ = t->buffer_end_ = 0;
-        t->bad_mask_ = t->store_mask_ = UINTPTR_MAX;
+        t->bad_mask_ = t->good_mask_ = t->store_mask_ = UINTPTR_MAX;
         t->latch_ = TINGE_LATCH_TRIGGERED;
         tinge_mutator_note_left(mutator);
     }

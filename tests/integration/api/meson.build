@@ -1,7 +1,8 @@
 # One set of sources, built in each mode.
 api_test_sources = files('access_test.c', 'conservative_test.c', 'exit_test.c', 'fibers_test.c',
   'fork_handlers_test.c', 'fork_test.c', 'goal_test.c', 'inspect_test.c', 'misuse_test.c',
-  'objects_test.c', 'options_test.c', 'roots_test.c', 'thread_end_test.c', 'threads_test.c')
+  'objects_test.c', 'options_test.c', 'roots_test.c', 'thread_end_test.c', 'threads_test.c',
+  'versions_test.c')
 
 foreach mode, mode_args : linked_modes
   program = executable('api-test-' + mode, api_test_sources,
@@ -15,6 +16,10 @@ endforeach
 
 # These are built as a user's programs are: with pkg-config's flags, on the shared library.
 if get_option('b_sanitize') == 'none'
+  test('an-old-library-that-comes-first-is-named', find_program('sh'), suite: 'api',
+    args: ['-c', 'ulimit -c 0; "$0" 2>&1 | grep "this process uses another Tinge"',
+      executable('old-host', 'old_host.c', dependencies: tingegc_dep, export_dynamic: true)])
+
   if add_languages('cpp', required: false, native: false)
     test('exceptions-close-c-frames',
       executable('exceptions', 'exceptions.cpp', 'exceptions_frame.c', dependencies: tingegc_dep),

@@ -81,14 +81,14 @@ Test(options, without_those_the_loaded_files_decide)
     tinge_codegen_layout layout;
 
     cr_assert_eq((tinge_init)(NULL), 0);
-    tinge_codegen_layout_get(&layout, sizeof layout);
+    tinge_codegen_layout_for(tinge_default_heap(), 2, &layout, sizeof layout);
     cr_assert_eq(layout.mode, TINGE_MODE);
 }
 
 /* This is the call that each file's constructor makes. */
 Test(options, files_of_two_modes_are_both_named, .init = capture_stderr)
 {
-    tinge_module_declare(&tinge_this_module_, OTHER_MODE, "stranger.c");
+    tinge_module_declare(&tinge_this_module_, TINGE_BUILD_ - TINGE_MODE + OTHER_MODE, "stranger.c");
     assert_refused(NULL, EINVAL, "modes are mixed");
     ASSERT_HAS(captured(), "stranger.c");
     ASSERT_HAS(captured(), "_test.c");

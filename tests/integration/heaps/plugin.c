@@ -69,7 +69,7 @@ static unsigned heaps_mode(void)
 {
     tinge_codegen_layout layout;
 
-    tinge_heap_codegen_layout_get(tinge_heap_of(t), &layout, sizeof layout);
+    tinge_codegen_layout_for(tinge_heap_of(t), 2, &layout, sizeof layout);
     return layout.mode;
 }
 

@@ -324,7 +324,7 @@ Test(encoding, the_layout_tells_generated_code_what_a_reference_is)
     tinge_codegen_layout layout;
 
     TINGE_FRAME(t, array);
-    tinge_codegen_layout_get(&layout, sizeof layout);
+    tinge_codegen_layout_for(tinge_default_heap(), 2, &layout, sizeof layout);
     tinge_value other = lookalike(array);
     tinge_store_value(t, &array[0], other);
     hold_with_stale_slots(t);

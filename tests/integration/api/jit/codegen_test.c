@@ -53,9 +53,9 @@ static void the_layout_fits_older_and_newer_callers(void)
     } both;
 
     memset(&both, 0xff, sizeof both);
-    tinge_codegen_layout_get(&both.known, sizeof(size_t));
+    tinge_codegen_layout_for(tinge_default_heap(), 2, &both.known, sizeof(size_t));
     EXPECT(both.known.mode == TINGE_MODE && both.known.latch_offset == SIZE_MAX);
-    tinge_codegen_layout_get(&both.known, sizeof both);
+    tinge_codegen_layout_for(tinge_default_heap(), 2, &both.known, sizeof both);
     EXPECT(both.later == 0 && both.known.poll_slow == tinge_poll_slow);
 }
 
@@ -443,7 +443,7 @@ int main(void)
     setvbuf(stdout, NULL, _IOLBF, 0);
     EXPECT(tinge_init(&options) == 0 && (t = tinge_attach()));
     set_cycles_automatic(false);
-    tinge_codegen_layout_get(&layout, sizeof layout);
+    tinge_codegen_layout_for(tinge_default_heap(), 2, &layout, sizeof layout);
     verifying = getenv("TINGE_VERIFY") != NULL;
 
     printf("1..%zu\n", sizeof cases / sizeof *cases);
