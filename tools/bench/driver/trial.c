@@ -10,7 +10,7 @@
 #include "bench/model.h"
 #include "common/text.h"
 
-/* For a runtime's code and tables. */
+/* For a runtime's code and tables, and for a run that takes more than the last. */
 #define BESIDE_HEAP_BYTES (64.0 * (1 << 20))
 
 json_t *json_at(const json_t *root, const char *path)
@@ -71,12 +71,12 @@ void trial_accept(trial *t, json_t *run)
     json_array_append_new(t->runs, run);
 }
 
-/* The plan's heap, or what an earlier run took if that was more. RSS would count a colored heap
- * twice. */
+/* The most that its runs have taken; before the first, Tinge's heap for the plan. RSS would count a
+ * colored heap twice. */
 static size_t expected_bytes(const trial *t)
 {
     size_t limit = plan_heap_limit(&t->plan, tinge_object_bytes);
-    double most = (double)(limit ? limit : plan_heap_goal(&t->plan));
+    double most = t->runs ? 0 : (double)(limit ? limit : plan_heap_goal(&t->plan));
     const json_t *run;
     size_t index;
 

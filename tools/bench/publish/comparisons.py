@@ -42,10 +42,16 @@ def ratio_text(ratio: float) -> str:
     return f"1/{1 / ratio:,.0f}" if 0 < ratio <= 0.1 else rounded(ratio) + "×"
 
 
+def value_at(value: dict | None, path: str) -> float | None:
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
 @dataclass(frozen=True)
 class Figure:
     title: str
-    path: str
+    paths: str  # with spaces between; the largest of their values counts
     unit: str = ""
     divisor: float = 1
     best: Callable = min
@@ -53,9 +59,8 @@ class Figure:
 
     def of(self, result: dict | None, statistic: str = "median") -> float | None:
         """None if the peer failed, or does not report it."""
-        value = (result or {}).get(statistic)
-        for key in self.path.split("."):
-            value = value.get(key) if isinstance(value, dict) else None
+        found = (value_at((result or {}).get(statistic), path) for path in self.paths.split())
+        value = max((each for each in found if each is not None), default=None)
         if value is None or not self.per:
             return value
         return value / (result["plan"][self.per] * result["plan"]["threads"])
@@ -86,6 +91,7 @@ THROUGHPUT = Figure("requests flat out", "flat_out.per_second", "k/s", 1e3, max)
 RATE = Figure("rate", "flat_out.per_second", "M/s", 1e6, max)
 P99_PAUSE = Figure("p99 pause", "run.pauses.p99_ns", "ms", 1e6)
 LONGEST_PAUSE = Figure("longest pause", "run.pauses.max_ns", "ms", 1e6)
+HOLD_UP = Figure("longest delay", "run.pauses.max_ns run.memory_wait_max_ns run.helps.max_ns", "ms", 1e6)
 WINDOW_PAUSE = Figure("longest pause", "window.pauses.max_ns", "ms", 1e6)
 WAIT = Figure("longest wait for memory", "run.memory_wait_max_ns", "ms", 1e6)
 WINDOW_WAIT = Figure("longest wait for memory", "window.memory_wait_max_ns", "ms", 1e6)

@@ -29,7 +29,7 @@ HEADLINE_PEERS = [c.TINGE, "zgc-25", "g1", "go", "boehm-tuned"]
 HEADLINE_SETTINGS = {c.NO_LIMIT: "default heap", c.USUAL: "2× live data", c.ONE_CORE: "2× live, one core"}
 HEADLINES = [
     ("**A busy cache:** p99 ms, CPU µs a request, MiB", "cache-hot", [c.P99, c.REQUEST_CPU, c.PEAK_RSS]),
-    ("**Binary trees:** longest pause ms, CPU s, MiB", "trees", [c.LONGEST_PAUSE, c.CPU, c.PEAK_RSS]),
+    ("**Binary trees:** longest pause or wait ms, CPU s, MiB", "trees", [c.HOLD_UP, c.CPU, c.PEAK_RSS]),
     ("**A splay tree:** slowest step ms, CPU s, MiB", "splay", [c.WORST, c.CPU, c.PEAK_RSS]),
 ]
 
