@@ -18,15 +18,17 @@ static inline uint64_t *block_make(uint64_t random, size_t longest)
 typedef struct shelf {
     mutator *m;
     uint64_t **slots;
+    uint64_t count;
 } shelf;
 
 static shelf shelf_fill(mutator *m, size_t longest)
 {
-    uint64_t **slots = rt_checked(calloc(m->plan->size, sizeof(*slots)));
+    uint64_t count = m->plan->size;
+    uint64_t **slots = rt_checked(calloc(count, sizeof(*slots)));
 
-    for (uint64_t i = 0; i < m->plan->size; i++)
+    for (uint64_t i = 0; i < count; i++)
         slots[i] = block_make(next_random(&m->random), longest);
-    return (shelf){ m, slots };
+    return (shelf){ m, slots, count };
 }
 
 static inline void shelf_turn(const shelf *s, size_t longest, uint64_t steps)
@@ -35,7 +37,7 @@ static inline void shelf_turn(const shelf *s, size_t longest, uint64_t steps)
 
     for (; steps > 0 && mutator_continues(m, 1024); steps--, m->operations++) {
         uint64_t random = next_random(&m->random);
-        uint64_t **slot = &s->slots[(uint32_t)random * m->plan->size >> 32];
+        uint64_t **slot = &s->slots[(uint32_t)random * s->count >> 32];
 
         m->sum += **slot;
         free(*slot);
@@ -45,7 +47,7 @@ static inline void shelf_turn(const shelf *s, size_t longest, uint64_t steps)
 
 static void shelf_empty(const shelf *s)
 {
-    for (uint64_t i = 0; i < s->m->plan->size; i++) {
+    for (uint64_t i = 0; i < s->count; i++) {
         s->m->sum += *s->slots[i];
         free(s->slots[i]);
     }
@@ -66,7 +68,7 @@ static void *run_leg(void *inherited)
 {
     const shelf *s = inherited;
 
-    shelf_turn(s, RELAY_LONGEST, RELAY_ROUNDS * s->m->plan->size);
+    shelf_turn(s, RELAY_LONGEST, RELAY_ROUNDS * s->count);
     return NULL;
 }
 

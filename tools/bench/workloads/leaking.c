@@ -35,10 +35,11 @@ static void replace_a_node(node **link, uint64_t path)
 
 static void leak_request(mutator *m, void *top)
 {
+    static _Thread_local void *volatile latest;
     uint64_t random = next_random(&m->random);
-    void *lost = memset(rt_checked(malloc(LEAKING_BYTES)), 1, LEAKING_BYTES);
 
-    __asm__ volatile("" : : "r"(lost) : "memory");
+    latest = rt_checked(malloc(LEAKING_BYTES));
+    memset(latest, 1, LEAKING_BYTES);
     if (random % REQUESTS_A_CHANGE == 0)
         replace_a_node(top, random / REQUESTS_A_CHANGE);
     m->sum += random;
