@@ -5,11 +5,11 @@
 #include "blocks/blocks.h"
 #include "unaided/libgc/interface.h"
 
-/* The flags of a block. */
-#define TINGE_GC_GUARDED TINGE_BLOCK_FIRST_FLAG           /* it has a debugging header (debug.h) */
-#define TINGE_GC_DAMAGED (TINGE_BLOCK_FIRST_FLAG << 1)    /* and an overwrite has been reported */
-#define TINGE_GC_DISCLAIMED (TINGE_BLOCK_FIRST_FLAG << 2) /* it is dead, and the program was told  \
-                                                           */
+/* The flags of a block: it has a debugging header (debug.h); an overwrite of it has been reported;
+ * it is dead, and its disclaim procedure has let it go. */
+#define TINGE_GC_GUARDED TINGE_BLOCK_FIRST_FLAG
+#define TINGE_GC_DAMAGED (TINGE_BLOCK_FIRST_FLAG << 1)
+#define TINGE_GC_DISCLAIMED (TINGE_BLOCK_FIRST_FLAG << 2)
 
 /* A size that no heap could hold stays one, and does not wrap. */
 static inline size_t tinge_gc_add_bytes(size_t bytes, size_t more)
