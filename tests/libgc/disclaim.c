@@ -188,7 +188,7 @@ static bool many_were_told(void)
     return told > HERD;
 }
 
-TEST(finalized_objects_come_and_go_during_cycles, .races = true)
+TEST(finalized_objects_come_and_go_during_cycles, SHORT_RACE)
 {
     GC_init_finalized_malloc();
     slots = race_course();

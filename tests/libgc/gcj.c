@@ -104,7 +104,7 @@ static void rewrap(racer *self)
     fill(GC_malloc(sizeof(probe)), 0xdd, sizeof(probe));
 }
 
-TEST(pointers_move_between_gcj_objects_during_cycles, .races = true)
+TEST(pointers_move_between_gcj_objects_during_cycles, SHORT_RACE)
 {
     start_with_procedure(GC_GCJ_RESERVED_MARK_PROC_INDEX);
     slots = race_course();

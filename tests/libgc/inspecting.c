@@ -101,7 +101,7 @@ static void walk_or_allocate(racer *self)
     churn(256);
 }
 
-TEST(walks_meet_every_reachable_object_during_cycles, .races = true, .settings = "RACE_CYCLES=10")
+TEST(walks_meet_every_reachable_object_during_cycles, SHORT_RACE)
 {
     slots = race_course();
     for (size_t i = 0; i < HERD; i++)

@@ -153,7 +153,7 @@ static void replace_debug_object(racer *self)
     fill(*slots[index], (int)(index % 256), bytes);
 }
 
-TEST(sound_debug_objects_get_no_report_during_cycles, .races = true)
+TEST(sound_debug_objects_get_no_report_during_cycles, SHORT_RACE)
 {
     slots = race_course();
     race(replace_debug_object);

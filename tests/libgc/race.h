@@ -6,6 +6,9 @@
 
 #define RACERS 2
 
+/* For TEST: a race of half the usual length. */
+#define SHORT_RACE .races = true, .settings = "RACE_CYCLES=10"
+
 typedef struct racer {
     size_t number;
     uint64_t random;

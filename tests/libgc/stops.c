@@ -224,8 +224,7 @@ static void interrupt(racer *self)
     usleep(1);
 }
 
-TEST(threads_are_suspended_and_the_world_is_stopped_during_cycles, .races = true,
-     .settings = "RACE_CYCLES=10")
+TEST(threads_are_suspended_and_the_world_is_stopped_during_cycles, SHORT_RACE)
 {
     race_course();
     start_spinner(&victim);
@@ -307,7 +306,7 @@ static void hold_on_stack(racer *self)
     *slots[index] = held;
 }
 
-TEST(stack_pointers_are_corrected_during_cycles, .races = true)
+TEST(stack_pointers_are_corrected_during_cycles, SHORT_RACE)
 {
     set_corrector(lower_every_pointer);
     slots = race_course();

@@ -91,7 +91,7 @@ static void pass_between_heap_and_peer(racer *self)
     }
 }
 
-TEST(toggle_references_change_during_cycles, .races = true)
+TEST(toggle_references_change_during_cycles, SHORT_RACE)
 {
     GC_set_toggleref_func(ask_peer);
     slots = race_course();
