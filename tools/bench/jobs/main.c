@@ -187,6 +187,10 @@ int main(int argc, char **argv)
     if (!script || !expected)
         flags_fail(&line, "it needs --script and --expected");
 
+    /* A job that touched the terminal could be stopped. */
+    if (!freopen("/dev/null", "r", stdin))
+        err(EXIT_FAILURE, "cannot open /dev/null");
+
     FILE *log = scratch_file(), *figures = scratch_file();
     set_environment(argv, size, log, figures);
     run_checked(script, expected);
