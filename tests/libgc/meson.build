@@ -26,6 +26,12 @@ foreach way : ['boehm', 'tracked', 'paused']
     protocol: 'tap', suite: 'libgc', timeout: 900)
 endforeach
 
+if '-DTINGE_TLS_DESCRIPTORS' in libgc_args
+  test('libgc-dlopen', executable('libgc_loader', 'loader.c',
+      dependencies: [threads_dep, cc.find_library('dl', required: false)]),
+    args: [shared_module('libgc-filler', 'filler.c'), libgc_lib], suite: 'libgc')
+endif
+
 libgc_client = executable('libgc_client', 'client.c', dependencies: libgc_test_deps)
 
 test('libgc-library', find_program('library_test.sh'),
