@@ -2,7 +2,7 @@
 
 #include "work/heap_size.h"
 
-#define MOST_PATIENCE 31
+#define MOST_PATIENCE 127
 
 /* Below this a young cycle is cheap, even if an old one would be as cheap. */
 #define LEAST_FUTILE_SURVIVAL 0.25

@@ -14,28 +14,50 @@
 #include "testing/chaos.h"
 
 #define SLICES_PER_LOOK 256
+#define TARGETS_PER_BATCH 128
 
-/* The slots may be all that a large heap has, so only the doomed targets go on a mark stack. */
-TINGE_ALWAYS_INLINE void visit_slot(tinge_ref *slot, void *argument)
+/* A step's. Most targets are old, and it takes two cache misses to tell. So they are looked up by
+ * the batch, in which those overlap, and only the doomed ones go on a mark stack. */
+typedef struct scanner {
+    tinge_fixed_tracer *tracer;
+    size_t count;
+    tinge_addr targets[TARGETS_PER_BATCH];
+} scanner;
+
+static void judge_targets(scanner *self)
 {
-    tinge_fixed_tracer *tracer = argument;
-    uintptr_t bits = tinge_slot_read(slot);
-    tinge_addr object;
+    for (size_t i = 0; i < self->count; i++) {
+        tinge_block_id block = tinge_block_of(self->targets[i]);
 
-    if (tinge_refers(bits) &&
-        tinge_find_unmarked(tinge_colored_strip((tinge_colored){ bits }).at, &object))
-        tinge_mark_push(&tracer->feed, tinge_entry_for(object));
+        __builtin_prefetch(&block.span->states[block.index]);
+    }
+    for (size_t i = 0; i < self->count; i++)
+        if (tinge_block_is_doomed(tinge_block_of(self->targets[i])))
+            tinge_mark_push(&self->tracer->feed, tinge_entry_for(self->targets[i]));
+    self->count = 0;
 }
 
-static void visit_strong_slot(tinge_ref *slot, void *tracer)
+TINGE_ALWAYS_INLINE void visit_slot(tinge_ref *slot, void *argument)
 {
-    visit_slot(slot, tracer);
+    scanner *self = argument;
+    uintptr_t bits = tinge_slot_read(slot);
+
+    if (!tinge_refers(bits))
+        return;
+    self->targets[self->count++] = tinge_colored_strip((tinge_colored){ bits });
+    if (self->count == TARGETS_PER_BATCH)
+        judge_targets(self);
+}
+
+static void visit_strong_slot(tinge_ref *slot, void *self)
+{
+    visit_slot(slot, self);
 }
 
 /* A slot whose target is not doomed needs nothing more. */
-static void visit_weak_slot(tinge_ref *slot, void *argument)
+static void visit_weak_slot(tinge_ref *slot, void *self)
 {
-    tinge_fixed_tracer *tracer = argument;
+    tinge_fixed_tracer *tracer = ((scanner *)self)->tracer;
 
     tinge_weak_slot_discover(&(tinge_weak_worker){ TINGE_YOUNG, tracer->worker, tracer }, slot);
 }
@@ -51,7 +73,7 @@ static bool comes_first(tinge_addr object, uintptr_t low)
 
 /* An old reference's referent is old too, and so is an old ephemeron's key, so all of their slots
  * count as strong. A trace function can only be asked for all of an object's slots. */
-static void scan_object(tinge_fixed_tracer *tracer, tinge_block_id block, tinge_address_range run)
+static void scan_object(scanner *self, tinge_block_id block, tinge_address_range run)
 {
     tinge_addr object;
     bool is_object = tinge_block_object(block, &object);
@@ -61,15 +83,15 @@ static void scan_object(tinge_fixed_tracer *tracer, tinge_block_id block, tinge_
     tinge_shape shape = tinge_shape_of(object);
     if (TINGE_UNLIKELY(tinge_type_has_weak_slots(shape.type)))
         tinge_object_visit_split(object, shape, run.start, run.end, visit_strong_slot,
-                                 visit_weak_slot, tracer);
+                                 visit_weak_slot, self);
     else
-        tinge_object_visit_range(object, shape, run.start, run.end, visit_slot, tracer);
+        tinge_object_visit_range(object, shape, run.start, run.end, visit_slot, self);
     if (TINGE_UNLIKELY(shape.type->trace) && comes_first(object, run.start))
-        tinge_object_visit_traced(object, shape, visit_strong_slot, tracer);
+        tinge_object_visit_traced(object, shape, visit_strong_slot, self);
 }
 
 /* Adjacent dirty cards. Most often they have only young blocks, which were being filled in. */
-static bool scan_run(tinge_fixed_tracer *tracer, tinge_span *span, tinge_address_range run)
+static bool scan_run(scanner *self, tinge_span *span, tinge_address_range run)
 {
     size_t first = tinge_span_block_at(span, run.start).index;
     size_t last = tinge_span_block_at(span, run.end - 1).index;
@@ -85,7 +107,7 @@ static bool scan_run(tinge_fixed_tracer *tracer, tinge_span *span, tinge_address
             size_t index = at + (size_t)__builtin_ctzll(old) / 8;
 
             if (index >= first && index <= last) {
-                scan_object(tracer, (tinge_block_id){ span, index }, run);
+                scan_object(self, (tinge_block_id){ span, index }, run);
                 has_old = true;
             }
         }
@@ -98,8 +120,14 @@ static uintptr_t slice_start(size_t slice)
     return tinge_blocks.base + slice * TINGE_SLICE_BYTES;
 }
 
+static void prefetch_card(uintptr_t start)
+{
+    for (size_t at = 0; at < TINGE_FIXED_CARD_BYTES; at += TINGE_CACHE_LINE_BYTES)
+        __builtin_prefetch((const void *)(start + at));
+}
+
 /* Returns how many of its cards were in runs with old objects. */
-static size_t scan_slice(tinge_fixed_tracer *tracer, uintptr_t start)
+static size_t scan_slice(scanner *self, uintptr_t start)
 {
     tinge_span *span = tinge_span_at(start);
     size_t scanned = 0;
@@ -112,11 +140,13 @@ static size_t scan_slice(tinge_fixed_tracer *tracer, uintptr_t start)
         size_t first = (size_t)__builtin_ctzll(dirty);
         size_t end = carried ? (size_t)__builtin_ctzll(carried) : TINGE_SLICE_CARDS;
 
-        if (scan_run(tracer, span,
+        dirty &= carried;
+        if (dirty)
+            prefetch_card(start + (size_t)__builtin_ctzll(dirty) * TINGE_FIXED_CARD_BYTES);
+        if (scan_run(self, span,
                      (tinge_address_range){ start + first * TINGE_FIXED_CARD_BYTES,
                                             start + end * TINGE_FIXED_CARD_BYTES }))
             scanned += end - first;
-        dirty &= carried;
     }
     return scanned;
 }
@@ -124,7 +154,7 @@ static size_t scan_slice(tinge_fixed_tracer *tracer, uintptr_t start)
 /* Relaxed: the cursor only divides the work. */
 static tinge_outcome scan_some(tinge_cycle *cycle, tinge_step *step)
 {
-    tinge_fixed_tracer *tracer = tinge_fixed_tracer_for(step->context);
+    scanner self = { .tracer = tinge_fixed_tracer_for(step->context) };
     size_t slices = tinge_granules_high_water().bytes >> TINGE_SLICE_SHIFT;
     size_t from = atomic_load_explicit(&cycle->cursor.next, memory_order_relaxed);
     size_t scanned = 0;
@@ -139,11 +169,12 @@ static tinge_outcome scan_some(tinge_cycle *cycle, tinge_step *step)
                                                    memory_order_relaxed, memory_order_relaxed))
             continue;
         tinge_chaos_point();
-        scanned += scan_slice(tracer, slice_start(slice));
+        scanned += scan_slice(&self, slice_start(slice));
         from = slice + 1;
         if (tinge_step_is_over(step))
             break;
     }
+    judge_targets(&self);
     tinge_count(&tinge_counts.generations[TINGE_OLD].cards_scanned, scanned);
     return from < slices ? TINGE_STEP_MORE : TINGE_STEP_DONE;
 }

@@ -45,8 +45,8 @@ static unsigned skips_after(size_t survivor_bytes, size_t old_examined_bytes)
 
 Test(sticky, futile_young_cycles_are_tried_ever_more_seldom_until_one_pays)
 {
-    for (unsigned round = 0; round < 8; round++)
-        cr_assert_eq(skips_after(EDEN_BYTES, 2 * LIVE_BYTES), tinge_min(1U << round, 32));
+    for (unsigned round = 0; round < 10; round++)
+        cr_assert_eq(skips_after(EDEN_BYTES, 2 * LIVE_BYTES), tinge_min(1U << round, 128));
     for (unsigned round = 0; round < 8; round++)
         cr_assert_eq(skips_after(EDEN_BYTES / 3, 2 * LIVE_BYTES), 0);
     cr_assert_eq(skips_after(EDEN_BYTES, 2 * LIVE_BYTES), 1);
