@@ -17,7 +17,7 @@ typedef struct tinge_options {
     size_t collect_every_bytes; /* TINGE_COLLECT_EVERY: force cycles, for testing */
     const char *stats_path;     /* TINGE_STATS: written at exit; %p is the process id */
     unsigned workers;           /* TINGE_WORKERS: the most threads that a cycle uses */
-    tinge_switch generational;  /* TINGE_GENERATIONAL: on, where objects move */
+    tinge_switch generational;  /* TINGE_GENERATIONAL: on */
     tinge_switch log;           /* TINGE_LOG: off */
     tinge_switch verify;        /* TINGE_VERIFY: off */
     /* Off. On, stacks and registers are scanned for anything that looks like a pointer into an

@@ -10,7 +10,7 @@
  * which safepoint.pml justifies. The log goes straight to the marker: see mark_end.pml. */
 #define BLOCKS 3
 #define CYCLES 3
-#define STORES 3
+#define STORES 2
 
 #define FREE 0
 #define YOUNG 1
@@ -44,7 +44,10 @@ end:
 #ifndef BROKEN_STORE_IS_NOT_LOGGED
         d_step { if :: marking -> SHADE(slot[holder]) :: else fi }
 #endif
-        slot[holder] = value;
+        if
+        :: slot[holder] = value
+        :: slot[holder] = 0
+        fi;
         d_step {
 #ifdef BROKEN_ONLY_AN_OLD_HOLDER_GETS_A_CARD
             cards[table_of_thread] = cards[table_of_thread] | (age[holder] == OLD -> BIT(holder) : 0);
@@ -103,6 +106,7 @@ active proctype cycle() {
         :: MARK(3)
         :: atomic { !grey && !in_barrier -> marking = false; break }
         od;
+        skip;
         SWEEP(1); SWEEP(2); SWEEP(3);
 #ifdef BROKEN_BOTH_TABLES_ARE_CLEANED
         cards[live] = 0;

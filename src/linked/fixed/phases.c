@@ -89,6 +89,7 @@ static void end_sweeping(tinge_cycle *cycle)
     if (generation == TINGE_YOUNG) {
         tinge_ages.old_bytes += live_bytes;
         tinge_count(&tinge_counts.generations[TINGE_YOUNG].promoted_bytes, live_bytes);
+        tinge_count(&tinge_counts.generations[TINGE_YOUNG].promoted_in_place_bytes, live_bytes);
         cycle->report.promoted_bytes = live_bytes;
         cycle->report.examined_bytes = live_bytes + totals.reclaimed_bytes;
         totals.kept_bytes = tinge_blocks_used_bytes();
