@@ -329,10 +329,9 @@ static unsigned mark_and_judge(tinge_collection *cycle)
     return cycle->error ? 0 : cycle->hooks->marked(cycle->inspection);
 }
 
-void tinge_collection_run(tinge_collection *cycle)
+void tinge_collection_mark(tinge_collection *cycle)
 {
-    uint64_t start_ns = tinge_now_ns();
-
+    cycle->start_ns = tinge_now_ns();
     if (sweep_is_unfinished)
         tinge_sweep_finish();
     sweep_is_unfinished = false;
@@ -341,17 +340,21 @@ void tinge_collection_run(tinge_collection *cycle)
     tinge_trace_phase(TINGE_OLD, "mark");
     tinge_jobs_call(cycle->has_workers ? TINGE_SPARE_HANDS : TINGE_POSTER_ALONE);
     tinge_blocks_freeze();
-    unsigned uses = mark_and_judge(cycle);
+    cycle->uses_to_sweep = mark_and_judge(cycle);
+}
+
+void tinge_collection_sweep(tinge_collection *cycle)
+{
     tinge_blocks_thaw();
     tinge_mark_space_repay();
 
     tinge_trace_phase(TINGE_OLD, "sweep");
-    tinge_sweep_begin(uses);
+    tinge_sweep_begin(cycle->uses_to_sweep);
     while (cycle->has_workers && tinge_sweep_step())
         tinge_workers_give_way();
     cycle->swept = tinge_sweep_finish();
     tinge_jobs_call(TINGE_POSTER_ALONE);
-    cycle->duration_ns = tinge_now_ns() - start_ns;
+    cycle->duration_ns = tinge_now_ns() - cycle->start_ns;
 }
 
 unsigned tinge_collection_watch_epoch(void)

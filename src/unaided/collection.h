@@ -70,13 +70,16 @@ struct tinge_collection {
     int tracking_error; /* why it could not be concurrent, or 0 */
     size_t root_bytes;  /* in the program's own mappings */
     unsigned pauses;
-    uint64_t duration_ns, longest_pause_ns;
+    unsigned uses_to_sweep;
+    uint64_t start_ns, duration_ns, longest_pause_ns;
     size_t used_bytes; /* once the blocks had been condemned */
     tinge_sweep_totals swept;
 };
 
-/* Fills in the second group of members. One thread at a time may call it. */
-void tinge_collection_run(tinge_collection *cycle);
+/* The two halves of a cycle, between which the space stays frozen. They fill in the second group of
+ * members. One thread at a time may call them. */
+void tinge_collection_mark(tinge_collection *cycle);
+void tinge_collection_sweep(tinge_collection *cycle);
 
 /* A count that is odd while the program's mappings are being watched, which can split them. */
 unsigned tinge_collection_watch_epoch(void);

@@ -56,20 +56,25 @@ static void await_work(void)
     await_state(BUSY);
 }
 
-static void run_and_report(tinge_collection *cycle)
+static void mark(tinge_collection *cycle)
 {
-    uint64_t cpu_ns = tinge_thread_cpu_ns();
-
     tinge_trace_cycle_began(TINGE_OLD, cycle->inspection ? "inspection" : "collection",
                             tinge_blocks_used_bytes());
-    tinge_collection_run(cycle);
+    tinge_collection_mark(cycle);
+}
+
+static void sweep_and_report(tinge_collection *cycle)
+{
+    tinge_collection_sweep(cycle);
     if (!cycle->error)
         tinge_collection_report(cycle);
     tinge_trace_cycle_ended(TINGE_OLD, tinge_blocks_used_bytes());
-    if (cycle->has_workers)
-        tinge_workers_account();
-    else
-        tinge_count(&tinge_counts.total.collector_cpu_ns, tinge_thread_cpu_ns() - cpu_ns);
+}
+
+static void mark_and_sweep(tinge_collection *cycle)
+{
+    mark(cycle);
+    sweep_and_report(cycle);
 }
 
 static void runner_main(void *unused)
@@ -86,7 +91,8 @@ static void runner_main(void *unused)
         await_work();
         runner.cycle->own_descriptors = own_descriptors;
         runner.cycle->has_workers = true;
-        run_and_report(runner.cycle);
+        mark_and_sweep(runner.cycle);
+        tinge_workers_account();
     }
 }
 
@@ -101,14 +107,17 @@ void tinge_runner_start(void (*before_workers)(void))
 }
 
 /* No handler of the program's may run, since this thread counts as stopped. */
-__attribute__((noinline)) void tinge_runner_run_here(tinge_collection *cycle)
+static __attribute__((noinline)) void run_here(void (*part)(tinge_collection *cycle),
+                                               tinge_collection *cycle)
 {
     uint64_t mask = tinge_signals_block();
+    uint64_t cpu_ns = tinge_thread_cpu_ns();
     tinge_registers registers;
     uintptr_t frame = tinge_registers_capture(&registers);
 
     cycle->own_frame = tinge_thread_is_ours() ? 0 : frame;
-    run_and_report(cycle);
+    part(cycle);
+    tinge_count(&tinge_counts.total.collector_cpu_ns, tinge_thread_cpu_ns() - cpu_ns);
     __asm__ volatile("" : : "r"(&registers) : "memory");
     tinge_trace_flush();
     tinge_signals_restore(mask);
@@ -126,6 +135,21 @@ static void await_cycle(void)
         if (tinge_event_read(&runner.changed) == seen)
             tinge_granules_uncommit(0, TINGE_UNCOMMIT_AFTER_NS);
     }
+}
+
+void tinge_runner_run_here(tinge_collection *cycle)
+{
+    run_here(mark_and_sweep, cycle);
+}
+
+void tinge_runner_mark_here(tinge_collection *cycle)
+{
+    run_here(mark, cycle);
+}
+
+void tinge_runner_sweep_here(tinge_collection *cycle)
+{
+    run_here(sweep_and_report, cycle);
 }
 
 void tinge_runner_run(tinge_collection *cycle)

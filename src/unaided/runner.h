@@ -21,6 +21,10 @@ void tinge_runner_start(void (*before_workers)(void));
 void tinge_runner_run(tinge_collection *cycle);
 void tinge_runner_run_here(tinge_collection *cycle);
 
+/* The same in two halves. */
+void tinge_runner_mark_here(tinge_collection *cycle);
+void tinge_runner_sweep_here(tinge_collection *cycle);
+
 /* Samples the heap for the trace, and writes the trace while there is no thread to do that. */
 void tinge_runner_note_allocation(void);
 

@@ -147,14 +147,17 @@ static void note_history(const tinge_collection *cycle)
     cycles.end_ns = tinge_now_ns();
 }
 
-static void perform(void (*run)(tinge_collection *cycle))
+static void open_cycle(void)
+{
+    if (cycles.client->starting)
+        cycles.client->starting(&cycles.current);
+}
+
+static void close_cycle(void)
 {
     const tinge_scheduler_client *client = cycles.client;
     tinge_collection *cycle = &cycles.current;
 
-    if (client->starting)
-        client->starting(cycle);
-    run(cycle);
     if (cycle->inspection)
         cycles.inspection_error = cycle->error;
     else
@@ -169,6 +172,13 @@ static void perform(void (*run)(tinge_collection *cycle))
     TINGE_ASSERT(cycles.begun == cycles.finished + 1, "CYCLE-SHARED: one cycle is under way");
     cycles.finished++;
     tinge_event_signal(tinge_crew_news());
+}
+
+static void perform(void (*run)(tinge_collection *cycle))
+{
+    open_cycle();
+    run(&cycles.current);
+    close_cycle();
 }
 
 static void perform_as_keeper(void)
@@ -223,6 +233,18 @@ void tinge_scheduler_launch(bool here)
         tinge_keeper_hand_over();
     else
         perform(tinge_runner_run_here);
+}
+
+void tinge_scheduler_mark_here(void)
+{
+    open_cycle();
+    tinge_runner_mark_here(&cycles.current);
+}
+
+void tinge_scheduler_sweep_here(void)
+{
+    tinge_runner_sweep_here(&cycles.current);
+    close_cycle();
 }
 
 static bool help_to_sweep(void)

@@ -53,6 +53,10 @@ void tinge_scheduler_start(const tinge_scheduler_client *client);
 bool tinge_scheduler_claim(uint64_t number);
 void tinge_scheduler_launch(bool here);
 
+/* A launch here in two halves, for a client that has work to do between them. */
+void tinge_scheduler_mark_here(void);
+void tinge_scheduler_sweep_here(void);
+
 /* Starts those threads ahead of a launch, if the settings allow any. */
 tinge_keeper_state tinge_scheduler_muster(void);
 

@@ -2,6 +2,8 @@
  * sweeps, which it does as the kind is allocated. */
 #include "race.h"
 
+#include <link.h>
+
 #define LIVE 0x5a
 
 /* Boehm's library also shows the procedure cells that are on a free list, and takes any whose
@@ -168,6 +170,80 @@ TEST(finalized_objects_are_finalized_once_with_all_that_they_reach, .uninitializ
     fill((void *)kept, 0, sizeof kept);
     collect_and_sweep();
     CHECK(told >= MOST && told <= HERD);
+}
+
+static void drop_finalized(GC_finalization_proc run)
+{
+    static struct GC_finalizer_closure closure;
+
+    closure.proc = run;
+    GC_init_finalized_malloc();
+    for (size_t i = 0; i < HERD; i++)
+        fill(GC_finalized_malloc(8, &closure), 0, 8);
+}
+
+static int stop_at_once(struct dl_phdr_info *module, size_t size, void *unused)
+{
+    return module && size && !unused;
+}
+
+static sem_t may_look, has_looked;
+
+static void *look_at_loaders_list(void *unused)
+{
+    for (;;) {
+        await(&may_look);
+        dl_iterate_phdr(stop_at_once, NULL);
+        sem_post(&has_looked);
+    }
+    return unused;
+}
+
+static void wait_for_the_loader(void *object, void *data)
+{
+    sigset_t blocked;
+
+    CHECK(object != data && pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0);
+    CHECK(!sigismember(&blocked, SIGSEGV));
+    sem_post(&may_look);
+    await(&has_looked);
+    told++;
+}
+
+TEST(a_finalizer_has_the_programs_signals_and_may_wait_for_a_thread_in_the_loader)
+{
+    start_thread(look_at_loaders_list, NULL);
+    for (int round = 0; round < 2; round++) {
+        told = 0;
+        drop_finalized(wait_for_the_loader);
+        collect_and_sweep();
+        CHECK(told >= MOST);
+        for (int i = 0; round == 0 && i < 2; i++)
+            race_course(); /* too much for the caller to collect by itself */
+    }
+}
+
+static void pass_cancellation_point(void *object, void *data)
+{
+    CHECK(object != data);
+    pthread_testcancel();
+    told++;
+}
+
+static void *collect_while_cancelled(void *unused)
+{
+    drop_finalized(pass_cancellation_point);
+    pthread_cancel(pthread_self());
+    collect_and_sweep();
+    pthread_testcancel();
+    return unused;
+}
+
+TEST(a_thread_is_not_cancelled_inside_a_disclaim_procedure)
+{
+    CHECK(join_thread(start_thread(collect_while_cancelled, NULL)) == PTHREAD_CANCELED);
+    CHECK(told >= MOST);
+    collect();
 }
 
 static void ***slots;

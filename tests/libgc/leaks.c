@@ -1,6 +1,7 @@
 /* leaks.c: finding leaks, and the log file. Each library reports in its own words. */
 #include "race.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 
 #define LOST 100
@@ -121,6 +122,30 @@ TEST(leaks_can_be_suppressed, .uninitialized = true, .tinge_only = true, FIND_LE
     const char *report = output_of(collect);
     unlink(path);
     CHECK(strstr(report, "lose_a_list") && !strstr(report, "lose_objects"));
+}
+
+static NOINLINE void *lose_in(const char *path, const char *name)
+{
+    void *plugin = dlopen(path, RTLD_NOW);
+    void *(*lose)(void *(*)(size_t)) = (void *(*)(void *(*)(size_t)))dlsym(plugin, name);
+
+    CHECK(plugin && lose);
+    for (size_t i = 0; i < LOST; i++)
+        lose(GC_malloc);
+    dlclose(plugin);
+    return (void *)lose;
+}
+
+TEST(a_library_that_takes_anothers_place_is_named_for_its_own_leaks, FIND_LEAK, .tinge_only = true)
+{
+    void *first = lose_in(LEAKY_PLUGIN "first.so", "lose_first");
+
+    if (lose_in(LEAKY_PLUGIN "later.so", "lose_later") != first)
+        test_skip("the loader chose another address");
+
+    const char *report = output_of(collect);
+    CHECK(strstr(report, "#0  lose_first") && strstr(report, "#0  lose_later"));
+    GC_set_find_leak(0);
 }
 
 static void must_not_run(void *object, void *data)

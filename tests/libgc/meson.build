@@ -6,6 +6,12 @@ endif
 libgc_test_deps = [boehm_headers_dep, threads_dep, cc.find_library('dl', required: false)]
 libgc_plugin = shared_module('libgc-plugin', 'plugin.c')
 
+libgc_leaky_plugins = []
+foreach name, bytes : {'first': '100', 'later': '200'}
+  libgc_leaky_plugins += shared_module('leaky-' + name, 'leaky_plugin.c',
+    c_args: ['-DLOSER=lose_' + name, '-DLOST_BYTES=' + bytes])
+endforeach
+
 libgc_topics = ['allocation', 'collecting', 'debugging', 'disclaim', 'finalizer_order',
   'finalizers', 'fork', 'free_lists', 'gcj', 'hardship', 'hooks', 'inspecting', 'interior', 'kinds',
   'leaks', 'links', 'locals', 'overwrites', 'pushing', 'race_callbacks', 'race_forks', 'race_lists',
@@ -17,12 +23,13 @@ foreach topic : libgc_topics
 endforeach
 
 libgc_test = executable('libgc_test', libgc_test_sources,
-  c_args: ['-Wno-deprecated-declarations', '-DPLUGIN="@0@"'.format(libgc_plugin.full_path())],
+  c_args: ['-Wno-deprecated-declarations', '-DPLUGIN="@0@"'.format(libgc_plugin.full_path()),
+    '-DLEAKY_PLUGIN="@0@/libleaky-"'.format(meson.current_build_dir())],
   dependencies: libgc_test_deps)
 
 foreach way : ['boehm', 'tracked', 'paused']
   test('libgc-' + way, libgc_test, args: [way, tinge_exe],
-    depends: [libgc_plugin, libgc_lib, leak_report_exe],
+    depends: [libgc_plugin, libgc_leaky_plugins, libgc_lib, leak_report_exe],
     protocol: 'tap', suite: 'libgc', timeout: 900)
 endforeach
 

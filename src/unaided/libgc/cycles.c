@@ -95,6 +95,7 @@ static bool is_heap_small(void)
 typedef struct hosted_job {
     void (*run)(void *job);
     uint64_t number; /* of the cycle to begin */
+    bool owes_a_sweep;
 } hosted_job;
 
 static void run_with_both_locks(void *job)
@@ -102,16 +103,31 @@ static void run_with_both_locks(void *job)
     tinge_gc_call_with_both_locks(((const hosted_job *)job)->run, job);
 }
 
-/* A root callback stays on the program's stack, where it may take its own frame for the top. */
+static void sweep_here(void *unused)
+{
+    (void)unused;
+    tinge_scheduler_sweep_here();
+}
+
+/* A root callback stays on the program's stack, where it may take its own frame for the top. The
+ * dead are shown there too, with the program's own signal mask and without the loader's list. */
 static void host(hosted_job job)
 {
-    if (tinge_room_below((uintptr_t)&job) < AMPLE_STACK_BYTES &&
-        TINGE_GC_GET(GC_push_other_roots) == tinge_gc_push_no_roots) {
+    bool is_cramped = tinge_room_below((uintptr_t)&job) < AMPLE_STACK_BYTES;
+    bool moves = is_cramped && TINGE_GC_GET(GC_push_other_roots) == tinge_gc_push_no_roots;
+
+    if (moves)
         tinge_on_spare_stack(run_with_both_locks, &job);
-    } else {
+    else
         run_with_both_locks(&job);
+    tinge_gc_pause_show_the_dead();
+    if (job.owes_a_sweep && is_cramped)
+        tinge_on_spare_stack(sweep_here, NULL);
+    else if (job.owes_a_sweep)
+        sweep_here(NULL);
+    tinge_gc_unlock();
+    if (!moves)
         tinge_own_stack_scrub();
-    }
 }
 
 /* With the lock. */
@@ -125,11 +141,14 @@ static bool claim(uint64_t number)
     return true;
 }
 
-static void collect_here(void *job)
+static void mark_here(void *context)
 {
-    if (claim(((const hosted_job *)job)->number)) {
+    hosted_job *job = context;
+
+    job->owes_a_sweep = claim(job->number);
+    if (job->owes_a_sweep) {
         tinge_gc_pause_volunteer(host_frame);
-        tinge_scheduler_launch(true);
+        tinge_scheduler_mark_here();
     }
 }
 
@@ -140,7 +159,7 @@ static void begin(uint64_t number)
         return;
     switch (is_heap_small() ? TINGE_KEEPER_ABSENT : tinge_scheduler_muster()) {
     case TINGE_KEEPER_ABSENT:
-        host((hosted_job){ collect_here, number });
+        host((hosted_job){ .run = mark_here, .number = number });
         break;
     case TINGE_KEEPER_COMING:
         tinge_sleep_ns(20 * TINGE_US);
@@ -201,7 +220,11 @@ static __attribute__((noinline)) bool as_host(errand_fn *errand, void *argument)
         return false;
     host_frame = tinge_registers_capture(&registers);
 
+    /* A callback that was cancelled would take the lock with it. */
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     bool result = errand(argument);
+    pthread_setcancelstate(cancel_state, NULL);
     tinge_keep_reachable(&registers);
     return result;
 }

@@ -34,11 +34,16 @@ TINGE_GC_EXPORT void GC_register_disclaim_proc(int number, disclaim_fn *disclaim
     if (TINGE_GC_GET(GC_find_leak))
         return;
     tinge_gc_lock();
-    rules[kind].disclaim = disclaim;
+    TINGE_GC_SET(rules[kind].disclaim, disclaim);
     rules[kind].protects = protects != 0;
     any_disclaims |= disclaim != NULL;
     any_protects |= protects != 0;
     tinge_gc_unlock();
+}
+
+bool tinge_gc_kind_disclaims(tinge_block_kind kind)
+{
+    return TINGE_GC_GET(rules[kind].disclaim) != NULL;
 }
 
 static bool is_dead(tinge_block_id block)

@@ -71,6 +71,7 @@ void tinge_gc_leaks_label(const void *start, size_t bytes)
 {
     tinge_block_id block;
 
+    tinge_stacks_drop_unloaded(); /* the loader makes no call that would tell of it */
     if (tinge_block_find((uintptr_t)start, &block))
         tinge_label(block, tinge_stack_here(TINGE_BY_GC_MALLOC), bytes);
 }

@@ -80,8 +80,8 @@ void tinge_gc_call_with_both_locks(void (*run)(void *), void *argument)
         if (!job.has_run) {
             suitors--;
             tinge_gc_lock();
+            tinge_gc_unlock();
         }
-        tinge_gc_unlock();
     }
 }
 

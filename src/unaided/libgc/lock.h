@@ -14,7 +14,8 @@
 void tinge_gc_lock(void);
 void tinge_gc_unlock(void);
 
-/* Calls `run` with the lock, and with the loader's list held still, as a pause needs.
+/* Calls `run` with the lock, and with the loader's list held still, as a pause needs. It returns
+ * with the lock alone, for the caller to let go of.
  *
  * GC-UNTANGLED  No thread waits for either of the two while it holds the other for this. The
  * program may take them in any order: it may allocate inside dl_iterate_phdr, for one. */

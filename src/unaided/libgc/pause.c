@@ -145,8 +145,10 @@ static int host_with_list_held(struct dl_phdr_info *module, size_t size, void *c
 }
 
 /* PAUSE-UNSWEPT. After this, as far as the program can tell, the cycle is over. */
-static void show_the_dead(void)
+void tinge_gc_pause_show_the_dead(void)
 {
+    if (!meeting.has_closed)
+        return;
     tinge_gc_finalizers_tell();
     tinge_gc_announce(TINGE_GC_SWEEP_BEGINS);
     tinge_gc_debug_check_all();
@@ -165,7 +167,7 @@ void tinge_gc_pause_await_sweep(void)
     for (;;) {
         uint32_t seen = tinge_event_read(&meeting.changed);
 
-        if (!meeting.has_closed)
+        if (!meeting.has_closed || !tinge_thread_is_ours())
             return;
         tinge_event_wait(&meeting.changed, seen, TINGE_FOREVER);
     }
@@ -190,8 +192,6 @@ static void host(tinge_pause_request *pause, bool is_own)
     tinge_count_delay(TINGE_DELAY_PAUSE, start_ns, tinge_now_ns());
     tinge_signals_restore(mask);
     tinge_gc_announce(TINGE_GC_RESUMED);
-    if (meeting.has_closed)
-        show_the_dead();
 }
 
 void tinge_gc_pause_volunteer(uintptr_t frame)

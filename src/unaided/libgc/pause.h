@@ -43,7 +43,10 @@ void tinge_gc_pause_host(void);
 /* The `closed` hook: settles links and finalizers. */
 void tinge_gc_pause_close(void);
 
-/* For the thread that runs the cycle, before it sweeps. */
+/* For a host, with the lock but not the loader's list: does nothing unless its pause closed. */
+void tinge_gc_pause_show_the_dead(void);
+
+/* For the thread that runs the cycle, before it sweeps. One that is its own host does not wait. */
 void tinge_gc_pause_await_sweep(void);
 
 void tinge_gc_pause_after_fork(void);

@@ -143,7 +143,6 @@ TINGE_GC_EXPORT void GC_start_world_external(void)
     tinge_gc_unlock();
 }
 
-/* The list has the newest first, so an ended thread does not hide one that has its handle now. */
 static tinge_gc_thread *find(pthread_t handle)
 {
     tinge_gc_thread *thread;
@@ -227,8 +226,8 @@ TINGE_GC_EXPORT void GC_resume_thread(pthread_t handle)
         thread->detained = NULL;
         thread->is_suspended = false;
     }
+    tinge_event_signal(&resumed); /* with the lock, or this thread could be suspended first */
     tinge_gc_unlock();
-    tinge_event_signal(&resumed);
 }
 
 TINGE_GC_EXPORT int GC_is_thread_suspended(pthread_t handle)

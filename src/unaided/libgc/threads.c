@@ -84,6 +84,7 @@ static void leave(void)
     pthread_setspecific(exit_key, NULL);
     tinge_gc_lock();
     self->id = 0;
+    self->descriptor = 0; /* a later thread may get the same */
     tinge_gc_self = NULL;
     tinge_gc_unlock();
     let_go(self);

@@ -18,7 +18,7 @@
 typedef struct module {
     /* Release on storing pairs with acquire on loading, and brings the rest. */
     const struct link_map *_Atomic loaded; /* NULL before it is filled in, and once unloaded */
-    void *start;
+    void *start, *end, *frame_table;
 } module;
 
 static struct tables {
@@ -117,6 +117,8 @@ static uint32_t find_module(const struct dl_find_object *object)
     if (number) {
         write_path(paths.start + (size_t)number * PATH_MAX, object->dlfo_link_map->l_name);
         tables->modules[number].start = object->dlfo_map_start;
+        tables->modules[number].end = object->dlfo_map_end;
+        tables->modules[number].frame_table = object->dlfo_eh_frame;
         atomic_store_explicit(&tables->modules[number].loaded, object->dlfo_link_map,
                               memory_order_release);
     }
@@ -190,16 +192,23 @@ static void drop_sites_of(uint32_t module_number)
                 atomic_store_explicit(&tinge_site_get(number)->pc, 0, memory_order_relaxed);
 }
 
+/* Another may have taken its place. Its name cannot be read, since it may be closing meanwhile. */
+static bool is_still_there(const module *known)
+{
+    struct dl_find_object object;
+
+    return _dl_find_object(known->start, &object) == 0 && object.dlfo_map_start == known->start &&
+           object.dlfo_map_end == known->end && object.dlfo_eh_frame == known->frame_table;
+}
+
 bool tinge_sites_drop_unloaded(void)
 {
     bool dropped = false;
 
     for (uint32_t number = tinge_module_count(); number; number--) {
         module *known = &tables->modules[number];
-        struct dl_find_object object;
 
-        if (!atomic_load_explicit(&known->loaded, memory_order_acquire) ||
-            _dl_find_object(known->start, &object) == 0)
+        if (!atomic_load_explicit(&known->loaded, memory_order_acquire) || is_still_there(known))
             continue;
         drop_sites_of(number);
         atomic_store_explicit(&known->loaded, NULL, memory_order_release);

@@ -45,8 +45,8 @@ static inline uint32_t tinge_site_of(tinge_allocator function)
     return (uint32_t)function + 1;
 }
 
-/* Stops finding the sites of modules that have been unloaded. Returns whether there were any. It
- * must be called before other code can take their addresses. */
+/* Stops finding the sites of modules that have been unloaded. Returns whether there were any. One
+ * whose place has been taken by another of just the same layout goes unnoticed. */
 bool tinge_sites_drop_unloaded(void);
 
 /* Modules are numbered from 1 up to the count, and outlive their unloading. */

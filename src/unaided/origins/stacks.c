@@ -299,6 +299,12 @@ static tinge_stack_id identify(const position *start)
     return id;
 }
 
+void tinge_stacks_drop_unloaded(void)
+{
+    if (tinge_sites_drop_unloaded())
+        tinge_meta_release(stacks.lookup->hints, sizeof stacks.lookup->hints);
+}
+
 /* Every walk starts in this one frame. Asking for its address gives it a frame pointer, so the
  * callers' is among the words that are probed. */
 __attribute__((noinline)) tinge_stack_id tinge_stack_here(tinge_allocator allocator)
@@ -309,8 +315,8 @@ __attribute__((noinline)) tinge_stack_id tinge_stack_here(tinge_allocator alloca
 
     tinge_stack_id id = identify(&start);
     /* The loader allocates before it maps anything, so no unloading goes unnoticed for too long. */
-    if (TINGE_UNLIKELY(record_of(id)->is_in_loader || !id) && tinge_sites_drop_unloaded())
-        tinge_meta_release(stacks.lookup->hints, sizeof stacks.lookup->hints);
+    if (TINGE_UNLIKELY(record_of(id)->is_in_loader || !id))
+        tinge_stacks_drop_unloaded();
     return id;
 }
 

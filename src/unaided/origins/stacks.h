@@ -17,6 +17,9 @@ bool tinge_stacks_init(void);
  * several numbers. */
 tinge_stack_id tinge_stack_here(tinge_allocator allocator);
 
+/* For a client whose allocations do not include the loader's: call it before each of those. */
+void tinge_stacks_drop_unloaded(void);
+
 /* Whether any of its sites is known to match one of the rules (verdicts.h). */
 bool tinge_stack_matches(tinge_stack_id id, tinge_rule_set rules);
 
