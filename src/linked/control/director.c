@@ -27,6 +27,7 @@
  * flat out, and takes this part of the room while a worker does one, gains more from a late start.
  */
 #define COSTLY_ROOM_DIVISOR 8
+#define COSTLY_SHARE 0.3
 #define LATE_ROOM_DIVISOR 7
 #define FLAT_OUT_SHARE 0.9
 
@@ -418,6 +419,12 @@ static const char *young_cause(const tinge_director *director, const tinge_heap_
     return NULL;
 }
 
+static bool is_hard_pressed(const tinge_director *director)
+{
+    return director->is_flat_out &&
+           director->cycles[TINGE_YOUNG].share + director->cycles[TINGE_OLD].share > COSTLY_SHARE;
+}
+
 /* The room that young cycles need in order to keep up while an old one runs. */
 static double young_room_bytes(const tinge_director *director, const tinge_heap_view *heap)
 {
@@ -425,6 +432,9 @@ static double young_room_bytes(const tinge_director *director, const tinge_heap_
         return 0;
     if (are_born_old(director))
         return (double)heap->young_bytes;
+
+    if (is_hard_pressed(director))
+        return (double)least_young_bytes(director, heap);
 
     double working = director->rate.mean * director->cycles[TINGE_YOUNG].duration_ns.mean * 2;
     /* None runs while old pages are evacuated, and a prediction can be wrong. */
@@ -520,7 +530,12 @@ static double young_spendable_bytes(const tinge_director *director, const tinge_
     double spent =
         young->running ? (double)(heap->allocated_bytes - young->at_start.allocated_bytes) : 0;
 
-    return fmax(fmin(free - half / 4, half - spent), free / 3);
+    double bytes = fmax(fmin(free - half / 4, half - spent), free / 3);
+
+    /* All that comes before this cycle's verdict will have to be marked and promoted as well. */
+    if (tinge_promotion_awaits_verdict(&director->promotion))
+        return fmin(bytes, (double)director->young_budget_bytes);
+    return bytes;
 }
 
 /* An old cycle frees none of what is promoted during it, so some room is left for the next. And no

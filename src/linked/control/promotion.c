@@ -52,8 +52,8 @@ void tinge_promotion_young_ended(tinge_promotion *self, const tinge_cycle_report
     double share = fmin(1, (double)report->promoted_bytes / ((double)eden_bytes + 1));
 
     self->share += SMOOTHING * (share - self->share);
-    if (self->may_be_born_old && !self->suspects_chain && !report->is_exact &&
-        tinge_promotion_is_futile(self) && report->examined_bytes >= TELLING_BYTES &&
+    if (tinge_promotion_awaits_verdict(self) && !report->is_exact &&
+        report->examined_bytes >= TELLING_BYTES &&
         report->live_bytes > report->examined_bytes / 4 * 3) {
         self->birth = TINGE_BORN_SAMPLED;
         self->share = 1;

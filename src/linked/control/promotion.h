@@ -39,6 +39,13 @@ static inline bool tinge_promotion_is_futile(const tinge_promotion *promotion)
     return promotion->share > 0.75;
 }
 
+/* Whether the next young cycle to end may well have objects born old. */
+static inline bool tinge_promotion_awaits_verdict(const tinge_promotion *promotion)
+{
+    return promotion->may_be_born_old && promotion->birth == TINGE_BORN_YOUNG &&
+           !promotion->suspects_chain && tinge_promotion_is_futile(promotion);
+}
+
 /* `has_room` if the program could do without a young cycle for as long as this one takes. */
 void tinge_promotion_old_began(tinge_promotion *self, bool has_room);
 
