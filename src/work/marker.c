@@ -8,6 +8,9 @@
 /* Less than this is finished sooner than another worker could come for it. */
 #define WORTH_SHARING 8
 
+#define SOLE (1U << 31) /* in `busy_workers` */
+#define CROWDED_NS (20 * TINGE_MS)
+
 void tinge_marker_init(tinge_marker *marker, unsigned most_workers)
 {
     unsigned stripes = 1;
@@ -65,7 +68,8 @@ tinge_mark_stack *tinge_mark_feed_overflow(tinge_mark_feed *feed, unsigned strip
 tinge_mark_entry tinge_mark_feed_underflow(tinge_mark_feed *feed)
 {
     tinge_marker *marker = feed->marker;
-    bool alone = atomic_load_explicit(&marker->busy_workers, memory_order_relaxed) < 2;
+    bool alone =
+        feed->is_sole || atomic_load_explicit(&marker->busy_workers, memory_order_relaxed) < 2;
 
     feed->stripe_mask = alone ? 0 : marker->stripe_mask;
     feed->home = feed->worker & feed->stripe_mask;
@@ -135,13 +139,32 @@ void tinge_mark_feed_open(tinge_mark_feed *feed)
     atomic_fetch_add_explicit(&feed->marker->busy_workers, 1, memory_order_relaxed);
 }
 
+bool tinge_mark_feed_open_sole(tinge_mark_feed *feed, bool may_be)
+{
+    tinge_marker *marker = feed->marker;
+    uint64_t now_ns = tinge_now_ns();
+    bool is_calm =
+        now_ns >= atomic_load_explicit(&marker->crowded_ns, memory_order_relaxed) + CROWDED_NS;
+    unsigned busy = atomic_load(&marker->busy_workers);
+
+    do
+        feed->is_sole = !busy && may_be && is_calm;
+    while (busy != SOLE && !atomic_compare_exchange_weak(&marker->busy_workers, &busy,
+                                                         feed->is_sole ? SOLE : busy + 1));
+    if (busy)
+        atomic_store_explicit(&marker->crowded_ns, now_ns, memory_order_relaxed);
+    feed->is_sole &= busy != SOLE;
+    return busy != SOLE;
+}
+
 tinge_outcome tinge_mark_feed_close(tinge_mark_feed *feed)
 {
     tinge_marker *marker = feed->marker;
 
     if (marker->stripe_mask && !tinge_marker_has_work(marker))
         split(feed);
-    atomic_fetch_sub_explicit(&marker->busy_workers, 1, memory_order_relaxed);
+    atomic_fetch_sub(&marker->busy_workers, feed->is_sole ? SOLE : 1);
+    feed->is_sole = false;
     return tinge_mark_feed_flush(feed) || tinge_marker_has_work(marker) ? TINGE_STEP_MORE
                                                                         : TINGE_STEP_DONE;
 }

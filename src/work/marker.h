@@ -5,6 +5,8 @@
  *             is published on a stripe.
  * MARK-DONE   A step publishes what it holds as it ends, and says DONE only if it saw the stripes
  *             empty after that. So by CREW-DONE no context holds an entry and none is waiting.
+ * MARK-SOLE   While a sole feed is open, no other is, so its step may set marks with plain stores.
+ *             One that is turned away says DONE, and leaves the last word to the sole step.
  * Feeds of the program's threads are the caller's to flush.
  *
  * Nothing here calls malloc. */
@@ -29,7 +31,8 @@ typedef struct tinge_marker {
         tinge_lock pop_lock; /* pushes need none */
     } stripes[TINGE_MAX_STRIPES];
     _Alignas(TINGE_CACHE_LINE_BYTES) unsigned stripe_mask;
-    _Atomic unsigned busy_workers; /* relaxed: it only picks a number of stripes */
+    _Atomic unsigned busy_workers; /* feeds that are open; each change passes the marks on */
+    _Atomic uint64_t crowded_ns;   /* relaxed: when two steps last met */
     bool in_pause; /* set by a step that is alone: a scan must be short, or be put off */
 } tinge_marker;
 
@@ -39,6 +42,7 @@ typedef struct tinge_mark_feed {
     unsigned worker;
     unsigned stripe_mask; /* 0 while a worker is alone, when stripes would only cost time */
     unsigned home;        /* the stripe that it prefers */
+    bool is_sole;
     tinge_mark_stack *stacks[TINGE_MAX_STRIPES];
     tinge_magazine magazine;
 } tinge_mark_feed;
@@ -55,6 +59,10 @@ bool tinge_marker_has_work(tinge_marker *marker);
 /* These bracket the marking that one step does. The second gives the step's outcome (MARK-DONE). */
 void tinge_mark_feed_open(tinge_mark_feed *feed);
 tinge_outcome tinge_mark_feed_close(tinge_mark_feed *feed);
+
+/* In place of the first, for all of a marker's steps. The feed is sole if it `may_be` and steps
+ * have not met of late. False if it is turned away, and so not open. */
+bool tinge_mark_feed_open_sole(tinge_mark_feed *feed, bool may_be);
 
 tinge_mark_stack *tinge_mark_feed_overflow(tinge_mark_feed *feed, unsigned stripe);
 tinge_mark_entry tinge_mark_feed_underflow(tinge_mark_feed *feed);

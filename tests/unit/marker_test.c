@@ -39,6 +39,23 @@ static void push_many(size_t granule, size_t count)
         tinge_mark_push(&feed, entry_in(granule, i));
 }
 
+Test(marker, a_sole_feed_turns_others_away_and_the_next_steps_then_share)
+{
+    cr_assert(tinge_mark_feed_open_sole(&feed, true) && feed.is_sole);
+    cr_assert_not(tinge_mark_feed_open_sole(&other, true));
+    cr_assert_not(other.is_sole);
+    cr_assert_neq(marker.crowded_ns, 0);
+    tinge_mark_feed_close(&feed);
+
+    marker.crowded_ns = tinge_now_ns() + 60 * TINGE_SECOND;
+    cr_assert(tinge_mark_feed_open_sole(&feed, true) && !feed.is_sole);
+    marker.crowded_ns = 0;
+    cr_assert(tinge_mark_feed_open_sole(&other, true) && !other.is_sole);
+    tinge_mark_feed_close(&feed);
+    tinge_mark_feed_close(&other);
+    cr_assert_eq(marker.busy_workers, 0);
+}
+
 static size_t take_all(tinge_mark_feed *taker)
 {
     size_t count = 0;

@@ -49,12 +49,6 @@ TINGE_ALWAYS_INLINE bool tinge_map_test(const uint64_t *map, size_t bit)
     return tinge_map_word(map, bit / 64) >> (bit % 64) & 1;
 }
 
-/* Returns what the word held. */
-TINGE_ALWAYS_INLINE uint64_t tinge_map_add(uint64_t *word, uint64_t bits)
-{
-    return __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
-}
-
 /* True if this call set the bit. */
 TINGE_ALWAYS_INLINE bool tinge_map_set(uint64_t *map, size_t bit)
 {

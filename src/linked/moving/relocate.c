@@ -42,6 +42,24 @@ static bool refill(tinge_mover *self, size_t bytes)
     return false;
 }
 
+/* A word of the map that covers nothing outside the chunk has no other writer. */
+TINGE_ALWAYS_INLINE void note_start(const tinge_chunk *chunk, tinge_addr copy)
+{
+    tinge_page *page = chunk->page;
+    size_t bit = tinge_map_bit(page, copy), word = bit / 64;
+
+    if (word <= tinge_map_bit(page, chunk->start) / 64 ||
+        word >= tinge_map_bit(page, chunk->end) / 64 ||
+        !atomic_load_explicit(&page->has_starts, memory_order_relaxed)) {
+        tinge_starts_add(page, copy);
+        return;
+    }
+    /* Release as in tinge_starts_add(). */
+    __atomic_store_n(&page->starts[word],
+                     tinge_map_word(page->starts, word) | (uint64_t)1 << bit % 64,
+                     __ATOMIC_RELEASE);
+}
+
 /* Returns the object's home, or 0 if there is no room for a copy. */
 TINGE_ALWAYS_INLINE tinge_addr copy_object(tinge_mover *self, tinge_addr from,
                                            tinge_forward_rank rank)
@@ -67,7 +85,7 @@ TINGE_ALWAYS_INLINE tinge_addr copy_object(tinge_mover *self, tinge_addr from,
         self->chunk.free = tinge_page_end_of(self->to.kind, copy, body_bytes);
         self->moved_bytes += bytes;
         self->moved_objects++;
-        tinge_starts_add(self->chunk.page, copy);
+        note_start(&self->chunk, copy);
     }
     return home;
 }

@@ -79,6 +79,7 @@ bool tinge_chunk_refill(tinge_chunk *chunk, tinge_destination to, size_t least, 
 
         if (bytes) {
             chunk->page = page;
+            chunk->start = chunk->free;
             chunk->end = tinge_addr_plus(chunk->free, bytes);
             return true;
         }

@@ -16,6 +16,7 @@ typedef struct tinge_destination {
 /* Part of a target page that one thread fills. Zero is an empty one. */
 typedef struct tinge_chunk {
     tinge_page *page;
+    tinge_addr start;
     tinge_addr free;
     tinge_addr end;
 } tinge_chunk;

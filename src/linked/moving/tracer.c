@@ -182,6 +182,7 @@ typedef struct loop {
     _Atomic(tinge_page *) *pages;
     tinge_forwarding **tables;
 
+    bool is_sole;  /* MARK-SOLE */
     bool is_close; /* as the tracer's */
     size_t objects, neighbours;
 } loop;
@@ -305,6 +306,25 @@ static __attribute__((noinline, cold)) size_t bytes_of_all(tinge_addr start, uin
     return bytes;
 }
 
+/* These two add to a word of `marks`. This one says whether it was the first to. */
+TINGE_ALWAYS_INLINE bool mark_one(const loop *self, uint64_t *word, uint64_t marks, size_t bit)
+{
+    if (!self->is_sole)
+        return tinge_map_set(word, bit);
+    __atomic_store_n(word, marks | (uint64_t)1 << bit, __ATOMIC_RELAXED);
+    return true;
+}
+
+/* Returns those that another step has marked meanwhile. */
+TINGE_ALWAYS_INLINE uint64_t mark_all(const loop *self, uint64_t *word, uint64_t marks,
+                                      uint64_t bits)
+{
+    if (!self->is_sole)
+        return __atomic_fetch_or(word, bits, __ATOMIC_RELAXED) & bits;
+    __atomic_store_n(word, marks | bits, __ATOMIC_RELAXED);
+    return 0;
+}
+
 /* `offset` is that of a simple object, which is not among the patch's `marks`. */
 TINGE_ALWAYS_INLINE void visit_patch(loop *self, struct tinge_live_count *count, uint64_t *word,
                                      uint64_t marks, size_t offset, uintptr_t header)
@@ -315,20 +335,23 @@ TINGE_ALWAYS_INLINE void visit_patch(loop *self, struct tinge_live_count *count,
     uint32_t objects = 0;
     size_t bytes = 0;
 
-    /* With one object to mark, this is the cheaper operation. */
-    if (!self->is_close && !tinge_map_set(word, small_page_bit(offset) % 64))
+    if (!self->is_close && !mark_one(self, word, marks, small_page_bit(offset) % 64))
         return;
+    size_t each_bytes = simple_bytes(object, type_in(header));
     while (object.at) {
         objects++;
-        bytes += simple_bytes(object, type_in(header));
+        bytes += each_bytes;
         trace_fields(self, &here, object, type_in(header));
         for (object.at = 0; here.waiting && !object.at; here.waiting &= here.waiting - 1) {
             size_t next = here.start + ((size_t)__builtin_ctzll(here.waiting) << TINGE_SMALL_SHIFT);
             uintptr_t its_header = header_of((tinge_addr){ self->base + next });
 
-            if (its_header != header && !is_simple(its_header, type_in(its_header))) {
-                *self->hand.top++ = next;
-                continue;
+            if (its_header != header || type_in(header)->element_bytes) {
+                if (!is_simple(its_header, type_in(its_header))) {
+                    *self->hand.top++ = next;
+                    continue;
+                }
+                each_bytes = simple_bytes((tinge_addr){ self->base + next }, type_in(its_header));
             }
             header = its_header;
             object.at = self->base + next;
@@ -336,7 +359,7 @@ TINGE_ALWAYS_INLINE void visit_patch(loop *self, struct tinge_live_count *count,
         }
     }
 
-    uint64_t twice = self->is_close ? tinge_map_add(word, scanned) & scanned : 0;
+    uint64_t twice = self->is_close ? mark_all(self, word, marks, scanned) : 0;
     if (TINGE_UNLIKELY(twice)) {
         objects -= (uint32_t)__builtin_popcountll(twice);
         bytes -= bytes_of_all((tinge_addr){ self->base + here.start }, twice);
@@ -379,9 +402,9 @@ TINGE_ALWAYS_INLINE void prefetch_entry(void *argument, tinge_mark_entry entry)
         for (size_t at = 0; at < PATCH_BYTES; at += TINGE_CACHE_LINE_BYTES)
             tinge_prefetch_to_write(start + at);
     }
-    tinge_prefetch_to_write(header - 1);
-    tinge_prefetch_to_write(header + 3);
-    tinge_prefetch_to_write(&page_at(self, offset)->marks[small_page_bit(offset) / 64]);
+    __builtin_prefetch(header - 1);
+    __builtin_prefetch(header + 3);
+    __builtin_prefetch(&page_at(self, offset)->marks[small_page_bit(offset) / 64], 1);
 }
 
 TINGE_ALWAYS_INLINE void scan_entry(void *argument, tinge_mark_entry entry)
@@ -411,6 +434,7 @@ TINGE_ALWAYS_INLINE void drain(tinge_tracer *tracer, tinge_generation_id id, boo
         .id = id,
         .hand = { .bottom = tracer->hand, .top = tracer->hand },
         .is_close = is_close,
+        .is_sole = tracer->agent.feeds[id].is_sole,
         .base = tinge_layout.base,
         .offset_mask = tinge_layout.offset_mask,
         .follow = tracer->follow,
@@ -438,7 +462,10 @@ tinge_outcome tinge_tracer_drain(tinge_cycle *cycle, tinge_step *step)
 
     tracer->finalizable = cycle->marks_for_finalizers ? tinge_layout.finalizable : 0;
     tracer->step_bytes = 0;
-    tinge_mark_feed_open(&tracer->agent.feeds[id]);
+    /* A step that could lose its processor would keep the others out for long. */
+    if (!tinge_mark_feed_open_sole(&tracer->agent.feeds[id],
+                                   step->may_linger || tinge_config.workers == 1))
+        return TINGE_STEP_DONE;
     if (tracer->is_close)
         drain(tracer, id, true, step->until_ns);
     else

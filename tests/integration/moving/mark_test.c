@@ -55,6 +55,33 @@ Test(many_workers, each_reachable_object_is_counted_once)
     mark_a_tree_and_a_ring();
 }
 
+/* Steps start from both ends of many short lists with links both ways, and meet within a patch. */
+Test(many_workers, neighbours_that_two_steps_scan_at_once_are_counted_once)
+{
+    enum { LISTS = 2000, LENGTH = 16, ENDS = 2 * LISTS };
+
+    set("TINGE_WORKERS", "4");
+    start_heap();
+    put(0, tinge_alloc_refs(self, ENDS));
+    for (long i = 0; i < LISTS; i++) {
+        cell *at = make_list(LENGTH, 0);
+        tinge_ref *ends = get(0);
+
+        tinge_store(self, &ends[i], at);
+        for (cell *next; (next = tinge_load(self, &at->next)); at = next)
+            tinge_store(self, &next->other, at);
+        tinge_store(self, &ends[LISTS + i], at);
+    }
+    tinge_collect(self);
+    for (int cycle = 0; cycle < 20; cycle++) {
+        uint64_t before = stats_of(TINGE_OLD).marked_objects;
+
+        run_old_cycle();
+        cr_assert_eq(stats_of(TINGE_OLD).marked_objects - before, LISTS * LENGTH + 1);
+    }
+    assert_list(tinge_load(self, get(0)), LENGTH);
+}
+
 Test(mark, a_removed_root_keeps_nothing_and_is_left_alone)
 {
     static tinge_ref root;
