@@ -210,6 +210,17 @@ TINGE_ALWAYS_INLINE void prefetch_entry(void *scanner, tinge_mark_entry entry)
     __builtin_prefetch(start + tinge_min((entry >> COUNT_SHIFT) * WORD_BYTES - 1, 64));
 }
 
+static bool begin_plain_marks(tinge_scanner *scanner)
+{
+    if (tinge_conservative_plain_marks != TINGE_PLAIN_MARKS_ALLOWED)
+        return false;
+    scanner->marks_plainly = true;
+    if (tinge_conservative_plain_marks == TINGE_PLAIN_MARKS_ALLOWED)
+        return true;
+    scanner->marks_plainly = false;
+    return false;
+}
+
 static bool is_near(tinge_mark_entry entry, const uintptr_t *last)
 {
     return (entry & ADDRESS_MASK) - (uintptr_t)last + NEAR_BYTES < 2 * NEAR_BYTES &&
@@ -231,7 +242,12 @@ TINGE_ALWAYS_INLINE bool has_time(tracer *self)
 TINGE_ALWAYS_INLINE void trace_entry(tracer *self, tinge_mark_entry entry, unsigned manner)
 {
     if (TINGE_UNLIKELY(!(entry >> COUNT_SHIFT) || entry & WARILY)) {
+        /* A mark procedure may free, and must not wait for its own step. */
+        if (manner & PLAINLY)
+            self->scanner->marks_plainly = false;
         tinge_scanner_scan_entry(self->scanner, entry);
+        if (manner & PLAINLY && !begin_plain_marks(self->scanner))
+            self->condemned = TINGE_BLOCK_UNUSED;
         return;
     }
     for (unsigned left = has_time(self) ? NEAR_BLOCKS : 0;; left--) {
@@ -269,27 +285,17 @@ static void scan_around_guards(void *scanner, tinge_mark_entry entry)
     tinge_scanner_scan_entry(scanner, entry);
 }
 
-static bool try_to_drain_plainly(tinge_scanner *scanner, uint64_t until_ns)
-{
-    if (tinge_conservative_plain_marks != TINGE_PLAIN_MARKS_ALLOWED)
-        return false;
-    scanner->marks_plainly = true;
-
-    bool is_allowed = tinge_conservative_plain_marks == TINGE_PLAIN_MARKS_ALLOWED;
-    if (is_allowed)
-        drain_plainly(scanner, until_ns);
-    scanner->marks_plainly = false;
-    return is_allowed;
-}
-
 static void drain_until(tinge_scanner *scanner, uint64_t until_ns)
 {
     if (atomic_load(&any_guard))
         tinge_mark_drain(&scanner->feed, prefetch_entry, scan_around_guards, scanner, until_ns);
     else if (tinge_conservative_sees_packed)
         drain_packed(scanner, until_ns);
-    else if (!try_to_drain_plainly(scanner, until_ns))
+    else if (begin_plain_marks(scanner))
+        drain_plainly(scanner, until_ns);
+    else
         drain_by_exchange(scanner, until_ns);
+    scanner->marks_plainly = false;
 }
 
 /* One stack of them. */

@@ -42,7 +42,8 @@ static struct {
     _Atomic size_t soft_limit_bytes;
     _Atomic uint64_t all_reclaimed_bytes;
     _Atomic unsigned refused_threads; /* that are waiting in tinge_scheduler_make_room() */
-    _Atomic int lasting_error;        /* not 0 once cycles are disabled */
+    _Atomic uint64_t refusals, refusals_passed_over;
+    _Atomic int lasting_error; /* not 0 once cycles are disabled */
 
     /* The claimer's, and then that of whoever runs the cycle. */
     tinge_collection current;
@@ -351,12 +352,15 @@ static void force_what_is_due(uint64_t allocated_bytes)
     cycles.forced_wait_ns += tinge_now_ns() - start_ns;
 }
 
-/* REFUSED-FIRST. They may be slow to get a processor, or have been caught by a handler. */
+/* REFUSED-FIRST. They may be slow to get a processor, or have been caught by a handler. One that
+ * lets its head start pass may be suspended, and is not waited for again until another is refused.
+ */
 static void give_way_to_the_refused(void)
 {
     if (!see_through(cycles.begun, TINGE_FOREVER, FOR_ROOM))
         return;
 
+    uint64_t refusals = cycles.refusals;
     uint64_t start_ns = tinge_now_ns(), now_ns = start_ns;
     for (; now_ns - start_ns < HEAD_START_NS; now_ns = tinge_now_ns()) {
         uint32_t seen = tinge_event_read(tinge_crew_news());
@@ -365,6 +369,8 @@ static void give_way_to_the_refused(void)
             break;
         tinge_event_wait(tinge_crew_news(), seen, HEAD_START_NS - (now_ns - start_ns));
     }
+    if (now_ns - start_ns >= HEAD_START_NS)
+        cycles.refusals_passed_over = refusals;
     if (now_ns != start_ns)
         tinge_count_delay(TINGE_DELAY_STALL, start_ns, now_ns);
 }
@@ -377,7 +383,7 @@ void tinge_scheduler_keep_up(uint64_t allocated_bytes, size_t upcoming_bytes)
         return;
     if (tinge_config.collect_every_bytes)
         force_what_is_due(allocated_bytes);
-    if (cycles.refused_threads)
+    if (cycles.refused_threads && cycles.refusals != cycles.refusals_passed_over)
         give_way_to_the_refused();
 
     /* Read first, so that a cycle that ends meanwhile is not followed by another. */
@@ -463,6 +469,7 @@ bool tinge_scheduler_make_room(tinge_room_search *search)
     if (search->rounds++ == 0)
         search->first_fresh_cycle = cycles.begun + 1;
 
+    cycles.refusals++;
     cycles.refused_threads++;
     search->is_exhausted =
         !see_through(number, TINGE_FOREVER, FOR_ROOM) ||

@@ -64,6 +64,7 @@ enum {
 typedef struct tracer {
     tinge_scanner *scanner;
     unsigned fresh;
+    unsigned condemned; /* the one state that it marks itself, or none */
     size_t marked;
     size_t timed_to;   /* the count at which the clock is to be read next */
     uint64_t until_ns; /* 0 once that has passed */
@@ -82,6 +83,7 @@ TINGE_ALWAYS_INLINE tracer tracer_for(tinge_scanner *scanner)
 {
     return (tracer){ .scanner = scanner,
                      .fresh = tinge_blocks.fresh.both,
+                     .condemned = tinge_blocks.fresh.both ^ TINGE_BLOCK_MARK_BIT,
                      .hand = { scanner->hand, scanner->hand } };
 }
 
@@ -125,7 +127,7 @@ TINGE_ALWAYS_INLINE void trace_in_span(tracer *self, uintptr_t address, unsigned
     if (address != start && !self->scanner->takes_any_offset &&
         !tinge_conservative_takes_offset(address - start))
         return;
-    if (TINGE_UNLIKELY(state != (self->fresh ^ TINGE_BLOCK_MARK_BIT) || !self->bytes ||
+    if (TINGE_UNLIKELY(state != self->condemned || !self->bytes ||
                        !(manner & BY_HAND))) {
         if (!tinge_state_is_marked((tinge_block_state){ .both = (uint8_t)state }))
             tinge_scanner_mark_block(self->scanner, block);

@@ -12,7 +12,7 @@
 
 static atomic_bool stop;
 static pthread_barrier_t all_here;
-void *guarded[2]; /* a guard must not be dropped */
+void *guarded[2];
 
 static size_t page_bytes(void)
 {
@@ -54,6 +54,23 @@ TEST(an_object_is_scanned_around_a_protected_page, .tinge_only = true, .settings
 TEST(an_object_is_scanned_around_a_guard_region, .tinge_only = true, .settings = CONCURRENT)
 {
     check_guarded_objects(install_guard);
+}
+
+static NOINLINE void drop_guarded_objects(size_t bytes, int (*guard)(void *page))
+{
+    for (int i = 0; i < 20; i++)
+        (void)guard((char *)GC_memalign(page_bytes(), bytes) + page_bytes());
+}
+
+TEST(a_guard_ends_when_its_object_is_reclaimed, .tinge_only = true)
+{
+    for (size_t bytes = 4 * page_bytes(); bytes <= 64 * page_bytes(); bytes *= 16) {
+        drop_guarded_objects(bytes, protect);
+        drop_guarded_objects(bytes, install_guard);
+        collect();
+        for (int i = 0; i < 60; i++)
+            fill(GC_memalign(page_bytes(), bytes), 1, bytes);
+    }
 }
 
 static void *churn_and_collect(void *unused)

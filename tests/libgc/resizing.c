@@ -145,3 +145,49 @@ TEST(of_what_is_freed_during_a_marking_only_a_little_waits, .tinge_only = true, 
     CHECK_KEPT(herd_in(objects));
     GC_reachable_here(objects);
 }
+
+static void *volatile doomed;
+static size_t size_after_free = SIZE_MAX;
+
+static struct GC_ms_entry *free_the_doomed(GC_word *object, struct GC_ms_entry *top,
+                                           struct GC_ms_entry *limit, GC_word argument)
+{
+    (void)object, (void)limit, (void)argument;
+    for (void **next; doomed; doomed = next) {
+        next = *(void **)doomed;
+        GC_free(doomed);
+        size_after_free = GC_size(doomed);
+    }
+    return top;
+}
+
+TEST(a_mark_procedure_may_free_without_waiting_for_itself, .tinge_only = true)
+{
+    unsigned kind =
+        GC_new_kind(GC_new_free_list(), GC_MAKE_PROC(GC_new_proc(free_the_doomed), 0), 0, 1);
+
+    for (size_t bytes = 0; bytes < 2 * MIB; bytes += 1000) {
+        void **cell = GC_malloc(1000);
+
+        *cell = doomed;
+        doomed = cell;
+    }
+
+    void *volatile owner = GC_generic_malloc(16, (int)kind);
+    collect();
+    CHECK(owner && !doomed && size_after_free == 0);
+}
+
+TEST(a_list_of_uncollectable_objects_is_counted, .tinge_only = true)
+{
+    size_t before = GC_get_non_gc_bytes();
+    void *list = NULL;
+
+    GC_generic_malloc_many(32, 2, &list);
+    CHECK(GC_get_non_gc_bytes() > before);
+    for (void *next; list; list = next) {
+        next = GC_NEXT(list);
+        GC_free(list);
+    }
+    CHECK(GC_get_non_gc_bytes() == before);
+}

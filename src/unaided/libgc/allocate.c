@@ -3,6 +3,7 @@
 #include "settings/settings.h"
 #include "telemetry/counters.h"
 #include "unaided/libgc/cycles.h"
+#include "unaided/libgc/disclaim.h"
 #include "unaided/libgc/finalizers.h"
 #include "unaided/libgc/leaks.h"
 #include "unaided/libgc/messages.h"
@@ -130,6 +131,10 @@ static void *take_list(tinge_block_cache *cache, const request *wanted)
     }
     *link = NULL;
     tinge_gc_own.allowance -= (ptrdiff_t)(taken * wanted->bytes);
+    /* Relaxed: a statistic. */
+    if (tinge_gc_is_uncollectable(wanted->kind) && first)
+        __atomic_fetch_add(&GC_non_gc_bytes, taken * tinge_span_at((uintptr_t)first)->block_bytes,
+                           __ATOMIC_RELAXED);
     *wanted->list = first;
     return first;
 }
@@ -263,17 +268,14 @@ static bool may_leave(tinge_block_id block)
     tinge_gc_own.left_since = TINGE_GC_GET(GC_gc_no);
     tinge_gc_own.left_bytes += tinge_block_bytes(block);
     return tinge_gc_own.left_bytes <= MOST_LEFT_BYTES && block.span->kind <= TINGE_GC_NORMAL &&
-           !tinge_gc_labels_objects();
+           !tinge_gc_kind_disclaims(block.span->kind) && !tinge_gc_labels_objects();
 }
 
-/* MARK-PLAIN. A few objects cost less than marking by exchange would. A mark procedure cannot wait
- * for the step that has called it. */
+/* MARK-PLAIN. A few objects cost less than marking by exchange would. */
 bool tinge_gc_prepare_to_free(tinge_block_id block)
 {
     if (block.span->size_class == TINGE_LARGE_CLASS || tinge_gc_is_uncollectable(block.span->kind))
         return true;
-    if (tinge_gc_scanner)
-        return false;
     if (!tinge_gc_self || tinge_gc_self->blocked_frame) {
         tinge_conservative_end_plain_marks(true);
     } else if (tinge_conservative_plain_marks != TINGE_PLAIN_MARKS_ENDED) {

@@ -5,6 +5,7 @@
 #include "settings/settings.h"
 #include "unaided/libgc/allocate.h"
 #include "unaided/libgc/finalizers.h"
+#include "unaided/libgc/guards.h"
 #include "unaided/libgc/lock.h"
 #include "unaided/libgc/marks.h"
 #include "unaided/libgc/messages.h"
@@ -76,6 +77,7 @@ static unsigned marked(bool inspection)
 {
     (void)inspection;
     tinge_gc_pause_await_sweep();
+    tinge_gc_guards_remove_from_dead();
     return TINGE_BLOCK_IN_USE;
 }
 

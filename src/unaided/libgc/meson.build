@@ -9,6 +9,7 @@ libgc_sources = files(
   'finalizers.c',
   'free_lists.c',
   'gcj.c',
+  'guards.c',
   'kinds.c',
   'leaks.c',
   'links.c',
