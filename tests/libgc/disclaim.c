@@ -213,6 +213,8 @@ static void wait_for_the_loader(void *object, void *data)
 TEST(a_finalizer_has_the_programs_signals_and_may_wait_for_a_thread_in_the_loader)
 {
     start_thread(look_at_loaders_list, NULL);
+    sem_post(&may_look); /* starting takes the lock, which a finalizer holds */
+    await(&has_looked);
     for (int round = 0; round < 2; round++) {
         told = 0;
         drop_finalized(wait_for_the_loader);
