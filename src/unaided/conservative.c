@@ -44,8 +44,7 @@ static void push_parts(tinge_address_range range, void *context)
 
         range.end -= bytes;
         bytes += overlap;
-        tinge_mark_push(&scanner->feed,
-                        entry_for(range.end, bytes) | is_wary * WARILY);
+        tinge_mark_push(&scanner->feed, entry_for(range.end, bytes) | is_wary * WARILY);
     }
 }
 
@@ -69,7 +68,8 @@ static void push_block(tinge_scanner *scanner, tinge_block_id block)
     if (rule->scan || block.span->size_class == TINGE_LARGE_CLASS)
         tinge_mark_push(&scanner->feed, tinge_block_start(block));
     else
-        tinge_mark_push(&scanner->feed, entry_for(tinge_block_start(block), bytes) | is_wary_of(bytes) * WARILY);
+        tinge_mark_push(&scanner->feed,
+                        entry_for(tinge_block_start(block), bytes) | is_wary_of(bytes) * WARILY);
 }
 
 void tinge_scanner_mark_block(tinge_scanner *scanner, tinge_block_id block)
@@ -133,8 +133,8 @@ static bool is_amid_noise(const uintptr_t *word, word_run run)
 
 /* With its high bits ignored, one random word in a million points into a block of 256 MiB. So a
  * tagged word that points deep into a large block is weighed first. */
-void tinge_scanner_mark_tagged(tinge_scanner *scanner, uintptr_t value,
-                                                  const uintptr_t *word, word_run run)
+void tinge_scanner_mark_tagged(tinge_scanner *scanner, uintptr_t value, const uintptr_t *word,
+                               word_run run)
 {
     uintptr_t address = value & ADDRESS_MASK;
     const tinge_span *span = tinge_span_at(address);
@@ -198,8 +198,7 @@ static void scan_guarded(tinge_address_range range, void *context)
 static void scan_or_defer_guarded(tinge_scanner *scanner, tinge_address_range range)
 {
     if (scanner->is_programs)
-        tinge_mark_push(&scanner->deferring,
-                        entry_for(range.start, range.end - range.start));
+        tinge_mark_push(&scanner->deferring, entry_for(range.start, range.end - range.start));
     else
         tinge_pagemap_each_populated(range, TINGE_PAGES_ANONYMOUS, scan_guarded, scanner);
 }

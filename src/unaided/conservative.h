@@ -51,8 +51,8 @@ static inline bool tinge_offset_is_in(const uint8_t *valid, size_t offset)
 
 static inline bool tinge_conservative_takes_offset(size_t offset)
 {
-    return !offset ||
-           tinge_offset_is_in(__atomic_load_n(&tinge_conservative_offsets, __ATOMIC_RELAXED), offset);
+    return !offset || tinge_offset_is_in(
+                          __atomic_load_n(&tinge_conservative_offsets, __ATOMIC_RELAXED), offset);
 }
 
 /* Call once, after tinge_blocks_init(). False if its tables cannot be mapped. */
@@ -71,7 +71,8 @@ typedef enum tinge_plain_marks {
     TINGE_PLAIN_MARKS_ALLOWED
 } tinge_plain_marks;
 
-extern __attribute__((visibility("hidden"))) _Atomic tinge_plain_marks tinge_conservative_plain_marks;
+extern
+    __attribute__((visibility("hidden"))) _Atomic tinge_plain_marks tinge_conservative_plain_marks;
 
 void tinge_conservative_allow_plain_marks(void);
 void tinge_conservative_end_plain_marks(bool for_good);

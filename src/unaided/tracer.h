@@ -127,8 +127,7 @@ TINGE_ALWAYS_INLINE void trace_in_span(tracer *self, uintptr_t address, unsigned
     if (address != start && !self->scanner->takes_any_offset &&
         !tinge_conservative_takes_offset(address - start))
         return;
-    if (TINGE_UNLIKELY(state != self->condemned || !self->bytes ||
-                       !(manner & BY_HAND))) {
+    if (TINGE_UNLIKELY(state != self->condemned || !self->bytes || !(manner & BY_HAND))) {
         if (!tinge_state_is_marked((tinge_block_state){ .both = (uint8_t)state }))
             tinge_scanner_mark_block(self->scanner, block);
         return;
