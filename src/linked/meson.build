@@ -36,6 +36,7 @@ linked_sources = files(
   'control/goal.c',
   'control/help.c',
   'control/pacer.c',
+  'control/price.c',
   'control/promotion.c',
   'control/room.c',
   'control/staff.c',

@@ -107,7 +107,7 @@ BUGS = [
         "self->begins_old_mark && leave_to_old_mark", "false && leave_to_old_mark",
         GENERATIONS, "rule/what_died_as_it_was_promoted_goes_in_the_next_old_cycle"),
     Bug("born-old-buffers-not-walked", "src/linked/moving/card_scan.c",
-        "tinge_starts_index_at(cards.page, cards.low);", "(void)0;",
+        "tinge_starts_index_at(cards.page, cards.low)", "false",
         GENERATIONS, "birth/a_card_scan_finds_an_object_that_was_born_old"),
     Bug("flip-skipped-though-objects-move", "src/linked/moving/flip.c",
         "tinge_selected.evacuated_count || ", "",

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/owner.h"
+#include "linked/control/forecast.h"
 #include "memory/address.h"
 #include "work/heap_size.h"
-#include "work/step.h"
 
 #include <math.h>
 
@@ -19,10 +19,6 @@
  * next any sooner. So it is timed to take no more than this many times its work. */
 #define MOST_STRETCH 4
 
-/* The last cycle says nothing of one that has more than this many times as much to examine. */
-#define MOST_SCALE 3
-#define UNTRIED_NS_PER_BYTE 0.5
-
 /* An early start hides a cycle's work from the program, at the cost of more cycles. One that runs
  * flat out, and takes this part of the room while a worker does one, gains more from a late start.
  */
@@ -30,17 +26,6 @@
 #define COSTLY_SHARE 0.3
 #define LATE_ROOM_DIVISOR 7
 #define FLAT_OUT_SHARE 0.9
-
-#define LEAST_PROMOTION 0.1 /* that a price relies on */
-
-/* However much room there is, a cycle gets this share of the time in which the program allocates.
- */
-#define LEAST_SHARE 0.15
-#define LEAST_OLD_SHARE 0.22 /* young cycles take a part of that */
-#define SLOW_RATE 0.15       /* bytes a nanosecond: a slower program may be about to speed up */
-#define LEAST_NS_PER_BYTE 0.1
-
-#define PRESSING_NS (2 * TINGE_MS)
 
 /* The young generation starts small enough to stay in the last-level cache, and grows only while
  * its cycles cost more than this share of the time. */
@@ -70,29 +55,14 @@ static void estimate(tinge_estimate *value, double sample)
     value->mean += SMOOTHING * (sample - value->mean);
 }
 
-static double pessimistic(const tinge_estimate *value)
-{
-    return value->mean + 2 * value->spread;
-}
-
-static size_t old_bytes(const tinge_heap_view *heap)
-{
-    return tinge_less(heap->used_bytes, heap->young_bytes);
-}
-
-static size_t ceiling_bytes(const tinge_director *director, const tinge_heap_view *heap)
-{
-    return tinge_goal_ceiling(&director->goal, heap);
-}
-
 /* The soft limit gives way once the live data leaves no room to work under it. */
 size_t tinge_director_aim(const tinge_director *director, const tinge_heap_view *heap)
 {
-    size_t kept = old_bytes(&director->cycles[TINGE_OLD].at_end);
+    size_t kept = tinge_old_bytes(&director->cycles[TINGE_OLD].at_end);
     size_t live = tinge_min(kept, director->cycles[TINGE_OLD].live_bytes);
 
     return tinge_min(
-        ceiling_bytes(director, heap),
+        tinge_ceiling_bytes(director, heap),
         tinge_max(director->goal.limits.soft_bytes, live + live / 4 + 4 * TINGE_GRANULE_BYTES));
 }
 
@@ -103,7 +73,7 @@ static size_t old_target_bytes(const tinge_director *director)
     /* What the last cycle could not compact away is no reason for another. */
     return tinge_max(tinge_heap_target_bytes(old->live_bytes, old->share) +
                          director->sampled.root_bytes / 4,
-                     old_bytes(&old->at_end) + old->live_bytes / 4 + TINGE_GRANULE_BYTES);
+                     tinge_old_bytes(&old->at_end) + old->live_bytes / 4 + TINGE_GRANULE_BYTES);
 }
 
 static size_t least_young_bytes(const tinge_director *director, const tinge_heap_view *heap)
@@ -116,7 +86,7 @@ static size_t least_young_bytes(const tinge_director *director, const tinge_heap
 /* The budget, within the room that the old generation leaves. */
 static size_t young_size_bytes(const tinge_director *director, const tinge_heap_view *heap)
 {
-    size_t room = tinge_less(tinge_director_aim(director, heap), old_bytes(heap)) / 5 * 3;
+    size_t room = tinge_less(tinge_director_aim(director, heap), tinge_old_bytes(heap)) / 5 * 3;
 
     return tinge_max(tinge_min(director->young_budget_bytes, room), TINGE_GRANULE_BYTES / 2);
 }
@@ -150,6 +120,12 @@ void tinge_director_observe(tinge_director *director, const tinge_heap_view *hea
         director->external_low_bytes[id] =
             tinge_min(director->external_low_bytes[id], heap->external_bytes);
 
+    director->promotion.has_many_finals = director->eden_finals + heap->finals.added -
+                                              director->cycles[TINGE_YOUNG].at_start.finals.added >
+                                          director->least_finals / 8;
+    if (director->promotion.has_many_finals)
+        director->promotion.birth = TINGE_BORN_YOUNG;
+
     /* The first sample comes early, since a small heap can fill within the usual interval. */
     if (elapsed_ns < (director->rate.samples ? SAMPLE_NS : TINGE_MS))
         return;
@@ -178,38 +154,7 @@ static bool has_room_without_young(const tinge_director *director, const tinge_h
 {
     double eden = director->rate.mean * director->cycles[TINGE_OLD].duration_ns.mean;
 
-    return 2 * eden < (double)tinge_less(tinge_director_aim(director, heap), old_bytes(heap));
-}
-
-static bool are_born_old(const tinge_director *director)
-{
-    return director->promotion.birth != TINGE_BORN_YOUNG;
-}
-
-static double examined_bytes(tinge_generation_id generation, const tinge_heap_view *heap)
-{
-    return (double)(generation == TINGE_YOUNG ? heap->young_bytes : old_bytes(heap));
-}
-
-/* A cycle's time grows with what it has to examine. */
-static double scale_since_last(const tinge_director *director, tinge_generation_id generation,
-                               const tinge_heap_view *heap)
-{
-    double then = examined_bytes(generation, &director->cycles[generation].at_start);
-
-    return fmin(fmax(examined_bytes(generation, heap) / (then + 1), 1), MOST_SCALE);
-}
-
-static double expected_work_ns(const tinge_director *director, tinge_generation_id generation,
-                               const tinge_heap_view *heap)
-{
-    const tinge_cycle_history *history = &director->cycles[generation];
-    double untried_bytes = examined_bytes(generation, heap) -
-                           MOST_SCALE * examined_bytes(generation, &history->at_start);
-
-    return (history->work_ns.mean + history->work_ns.spread) *
-               scale_since_last(director, generation, heap) +
-           UNTRIED_NS_PER_BYTE * fmax(untried_bytes, 0);
+    return 2 * eden < (double)tinge_less(tinge_director_aim(director, heap), tinge_old_bytes(heap));
 }
 
 void tinge_director_began(tinge_director *director, tinge_generation_id generation,
@@ -218,6 +163,7 @@ void tinge_director_began(tinge_director *director, tinge_generation_id generati
     tinge_cycle_history *history = &director->cycles[generation];
 
     if (generation == TINGE_YOUNG) {
+        director->eden_finals = heap->finals.added - history->at_start.finals.added;
         director->eden_bytes = heap->allocated_bytes - history->at_start.allocated_bytes;
     } else {
         director->idle_cycles += tinge_director_is_idle(director, heap);
@@ -225,7 +171,7 @@ void tinge_director_began(tinge_director *director, tinge_generation_id generati
             tinge_promotion_old_began(&director->promotion, has_room_without_young(director, heap));
     }
     director->external_low_bytes[generation] = heap->external_bytes;
-    history->expected_ns = expected_work_ns(director, generation, heap);
+    history->expected_ns = tinge_expected_work_ns(director, generation, heap);
     history->interval_ns = heap->now_ns - history->at_start.now_ns;
     history->at_start = *heap;
     history->running = true;
@@ -234,7 +180,7 @@ void tinge_director_began(tinge_director *director, tinge_generation_id generati
 static size_t most_young_bytes(const tinge_director *director, const tinge_heap_view *heap)
 {
     return tinge_min(tinge_director_aim(director, heap),
-                     tinge_max(AMPLE_YOUNG_BYTES, old_bytes(heap)) + 2 * heap->root_bytes);
+                     tinge_max(AMPLE_YOUNG_BYTES, tinge_old_bytes(heap)) + 2 * heap->root_bytes);
 }
 
 /* A sample is given ever more time to die in. But as much again is born old before its death is
@@ -244,7 +190,7 @@ static void resize_young(tinge_director *director, const tinge_heap_view *heap)
     double share = director->cycles[TINGE_YOUNG].share;
     size_t budget = director->young_budget_bytes;
 
-    if (are_born_old(director))
+    if (tinge_are_born_old(director))
         budget = tinge_min(budget + budget / 2, AMPLE_YOUNG_BYTES);
     else if (share > YOUNG_SHARE_HIGH)
         budget += budget / 2;
@@ -279,7 +225,7 @@ static void old_ended(tinge_director *director, const tinge_heap_view *heap,
                         tinge_less(old->live_bytes, report->padding_bytes));
     director->live_finals = surviving_finals(old);
 
-    bool were_born_old = are_born_old(director);
+    bool were_born_old = tinge_are_born_old(director);
     size_t room = tinge_less(tinge_director_aim(director, heap), old->live_bytes) / 5 * 3;
 
     tinge_promotion_old_ended(&director->promotion, report,
@@ -364,17 +310,17 @@ static double runway_bytes(const tinge_director *director, tinge_generation_id g
                            const tinge_heap_view *heap)
 {
     const tinge_cycle_history *history = &director->cycles[generation];
-    size_t kept = generation == TINGE_YOUNG ? old_bytes(heap) : history->live_bytes;
+    size_t kept = generation == TINGE_YOUNG ? tinge_old_bytes(heap) : history->live_bytes;
     double room = (double)tinge_less(tinge_director_aim(director, heap), kept);
 
     if (!history->duration_ns.samples)
         return room / 2;
 
     double scale =
-        scale_since_last(director, generation, heap) *
+        tinge_scale_since_last(director, generation, heap) *
         (generation == TINGE_OLD && !director->old_takes_young ? director->promotion.share : 1);
-    double bytes = room / SPARE_ROOM_DIVISOR + MARGIN * pessimistic(&director->rate) * scale *
-                                                   pessimistic(&history->duration_ns);
+    double bytes = room / SPARE_ROOM_DIVISOR + MARGIN * tinge_pessimistic(&director->rate) * scale *
+                                                   tinge_pessimistic(&history->duration_ns);
     bool is_costly =
         director->rate.mean * scale * history->work_ns.mean > room / COSTLY_ROOM_DIVISOR;
 
@@ -396,13 +342,13 @@ static const char *young_cause(const tinge_director *director, const tinge_heap_
     if (director->promotion.birth == TINGE_BORN_SAMPLED && eden >= director->young_budget_bytes)
         return "young generation full";
     /* Large objects are born young all the same. */
-    if (are_born_old(director))
+    if (tinge_are_born_old(director))
         eden = tinge_less(heap->young_bytes, 2 * TINGE_GRANULE_BYTES);
     /* It would free next to nothing, and hold up the old cycle, which will free more. But only
      * a young cycle shows that the program has changed its ways, so none is put off for long. */
     if (director->cycles[TINGE_OLD].running && tinge_promotion_is_futile(&director->promotion) &&
         eden < MOST_BUDGETS_PUT_OFF * director->young_budget_bytes &&
-        (heap->used_bytes < limit || limit == ceiling_bytes(director, heap)))
+        (heap->used_bytes < limit || limit == tinge_ceiling_bytes(director, heap)))
         return NULL;
     if (eden >= young_size_bytes(director, heap))
         return "young generation full";
@@ -430,7 +376,7 @@ static double young_room_bytes(const tinge_director *director, const tinge_heap_
 {
     if (!director->generational)
         return 0;
-    if (are_born_old(director))
+    if (tinge_are_born_old(director))
         return (double)heap->young_bytes;
 
     if (is_hard_pressed(director))
@@ -471,8 +417,8 @@ static const char *old_cause(const tinge_director *director, const tinge_heap_vi
 {
     const tinge_cycle_history *old = &director->cycles[TINGE_OLD];
     size_t limit = tinge_director_aim(director, heap);
-    size_t size = old_bytes(heap);
-    size_t kept = old_bytes(&old->at_end);
+    size_t size = tinge_old_bytes(heap);
+    size_t kept = tinge_old_bytes(&old->at_end);
 
     if (old->running)
         return NULL;
@@ -481,7 +427,7 @@ static const char *old_cause(const tinge_director *director, const tinge_heap_vi
 
     /* Without growth, another cycle would only find what the last one did. What came while that one
      * ran is growth too, since it was not examined. */
-    size_t examined = tinge_min(kept, old_bytes(&old->at_start));
+    size_t examined = tinge_min(kept, tinge_old_bytes(&old->at_start));
     /* A third, where young cycles can go on in the rest at less cost than the old one would have.
      */
     size_t parts = director->old_takes_young && director->generational ? 3 : 16;
@@ -506,88 +452,6 @@ tinge_cycle_plan tinge_director_decide(const tinge_director *director, const tin
     return (tinge_cycle_plan){ cause ? TINGE_CYCLE_YOUNG : TINGE_CYCLE_NONE, cause };
 }
 
-/* A cycle that has overrun its prediction is taken to be well on, but never done. The further it
- * overruns, the less the prediction counts. */
-static double work_left_ns(const tinge_director *director, tinge_generation_id generation,
-                           const tinge_heap_view *heap)
-{
-    double done_ns = (double)heap->work_ns[generation];
-
-    if (!director->cycles[generation].running)
-        return expected_work_ns(director, generation, heap);
-
-    double expected_ns = director->cycles[generation].expected_ns;
-    return fmax(fmax(expected_ns - done_ns, done_ns - expected_ns * 3 / 4), done_ns / 4) +
-           (double)TINGE_STEP_NS;
-}
-
-/* What comes during a young cycle is freed by the next, which needs as much room again. */
-static double young_spendable_bytes(const tinge_director *director, const tinge_heap_view *heap,
-                                    double free)
-{
-    const tinge_cycle_history *young = &director->cycles[TINGE_YOUNG];
-    double half = (double)tinge_less(ceiling_bytes(director, heap), old_bytes(heap)) / 2;
-    double spent =
-        young->running ? (double)(heap->allocated_bytes - young->at_start.allocated_bytes) : 0;
-
-    double bytes = fmax(fmin(free - half / 4, half - spent), free / 3);
-
-    /* All that comes before this cycle's verdict will have to be marked and promoted as well. */
-    if (tinge_promotion_awaits_verdict(&director->promotion))
-        return fmin(bytes, (double)director->young_budget_bytes);
-    return bytes;
-}
-
-/* An old cycle frees none of what is promoted during it, so some room is left for the next. And no
- * young cycle runs once its mark is over, so the mark leaves room for that. */
-static double old_spendable_bytes(const tinge_director *director, const tinge_heap_view *heap,
-                                  double free)
-{
-    if (heap->bars_young || director->promotion.keeps_young || !director->generational ||
-        are_born_old(director))
-        return free * 2 / 3;
-
-    double room = free + (double)heap->young_bytes * (1 - director->promotion.share);
-    double slack =
-        (double)tinge_less(ceiling_bytes(director, heap), director->cycles[TINGE_OLD].live_bytes) /
-        5;
-    return fmax(room - slack, room / 2) * 2 / 3 / fmax(director->promotion.share, LEAST_PROMOTION);
-}
-
-tinge_price tinge_director_price(const tinge_director *director, const tinge_heap_view *heap)
-{
-    tinge_cycle_kind due = tinge_director_decide(director, heap).kind;
-    /* Pages are counted when they are taken, so half of one is still to be filled. */
-    double free = (double)tinge_less(ceiling_bytes(director, heap), heap->used_bytes) +
-                  (double)TINGE_GRANULE_BYTES / 2;
-    tinge_price price = { 0 };
-
-    if (director->cycles[TINGE_YOUNG].running ||
-        (due && director->generational && !heap->bars_young)) {
-        price.left_ns = work_left_ns(director, TINGE_YOUNG, heap);
-        price.ns_per_byte = price.left_ns / young_spendable_bytes(director, heap, free);
-    }
-    if (director->cycles[TINGE_OLD].running || due >= TINGE_CYCLE_OLD) {
-        double left_ns = work_left_ns(director, TINGE_OLD, heap);
-
-        price.left_ns += left_ns;
-        price.ns_per_byte += left_ns / old_spendable_bytes(director, heap, free);
-    }
-
-    double processors = price.ns_per_byte * director->rate.mean;
-    price.workers = (unsigned)fmin(floor(processors) + 1, director->most_workers);
-    price.is_pressing = processors > 1 || director->rate.mean * (double)PRESSING_NS > free;
-    return price;
-}
-
-/* A cycle that drags on finds more alive, and lets the heap spread out of the cache. */
-double tinge_director_least_price(const tinge_director *director)
-{
-    double share = director->cycles[TINGE_OLD].running ? LEAST_OLD_SHARE : LEAST_SHARE;
-
-    return fmax(share / fmax(pessimistic(&director->rate), SLOW_RATE), LEAST_NS_PER_BYTE);
-}
-
 bool tinge_director_is_idle(const tinge_director *director, const tinge_heap_view *heap)
 {
     return heap->now_ns - director->active_ns >= IDLE_NS;
@@ -604,7 +468,7 @@ bool tinge_director_is_asleep(const tinge_director *director, const tinge_heap_v
 size_t tinge_director_commit_ahead(const tinge_director *director, const tinge_heap_view *heap)
 {
     double horizon_ns = 100 * (double)TINGE_MS + director->cycles[TINGE_YOUNG].duration_ns.mean;
-    double soon = pessimistic(&director->rate) * horizon_ns + 4 * (double)TINGE_GRANULE_BYTES;
+    double soon = tinge_pessimistic(&director->rate) * horizon_ns + 4 * (double)TINGE_GRANULE_BYTES;
 
     if (tinge_director_is_idle(director, heap) || heap->allocated_bytes < 2 * TINGE_GRANULE_BYTES)
         return 0;

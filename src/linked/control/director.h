@@ -59,6 +59,7 @@ typedef struct tinge_director {
     uint64_t eden_bytes; /* allocated between the last two young starts */
 
     size_t external_low_bytes[2]; /* the least since each generation's last cycle began */
+    uint64_t eden_finals;         /* added between the last two young starts */
     uint64_t judged_finals;       /* added before a cycle began that has now ended */
     uint64_t live_finals;
 } tinge_director;

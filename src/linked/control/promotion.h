@@ -22,6 +22,7 @@ typedef enum tinge_birth {
 
 typedef struct tinge_promotion {
     bool may_be_born_old;
+    bool has_many_finals; /* which only young cycles can find dead soon enough */
     tinge_birth birth;
     double share; /* bytes that reach the old generation, per byte allocated */
 
@@ -42,8 +43,9 @@ static inline bool tinge_promotion_is_futile(const tinge_promotion *promotion)
 /* Whether the next young cycle to end may well have objects born old. */
 static inline bool tinge_promotion_awaits_verdict(const tinge_promotion *promotion)
 {
-    return promotion->may_be_born_old && promotion->birth == TINGE_BORN_YOUNG &&
-           !promotion->suspects_chain && tinge_promotion_is_futile(promotion);
+    return promotion->may_be_born_old && !promotion->has_many_finals &&
+           promotion->birth == TINGE_BORN_YOUNG && !promotion->suspects_chain &&
+           tinge_promotion_is_futile(promotion);
 }
 
 /* `has_room` if the program could do without a young cycle for as long as this one takes. */

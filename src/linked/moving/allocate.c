@@ -90,7 +90,8 @@ static bool take_granules(page_need *self, size_t bytes, size_t leave_bytes)
 
     if (!tinge_granules_take(request, &self->extent))
         return false;
-    tinge_residence_prefault(&self->extent);
+    tinge_residence_prefault(
+        &self->extent, tinge_room_read().birth == TINGE_BORN_YOUNG ? tinge_nursery() : tinge_old);
     return true;
 }
 

@@ -44,6 +44,7 @@ typedef struct scanner {
     size_t run_count;
     size_t cards_scanned;
     size_t cards_redirtied;
+    size_t walked_bytes; /* of buffers */
     bool on_large;
     uint64_t since_ns;
 } scanner;
@@ -138,8 +139,8 @@ static void scan_run(scanner *self, run cards)
         account_time(self);
         self->on_large = !self->on_large;
     }
-    if (TINGE_UNLIKELY(!cards.page->settled))
-        tinge_starts_index_at(cards.page, cards.low);
+    if (TINGE_UNLIKELY(!cards.page->settled) && tinge_starts_index_at(cards.page, cards.low))
+        self->walked_bytes += TINGE_UNIT_BYTES;
     tinge_starts_each_within(cards.page, cards.low, cards.high, scan_object, self);
 }
 
@@ -203,14 +204,19 @@ static tinge_outcome walk_table(scanner *self, _Atomic size_t *cursor, const tin
     return TINGE_STEP_DONE;
 }
 
+static size_t bytes_read(const scanner *self)
+{
+    return self->cards_scanned * TINGE_CARD_BYTES + self->walked_bytes;
+}
+
 static tinge_outcome follow_queue(scanner *self, tinge_step *step)
 {
     for (tinge_card_buffer *buffer; (buffer = tinge_cards_take_buffer(tinge_card.shadow));) {
         while (!scan.words && buffer->first < TINGE_CARD_BUFFER_ENTRIES) {
-            size_t before = self->cards_scanned;
+            size_t before_bytes = bytes_read(self);
 
             scan_word(self, buffer->entries[buffer->first++] / TINGE_CARDS_PER_WORD);
-            if (tinge_step_is_over_after(step, (self->cards_scanned - before) * TINGE_CARD_BYTES)) {
+            if (tinge_step_is_over_after(step, bytes_read(self) - before_bytes)) {
                 tinge_cards_put_buffer(tinge_card.shadow, buffer);
                 return TINGE_STEP_MORE;
             }

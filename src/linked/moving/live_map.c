@@ -179,17 +179,18 @@ TINGE_ALWAYS_INLINE void index_object(tinge_addr object, void *argument)
     self->bits |= (uint64_t)1 << bit % 64;
 }
 
-/* Threads may index one unit at once: they set the same bits. */
-static void index_unit(tinge_page *page, uint64_t units, unsigned unit)
+/* Threads may index one unit at once: they set the same bits. False if it had been done. */
+static bool index_unit(tinge_page *page, uint64_t units, unsigned unit)
 {
     /* Acquire pairs with the release below, so that an indexed buffer's bits are seen. */
     if (atomic_load_explicit(&page->indexed_units, memory_order_acquire) >> unit & 1)
-        return;
+        return false;
 
     indexer self = { .page = page };
     walk_unit(page, units, unit, index_object, &self);
     index_word(&self);
     atomic_fetch_or_explicit(&page->indexed_units, (uint64_t)1 << unit, memory_order_release);
+    return true;
 }
 
 bool tinge_starts_index_more(tinge_page *page)
@@ -204,17 +205,17 @@ bool tinge_starts_index_more(tinge_page *page)
 }
 
 /* The buffer that holds an address begins in its unit, or in the last one before that has any. */
-void tinge_starts_index_at(tinge_page *page, tinge_addr addr)
+bool tinge_starts_index_at(tinge_page *page, tinge_addr addr)
 {
     uint64_t units = atomic_load_explicit(&page->buffer_units, memory_order_relaxed);
     unsigned unit = tinge_unit_of(addr);
     uint64_t earlier = units & (((uint64_t)1 << unit) - 1);
     bool begins_here = units >> unit & 1;
+    bool has_walked = begins_here && index_unit(page, units, unit);
 
-    if (begins_here)
-        index_unit(page, units, unit);
     if (earlier && (!begins_here || page->has_holes))
-        index_unit(page, units, 63 - (unsigned)__builtin_clzll(earlier));
+        has_walked |= index_unit(page, units, 63 - (unsigned)__builtin_clzll(earlier));
+    return has_walked;
 }
 
 static bool find_in_starts(const tinge_page *page, tinge_addr addr, tinge_addr *object)

@@ -131,8 +131,9 @@ tinge_addr tinge_starts_note_buffer(tinge_page *page, tinge_addr start, size_t b
  * if none was left. */
 bool tinge_starts_index_more(tinge_page *page);
 
-/* The same for the buffers that may reach into the unit of `addr`. Threads may do so at once. */
-void tinge_starts_index_at(tinge_page *page, tinge_addr addr);
+/* The same for the buffers that may reach into the unit of `addr`. Threads may do so at once. False
+ * if none was left. */
+bool tinge_starts_index_at(tinge_page *page, tinge_addr addr);
 
 /* Finds the object whose payload holds `addr`, on a page that nothing is allocated on any more. */
 bool tinge_page_find_object(tinge_page *page, tinge_addr addr, tinge_addr *object);

@@ -29,12 +29,12 @@ tinge_outcome tinge_residence_drop(tinge_view_set views, tinge_cursor *cursor, t
 
 /* Flips drop the views, so the program would otherwise take a fault for each small page of the
  * nursery in every cycle. A large page is left to be touched as it is used. */
-void tinge_residence_prefault(const tinge_extent *extent)
+void tinge_residence_prefault(const tinge_extent *extent, const tinge_generation *generation)
 {
     if (!tinge_layout.has_views || extent->bytes > TINGE_GRANULE_BYTES ||
         tinge_granules_committed_bytes() <= TINGE_SMALL_HEAP_BYTES || tinge_granules_are_huge())
         return;
     /* Relaxed: a blocked taker may race with a flip, and then maps the view that is to go. */
-    tinge_views_prefault(__atomic_load_n(&tinge_nursery()->good, __ATOMIC_RELAXED), extent->start,
+    tinge_views_prefault(__atomic_load_n(&generation->good, __ATOMIC_RELAXED), extent->start,
                          extent->bytes);
 }

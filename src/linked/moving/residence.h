@@ -13,6 +13,6 @@
 tinge_outcome tinge_residence_drop(tinge_view_set views, tinge_cursor *cursor, tinge_step *step);
 
 /* For a thread that has taken granules to allocate on. */
-void tinge_residence_prefault(const tinge_extent *extent);
+void tinge_residence_prefault(const tinge_extent *extent, const tinge_generation *generation);
 
 #endif

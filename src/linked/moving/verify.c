@@ -298,8 +298,10 @@ void tinge_verify_locals(void)
     /* A young mark is next, and no walk has come before it. */
     self.place = (tinge_place){ 0 };
     tinge_root_set_each(&tinge_global_roots, check_root, &self);
-    for (const tinge_page *page = NULL; (page = tinge_page_next(page, tinge_young));)
-        check_page(&self, page);
+    for (const tinge_page *page = NULL; (page = tinge_page_next(page, NULL));)
+        if (tinge_generation_at(page->start) == tinge_young ||
+            page->born[TINGE_YOUNG] == tinge_young->sequence)
+            check_page(&self, page);
 }
 
 /* A color can come round again, so a stale pointer may also show only by where it points. */

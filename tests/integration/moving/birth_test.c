@@ -1,5 +1,6 @@
 /* birth_test.c: objects that are born old (BORN-OLD). */
 #include "fixture.h"
+#include "linked/control/room.h"
 
 /* Grows a list under the director's rule until a cell is born old, and returns that. */
 static cell *grow_until_born_old(long *count)
@@ -78,4 +79,21 @@ Test(birth, an_old_cycle_frees_what_was_born_old_and_keeps_the_rest)
     run_old_cycle();
     cr_assert_leq(tinge_generation_bytes(tinge_old), TINGE_GRANULE_BYTES);
     assert_list(get(0), 1000);
+}
+
+static void ignore(tinge_thread *t, void *object, void *data)
+{
+    (void)t, (void)object, (void)data;
+}
+
+Test(birth, a_program_that_adds_many_finalizers_has_its_objects_born_young_again)
+{
+    long count;
+
+    grow_until_born_old(&count);
+    cr_assert_neq(tinge_room_read().birth, TINGE_BORN_YOUNG);
+    for (size_t i = 0; i < tinge_room_least_finals() / 8 + 64; i++)
+        cr_assert_not_null(tinge_finalizer_add(self, make(0), ignore, NULL));
+    tinge_driver_reconsider();
+    cr_assert_eq(tinge_room_read().birth, TINGE_BORN_YOUNG);
 }
