@@ -25,6 +25,9 @@ TINGE_OF_HEAP static struct {
 
 static size_t bin_capacity(unsigned size_class)
 {
+    if (size_class == TINGE_STRAY_BIN)
+        return MOST_SPARES;
+
     size_t fitting = BIN_BYTES / tinge_size_class_bytes(size_class);
     return tinge_min(tinge_max(fitting, FEWEST_SPARES), MOST_SPARES);
 }
@@ -33,7 +36,7 @@ static size_t cache_bytes(void)
 {
     size_t bytes = sizeof(tinge_block_cache);
 
-    for (unsigned size_class = 1; size_class < TINGE_SIZE_CLASSES; size_class++)
+    for (unsigned size_class = 1; size_class <= TINGE_STRAY_BIN; size_class++)
         bytes += bin_capacity(size_class) * sizeof(tinge_spare_block);
     return tinge_round_up(bytes, TINGE_CACHE_LINE_BYTES);
 }
@@ -55,7 +58,7 @@ static tinge_block_cache *carve_cache(void)
     caches.fresh_count--;
 
     tinge_spare_block *next = cache->spares;
-    for (unsigned size_class = 1; size_class < TINGE_SIZE_CLASSES; size_class++) {
+    for (unsigned size_class = 1; size_class <= TINGE_STRAY_BIN; size_class++) {
         cache->bins[size_class] = (tinge_cache_bin){ next, next, next + bin_capacity(size_class) };
         next = cache->bins[size_class].limit;
     }
@@ -85,6 +88,7 @@ tinge_block_cache *tinge_block_cache_create(tinge_block_kind kind, bool zeroes)
         cache = carve_cache();
     if (cache) {
         cache->source = (tinge_block_source){ join_quietest_arena(caches.users[kind]), kind };
+        cache->home = tinge_arena_nearby(cache->source).arena;
         cache->zeroes = zeroes;
     }
     tinge_lock_release(&caches.lock);
@@ -93,7 +97,7 @@ tinge_block_cache *tinge_block_cache_create(tinge_block_kind kind, bool zeroes)
 
 void tinge_block_cache_flush(tinge_block_cache *cache)
 {
-    for (unsigned size_class = 1; size_class < TINGE_SIZE_CLASSES; size_class++) {
+    for (unsigned size_class = 1; size_class <= TINGE_STRAY_BIN; size_class++) {
         tinge_cache_bin *bin = &cache->bins[size_class];
         tinge_arena_give(bin->bottom, (size_t)(bin->top - bin->bottom));
         bin->top = bin->bottom;
@@ -128,9 +132,10 @@ static void refill(tinge_block_cache *cache, unsigned size_class)
 {
     tinge_cache_bin *bin = &cache->bins[size_class];
     size_t wanted = (size_t)(bin->limit - bin->bottom) / 2;
-    size_t taken = tinge_arena_take(tinge_arena_nearby(cache->source), size_class,
-                                    bin->bottom + wanted, wanted);
+    tinge_block_source nearby = tinge_arena_nearby(cache->source);
+    size_t taken = tinge_arena_take(nearby, size_class, bin->bottom + wanted, wanted);
 
+    cache->home = nearby.arena;
     if (taken < wanted)
         memmove(bin->bottom, bin->bottom + wanted - taken, taken * sizeof *bin->bottom);
     bin->top = bin->bottom + taken;
@@ -191,10 +196,11 @@ void *tinge_blocks_alloc_zeroed(tinge_block_cache *cache, size_t bytes, size_t a
     return start ? memset(start, 0, tinge_size_class_bytes(size_class)) : NULL;
 }
 
-/* Returns the older half of a full bin. */
-static void make_room(tinge_cache_bin *bin)
+/* Returns the older half of a full bin, or all the strays. */
+static void make_room(tinge_block_cache *cache, tinge_cache_bin *bin)
 {
-    size_t given = (size_t)(bin->top - bin->bottom) / 2;
+    size_t given =
+        (size_t)(bin->top - bin->bottom) / (bin == &cache->bins[TINGE_STRAY_BIN] ? 1 : 2);
 
     tinge_arena_give(bin->bottom, given);
     bin->top -= given;
@@ -207,9 +213,9 @@ void tinge_blocks_free(tinge_block_cache *cache, tinge_block_id block)
     tinge_spare_block spare = { (void *)tinge_block_start(block), &span->states[block.index] };
 
     if (cache && span->size_class != TINGE_LARGE_CLASS && span->kind == cache->source.kind) {
-        tinge_cache_bin *bin = &cache->bins[span->size_class];
+        tinge_cache_bin *bin = tinge_cache_bin_for(cache, span);
         if (bin->top == bin->limit)
-            make_room(bin);
+            make_room(cache, bin);
         if (cache->zeroes)
             memset(spare.start, 0, span->block_bytes);
         tinge_blocks_try_free(cache, block, spare.start);

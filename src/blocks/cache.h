@@ -1,8 +1,12 @@
 /* cache.h: allocating and freeing blocks of the fixed space.
  *
  * A cache belongs to one thread and holds unused blocks of one kind, a stack for each size class.
- * Any thread's cache takes any block of its kind, so a free from another thread costs no more than
- * one from the same. The inline paths use no lock and no read-modify-write, and stay right if the
+ * Any thread's cache takes any block of its kind, but does not reuse a little one from another
+ * arena. Sixty-four blocks' states share a cache line, so threads that kept each other's blocks
+ * would fight over those lines for good. Such *strays* wait in a stack of their own, and go home
+ * together.
+ *
+ * The inline paths use no lock and no read-modify-write, and stay right if the
  * thread is stopped at any instruction of them for a whole cycle that begins with
  * tinge_blocks_unmark(). The other calls take locks: a collector that stops threads by force must
  * let them leave those first.
@@ -19,10 +23,16 @@ typedef struct tinge_cache_bin {
     tinge_spare_block *limit;
 } tinge_cache_bin;
 
+#define TINGE_STRAY_BIN TINGE_SIZE_CLASSES
+
+/* That of 1 KiB. Bigger strays are reused, since they would hold much memory while they waited. */
+#define TINGE_LAST_STRAY_CLASS 32U
+
 /* One that is all zero is both empty and full, so it can stand in where a thread has none yet. */
 typedef struct tinge_block_cache {
-    tinge_cache_bin bins[TINGE_SIZE_CLASSES];
+    tinge_cache_bin bins[TINGE_STRAY_BIN + 1];
     tinge_block_source source;
+    uint8_t home; /* the arena that it last filled from */
     /* Blocks are zeroed as they enter, except through tinge_blocks_try_free(). The owner may change
      * it, for the blocks that enter from then on. */
     bool zeroes;
@@ -68,15 +78,28 @@ void *tinge_blocks_alloc(tinge_block_cache *cache, size_t bytes, size_t alignmen
 /* The same, zeroed whatever the cache does. Fresh pages of a large block stay untouched. */
 void *tinge_blocks_alloc_zeroed(tinge_block_cache *cache, size_t bytes, size_t alignment);
 
+TINGE_ALWAYS_INLINE tinge_cache_bin *tinge_cache_bin_for(tinge_block_cache *cache,
+                                                         const tinge_span *span)
+{
+    unsigned size_class = span->size_class;
+
+    if (TINGE_UNLIKELY(span->arena != cache->home) && size_class != TINGE_LARGE_CLASS &&
+        size_class <= TINGE_LAST_STRAY_CLASS)
+        return &cache->bins[TINGE_STRAY_BIN];
+    return &cache->bins[size_class];
+}
+
 /* Frees a block in use, of the cache's kind, that begins at `start`, if the cache has room. */
 TINGE_ALWAYS_INLINE bool tinge_blocks_try_free(tinge_block_cache *cache, tinge_block_id block,
                                                void *start)
 {
-    tinge_cache_bin *bin = &cache->bins[block.span->size_class];
+    tinge_cache_bin *bin = tinge_cache_bin_for(cache, block.span);
     tinge_spare_block *top = bin->top;
 
     if (TINGE_UNLIKELY(top == bin->limit))
         return false;
+    /* It is the next of its size to be handed out, and then written. */
+    __builtin_prefetch(start, 1);
     *top = (tinge_spare_block){ start, &block.span->states[block.index] };
     bin->top = top + 1;
     tinge_block_set_use(block, TINGE_BLOCK_UNUSED);
