@@ -6,10 +6,9 @@
  * would fight over those lines for good. Such *strays* wait in a stack of their own, and go home
  * together.
  *
- * The inline paths use no lock and no read-modify-write, and stay right if the
- * thread is stopped at any instruction of them for a whole cycle that begins with
- * tinge_blocks_unmark(). The other calls take locks: a collector that stops threads by force must
- * let them leave those first.
+ * The inline paths use no lock and no read-modify-write, and stay right if the thread is stopped at
+ * any instruction of them for a whole cycle that begins with tinge_blocks_unmark(). The other calls
+ * take locks: a collector that stops threads by force must let them leave those first.
  *
  * Nothing here starts a cycle, waits for one, calls malloc or changes errno. */
 #ifndef TINGE_BLOCKS_CACHE_H

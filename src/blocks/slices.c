@@ -3,6 +3,9 @@
  * SLICES-LIMIT  The heap's limit is on memory, not on granules, or a few scattered spans could
  *               make a heap full. Taken slices stay within it, and when granules go beyond it,
  *               free slices are given back to the system to make up for that.
+ * SLICES-GAPS   A long run takes the best fit among gaps that may cross from one granule to the
+ *               next. Otherwise the free ends of granules could never be joined, and large blocks
+ *               of mixed sizes would need over half as much memory again as they fill.
  * SLICES-SMALL  A granule that is mostly holes, or has some inside its spans, is kept on small
  *               pages until all of it is free. Otherwise the kernel would make a huge page of it
  *               again in the background, and so fill them. That can cost two mappings, which a few
@@ -24,6 +27,12 @@ _Static_assert(TINGE_GRANULE_SLICES == 64, "a granule's slices are the bits of o
 /* Each may cost two of the 65,530 mappings that a process is allowed by default. */
 #define MOST_KEPT_SMALL 8192
 
+/* How many granules one search for a gap looks at (SLICES-GAPS). */
+#define WINDOW_GRANULES 256
+
+/* A longer run wastes little of its granules, and is better off aligned for huge pages. */
+#define LONGEST_FITTED_BYTES (32 * TINGE_MIB)
+
 typedef struct granule {
     uint64_t free;     /* 0 also while the page allocator has the granule */
     uint64_t dirty;    /* the free slices that may not read as zero */
@@ -38,6 +47,7 @@ typedef struct granule {
 TINGE_OF_HEAP static struct {
     tinge_lock lock; /* guards the rest */
     granule *granules;
+    size_t window; /* the granule at which the next search for a gap begins */
     granule *by_longest_run[TINGE_MAX_NODES][TINGE_GRANULE_SLICES]; /* those partly free */
 } slices_;
 #define slices TINGE_IN_HEAP(slices_)
@@ -269,16 +279,6 @@ static bool take_extent(size_t bytes, size_t alignment, tinge_extent *extent)
     return true;
 }
 
-static bool take_run(size_t bytes, size_t alignment, tinge_run *run)
-{
-    tinge_extent extent;
-
-    if (!take_extent(bytes, alignment, &extent))
-        return false;
-    *run = cut(extent, tinge_round_up(extent.start.at, alignment), bytes);
-    return true;
-}
-
 static bool take_exactly(uintptr_t start, size_t bytes, tinge_run *run)
 {
     uint64_t mask = mask_of(start, bytes);
@@ -289,6 +289,122 @@ static bool take_exactly(uintptr_t start, size_t bytes, tinge_run *run)
         *run = claim(start, bytes);
     tinge_lock_release(&slices.lock);
     return free;
+}
+
+/* Both in slices, from the heap's base. */
+typedef struct gap {
+    size_t first, length;
+} gap;
+
+typedef struct gap_search {
+    size_t wanted;
+    gap open; /* the one that reaches the end of the last granule seen */
+    gap best;
+} gap_search;
+
+static void close_gap(gap_search *search)
+{
+    if (search->open.length >= search->wanted && search->open.length < search->best.length)
+        search->best = search->open;
+    search->open.length = 0;
+}
+
+static void search_granule(gap_search *search, size_t index, uint64_t free)
+{
+    if (!(free & 1))
+        close_gap(search);
+    while (free) {
+        uint64_t rest = free & (free + (free & -free)); /* without the lowest run of ones */
+
+        if (!search->open.length)
+            search->open.first = index * TINGE_GRANULE_SLICES + (size_t)__builtin_ctzll(free);
+        search->open.length += (size_t)__builtin_popcountll(free ^ rest);
+        if (rest || !(free >> 63))
+            close_gap(search);
+        free = rest;
+    }
+}
+
+/* The start of the shortest gap in the window that holds `bytes`, or 0. Cached granules count as
+ * free. A window that has none gives way to the next. */
+static uintptr_t find_gap(unsigned node, size_t bytes)
+{
+    gap_search search = { .wanted = bytes / TINGE_SLICE_BYTES, .best.length = SIZE_MAX };
+    size_t top = tinge_granules_high_water().bytes >> TINGE_GRANULE_SHIFT;
+    uint64_t cached[WINDOW_GRANULES / 64];
+
+    tinge_lock_acquire(&slices.lock);
+    size_t first = slices.window;
+    size_t end = tinge_min(first + WINDOW_GRANULES, top);
+
+    tinge_granules_read_cached(node, first / 64, WINDOW_GRANULES / 64, cached);
+    for (size_t i = first; i < end && search.best.length != search.wanted; i++) {
+        const granule *each = &slices.granules[i];
+        bool is_cached = cached[(i - first) / 64] >> i % 64 & 1;
+
+        search_granule(&search, i,
+                       is_cached                          ? UINT64_MAX
+                       : each->free && each->node == node ? each->free
+                                                          : 0);
+    }
+    close_gap(&search);
+
+    bool found = search.best.length != SIZE_MAX;
+    if (!found)
+        slices.window = end < top ? end : 0;
+    tinge_lock_release(&slices.lock);
+    return found ? tinge_layout.base + search.best.first * TINGE_SLICE_BYTES : 0;
+}
+
+/* Takes a range within one granule, whoever has that. */
+static bool take_piece(uintptr_t start, size_t bytes, unsigned node, tinge_run *piece)
+{
+    tinge_extent extent;
+
+    if (take_exactly(start, bytes, piece))
+        return true;
+    if (!tinge_granules_take_at((tinge_addr){ start & ~(TINGE_GRANULE_BYTES - 1) }, node, &extent))
+        return false;
+    assign(extent, node);
+    *piece = cut(extent, start, bytes);
+    return true;
+}
+
+/* False too if another thread takes a part of the gap first. */
+static bool take_from_gap(size_t bytes, tinge_run *run)
+{
+    unsigned node = tinge_numa_current_node();
+    tinge_run taken = { find_gap(node, bytes), 0, true };
+
+    if (!taken.start)
+        return false;
+    while (taken.bytes < bytes) {
+        uintptr_t next = taken.start + taken.bytes;
+        size_t in_granule = TINGE_GRANULE_BYTES - next % TINGE_GRANULE_BYTES;
+        tinge_run piece;
+
+        if (!take_piece(next, tinge_min(bytes - taken.bytes, in_granule), node, &piece)) {
+            give_run(taken);
+            return false;
+        }
+        taken.bytes += piece.bytes;
+        taken.zeroed &= piece.zeroed;
+    }
+    *run = taken;
+    return true;
+}
+
+static bool take_run(size_t bytes, size_t alignment, tinge_run *run)
+{
+    tinge_extent extent;
+
+    if (bytes > TINGE_UNDIVIDED_RUN_BYTES && bytes <= LONGEST_FITTED_BYTES &&
+        alignment <= TINGE_SLICE_BYTES && take_from_gap(bytes, run))
+        return true;
+    if (!take_extent(bytes, alignment, &extent))
+        return false;
+    *run = cut(extent, tinge_round_up(extent.start.at, alignment), bytes);
+    return true;
 }
 
 static bool extend_run(uintptr_t end, size_t bytes, tinge_run *added)

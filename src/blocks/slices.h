@@ -11,6 +11,9 @@
 #define TINGE_SLICE_BYTES ((size_t)1 << TINGE_SLICE_SHIFT)
 #define TINGE_GRANULE_SLICES (TINGE_GRANULE_BYTES / TINGE_SLICE_BYTES)
 
+/* A run that is taken with no more than this lies within one granule. */
+#define TINGE_UNDIVIDED_RUN_BYTES (8 * TINGE_SLICE_BYTES)
+
 typedef struct tinge_run {
     uintptr_t start;
     size_t bytes; /* whole slices */

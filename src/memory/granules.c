@@ -183,6 +183,21 @@ bool tinge_granules_extend(tinge_addr end, size_t more_bytes, tinge_extent *adde
     return take((tinge_granule_request){ more_bytes, 0, entry(at - 1)->node, true }, at, added);
 }
 
+bool tinge_granules_take_at(tinge_addr start, unsigned node, tinge_extent *extent)
+{
+    return take((tinge_granule_request){ TINGE_GRANULE_BYTES, 0, node, true },
+                tinge_granule_of(start), extent);
+}
+
+void tinge_granules_read_cached(unsigned node, size_t first_word, size_t count, uint64_t *words)
+{
+    tinge_lock_acquire(&tinge_pool.lock);
+    const uint64_t *cached = tinge_pool.ledger.cached[node < tinge_pool.nodes ? node : 0].words;
+    for (size_t i = 0; i < count; i++)
+        words[i] = (first_word + i) * 64 < tinge_pool.ledger.granules ? cached[first_word + i] : 0;
+    tinge_lock_release(&tinge_pool.lock);
+}
+
 void tinge_granules_give(tinge_addr start, size_t bytes)
 {
     size_t first = tinge_granule_of(start), end = first + granules_for(bytes);

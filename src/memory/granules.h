@@ -51,6 +51,12 @@ bool tinge_granules_take(tinge_granule_request request, tinge_extent *extent);
  * new part. */
 bool tinge_granules_extend(tinge_addr end, size_t more_bytes, tinge_extent *added);
 
+/* Takes the granule at `start`, if it is free. */
+bool tinge_granules_take_at(tinge_addr start, unsigned node, tinge_extent *extent);
+
+/* Copies which granules a node has cached, a bit for each, from granule 64 * `first_word` on. */
+void tinge_granules_read_cached(unsigned node, size_t first_word, size_t count, uint64_t *words);
+
 /* Returns used granules to the cache. They may be any part of what was taken. */
 void tinge_granules_give(tinge_addr start, size_t bytes);
 

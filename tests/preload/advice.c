@@ -65,7 +65,8 @@ TEST(advice_ends_with_free, .settings = NO_SETTINGS, .once = true)
                   { MADV_RANDOM, " rr" } };
 
     for (size_t i = 0; i < 2 * COUNT_OF(kinds); i++) {
-        size_t bytes = i % 2 ? MIB : PAGE;
+        /* A longer block may come back at another place in the same gap. */
+        size_t bytes = i % 2 ? MIB / 8 : PAGE;
         char *block = filled_pages(bytes);
         hidden place = hide(block);
 

@@ -8,6 +8,7 @@ unit_tests = [
   'settings',
   'telemetry',
   'fixed_space',
+  'block_reuse',
   'cards',
   'colors',
   'director',
