@@ -35,7 +35,7 @@ static inline __attribute__((always_inline)) uintptr_t tinge_registers_capture(t
 /* Compilers emit this only for a chosen processor. Those without it take it for a no-op. */
 static inline __attribute__((always_inline)) void tinge_prefetch_to_write(const void *address)
 {
-    __asm__ volatile("prefetchw %a0" : : "p"(address));
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
 }
 
 /* One turn of a spin loop. */
