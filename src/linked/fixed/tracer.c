@@ -195,7 +195,7 @@ size_t tinge_fixed_mark_some(tinge_fixed_tracer *tracer, const tinge_step *step)
     size_t before_bytes = tracer->marked_bytes - tracer->padding_bytes;
     loop self = {
         .tracer = tracer,
-        .hand = { tracer->hand, tracer->hand },
+        .hand = { .bottom = tracer->hand, .top = tracer->hand },
         .base = tinge_blocks.base,
         .spans = tinge_blocks.spans,
         .tags = tracer->tags,
