@@ -24,7 +24,7 @@ void tinge_satb_init(void)
     __cds_wfcq_init(&full.head, &full.tail);
 }
 
-/* To be checked, every store takes the slow path. With no buffer, generated code does too. */
+/* To be checked, every store takes the slow path. */
 void tinge_satb_refresh(tinge_mutator *mutator)
 {
     tinge_mutator_context(mutator)->handle.satb_active_ =

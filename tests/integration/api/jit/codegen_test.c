@@ -120,6 +120,7 @@ static void a_store_keeps_young_objects_in_an_old_array(void)
                    tinge_load(t, &table[i * SLOTS_PER_CARD + 1]) == IMMEDIATE);
         tinge_collect(t);
     }
+    EXPECT(!verifying || slow_calls.stores == 4 * count);
     EXPECT(verifying || !OBJECTS_MOVE || (slow_calls.stores >= 2 && slow_calls.stores <= 8));
 }
 

@@ -199,8 +199,9 @@ static void store_fixed(assembler *a, label slow, label done)
 {
     label write = new_label(a);
 
-    read_thread(a, SPARE, layout.satb_active_offset);
-    emit_jump_if_zero(a, SPARE, write);
+    read_thread(a, RESULT, layout.satb_active_offset);
+    emit_jump_if_zero(a, RESULT, write);
+    jump_if_any(a, RESULT, 2, slow);
     emit_read(a, RESULT, A1, 0);
     jump_unless_pointer(a, RESULT, write);
     enqueue(a, layout.satb_index_offset, layout.satb_buffer_offset, slow);
