@@ -18,6 +18,9 @@
 
 #define TINGE_YOUNG_FLAGS (3 * TINGE_BLOCK_FIRST_FLAG)
 
+/* On a doomed block that the card scan has given to the marker. Marking takes it off. */
+#define TINGE_QUEUED_FLAG (4 * TINGE_BLOCK_FIRST_FLAG)
+
 typedef struct tinge_block_ages {
     _Alignas(TINGE_CACHE_LINE_BYTES) uint8_t old; /* the state that marking gives */
     uint8_t judged;                               /* a doomed state differs from it in these bits */

@@ -31,9 +31,16 @@ static void judge_targets(scanner *self)
 
         __builtin_prefetch(&block.span->states[block.index]);
     }
-    for (size_t i = 0; i < self->count; i++)
-        if (tinge_block_is_doomed(tinge_block_of(self->targets[i])))
+    for (size_t i = 0; i < self->count; i++) {
+        tinge_block_id block = tinge_block_of(self->targets[i]);
+        tinge_block_state state = tinge_block_read(block);
+
+        /* Or the stacks would grow with the slots. Steps that race write the same state. */
+        if (tinge_state_is_doomed(state) && !(state.both & TINGE_QUEUED_FLAG)) {
+            tinge_block_write(block, state.both | TINGE_QUEUED_FLAG);
             tinge_mark_push(&self->tracer->feed, tinge_entry_for(self->targets[i]));
+        }
+    }
     self->count = 0;
 }
 

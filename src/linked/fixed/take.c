@@ -7,6 +7,7 @@
 #include "linked/control/pacer.h"
 #include "linked/control/supply.h"
 #include "linked/control/throttle.h"
+#include "linked/cycle/space.h"
 #include "memory/granules.h"
 #include "os/memory.h"
 #include "settings/settings.h"
@@ -35,6 +36,7 @@ typedef struct block_need {
     tinge_block_order order;
     bool zeroed;
     bool starving;
+    bool lacks_spans;
     tinge_ticket since_starving;
 } block_need;
 
@@ -113,6 +115,16 @@ static bool take_anywhere(block_need *self)
     return atomic_load_explicit(is_open, memory_order_relaxed) && take_growing(self);
 }
 
+/* The director counts blocks, and so sees room where other classes' spans have it. Their last
+ * objects may be old and dead, while young cycles free just enough to end each stall. */
+static bool is_short_of_spans(void)
+{
+    size_t used_bytes, young_bytes;
+
+    tinge_active_space->usage(&used_bytes, &young_bytes);
+    return tinge_is_generational() && tinge_blocks_span_bytes() > used_bytes + young_bytes;
+}
+
 /* Nothing is ever copied, so there are no bytes to leave for that. */
 static bool take_or_sweep(tinge_need *need, size_t leave_bytes)
 {
@@ -128,6 +140,7 @@ static bool take_or_sweep(tinge_need *need, size_t leave_bytes)
             self->starving = true;
         }
     } while (tinge_sweep_step());
+    self->lacks_spans = is_short_of_spans();
     return false;
 }
 
@@ -165,6 +178,8 @@ bool tinge_take_blocks(tinge_mutator *mutator, tinge_block_order order, bool *ze
 
     if (need.starving)
         atomic_fetch_sub_explicit(&starving_threads, 1, memory_order_relaxed);
+    if (need.lacks_spans && !tinge_driver_has_finished(TINGE_CYCLE_OLD, need.since_starving))
+        tinge_driver_demand(TINGE_CYCLE_OLD, "allocation stall");
     /* Only now is it known how much was had, and the director's count must never go down. The
      * blocks are not in use yet, so a cycle that passes meanwhile leaves them alone. */
     if (taken) {

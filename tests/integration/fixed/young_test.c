@@ -1,8 +1,11 @@
 /* young_test.c: what a young cycle frees, and each way in which an old object keeps a young one. */
 #include "fixture.h"
 
+#include "blocks/blocks.h"
+#include "linked/fixed/card_scan.h"
 #include "linked/fixed/cards.h"
 #include "linked/fixed/objects.h"
+#include "linked/fixed/tracer.h"
 #include "linked/references/reference.h"
 #include "memory/granules.h"
 
@@ -316,6 +319,52 @@ Test(young, allocation_alone_brings_young_cycles)
         new_cell(self, 0);
     cr_assert_gt(stats_of(TINGE_YOUNG).cycles, 2 * stats_of(TINGE_OLD).cycles);
     assert_list(list, 100000);
+}
+
+Test(young, an_object_in_every_old_slot_is_queued_once)
+{
+    enum { COUNT = 10000 };
+    tinge_ref *slots = made_old(tinge_alloc_refs(self, COUNT));
+    cell *held[] = { new_cell(self, 0), new_cell(self, 1) };
+    TINGE_FRAME(self, slots);
+
+    for (size_t i = 0; i < COUNT; i++)
+        tinge_store(self, &slots[i], held[i % 2]);
+
+    /* The held cycle's contexts are idle, so the test can take a step of the scan in one. */
+    tinge_hold_run_to(self, TINGE_YOUNG, TINGE_HOLD_MARK_STARTED);
+    tinge_fixed_card_stages->share(&(tinge_cycle){ 0 }, &TINGE_ENDLESS_STEP);
+
+    tinge_mark_feed *feed = &tinge_fixed_tracer_for(0)->feed;
+    size_t entries = 0;
+    for (size_t i = 0; i < TINGE_MAX_STRIPES; i++)
+        entries += feed->stacks[i] ? feed->stacks[i]->count : 0;
+    cr_assert(entries == 2 && !tinge_marker_has_work(feed->marker));
+    tinge_hold_finish(self, TINGE_YOUNG);
+    assert_kept(held[0], 0);
+    assert_kept(held[1], 1);
+}
+
+Test(young, stalls_bring_an_old_cycle_when_dead_old_objects_hold_the_spans)
+{
+    enum { A_SPAN = TINGE_SLICE_BYTES / (sizeof(cell) + 8) };
+    cell *list = NULL;
+    TINGE_FRAME(self, list);
+
+    for (size_t i = 0; tinge_blocks_span_bytes() < HEAP_BYTES / 8 * 7; i++) {
+        cell *head = new_cell(self, 0);
+
+        if (i % A_SPAN == 0) {
+            tinge_store(self, &head->left, list);
+            list = head;
+        }
+    }
+    collect_young();
+    cr_assert_geq(tinge_blocks_span_bytes(), HEAP_BYTES / 8 * 7);
+    list = NULL;
+    for (size_t i = 0; i < HEAP_BYTES / 256; i++)
+        tinge_alloc_bytes(self, 240);
+    cr_assert_gt(stats_of(TINGE_OLD).cycles, 0);
 }
 
 Test(young, small_objects_fit_their_blocks_and_keep_their_alignment)
