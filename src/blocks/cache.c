@@ -89,6 +89,7 @@ tinge_block_cache *tinge_block_cache_create(tinge_block_kind kind, bool zeroes)
     if (cache) {
         cache->source = (tinge_block_source){ join_quietest_arena(caches.users[kind]), kind };
         cache->home = tinge_arena_nearby(cache->source).arena;
+        cache->overflows = 0;
         cache->zeroes = zeroes;
     }
     tinge_lock_release(&caches.lock);
@@ -136,6 +137,7 @@ static void refill(tinge_block_cache *cache, unsigned size_class)
     size_t taken = tinge_arena_take(nearby, size_class, bin->bottom + wanted, wanted);
 
     cache->home = nearby.arena;
+    cache->overflows = 0;
     if (taken < wanted)
         memmove(bin->bottom, bin->bottom + wanted - taken, taken * sizeof *bin->bottom);
     bin->top = bin->bottom + taken;
@@ -202,6 +204,8 @@ static void make_room(tinge_block_cache *cache, tinge_cache_bin *bin)
     size_t given =
         (size_t)(bin->top - bin->bottom) / (bin == &cache->bins[TINGE_STRAY_BIN] ? 1 : 2);
 
+    if (cache->overflows < TINGE_DRAINING_OVERFLOWS)
+        cache->overflows++;
     tinge_arena_give(bin->bottom, given);
     bin->top -= given;
     memmove(bin->bottom, bin->bottom + given, (size_t)(bin->top - bin->bottom) * sizeof *bin->top);

@@ -27,11 +27,14 @@ typedef struct tinge_cache_bin {
 /* That of 1 KiB. Bigger strays are reused, since they would hold much memory while they waited. */
 #define TINGE_LAST_STRAY_CLASS 32U
 
+#define TINGE_DRAINING_OVERFLOWS 16U
+
 /* One that is all zero is both empty and full, so it can stand in where a thread has none yet. */
 typedef struct tinge_block_cache {
     tinge_cache_bin bins[TINGE_STRAY_BIN + 1];
     tinge_block_source source;
-    uint8_t home; /* the arena that it last filled from */
+    uint8_t home;      /* the arena that it last filled from */
+    uint8_t overflows; /* of its bins since then, up to TINGE_DRAINING_OVERFLOWS */
     /* Blocks are zeroed as they enter, except through tinge_blocks_try_free(). The owner may change
      * it, for the blocks that enter from then on. */
     bool zeroes;
@@ -97,8 +100,10 @@ TINGE_ALWAYS_INLINE bool tinge_blocks_try_free(tinge_block_cache *cache, tinge_b
 
     if (TINGE_UNLIKELY(top == bin->limit))
         return false;
-    /* It is the next of its size to be handed out, and then written. */
-    __builtin_prefetch(start, 1);
+    /* It is the next of its size to be handed out and written, unless the thread is only freeing.
+     */
+    if (cache->overflows < TINGE_DRAINING_OVERFLOWS)
+        __builtin_prefetch(start, 1);
     *top = (tinge_spare_block){ start, &block.span->states[block.index] };
     bin->top = top + 1;
     tinge_block_set_use(block, TINGE_BLOCK_UNUSED);
