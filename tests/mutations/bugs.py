@@ -99,7 +99,7 @@ BUGS = [
         MOVING, "pin/collect_is_exact_though_the_pins_neighbours_have_nowhere_to_go"),
     Bug("rule6-no-copy-budget", "src/linked/moving/choice.c",
         "= OLD_COPY_BUDGET_BYTES;", "= SIZE_MAX;",
-        GENERATIONS, "budget_rule/an_old_cycle_copies_256_mib_and_leaves_the_rest_to_the_next"),
+        GENERATIONS, "budget_rule/an_old_cycle_copies_256_mib_and_leaves_the_rest_to_a_later_one"),
     Bug("rule6-idle-cycle-ignores-waking", "src/linked/control/driver.c",
         "< AWAKE_BYTES", "< UINT64_MAX",
         GENERATIONS, "idle/it_leaves_them_once_the_program_is_back_at_work"),
