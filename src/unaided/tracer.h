@@ -17,11 +17,12 @@
 
 #define COPY_BYTES (32 * TINGE_KIB)
 
-/* A small block that lies near the word that leads to it is likely to be in the cache. It is
- * scanned next, without waiting in the prefetch queue, which keeps to the order in which a
- * structure was built. One entry leads to only so many, so that a step stays short. */
-#define NEAR_BYTES (2 * TINGE_KIB)
-#define NEAR_BLOCK_BYTES 128
+/* A pair that lies beside the block just scanned is likely to be in the cache. It is scanned next,
+ * without waiting in the prefetch queue, which keeps to the order in which a structure was built.
+ * Larger blocks gain more from the queue. One entry leads to only so many, so a step stays short.
+ */
+#define NEAR_BYTES ((size_t)128)
+#define NEAR_BLOCK_BYTES ((size_t)16)
 #define NEAR_BLOCKS 256
 
 #define HAND_ENTRIES                                                                               \
