@@ -42,6 +42,7 @@ static struct {
     _Atomic size_t soft_limit_bytes;
     _Atomic uint64_t all_reclaimed_bytes;
     _Atomic unsigned refused_threads; /* that are waiting in tinge_scheduler_make_room() */
+    _Atomic uint64_t overrun;         /* the last cycle whose frugal room ran out */
     _Atomic uint64_t refusals, refusals_passed_over;
     _Atomic int lasting_error; /* not 0 once cycles are disabled */
 
@@ -325,8 +326,10 @@ bool tinge_scheduler_await(uint64_t most_ns)
 size_t tinge_scheduler_step_bytes(void)
 {
     size_t every = tinge_config.collect_every_bytes;
+    /* Many threads outrun even the longest wait, so they wait more often. */
+    size_t bytes = cycles.overrun > cycles.finished ? TINGE_STEP_BYTES / 8 : TINGE_STEP_BYTES;
 
-    return every ? tinge_min(every / 4, TINGE_STEP_BYTES) : TINGE_STEP_BYTES;
+    return every ? tinge_min(every / 4, bytes) : bytes;
 }
 
 /* Waiting for the last cycle gives a short run one for each interval. A long run cannot afford
@@ -402,9 +405,12 @@ void tinge_scheduler_keep_up(uint64_t allocated_bytes, size_t upcoming_bytes)
         return;
 
     uint64_t wait_ns = tinge_pace_ns(used_bytes, trigger_bytes, wish.limit_bytes);
-    if (cycles.client->is_frugal)
+    if (cycles.client->is_frugal) {
         wait_ns =
             tinge_max(wait_ns, tinge_frugal_pace_ns(used_bytes, trigger_bytes, wish.growth_bytes));
+        if (wait_ns >= TINGE_LONGEST_PACE_NS)
+            cycles.overrun = number;
+    }
     if (wait_ns)
         see_through(number, wait_ns, wait_ns == TINGE_FOREVER ? FOR_ROOM : FOR_PACE);
 }

@@ -9,7 +9,6 @@
 #define ROOM_DIVISOR 3
 #define LEAST_ROOM_BYTES (4 * TINGE_MIB)
 #define PACE_NS (200 * TINGE_US)
-#define LONGEST_PACE_NS (5 * TINGE_MS)
 #define STALL_AT_ROOMS 3
 
 #define UNASKED_FROM_BYTES (16 * TINGE_MIB)
@@ -36,10 +35,11 @@ size_t tinge_trigger_bytes(size_t live_bytes, tinge_heap_wish wish, size_t soft_
 static uint64_t wait_ns_for(double spent)
 {
     if (spent >= 1)
-        return LONGEST_PACE_NS;
+        return TINGE_LONGEST_PACE_NS;
     if (spent <= 0.5)
         return 0;
-    return tinge_min((uint64_t)((double)PACE_NS * (2 * spent - 1) / (1 - spent)), LONGEST_PACE_NS);
+    return tinge_min((uint64_t)((double)PACE_NS * (2 * spent - 1) / (1 - spent)),
+                     TINGE_LONGEST_PACE_NS);
 }
 
 static double rooms_spent(size_t used_bytes, size_t trigger_bytes, size_t room_bytes)

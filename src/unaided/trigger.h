@@ -3,12 +3,16 @@
 #ifndef TINGE_UNAIDED_TRIGGER_H
 #define TINGE_UNAIDED_TRIGGER_H
 
+#include "base/clock.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 /* A thread tells the scheduler of its allocation this often, and is paced for this much. */
 #define TINGE_STEP_BYTES ((size_t)128 << 10)
+
+#define TINGE_LONGEST_PACE_NS (5 * TINGE_MS)
 
 /* The last cycle. All zero before the first. */
 typedef struct tinge_last_cycle {

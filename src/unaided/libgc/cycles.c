@@ -22,7 +22,7 @@
 /* No more than this, with the roots, is marked in one short pause. */
 #define SMALL_HEAP_BYTES (8 * TINGE_MIB)
 
-#define DUE_AT_TENTHS 7
+#define MOST_IDLE_BYTES (4 * TINGE_MIB)
 #define LEAST_GROWTH_BYTES (4 * TINGE_MIB)
 #define A_LITTLE_NS TINGE_MS
 
@@ -51,12 +51,12 @@ size_t tinge_gc_limit_bytes(void)
 }
 
 /* The divisor sets how far the heap may grow past the live data. A cycle begins early enough to
- * leave a part of that for what is allocated while it runs, and a part for the blocks that lie
- * idle. */
+ * leave a fifth of that for what is allocated while it runs, and a little for idle blocks. */
 static tinge_heap_wish wish(tinge_last_cycle last)
 {
-    size_t growth_bytes = (2 * last.live_bytes + last.root_bytes) /
-                          tinge_max(TINGE_GC_GET(GC_free_space_divisor), 1) / 10 * DUE_AT_TENTHS;
+    size_t allowed_bytes =
+        (2 * last.live_bytes + last.root_bytes) / tinge_max(TINGE_GC_GET(GC_free_space_divisor), 1);
+    size_t growth_bytes = allowed_bytes / 5 * 4 - tinge_min(allowed_bytes / 20, MOST_IDLE_BYTES);
     size_t least_bytes = tinge_max(TINGE_GC_GET(tinge_gc_tuning.least_bytes), last.live_bytes);
 
     growth_bytes = tinge_max(growth_bytes, TINGE_GC_GET(tinge_gc_tuning.least_growth_bytes));
