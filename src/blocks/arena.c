@@ -271,6 +271,7 @@ static size_t span_bytes_for(size_t block_bytes)
 
     while (bytes % block_bytes > bytes / 16)
         bytes += TINGE_SLICE_BYTES;
+    TINGE_ASSERT(bytes <= TINGE_UNDIVIDED_RUN_BYTES, "a span with holes lies within one granule");
     return bytes;
 }
 
