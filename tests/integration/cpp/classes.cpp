@@ -405,6 +405,9 @@ int main()
            a_class_with_a_destructor_stays_at_one_address,
            exceptions_leave_no_frame_pin_or_destructor_behind,
            roots_and_handles_hold_until_any_thread_drops_them }) {
+        /* Or a test's first object would start a page, where two moves can put it again. */
+        tinge_collect(t);
+        litter(t, 16);
         test(t);
         EXPECT(!tinge_frames_save(t).frames_);
     }

@@ -70,7 +70,10 @@ static void find_path(void *argument)
 static tinge_path *path_for(const char *call, tinge_thread *t, tinge_inspect_fn *matches,
                             void *data, const void *ignored)
 {
-    path_job job = { .search = { matches, data, tinge_caller(t, call), ignored } };
+    path_job job = { .search = { .matches = matches,
+                                 .data = data,
+                                 .caller = tinge_caller(t, call),
+                                 .ignored = ignored } };
 
     TINGE_CHECK(matches, "%s: the callback is NULL", call);
     tinge_inspect_stopped(t, call, find_path, &job);
