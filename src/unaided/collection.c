@@ -345,6 +345,8 @@ void tinge_collection_mark(tinge_collection *cycle)
 
 void tinge_collection_sweep(tinge_collection *cycle)
 {
+    if (cycle->uses_to_sweep && cycle->hooks->sweeping)
+        cycle->hooks->sweeping();
     tinge_blocks_thaw();
     tinge_mark_space_repay();
 

@@ -55,6 +55,8 @@ typedef struct tinge_collection_hooks {
     void (*closed)(void);
     /* Marking is complete and the space is still frozen. Returns the uses to sweep. */
     unsigned (*marked)(bool inspection);
+    /* Just before those are swept, with the space still frozen. May be NULL. */
+    void (*sweeping)(void);
     bool allows_plain_marks; /* see conservative.h */
 } tinge_collection_hooks;
 

@@ -346,5 +346,6 @@ void tinge_conservative_after_fork(void)
             count_visit(&scanners[worker]);
         scanners[worker].marks_plainly = false;
     }
+    tinge_conservative_plain_marks = TINGE_PLAIN_MARKS_ENDED;
     tinge_mark_space_after_fork();
 }

@@ -52,6 +52,18 @@ static void *keeps_its_list(void *success)
     return is_whole(own_list) ? success : NULL;
 }
 
+static bool has_collected_early;
+
+/* Linked with the archive, this runs before any constructor of the library's. */
+__attribute__((constructor(101))) static void collect_early(void)
+{
+    GC_INIT();
+
+    GC_word before = GC_get_gc_no();
+    GC_gcollect();
+    has_collected_early = GC_get_gc_no() > before;
+}
+
 int main(int argc, char **argv)
 {
     pthread_t other;
@@ -59,7 +71,8 @@ int main(int argc, char **argv)
 
     if (argc > 1)
         cell_count = 100;
-    GC_INIT();
+    if (!has_collected_early)
+        return 1;
     grow(&shared_list);
     if (pthread_create(&other, NULL, keeps_its_list, argv) != 0 || !keeps_its_list(argv))
         return 1;

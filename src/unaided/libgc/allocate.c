@@ -23,13 +23,16 @@
 #define STOCK_BYTES (16 * TINGE_KIB)
 #define STOCK_DIVISOR 8
 
-/* Of the objects that one thread frees during one marking. */
+/* Of the objects that are freed during one cycle. */
 #define MOST_LEFT_BYTES TINGE_MIB
 
 TINGE_THREAD_LOCAL tinge_gc_allocator tinge_gc_own;
 
 /* The bits that are set in every thread's `stocked`. Relaxed: an estimate. */
 static _Atomic size_t stock_count;
+
+/* Freed in this cycle, but left for a sweep. Relaxed: it only counts. */
+static _Atomic size_t left_bytes;
 
 /* The allowance stays, or a program that keeps asking for statistics would never be paced. */
 void tinge_gc_settle(void)
@@ -188,7 +191,10 @@ static void *take_from_full_heap(const request *wanted)
     while (!start && tinge_gc_cycles_make_room(&search)) {
         bool finalized = tinge_gc_finalizers_are_ready() && tinge_gc_finalizers_attend();
 
-        if (finalized || search.rounds <= TINGE_GC_GET(GC_max_retries))
+        /* Those that are still ready seem to be nested in another, until more cycles have run. */
+        if (finalized ||
+            (tinge_gc_finalizers_are_ready() && !TINGE_GC_GET(GC_finalize_on_demand)) ||
+            search.rounds <= TINGE_GC_GET(GC_max_retries))
             search.is_exhausted = false;
         flush_caches(false);
         start = take(wanted);
@@ -261,14 +267,19 @@ void *tinge_gc_allocate_any(size_t bytes, tinge_block_kind kind)
     return tinge_gc_allocate(bytes, kind);
 }
 
+void tinge_gc_allow_leaving(void)
+{
+    atomic_store_explicit(&left_bytes, 0, memory_order_relaxed);
+}
+
 static bool may_leave(tinge_block_id block)
 {
-    if (tinge_gc_own.left_since != TINGE_GC_GET(GC_gc_no))
-        tinge_gc_own.left_bytes = 0;
-    tinge_gc_own.left_since = TINGE_GC_GET(GC_gc_no);
-    tinge_gc_own.left_bytes += tinge_block_bytes(block);
-    return tinge_gc_own.left_bytes <= MOST_LEFT_BYTES && block.span->kind <= TINGE_GC_NORMAL &&
-           !tinge_gc_kind_disclaims(block.span->kind) && !tinge_gc_labels_objects();
+    size_t bytes = tinge_block_bytes(block);
+
+    return block.span->kind <= TINGE_GC_NORMAL && !tinge_gc_kind_disclaims(block.span->kind) &&
+           !tinge_gc_labels_objects() &&
+           atomic_fetch_add_explicit(&left_bytes, bytes, memory_order_relaxed) + bytes <=
+               MOST_LEFT_BYTES;
 }
 
 /* MARK-PLAIN. A few objects cost less than marking by exchange would. */

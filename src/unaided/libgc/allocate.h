@@ -15,8 +15,6 @@ typedef struct tinge_gc_allocator {
     size_t freed_bytes; /* by hand, and not yet in the statistics */
     uint64_t
         stocked[TINGE_BLOCK_KINDS]; /* a bit for each size class, modulo 64, that may be cached */
-    size_t left_bytes;              /* freed, but left for a sweep, since cycle `left_since` */
-    tinge_gc_word left_since;
 } tinge_gc_allocator;
 
 extern TINGE_GC_HIDDEN TINGE_THREAD_LOCAL tinge_gc_allocator tinge_gc_own;
@@ -53,6 +51,9 @@ bool tinge_gc_grow(tinge_block_id block, size_t bytes);
 
 /* In a busy region, before a block is freed. False if it is to be left for a sweep instead. */
 bool tinge_gc_prepare_to_free(tinge_block_id block);
+
+/* As a cycle begins: renews the bytes that may be left so. */
+void tinge_gc_allow_leaving(void);
 
 /* Adds what the calling thread has allocated to the statistics. */
 void tinge_gc_settle(void);

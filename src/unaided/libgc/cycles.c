@@ -71,13 +71,13 @@ static tinge_heap_wish wish(tinge_last_cycle last)
 static void prepare(bool inspection)
 {
     (void)inspection;
+    tinge_gc_allow_leaving();
 }
 
 static unsigned marked(bool inspection)
 {
     (void)inspection;
     tinge_gc_pause_await_sweep();
-    tinge_gc_guards_remove_from_dead();
     return TINGE_BLOCK_IN_USE;
 }
 
@@ -198,6 +198,7 @@ void tinge_gc_cycles_start(void)
                    .prepare = prepare,
                    .closed = tinge_gc_pause_close,
                    .marked = marked,
+                   .sweeping = tinge_gc_guards_remove_from_dead,
                    .allows_plain_marks = true },
         .wish = wish,
         .begin = begin,

@@ -92,10 +92,13 @@ bool tinge_gc_locals_scan(tinge_scanner *scanner, uintptr_t descriptor)
 {
     tinge_address_range area = { descriptor + static_start, descriptor + static_end };
     const module_locals *each = modules.items;
-    window view = { .vector = __atomic_load_n((const uintptr_t *)(descriptor + vector_at),
-                                              __ATOMIC_RELAXED) };
-    size_t length = value_at(&view, (size_t)-1);
+    window view = { 0 };
 
+    /* The thread has ended without leaving the list, and another has its id. */
+    if (tinge_peek(&view.vector, descriptor + vector_at, sizeof view.vector) != sizeof view.vector)
+        return true;
+
+    size_t length = value_at(&view, (size_t)-1);
     tinge_scan_foreign(scanner, area);
     for (size_t i = 0; i < modules.count; i++) {
         uintptr_t start = each[i].number <= length ? value_at(&view, each[i].number) : 0;

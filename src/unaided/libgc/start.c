@@ -26,6 +26,8 @@
 
 static _Atomic bool is_started;
 
+__attribute__((constructor(101))) static void begin_process(void);
+
 static void start(void)
 {
     if (!tinge_startup_configure())
@@ -57,6 +59,7 @@ void tinge_gc_start(void)
         return;
 
     int saved_errno = errno;
+    begin_process();
     tinge_gc_lock();
     if (!atomic_load_explicit(&is_started, memory_order_relaxed)) {
         start();
@@ -130,12 +133,20 @@ static void after_fork_in_child(void)
 
 /* Handlers that are registered early lock the heap after the program's have run, and unlock it
  * before they run again: those may allocate. */
-__attribute__((constructor)) static void begin_process(void)
+static void prepare_process(void)
 {
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     tinge_threads_let_process_end(tinge_keeper_end_process);
     tinge_suspend_prepare();
     tinge_gc_locals_prepare();
+}
+
+/* With the archive, a constructor of the program's may start the library before this is called. */
+static void begin_process(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, prepare_process);
 }
 
 /* Last of all, so that the statistics file and the summary agree. */
