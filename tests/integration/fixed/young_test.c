@@ -364,6 +364,9 @@ Test(young, stalls_bring_an_old_cycle_when_dead_old_objects_hold_the_spans)
     list = NULL;
     for (size_t i = 0; i < HEAP_BYTES / 256; i++)
         tinge_alloc_bytes(self, 240);
+    /* The stall only asks for it. */
+    while (tinge_work_until(self, tinge_now_ns() + TINGE_MS))
+        continue;
     cr_assert_gt(stats_of(TINGE_OLD).cycles, 0);
 }
 
