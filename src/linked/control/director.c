@@ -23,7 +23,7 @@
  * flat out, and takes this part of the room while a worker does one, gains more from a late start.
  */
 #define COSTLY_ROOM_DIVISOR 8
-#define COSTLY_SHARE 0.3
+#define COSTLY_OLD_SHARE 0.15
 #define LATE_ROOM_DIVISOR 7
 #define FLAT_OUT_SHARE 0.9
 
@@ -183,16 +183,14 @@ static size_t most_young_bytes(const tinge_director *director, const tinge_heap_
                      tinge_max(AMPLE_YOUNG_BYTES, tinge_old_bytes(heap)) + 2 * heap->root_bytes);
 }
 
-/* A sample is given ever more time to die in. But as much again is born old before its death is
- * seen, so not without bound. */
 static void resize_young(tinge_director *director, const tinge_heap_view *heap)
 {
     double share = director->cycles[TINGE_YOUNG].share;
     size_t budget = director->young_budget_bytes;
 
     if (tinge_are_born_old(director))
-        budget = tinge_min(budget + budget / 2, AMPLE_YOUNG_BYTES);
-    else if (share > YOUNG_SHARE_HIGH)
+        return;
+    if (share > YOUNG_SHARE_HIGH)
         budget += budget / 2;
     else if (share < YOUNG_SHARE_LOW)
         budget -= budget / 8;
@@ -321,8 +319,11 @@ static double runway_bytes(const tinge_director *director, tinge_generation_id g
         (generation == TINGE_OLD && !director->old_takes_young ? director->promotion.share : 1);
     double bytes = room / SPARE_ROOM_DIVISOR + MARGIN * tinge_pessimistic(&director->rate) * scale *
                                                    tinge_pessimistic(&history->duration_ns);
-    bool is_costly =
-        director->rate.mean * scale * history->work_ns.mean > room / COSTLY_ROOM_DIVISOR;
+    /* Not this generation's own room, which an old one full of garbage makes small for a while. */
+    size_t whole_room =
+        tinge_less(tinge_director_aim(director, heap), director->cycles[TINGE_OLD].live_bytes);
+    bool is_costly = director->rate.mean * scale * history->work_ns.mean >
+                     (double)whole_room / COSTLY_ROOM_DIVISOR;
 
     return director->is_flat_out && is_costly ? fmin(bytes, room / LATE_ROOM_DIVISOR) : bytes;
 }
@@ -339,7 +340,9 @@ static const char *young_cause(const tinge_director *director, const tinge_heap_
     const char *outside = outside_cause(director, TINGE_YOUNG, heap);
     if (outside)
         return outside;
-    if (director->promotion.birth == TINGE_BORN_SAMPLED && eden >= director->young_budget_bytes)
+    /* Once the program has turned to garbage, that is born old until the next sample is judged. */
+    if (director->promotion.birth == TINGE_BORN_SAMPLED &&
+        eden >= least_young_bytes(director, heap) + 2 * heap->root_bytes)
         return "young generation full";
     /* Large objects are born young all the same. */
     if (tinge_are_born_old(director))
@@ -367,8 +370,7 @@ static const char *young_cause(const tinge_director *director, const tinge_heap_
 
 static bool is_hard_pressed(const tinge_director *director)
 {
-    return director->is_flat_out &&
-           director->cycles[TINGE_YOUNG].share + director->cycles[TINGE_OLD].share > COSTLY_SHARE;
+    return director->is_flat_out && director->cycles[TINGE_OLD].share > COSTLY_OLD_SHARE;
 }
 
 /* The room that young cycles need in order to keep up while an old one runs. */
