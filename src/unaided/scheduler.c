@@ -34,6 +34,8 @@
 #define MOST_ROUNDS_FOR_ROOM 16
 #define HEAD_START_NS (50 * TINGE_MS)
 
+#define FILLING_NS_PER_BYTE 2
+
 typedef enum wait_reason { FOR_PACE, FOR_ROOM, BY_REQUEST } wait_reason;
 
 static struct {
@@ -378,7 +380,7 @@ static void give_way_to_the_refused(void)
         tinge_count_delay(TINGE_DELAY_STALL, start_ns, now_ns);
 }
 
-void tinge_scheduler_keep_up(uint64_t allocated_bytes, size_t upcoming_bytes)
+void tinge_scheduler_keep_up(uint64_t allocated_bytes, size_t taken_bytes, size_t upcoming_bytes)
 {
     tinge_runner_note_allocation();
     tinge_keeper_note_allocation(allocated_bytes);
@@ -411,6 +413,11 @@ void tinge_scheduler_keep_up(uint64_t allocated_bytes, size_t upcoming_bytes)
         if (wait_ns >= TINGE_LONGEST_PACE_NS)
             cycles.overrun = number;
     }
+    /* A large block stands for many steps' worth, but waits about as long as filling it takes. */
+    size_t bytes = taken_bytes + upcoming_bytes;
+    if (wait_ns != TINGE_FOREVER)
+        wait_ns = tinge_max(
+            wait_ns, tinge_min(wait_ns * (bytes / TINGE_STEP_BYTES), bytes * FILLING_NS_PER_BYTE));
     if (wait_ns)
         see_through(number, wait_ns, wait_ns == TINGE_FOREVER ? FOR_ROOM : FOR_PACE);
 }

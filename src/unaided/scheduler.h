@@ -70,9 +70,10 @@ size_t tinge_scheduler_trigger_bytes(void);
 /* How much a thread may allocate between two calls of the next. */
 size_t tinge_scheduler_step_bytes(void);
 
-/* Before an allocation of `upcoming_bytes`: begins a cycle if one is due, and slows the caller if
- * it is falling behind. `allocated_bytes` is all that the process has allocated. */
-void tinge_scheduler_keep_up(uint64_t allocated_bytes, size_t upcoming_bytes);
+/* After allocating `taken_bytes`, or before `upcoming_bytes`: begins a cycle if one is due, and
+ * slows the caller if it is falling behind. `allocated_bytes` is all that the process has
+ * allocated. */
+void tinge_scheduler_keep_up(uint64_t allocated_bytes, size_t taken_bytes, size_t upcoming_bytes);
 
 /* Waits up to `most_ns` for the cycle that is under way, if one is. Returns whether it is over. */
 bool tinge_scheduler_await(uint64_t most_ns);

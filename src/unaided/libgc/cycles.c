@@ -234,7 +234,7 @@ static __attribute__((noinline)) bool as_host(errand_fn *errand, void *argument)
 
 static __attribute__((noinline)) bool keep_up(void *upcoming_bytes)
 {
-    tinge_scheduler_keep_up(tinge_gc_statistics_allocated_bytes(), *(size_t *)upcoming_bytes);
+    tinge_scheduler_keep_up(tinge_gc_statistics_allocated_bytes(), 0, *(size_t *)upcoming_bytes);
     return true;
 }
 

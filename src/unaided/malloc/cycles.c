@@ -92,7 +92,7 @@ void tinge_cycles_report(size_t bytes)
         return;
     if (atomic_load_explicit(&tinge_policy.holds_stops, memory_order_relaxed))
         stop_holding_stops();
-    tinge_scheduler_keep_up(total_bytes, 0);
+    tinge_scheduler_keep_up(total_bytes, bytes, 0);
 }
 
 bool tinge_cycles_make_room(tinge_room_search *search)
