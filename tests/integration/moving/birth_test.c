@@ -2,12 +2,18 @@
 #include "fixture.h"
 #include "linked/control/room.h"
 
-/* Grows a list under the director's rule until a cell is born old, and returns that. */
+/* Grows a list through a young cycle, and then under the director's rule until a cell is born old,
+ * and returns that. */
 static cell *grow_until_born_old(long *count)
 {
     start_heap();
-    tinge_hold.only_when_asked = false;
     for (*count = 0; *count < 40 * CELLS_PER_PAGE; ++*count) {
+        if (*count == 6 * CELLS_PER_PAGE) {
+            tinge_collect_young(self);
+            tinge_hold.only_when_asked = false;
+            tinge_driver_reconsider();
+        }
+
         cell *head = make(*count);
 
         tinge_store(self, &head->next, get(0));
@@ -24,9 +30,13 @@ Test(birth, objects_are_born_old_while_all_survive_and_young_again_when_they_do_
     long count;
 
     grow_until_born_old(&count);
-    uint64_t cycles = stats_of(TINGE_YOUNG).cycles;
-    while (stats_of(TINGE_YOUNG).cycles < cycles + 3)
+    for (long i = 0; tinge_room_read().birth != TINGE_BORN_YOUNG; i++) {
+        if (i > 256 * CELLS_PER_PAGE)
+            cr_assert_fail("no sample was judged dead");
         make(0);
+    }
+    /* The old page that was being filled is used to its end. */
+    make_garbage(2 * TINGE_GRANULE_BYTES);
     for (long i = 0; i < 3 * CELLS_PER_PAGE; i++)
         if (is_old(make(0)))
             cr_assert_fail("garbage is still born old");
