@@ -76,8 +76,13 @@ static verdict stake(claim *run)
 
     size_t spare = in_state(TINGE_LEDGER_CACHED) - (run->count - run->unbacked);
     run->victims = tinge_max(charged() + run->unbacked, tinge_pool.limit) - tinge_pool.limit;
-    if (PEEK(goal) && !tinge_pool.collapsing)
-        run->victims = tinge_max(run->victims, tinge_min(spare, past_goal(run->unbacked)));
+    if (PEEK(goal)) {
+        size_t excess = past_goal(run->unbacked);
+
+        /* One that is being committed ahead will be a spare, and one being uncommitted is room. */
+        in_transit |= excess > spare && in_state(TINGE_LEDGER_MOVING);
+        run->victims = tinge_max(run->victims, tinge_min(spare, excess));
+    }
     if (in_transit || run->victims > spare || (run->victims && tinge_pool.collapsing) ||
         (run->unbacked && tinge_pool.forks))
         return WAIT;

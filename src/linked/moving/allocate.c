@@ -61,7 +61,8 @@ typedef struct page_need {
     tinge_extent extent;
     const tinge_generation *holes; /* has a page with room, for objects of `age` */
     unsigned age;
-    bool may_have_missed; /* the last try failed while a cycle had the holes */
+    bool may_have_missed;     /* the last try failed while a cycle had the holes */
+    uint64_t awaited_version; /* 1 more than that of the holes when it first waited for them */
 } page_need;
 
 void tinge_allocation_pages_retire(void)
@@ -124,6 +125,25 @@ static bool find_own_holes(page_need *self)
            (tinge_reuse_old_comes_first() && find_holes(self, tinge_old, 0));
 }
 
+static bool find_any_holes(page_need *self)
+{
+    return find_holes(self, tinge_young, TINGE_ANY_AGE) ||
+           find_holes(self, tinge_old, TINGE_ANY_AGE);
+}
+
+/* For one card scan only, so that the goal never calls for a last resort. */
+static bool awaits_old_holes(page_need *self)
+{
+    uint64_t version = tinge_reuse_version() + 1;
+
+    if (tinge_reuse_is_open(tinge_old) ||
+        !tinge_reuse_has_page(tinge_old, self->kind, TINGE_ANY_AGE, self->least_bytes))
+        return false;
+    self->awaited_version = self->awaited_version ?: version;
+    return self->awaited_version == version;
+}
+
+/* The throttle counts holes as room, so near the goal they come before any free page. */
 static bool find_room(tinge_need *need, size_t leave_bytes)
 {
     page_need *self = (page_need *)need;
@@ -133,15 +153,17 @@ static bool find_room(tinge_need *need, size_t leave_bytes)
         return true;
     if (find_own_holes(self))
         return true;
-    if (tinge_granules_goal_room_bytes() < TINGE_GOAL_SPARE_BYTES &&
-        find_holes(self, tinge_young, TINGE_ANY_AGE))
+
+    size_t room_bytes = tinge_granules_goal_room_bytes();
+    if (room_bytes < TINGE_GOAL_SPARE_BYTES && find_any_holes(self))
         return true;
+    if (room_bytes < self->least_bytes && leave_bytes && awaits_old_holes(self))
+        return false;
     if ((self->kind == TINGE_PAGE_MEDIUM &&
          take_granules(self, tinge_medium_page_bytes(self->least_bytes), leave_bytes)) ||
         take_least(need, leave_bytes))
         return true;
-    return find_holes(self, tinge_young, TINGE_ANY_AGE) ||
-           find_holes(self, tinge_old, TINGE_ANY_AGE);
+    return find_any_holes(self);
 }
 
 static bool take_shared(tinge_need *need, size_t leave_bytes)
