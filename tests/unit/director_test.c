@@ -456,6 +456,52 @@ Test(director, young_cycles_that_cannot_keep_up_are_not_started_ever_earlier)
     cr_assert_eq(plan_with_eden(100 * MIB).kind, TINGE_CYCLE_YOUNG);
 }
 
+/* A server with 110 MiB live, whose old cycle has just begun. */
+static void begin_old_in(size_t heap_bytes)
+{
+    program.survival = 0.08;
+    program.ns_per_byte = 0.5;
+    start(heap_bytes, heap_bytes, true, 110 * MIB);
+    run_settled(20, 250);
+    while (cycles[TINGE_YOUNG].running || cycles[TINGE_OLD].running)
+        collect_for(STEP_NS);
+    heap.used_bytes = 170 * MIB;
+    heap.young_bytes = 0;
+    director.promotion.old_was_fleeting = true;
+    director.promotion.keeps_to_skip = 0;
+    director.cycles[TINGE_OLD].duration_ns.mean = 60e6; /* a worker had a processor */
+    begin(TINGE_OLD);
+}
+
+Test(director, young_cycles_are_given_up_for_a_keep_only_with_room_for_a_slow_old_one)
+{
+    begin_old_in(226 * MIB);
+    cr_assert_not(director.promotion.keeps_young);
+    begin_old_in(GIB);
+    cr_assert(director.promotion.keeps_young);
+}
+
+Test(director, a_young_cycle_makes_room_as_the_old_mark_ends)
+{
+    begin_old_in(226 * MIB);
+    cr_assert_eq(plan_with_eden(20 * MIB).kind, TINGE_CYCLE_NONE);
+    heap.old_has_drained = true;
+    cr_assert_eq(plan_with_eden(20 * MIB).kind, TINGE_CYCLE_YOUNG);
+    cr_assert_eq(plan_with_eden(4 * MIB).kind, TINGE_CYCLE_NONE);
+}
+
+Test(director, the_price_falls_as_old_pages_are_evacuated_however_long_that_takes)
+{
+    begin_old_in(226 * MIB);
+    heap.old_has_drained = heap.bars_young = true;
+    heap.uncopied_bytes = 40 * MIB;
+
+    double first = tinge_director_price(&director, &heap).ns_per_byte;
+    heap.work_ns[TINGE_OLD] += 200 * TINGE_MS;
+    heap.uncopied_bytes = 10 * MIB;
+    cr_assert_lt(tinge_director_price(&director, &heap).ns_per_byte, first / 2);
+}
+
 Test(director, external_memory_brings_an_old_cycle)
 {
     start(GIB, GIB, true, 0);

@@ -150,9 +150,11 @@ void tinge_director_observe_cpu(tinge_director *director, uint64_t now_ns, uint6
     director->cpu_read_ns = now_ns;
 }
 
+/* Even if the program has to do all the work of the old cycle, at a price that it hardly feels. */
 static bool has_room_without_young(const tinge_director *director, const tinge_heap_view *heap)
 {
-    double eden = director->rate.mean * director->cycles[TINGE_OLD].duration_ns.mean;
+    double eden =
+        director->rate.mean * MOST_STRETCH * tinge_expected_work_ns(director, TINGE_OLD, heap);
 
     return 2 * eden < (double)tinge_less(tinge_director_aim(director, heap), tinge_old_bytes(heap));
 }
@@ -355,6 +357,10 @@ static const char *young_cause(const tinge_director *director, const tinge_heap_
         return NULL;
     if (eden >= young_size_bytes(director, heap))
         return "young generation full";
+    /* None can run from now to the old cycle's end, which the program must have room to reach. */
+    if (heap->old_has_drained && !heap->bars_young && !director->old_takes_young &&
+        eden > tinge_less(limit, heap->used_bytes) / 2)
+        return "old relocation";
     /* A cycle that needs much more room than it can free falls behind however early it starts, and
      * an early one only finds more alive. */
     if (eden < tinge_max(TINGE_GRANULE_BYTES / 2, tinge_less(limit, heap->used_bytes) / 3 * 2))

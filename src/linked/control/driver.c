@@ -363,9 +363,12 @@ static tinge_outcome alone(tinge_step *step)
     }
     advise(cycle);
 
+    bool had_drained = cycle->has_drained;
     tinge_outcome outcome = timed(tinge_cycle_advance, cycle, step);
     if (outcome == TINGE_STEP_DONE)
         end(cycle);
+    else if (cycle->has_drained != had_drained && cycle->orders.generation == TINGE_OLD)
+        tinge_driver_reconsider(); /* it is the last chance for a young cycle */
     if (outcome == TINGE_STEP_WAIT && !(admits_due_young(cycle) && begin(step)))
         return TINGE_STEP_WAIT;
     return TINGE_STEP_MORE;

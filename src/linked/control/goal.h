@@ -33,7 +33,9 @@ typedef struct tinge_heap_view {
     uint64_t allocated_bytes; /* ever */
     uint64_t heal_ns;         /* that threads have ever spent on their locals */
     uint64_t work_ns[2];      /* done on each generation's running cycle */
-    bool bars_young;          /* the old cycle is past its mark (CYC-APART) */
+    bool old_has_drained;     /* the old cycle is at the end of its mark, or past it */
+    bool bars_young;          /* it is past it (CYC-APART) */
+    size_t uncopied_bytes;    /* while it evacuates pages, and otherwise 0 */
     size_t used_bytes;
     size_t young_bytes;
     size_t pinned_young_bytes;

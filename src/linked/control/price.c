@@ -12,6 +12,8 @@
 #define SLOW_RATE 0.15       /* bytes a nanosecond: a slower program may be about to speed up */
 #define LEAST_NS_PER_BYTE 0.1
 
+#define NS_PER_COPIED_BYTE 0.8
+
 #define PRESSING_NS (2 * TINGE_MS)
 
 /* A cycle that has overrun its prediction is taken to be well on, but never done. The further it
@@ -23,6 +25,9 @@ static double work_left_ns(const tinge_director *director, tinge_generation_id g
 
     if (!director->cycles[generation].running)
         return tinge_expected_work_ns(director, generation, heap);
+    /* No earlier cycle says how much this one has chosen to copy. */
+    if (generation == TINGE_OLD && heap->uncopied_bytes)
+        return NS_PER_COPIED_BYTE * (double)heap->uncopied_bytes + (double)TINGE_STEP_NS;
 
     double expected_ns = director->cycles[generation].expected_ns;
     return fmax(fmax(expected_ns - done_ns, done_ns - expected_ns * 3 / 4), done_ns / 4) +
@@ -52,6 +57,8 @@ static double young_spendable_bytes(const tinge_director *director, const tinge_
 static double old_spendable_bytes(const tinge_director *director, const tinge_heap_view *heap,
                                   double free)
 {
+    if (heap->uncopied_bytes) /* each page that is evacuated adds to the room */
+        return free;
     if (heap->bars_young || director->promotion.keeps_young || !director->generational ||
         tinge_are_born_old(director))
         return free * 2 / 3;

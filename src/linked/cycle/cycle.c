@@ -63,7 +63,7 @@ static void end(tinge_cycle *cycle)
     cycle->phase = NULL;
     cycle->report.waiting_bytes = cycle->waiting_bytes;
     cycle->marked_bytes = 0;
-    cycle->bars_young = false;
+    cycle->has_drained = cycle->bars_young = false;
 }
 
 /* False if there is no other. */

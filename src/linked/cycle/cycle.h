@@ -88,7 +88,9 @@ struct tinge_cycle {
 
     /* Relaxed: anybody may read them, as estimates. */
     _Atomic uint64_t work_ns;
-    _Atomic bool bars_young; /* from the end of its mark to its own */
+    _Atomic bool has_drained;      /* its mark has run out of work once, so it is about to end */
+    _Atomic bool bars_young;       /* from the end of its mark to its own */
+    _Atomic size_t uncopied_bytes; /* while it evacuates pages, and otherwise 0 */
     _Atomic size_t marked_bytes;
     _Atomic size_t strong_bytes;  /* the part of that marked before finals; or SIZE_MAX */
     _Atomic size_t waiting_bytes; /* for finalizers, and yet counted as marked */

@@ -23,6 +23,7 @@ static tinge_outcome check_drained(tinge_cycle *cycle, tinge_step *step)
     (void)step;
     if (tinge_marker_has_work(marker_of(cycle)))
         return TINGE_STEP_MORE;
+    cycle->has_drained = true;
     if (cycle->flushes == MOST_FLUSHES)
         cycle->next_stage = &tinge_mark_stages[DRAINED];
     return TINGE_STEP_DONE;

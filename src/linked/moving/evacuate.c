@@ -21,6 +21,9 @@ static size_t first_unfinished(tinge_cycle *cycle)
            tinge_relocate_is_finished(tinge_selected.evacuated[first]))
         first++;
     cycle->cursor.next = first;
+    cycle->uncopied_bytes = cycle->report.copied_bytes /
+                            tinge_max(tinge_selected.evacuated_count, 1) *
+                            (tinge_selected.evacuated_count - first);
     return first;
 }
 
