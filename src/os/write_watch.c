@@ -1,10 +1,15 @@
 #include "os/write_watch.h"
 
+#include "base/clock.h"
 #include "base/sys.h"
 
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
+
+#define REST_PER_WORK 3
+#define SHORTEST_REST_NS (200 * TINGE_US) /* less would be mostly timer slack */
+#define LONGEST_REST_NS TINGE_MS
 
 static long watch = -1;
 
@@ -38,15 +43,22 @@ void tinge_write_watch_disarm(tinge_address_range pages)
     TINGE_SYS(SYS_ioctl, watch, UFFDIO_WRITEPROTECT, &request);
 }
 
-void tinge_write_watch_remove(tinge_address_range pages)
+void tinge_write_watch_remove(tinge_address_range pages, void (*rest)(uint64_t duration_ns))
 {
-    while (pages.start < pages.end) {
+    for (uint64_t rest_ns = 0; pages.start < pages.end;) {
+        if (rest_ns >= SHORTEST_REST_NS) {
+            rest(tinge_min(rest_ns, LONGEST_REST_NS));
+            rest_ns = 0;
+        }
+
         uintptr_t end =
             tinge_min(tinge_round_up(pages.start + 1, TINGE_UNWATCH_STEP_BYTES), pages.end);
         struct uffdio_range part = { pages.start, end - pages.start };
+        uint64_t start_ns = tinge_now_ns();
 
         TINGE_SYS(SYS_ioctl, watch, UFFDIO_UNREGISTER, &part);
         pages.start = end;
+        rest_ns += REST_PER_WORK * (tinge_now_ns() - start_ns);
     }
 }
 

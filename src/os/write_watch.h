@@ -18,9 +18,9 @@ int tinge_write_watch_add(tinge_address_range pages);
 /* Makes watched pages count as written, after which writing to them costs nothing. */
 void tinge_write_watch_disarm(tinge_address_range pages);
 
-/* Stops watching a range, a part at a time: the process's page faults wait while the kernel works.
- */
-void tinge_write_watch_remove(tinge_address_range pages);
+/* Stops watching a range, a part at a time. The process's page faults wait while the kernel works,
+ * so between two parts it calls `rest`, for long enough that a program can make up for that. */
+void tinge_write_watch_remove(tinge_address_range pages, void (*rest)(uint64_t duration_ns));
 
 /* Stops watching everything, all at once. */
 void tinge_write_watch_close(void);

@@ -226,7 +226,8 @@ static void begin_watching(tinge_collection *cycle)
 static void end_watching(const tinge_collection *cycle)
 {
     if (is_on_course(cycle)) {
-        tinge_write_watch_remove((tinge_address_range){ tinge_blocks.base, tinge_blocks_end() });
+        tinge_write_watch_remove((tinge_address_range){ tinge_blocks.base, tinge_blocks_end() },
+                                 tinge_workers_rest);
         if (cycle->hooks->program->unwatch)
             cycle->hooks->program->unwatch();
     }

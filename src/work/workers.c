@@ -66,19 +66,25 @@ void tinge_workers_account(void)
     }
 }
 
+void tinge_workers_rest(uint64_t duration_ns)
+{
+    uint32_t seen = tinge_event_read(&pool.hurried);
+
+    if (!pool.hurry)
+        tinge_event_wait(&pool.hurried, seen, duration_ns);
+}
+
 void tinge_workers_give_way(void)
 {
     static TINGE_THREAD_LOCAL unsigned steps;
 
     if (++steps % COUNT_EVERY_STEPS == 0 || tinge_quota_applies())
         tinge_workers_account();
-
-    uint32_t seen = tinge_event_read(&pool.hurried);
     if (pool.hurry)
         return;
     tinge_placement_step_aside();
     if (tinge_placement_yield() >= BUSY_FROM_NS && !pool.hurry && !tinge_placement_spare_count())
-        tinge_event_wait(&pool.hurried, seen, BUSY_NAP_NS);
+        tinge_workers_rest(BUSY_NAP_NS);
 }
 
 static void await_offer(uint32_t seen, uint64_t spin_ns, uint64_t most_ns)

@@ -30,6 +30,9 @@ void tinge_workers_hurry(int change);
 void tinge_workers_account(void);
 void tinge_workers_give_way(void);
 
+/* Sleeps, unless or until the program is waiting for the work at hand. */
+void tinge_workers_rest(uint64_t duration_ns);
+
 /* Ends them all, and waits for that. None may be started from the call on. */
 void tinge_workers_dismiss(void);
 

@@ -11,6 +11,7 @@
 #include "unaided/malloc/root_regions.h"
 #include "unaided/malloc/shared_roots.h"
 #include "unaided/suspend.h"
+#include "work/workers.h"
 
 #include <errno.h>
 
@@ -403,7 +404,8 @@ static void unwatch(void)
         if (mapping->writable && !mapping->shared && bytes > 2 * TINGE_UNWATCH_STEP_BYTES &&
             bytes < LARGEST_DENSE_BYTES && !tinge_heap_contains(mapping->start) &&
             !tinge_meta_find(mapping->start, &boundary))
-            tinge_write_watch_remove((tinge_address_range){ mapping->start, mapping->end });
+            tinge_write_watch_remove((tinge_address_range){ mapping->start, mapping->end },
+                                     tinge_workers_rest);
     }
 }
 
