@@ -488,6 +488,8 @@ Test(director, a_young_cycle_makes_room_as_the_old_mark_ends)
     heap.old_has_drained = true;
     cr_assert_eq(plan_with_eden(20 * MIB).kind, TINGE_CYCLE_YOUNG);
     cr_assert_eq(plan_with_eden(4 * MIB).kind, TINGE_CYCLE_NONE);
+    heap.used_bytes = 226 * MIB;
+    cr_assert_eq(plan_with_eden(MIB / 2).kind, TINGE_CYCLE_NONE);
 }
 
 Test(director, the_price_falls_as_old_pages_are_evacuated_however_long_that_takes)

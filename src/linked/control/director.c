@@ -359,7 +359,7 @@ static const char *young_cause(const tinge_director *director, const tinge_heap_
         return "young generation full";
     /* None can run from now to the old cycle's end, which the program must have room to reach. */
     if (heap->old_has_drained && !heap->bars_young && !director->old_takes_young &&
-        eden > tinge_less(limit, heap->used_bytes) / 2)
+        eden > tinge_max(tinge_less(limit, heap->used_bytes) / 2, 2 * TINGE_GRANULE_BYTES))
         return "old relocation";
     /* A cycle that needs much more room than it can free falls behind however early it starts, and
      * an early one only finds more alive. */

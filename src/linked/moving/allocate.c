@@ -56,13 +56,13 @@ typedef struct page_need {
     unsigned node;
     size_t least_bytes;
     const tinge_page *full; /* the shared page that had no room; only compared */
+    uint64_t first_version; /* of the holes, as the need arose */
 
     /* What was found: neither, if another thread has replaced that page. */
     tinge_extent extent;
     const tinge_generation *holes; /* has a page with room, for objects of `age` */
     unsigned age;
-    bool may_have_missed;     /* the last try failed while a cycle had the holes */
-    uint64_t awaited_version; /* 1 more than that of the holes when it first waited for them */
+    bool may_have_missed; /* the last try failed while a cycle had the holes */
 } page_need;
 
 void tinge_allocation_pages_retire(void)
@@ -131,16 +131,11 @@ static bool find_any_holes(page_need *self)
            find_holes(self, tinge_old, TINGE_ANY_AGE);
 }
 
-/* For one card scan only, so that the goal never calls for a last resort. */
-static bool awaits_old_holes(page_need *self)
+/* Only until they next open (USE-CARDS), so that the goal never calls for a stronger cycle. */
+static bool awaits_old_holes(const page_need *self)
 {
-    uint64_t version = tinge_reuse_version() + 1;
-
-    if (tinge_reuse_is_open(tinge_old) ||
-        !tinge_reuse_has_page(tinge_old, self->kind, TINGE_ANY_AGE, self->least_bytes))
-        return false;
-    self->awaited_version = self->awaited_version ?: version;
-    return self->awaited_version == version;
+    return self->first_version == tinge_reuse_version() && !tinge_reuse_is_open(tinge_old) &&
+           tinge_reuse_has_page(tinge_old, self->kind, TINGE_ANY_AGE, self->least_bytes);
 }
 
 /* The throttle counts holes as room, so near the goal they come before any free page. */
@@ -268,7 +263,8 @@ static size_t cut(tinge_context *context, piece wanted, tinge_shape shape, tinge
                            .is_apart = goes_apart(shape),
                            .node = node,
                            .least_bytes = wanted.least_bytes,
-                           .full = page };
+                           .full = page,
+                           .first_version = tinge_reuse_version() };
         if (tinge_supply(context->carrier, &need.need))
             continue;
 
