@@ -5,7 +5,6 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-RUNS = 3
 MOST_RUN_SECONDS = 120
 
 
@@ -14,6 +13,7 @@ class Part:
     name: str
     seconds: int  # roughly, on two cores
     arguments: str
+    runs: int = 3  # more where a figure is close to its goal, or varies much
     is_usual: bool = True
     is_transcript: bool = False  # the arguments are then commands in the build tree, with semicolons between
 
@@ -24,16 +24,17 @@ class Part:
 
 # The most important come first. Each has the peers that its goals name, and those that come closest.
 PARTS = [
-    Part("trees", 165, "trees --sweep no-limit --peers tinge,tinge-fixed,boehm-tuned,zgc-25,g1,go"),
-    Part("splay", 85, "splay --sweep no-limit --peers tinge,boehm-tuned,go"),
+    Part("trees", 275, "trees --sweep no-limit --peers tinge,tinge-fixed,boehm-tuned,zgc-25,g1,go", runs=5),
+    Part("splay", 140, "splay --sweep no-limit --peers tinge,boehm-tuned,go", runs=5),
     Part("cache-hot", 170, "cache-hot --sweep no-limit --seconds 3 --compare --peers tinge,boehm-tuned,zgc-25,g1,go"),
     Part("gcbench", 25, "gcbench --peers tinge,tinge-plain,tinge-fixed,boehm-tuned,g1"),
     Part("old-tree", 80, "old-tree --seconds 3 --peers tinge,tinge-fixed,boehm-tuned"),
-    Part("scheme", 15, "scheme"),
-    Part("malloc", 30, "malloc large-blocks"),
-    Part("libgc", 75, "clients guile-live"),
-    Part("mark", 15, "mark --peers tinge,boehm"),
-    Part("one-core", 100, "cache-hot --cpus 1 --seconds 3 --peers tinge,tinge-unthreaded,boehm-tuned,zgc-25,g1,go"),
+    Part("scheme", 35, "scheme", runs=7),
+    Part("malloc", 70, "malloc large-blocks", runs=7),
+    Part("libgc", 125, "clients guile-live", runs=5),
+    Part("mark", 25, "mark --peers tinge,boehm", runs=5),
+    Part("one-core", 165, "cache-hot --cpus 1 --seconds 3 --peers tinge,tinge-unthreaded,boehm-tuned,zgc-25,g1,go",
+         runs=5),
     Part("trees-one-core", 40, "trees --cpus 1 --peers tinge,boehm-tuned,g1"),
     Part("programs", 130, "programs --peers glibc,tinge-malloc,tinge-collect,tinge-both,tinge-unreachable"),
     Part("queue", 5, "queue --no-limit"),
@@ -42,8 +43,8 @@ PARTS = [
     Part("ring", 70, "ring --sweep no-limit --peers tinge,zgc-17,go"),
     Part("cache-light", 115, "cache-light --seconds 4 --peers tinge,tinge-fixed,zgc-25,g1,go"),
     Part("leaks", 50, "lua python gawk xz redis --peers lsan,tinge-leaks"),
-    Part("leaking", 40, "leaking"),
-    Part("two-threads", 35, "cache-hot --cpus 2 --threads 2 --split --seconds 3 --peers tinge,go"),
+    Part("leaking", 65, "leaking", runs=5),
+    Part("two-threads", 60, "cache-hot --cpus 2 --threads 2 --split --seconds 3 --peers tinge,go", runs=5),
     Part("tight", 30, "trees ring --heap-factor 1.25"),
     Part("tight-cache", 15, "cache-hot --heap-factor 1.25 --seconds 3"),
     Part("heaps", 25, "tests/hazards/crowd plain enter; tests/hazards/crowd colored idle 1000 64", is_transcript=True),
@@ -67,7 +68,7 @@ def commit_of(root: Path) -> str | None:
 
 
 def benchmark(part: Part, tinge: str, commit: str | None) -> tuple[str, bool]:
-    done = subprocess.run([tinge, "bench", *part.arguments.split(), "--runs", str(RUNS), "--json",
+    done = subprocess.run([tinge, "bench", *part.arguments.split(), "--runs", str(part.runs), "--json",
                            f"--timeout={MOST_RUN_SECONDS}"], stdout=subprocess.PIPE, check=False)
     if not done.stdout:
         done.check_returncode()
