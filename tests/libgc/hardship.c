@@ -151,7 +151,8 @@ static void *keep_a_herd(void *unused)
     herd *held = herd_in(slots);
 
     pthread_barrier_wait(&all_here); /* since making a herd disables collection */
-    CHECK_KEPT(held);
+    for (int i = 0; i < 4; i++)      /* threads that ask together share a cycle */
+        CHECK_KEPT(held);
     GC_reachable_here(slots);
     return unused;
 }
