@@ -25,10 +25,11 @@ TINGE_OF_CYCLE static struct {
 static bool refers_weakly_to_old(const tinge_forwarding *table, tinge_addr object,
                                  tinge_shape shape)
 {
-    uintptr_t bits = tinge_slot_read(tinge_addr_pointer(object));
+    if (!tinge_shape_weak_bytes(shape))
+        return false;
 
-    return tinge_shape_weak_bytes(shape) &&
-           (table->promotes_all || ((bits & tinge_old->colors) && tinge_refers(bits)));
+    uintptr_t bits = tinge_slot_read(tinge_addr_pointer(object));
+    return table->promotes_all || ((bits & tinge_old->colors) && tinge_refers(bits));
 }
 
 /* Nothing holds an unmoving object, so it must come to be judged with the old references to it, or
