@@ -204,7 +204,7 @@ BUGS = [
         "tinge_select_owe_promotion();", ";",
         MOVING, "pin/collect_is_exact_though_the_pins_neighbours_have_nowhere_to_go"),
     Bug("pin-keeps-a-reference-young", "src/linked/moving/pins.c",
-        "return tinge_shape_weak_bytes(shape) &&", "return tinge_shape_weak_bytes(shape) && 0 &&",
+        "if (!tinge_shape_weak_bytes(shape))", "if (!tinge_shape_weak_bytes(shape) || 1)",
         MOVING, "pin/a_pinned_reference_does_not_keep_an_old_referent_for_ever"),
     Bug("pin-promoted-with-clean-cards", "src/linked/moving/compact.c",
         "(bits & self->card_colors))", "(bits & self->card_colors & 0))",
