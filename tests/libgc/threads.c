@@ -149,16 +149,27 @@ TEST(detached_threads_come_and_go)
     CHECK_RECLAIMED(herd_make(probe_create));
 }
 
-TEST(a_cancelled_thread_is_forgotten)
+/* Returns the thread's result. Nothing but the cancellation lets it end. */
+static void *cancel_a_holder(void)
 {
     prepare();
     pthread_t thread = start_thread(hold_on_stack, NULL);
     await(&ready);
     CHECK_KEPT(held);
     CHECK(GC_pthread_cancel(thread) == 0);
-    /* Nothing else lets it end. On Boehm's library, just after a stop, its result may be wrong. */
-    join_thread(thread);
+    return join_thread(thread);
+}
+
+TEST(a_cancelled_thread_is_forgotten)
+{
+    cancel_a_holder();
     CHECK_RECLAIMED(held);
+}
+
+/* On Boehm's library, just after a stop, the result may be wrong. */
+TEST(a_cancelled_thread_says_so, .tinge_only = true)
+{
+    CHECK(cancel_a_holder() == PTHREAD_CANCELED);
 }
 
 static void *block_signals_and_hold(void *unused)
