@@ -238,6 +238,41 @@ Test(commit, refused_uncommit_keeps_the_granules_cached)
     cr_assert_not(take(1).zeroed);
 }
 
+static _Atomic bool has_taken;
+
+static void *take_one(void *unused)
+{
+    tinge_extent extent;
+
+    (void)try_take(1, &extent);
+    has_taken = true;
+    return unused;
+}
+
+Test(commit, a_take_at_the_goal_waits_for_the_granule_that_is_being_committed_ahead)
+{
+    claim ahead = { .first = 1, .count = 1 };
+    pthread_t taker;
+
+    start_pages(TINGE_BACKING_PRIVATE, TINGE_COMMIT_LAZY, 8);
+    take(1);
+    tinge_granules_set_goal(2 * GRANULE);
+    tinge_pool_lock_for_transit();
+    tinge_ledger_set(&tinge_pool.ledger, ahead.first, TINGE_LEDGER_MOVING);
+    cr_assert(tinge_pool_commit(&ahead));
+    tinge_pool_unlock();
+
+    cr_assert_eq(pthread_create(&taker, NULL, take_one, NULL), 0);
+    while (!has_taken && !tinge_pool.settled.waiters)
+        sched_yield();
+    tinge_lock_acquire(&tinge_pool.lock);
+    tinge_pool_cache(ahead.first, tinge_now_ns());
+    tinge_pool_end_transit();
+    pthread_join(taker, NULL);
+    cr_assert_eq(tinge_granules_used_bytes(), 2 * GRANULE);
+    cr_assert_eq(PEEK(committed), 2);
+}
+
 Test(commit, fragmenting_adds_few_mappings)
 {
     start_pages(TINGE_BACKING_VIEWS, TINGE_COMMIT_LAZY, 2000);

@@ -2,6 +2,7 @@
 #include "base/futex.h"
 #include "os/memory.h"
 #include "os/thread.h"
+#include "os/write_watch.h"
 #include "sandbox.h"
 
 #include <pthread.h>
@@ -253,4 +254,50 @@ Test(meta, threads_may_map_at_once)
     for (size_t i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
     cr_assert_eq(progress, THREADS * 500);
+}
+
+static tinge_address_range watched;
+static unsigned rests, rests_midway;
+
+static void pass_over(tinge_address_range pages, void *unused)
+{
+    (void)pages, (void)unused;
+}
+
+/* Asking arms the pages, as it does for a mark. */
+static bool is_watched(uintptr_t from, uintptr_t to)
+{
+    return tinge_pagemap_each_written((tinge_written_query){ .range = { from, to }, .rearm = true },
+                                      pass_over, NULL);
+}
+
+static void note_rest(uint64_t duration_ns)
+{
+    uintptr_t page_bytes = (uintptr_t)getpagesize();
+
+    rests++;
+    rests_midway += duration_ns > 0 && duration_ns <= TINGE_MS &&
+                    !is_watched(watched.start, watched.start + page_bytes) &&
+                    is_watched(watched.end - page_bytes, watched.end);
+}
+
+Test(write_watch, a_large_range_is_let_go_in_parts_with_rests_between)
+{
+    const size_t bytes = 32 * TINGE_UNWATCH_STEP_BYTES;
+
+    if (tinge_write_watch_open() != 0 || tinge_pagemap_open() != 0)
+        cr_skip_test("the kernel does not record written pages");
+
+    char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    cr_assert_neq(memory, MAP_FAILED);
+    madvise(memory, bytes, MADV_NOHUGEPAGE);
+    memset(memory, 1, bytes);
+    watched = (tinge_address_range){ (uintptr_t)memory, (uintptr_t)memory + bytes };
+    cr_assert_eq(tinge_write_watch_add(watched), 0);
+    cr_assert(is_watched(watched.start, watched.end));
+
+    tinge_write_watch_remove(watched, note_rest);
+    cr_assert_gt(rests, 0);
+    cr_assert_eq(rests_midway, rests);
+    cr_assert_not(is_watched(watched.end - TINGE_MIB, watched.end));
 }

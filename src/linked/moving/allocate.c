@@ -125,17 +125,22 @@ static bool find_own_holes(page_need *self)
            (tinge_reuse_old_comes_first() && find_holes(self, tinge_old, 0));
 }
 
-static bool find_any_holes(page_need *self)
+static bool find_any_holes(page_need *self, unsigned old_age)
 {
-    return find_holes(self, tinge_young, TINGE_ANY_AGE) ||
-           find_holes(self, tinge_old, TINGE_ANY_AGE);
+    return find_holes(self, tinge_young, TINGE_ANY_AGE) || find_holes(self, tinge_old, old_age);
+}
+
+/* The goal is no reason to turn an old page's passing pin into a lasting one (USE-APART). */
+static unsigned old_age_at_goal(const page_need *self)
+{
+    return self->is_apart ? TINGE_UNMOVING_AGE : TINGE_ANY_AGE;
 }
 
 /* Only until they next open (USE-CARDS), so that the goal never calls for a stronger cycle. */
 static bool awaits_old_holes(const page_need *self)
 {
     return self->first_version == tinge_reuse_version() && !tinge_reuse_is_open(tinge_old) &&
-           tinge_reuse_has_page(tinge_old, self->kind, TINGE_ANY_AGE, self->least_bytes);
+           tinge_reuse_has_page(tinge_old, self->kind, old_age_at_goal(self), self->least_bytes);
 }
 
 /* The throttle counts holes as room, so near the goal they come before any free page. */
@@ -150,7 +155,7 @@ static bool find_room(tinge_need *need, size_t leave_bytes)
         return true;
 
     size_t room_bytes = tinge_granules_goal_room_bytes();
-    if (room_bytes < TINGE_GOAL_SPARE_BYTES && find_any_holes(self))
+    if (room_bytes < TINGE_GOAL_SPARE_BYTES && find_any_holes(self, old_age_at_goal(self)))
         return true;
     if (room_bytes < self->least_bytes && leave_bytes && awaits_old_holes(self))
         return false;
@@ -158,7 +163,7 @@ static bool find_room(tinge_need *need, size_t leave_bytes)
          take_granules(self, tinge_medium_page_bytes(self->least_bytes), leave_bytes)) ||
         take_least(need, leave_bytes))
         return true;
-    return find_any_holes(self);
+    return find_any_holes(self, TINGE_ANY_AGE);
 }
 
 static bool take_shared(tinge_need *need, size_t leave_bytes)

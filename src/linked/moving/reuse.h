@@ -8,8 +8,8 @@
  *              stay new through one mark, which takes the few objects on it for roots.
  * USE-CARDS    The program may allocate in old holes, but not from a young mark start to the next
  *              pause that flips colors. By the card scan, what it made there is in the start maps.
- * USE-APART    Unmoving objects have pages of their own, whose holes others take only as a last
- *              resort. A few on every page would leave no room for a large object.
+ * USE-APART    Unmoving objects have pages of their own, whose holes others take only at the goal
+ *              or the limit. A few on every page would leave no room for a large object.
  */
 #ifndef TINGE_LINKED_MOVING_REUSE_H
 #define TINGE_LINKED_MOVING_REUSE_H

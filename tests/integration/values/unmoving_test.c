@@ -1,5 +1,6 @@
 /* unmoving_test.c: objects that keep their address from birth. */
 #include "fixture.h"
+#include "linked/moving/reuse.h"
 #include "memory/granules.h"
 
 #define COUNT 2000U
@@ -112,6 +113,52 @@ Test(unmoving, scattered_survivors_leave_the_heap_within_its_goal)
         peak_bytes = tinge_max(peak_bytes, stats_now().committed_bytes);
     }
     cr_assert_leq(peak_bytes, 17 * MIB);
+}
+
+/* With no thread of the collector's, nothing takes back the goal that these two tests set. */
+Test(unmoving, at_the_goal_an_allocation_waits_for_old_holes_to_open)
+{
+    if (!OBJECTS_MOVE)
+        cr_skip_test("the fixed mode has no holes");
+
+    tinge_thread *t = start_with((tinge_options){ .background = TINGE_OFF });
+    tinge_mutator *mutator = tinge_context_of(t)->carrier;
+    cell *kept = new_unmoving(t, 1);
+
+    TINGE_FRAME(t, kept);
+    tinge_collect(t);
+    tinge_block(mutator);
+    tinge_hold_next_at(TINGE_YOUNG, TINGE_HOLD_MARK_STARTED);
+    tinge_driver_demand(TINGE_CYCLE_YOUNG, "test");
+    while (tinge_hold.reached[TINGE_YOUNG] != TINGE_HOLD_MARK_STARTED)
+        tinge_help_once(tinge_event_read(tinge_crew_news()), TINGE_MS);
+    tinge_hold.wanted[TINGE_YOUNG] = TINGE_HOLD_NOWHERE;
+    tinge_unblock(mutator);
+    cr_assert(tinge_reuse_free_bytes(tinge_old) && !tinge_reuse_is_open(tinge_old));
+
+    tinge_granules_set_goal(tinge_granules_used_bytes());
+    cr_assert_not_null(new_cell(t, 2));
+    cr_assert_eq(stats_now().stalls, 1, "it took a fresh page without waiting");
+}
+
+Test(unmoving, at_the_goal_they_keep_off_an_old_page_that_a_passing_pin_holds)
+{
+    if (!OBJECTS_MOVE)
+        cr_skip_test("the fixed mode has no holes");
+
+    tinge_thread *t = start_with((tinge_options){ .background = TINGE_OFF });
+    cell *pinned = new_cell(t, 1);
+
+    TINGE_FRAME(t, pinned);
+    tinge_pin(t, pinned);
+    tinge_collect(t);
+    tinge_collect(t);
+    cr_assert(tinge_reuse_free_bytes(tinge_old));
+
+    uintptr_t granule = place_of(pinned) / TINGE_GRANULE_BYTES;
+    tinge_granules_set_goal(tinge_granules_used_bytes());
+    cr_assert_eq(place_of(new_cell(t, 2)) / TINGE_GRANULE_BYTES, granule);
+    cr_assert_neq(place_of(new_unmoving(t, 3)) / TINGE_GRANULE_BYTES, granule);
 }
 
 Test(unmoving, a_few_among_many_others_leave_room_for_large_objects)
