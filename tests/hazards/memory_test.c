@@ -73,37 +73,70 @@ Test(memory, views_at_rest_do_not_multiply_the_resident_size)
     tinge_blocking_end(t);
 }
 
+static void visit_bulk(tinge_thread *t, tinge_ref *array, size_t stride)
+{
+    TINGE_FRAME(t, array);
+    for (size_t i = 0; i < tinge_length(array); i += stride)
+        MUST(*(char *)tinge_load_call(t, &array[i]) == 1);
+}
+
+static void check_peak_since(size_t before)
+{
+    size_t peak_bytes = status_bytes("VmHWM:") - before;
+
+    TINGE_CHECK(peak_bytes <= stats().peak_committed_bytes / 10 * 22 + 8 * MIB,
+                "%zu MiB were resident for %zu committed", peak_bytes / MIB,
+                (size_t)stats().peak_committed_bytes / MIB);
+}
+
 /* Every cycle is followed by a visit to all that lives, through the views that are good then. */
 static void stay_busy(void *on_small_pages)
 {
-    const size_t live_bytes = 24 * MIB, count = live_bytes / 4000;
-
     MUST(!on_small_pages || prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0);
     write_file("/proc/self/clear_refs", "5"); /* restarts the peak */
 
     size_t before = resident_bytes();
     tinge_thread *t = start(64 * MIB);
-    tinge_ref *array = build_bulk(t, live_bytes, 4000);
+    tinge_ref *array = build_bulk(t, 24 * MIB, 4000);
     TINGE_FRAME(t, array);
 
     for (size_t round = 0; round < 12; round++) {
         make_garbage(t, 32 * MIB);
         if (round % 3 == 0)
             tinge_collect(t);
-        for (size_t i = 0; i < count; i++)
-            MUST(*(char *)tinge_load_call(t, &array[i]) == 1);
+        visit_bulk(t, array, 1);
     }
+    check_peak_since(before);
+}
 
-    size_t peak_bytes = status_bytes("VmHWM:") - before;
-    TINGE_CHECK(peak_bytes <= stats().peak_committed_bytes / 10 * 22 + 8 * MIB,
-                "%zu MiB were resident for %zu committed", peak_bytes / MIB,
-                (size_t)stats().peak_committed_bytes / MIB);
+/* Here every step is, and the heap is too large for one step to drop a view. */
+static void stay_busy_between_steps(void *unused)
+{
+    (void)unused;
+    setenv("TINGE_BACKGROUND", "off", 1);
+    write_file("/proc/self/clear_refs", "5");
+
+    size_t before = resident_bytes();
+    tinge_thread *t = start(460 * MIB);
+    tinge_ref *array = build_bulk(t, 400 * MIB, 4000);
+    TINGE_FRAME(t, array);
+
+    for (size_t round = 0; round < 2; round++) {
+        uint64_t cycles = stats().cycles;
+
+        tinge_collect_soon();
+        while (tinge_work_until(t, tinge_now_ns() + 5 * TINGE_US))
+            visit_bulk(t, array, 256);
+        MUST(stats().cycles > cycles);
+    }
+    check_peak_since(before);
 }
 
 Test(memory, busy_views_count_the_heap_about_twice_at_most)
 {
     cr_assert_eq(in_child(stay_busy, NULL), 0);
     cr_assert_eq(in_child(stay_busy, &(bool){ true }), 0);
+    cr_assert_eq(in_child(stay_busy_between_steps, NULL), 0);
 }
 
 /* That is what mlockall would make resident, and it needs no privilege to look. */

@@ -23,6 +23,7 @@ static struct {
     double survival;    /* the part of the young generation that a cycle promotes */
     double ns_per_byte; /* the work for each live byte */
     double young_ns;    /* the work that every young cycle has */
+    double busy_share;  /* of the time, for which the process has a processor */
 } program = { .ns_per_byte = 1, .young_ns = 200e3 };
 
 static struct cycle {
@@ -128,6 +129,8 @@ static void follow_the_director(void)
     tinge_cycle_plan plan = tinge_director_decide(&director, &heap);
     if (!plan.kind || cycles[TINGE_YOUNG].running)
         return;
+    tinge_director_observe_cpu(&director, heap.now_ns,
+                               (uint64_t)(program.busy_share * (double)heap.now_ns));
     if (plan.kind >= TINGE_CYCLE_OLD && !seen.cycles[TINGE_OLD])
         seen.first_old = plan;
     seen.young_during_old += cycles[TINGE_OLD].running;
@@ -228,6 +231,27 @@ Test(director, a_faster_program_has_its_cycle_started_earlier)
         cr_assert_gt(seen.cycles[TINGE_OLD], 3);
     }
     cr_assert_lt(used_at_start[1] + 10 * MIB, used_at_start[0]);
+}
+
+static struct outcome with_costly_cycles(double busy_share, bool generational)
+{
+    program.busy_share = busy_share;
+    program.survival = 0.3;
+    start(400 * MIB, 400 * MIB, generational, 200 * MIB);
+    run_settled(20, generational ? 800 : 500);
+    return seen;
+}
+
+Test(director, a_program_that_is_never_idle_gets_fewer_cycles)
+{
+    for (int generational = 0; generational < 2; generational++) {
+        struct outcome resting = with_costly_cycles(0.5, generational);
+        struct outcome flat_out = with_costly_cycles(1, generational);
+
+        cr_assert_lt(flat_out.cycles[TINGE_OLD], 0.9 * resting.cycles[TINGE_OLD]);
+        cr_assert_geq(flat_out.allocated_bytes, 0.9 * (double)resting.allocated_bytes);
+        cr_assert_eq(flat_out.stalled_steps, 0);
+    }
 }
 
 Test(director, a_trickle_is_collected_before_the_heap_is_full)

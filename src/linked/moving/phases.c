@@ -37,7 +37,7 @@ static tinge_outcome prepare(tinge_cycle *cycle, tinge_step *step)
 
 static tinge_outcome drop_outgoing_views(tinge_cycle *cycle, tinge_step *step)
 {
-    return tinge_residence_drop((tinge_view_set){ .colors = tinge_flip_outgoing(cycle) },
+    return tinge_residence_drop(tinge_residence_before_flip(tinge_flip_outgoing(cycle), step),
                                 &cycle->cursor, step);
 }
 

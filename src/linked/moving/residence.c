@@ -27,6 +27,15 @@ tinge_outcome tinge_residence_drop(tinge_view_set views, tinge_cursor *cursor, t
     return TINGE_STEP_DONE;
 }
 
+/* Between two short steps, a program can map all of a view's huge pages again. The neutral view
+ * then makes way for the next one instead, since the program hardly uses it. */
+tinge_view_set tinge_residence_before_flip(uintptr_t outgoing, const tinge_step *step)
+{
+    bool is_soon_back = outgoing && !step->may_linger && tinge_granules_are_huge();
+
+    return is_soon_back ? (tinge_view_set){ .neutral = true } : (tinge_view_set){ outgoing, false };
+}
+
 /* Flips drop the views, so the program would otherwise take a fault for each small page of the
  * nursery in every cycle. A large page is left to be touched as it is used. */
 void tinge_residence_prefault(const tinge_extent *extent, const tinge_generation *generation)

@@ -12,6 +12,9 @@
  * program can begin to fill the next view. */
 tinge_outcome tinge_residence_drop(tinge_view_set views, tinge_cursor *cursor, tinge_step *step);
 
+/* The views to drop before a flip that makes `outgoing` bad. */
+tinge_view_set tinge_residence_before_flip(uintptr_t outgoing, const tinge_step *step);
+
 /* For a thread that has taken granules to allocate on. */
 void tinge_residence_prefault(const tinge_extent *extent, const tinge_generation *generation);
 
