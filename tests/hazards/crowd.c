@@ -164,9 +164,8 @@ static void keep_idle(long count, size_t bytes, bool tidies)
         }
         tinge_leave(t);
     }
-    report_process("at once");
     sleep(SETTLING_SECONDS);
-    report_process("settled");
+    report_process("after");
 
     uint64_t before_ns = tinge_process_cpu_ns();
     sleep(WATCHED_SECONDS);

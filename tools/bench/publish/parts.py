@@ -33,9 +33,10 @@ PARTS = [
     Part("malloc", 70, "malloc large-blocks", runs=7),
     Part("libgc", 125, "clients guile-live", runs=5),
     Part("mark", 25, "mark --peers tinge,boehm", runs=5),
-    Part("one-core", 165, "cache-hot --cpus 1 --seconds 3 --peers tinge,tinge-unthreaded,boehm-tuned,zgc-25,g1,go",
-         runs=5),
-    Part("trees-one-core", 40, "trees --cpus 1 --peers tinge,boehm-tuned,g1"),
+    Part("one-core", 320, "cache-hot --cpus 1 --sweep no-limit --seconds 3"
+         " --peers tinge,tinge-unthreaded,boehm-tuned,zgc-25,g1,go", runs=5),
+    Part("trees-one-core", 80, "trees --cpus 1 --sweep no-limit --peers tinge,boehm-tuned,g1"),
+    Part("splay-one-core", 110, "splay --cpus 1 --sweep no-limit --peers tinge,boehm-tuned,go"),
     Part("programs", 130, "programs --peers glibc,tinge-malloc,tinge-collect,tinge-both,tinge-unreachable"),
     Part("queue", 5, "queue --no-limit"),
     Part("frag", 50, "frag --peers tinge,boehm-tuned"),

@@ -11,7 +11,7 @@ NOTHING = "–"
 SHARED_TABLES = {"pauses": "pauses", "weak": "pauses", "ephemerons": "pauses", "fibers": "pauses",
                  **{name: name for name in ("churn", "queue", "malloc", "programs", "clients")}}
 
-BATCH = [c.WALL, c.CPU, c.LONGEST_PAUSE, c.WAIT, c.PEAK_RSS, c.PEAK_HEAP]
+BATCH = [c.WALL, c.CPU, c.LONGEST_PAUSE, c.WAIT, c.HOLD_UP, c.PEAK_RSS, c.PEAK_HEAP]
 STEPS = [c.WALL, c.CPU, c.P999, c.WORST, c.PEAK_RSS, c.PEAK_HEAP]
 JOB = [c.JOB_WALL, c.JOB_CPU, c.GAP, c.PEAK_RSS]
 OTHER_COLUMNS = [c.WINDOW_PAUSE, c.P99, c.MARK]
@@ -26,11 +26,12 @@ COLUMNS = {
 }
 
 HEADLINE_PEERS = [c.TINGE, "zgc-25", "g1", "go", "boehm-tuned"]
-HEADLINE_SETTINGS = {c.NO_LIMIT: "default heap", c.USUAL: "2× live data", c.ONE_CORE: "2× live, one core"}
+HEADLINE_SETTINGS = {c.NO_LIMIT: "default heap", c.Setting(heap_factor=None, cpus=1): "default heap, one core",
+                     c.USUAL: "2× live data", c.ONE_CORE: "2× live, one core"}
 HEADLINES = [
     ("**A busy cache:** p99 ms, CPU µs a request, MiB", "cache-hot", [c.P99, c.REQUEST_CPU, c.PEAK_RSS]),
-    ("**Binary trees:** longest pause or wait ms, CPU s, MiB", "trees", [c.HOLD_UP, c.CPU, c.PEAK_RSS]),
-    ("**A splay tree:** slowest step ms, CPU s, MiB", "splay", [c.WORST, c.CPU, c.PEAK_RSS]),
+    ("**Binary trees:** longest delay ms, CPU s, MiB", "trees", [c.HOLD_UP, c.CPU, c.PEAK_RSS]),
+    ("**A splay tree:** slowest update ms, CPU s, MiB", "splay", [c.WORST, c.CPU, c.PEAK_RSS]),
 ]
 
 
