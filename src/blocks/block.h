@@ -1,4 +1,4 @@
-/* block.h: the blocks of the fixed space, and finding one from any address in it.
+/* block.h: the blocks of the block heap, and finding one from any address in it.
  *
  * A span is a run of slices that holds equal blocks of one kind. What the space knows of a block is
  * in one byte of the span's descriptor, outside the heap, where a stray write cannot damage it: its

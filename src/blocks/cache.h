@@ -1,4 +1,4 @@
-/* cache.h: allocating and freeing blocks of the fixed space.
+/* cache.h: allocating and freeing blocks of the block heap.
  *
  * A cache belongs to one thread and holds unused blocks of one kind, a stack for each size class.
  * Any thread's cache takes any block of its kind, but does not reuse a little one from another

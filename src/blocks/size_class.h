@@ -1,4 +1,4 @@
-/* size_class.h: the block sizes of the fixed space.
+/* size_class.h: the block sizes of the block heap.
  *
  * Sizes step by 16 bytes up to 256, then by an eighth of each power of two up to 32 KiB. A block
  * is aligned to the largest power of two that divides its size. Anything bigger is large, and has

@@ -1,4 +1,4 @@
-/* sweep.h: freeing the unmarked blocks of the fixed space, while the program runs.
+/* sweep.h: freeing the unmarked blocks of the block heap, while the program runs.
  *
  * A sweep goes a granule at a time, and any number of threads may share it: the collector's, and
  * one that would otherwise have to grow the heap. It reads no block. Threads allocate from swept

@@ -1,4 +1,4 @@
-/* verify.h: checks of the fixed space, for TINGE_VERIFY. Each stops the process at a fault.
+/* verify.h: checks of the block heap, for TINGE_VERIFY. Each stops the process at a fault.
  *
  * The space must be frozen, and every thread stopped outside the calls that take its locks. */
 #ifndef TINGE_BLOCKS_VERIFY_H

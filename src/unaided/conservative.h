@@ -1,4 +1,4 @@
-/* conservative.h: marking the fixed space from words that may or may not be pointers.
+/* conservative.h: marking the block heap from words that may or may not be pointers.
  *
  * A word keeps a block alive if its low 48 bits point at or into it, unless it points deep into a
  * large block and is to all appearances random data. Blocks are read while the

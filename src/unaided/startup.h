@@ -12,7 +12,7 @@
 /* Fills in tinge_config. False, after a warning, for a bad setting. */
 bool tinge_startup_configure(void);
 
-/* Then sets up the fixed space and its marker. False, after a warning, if it cannot. */
+/* Then sets up the block heap and its marker. False, after a warning, if it cannot. */
 bool tinge_startup_heap(bool tagged);
 
 /* Reads the cgroup's limits, which is put off until the collector starts its threads, as most

@@ -1,4 +1,4 @@
-/* allocator.h: malloc and free over the fixed space.
+/* allocator.h: malloc and free over the block heap.
  *
  * A block is at least one byte longer than was asked for, so that a pointer just past the end still
  * lies in it. The inline paths touch only the thread's cache and the block's state. */
