@@ -125,7 +125,9 @@ static void stay_busy_between_steps(void *unused)
         uint64_t cycles = stats().cycles;
 
         tinge_collect_soon();
-        while (tinge_work_until(t, tinge_now_ns() + 5 * TINGE_US))
+        /* The offers grow, since one can be over before a slow machine has taken a step. */
+        for (uint64_t offer_ns = 5 * TINGE_US; tinge_work_until(t, tinge_now_ns() + offer_ns);
+             offer_ns++)
             visit_bulk(t, array, 256);
         MUST(stats().cycles > cycles);
     }

@@ -287,6 +287,8 @@ Test(write_watch, a_large_range_is_let_go_in_parts_with_rests_between)
 
     if (tinge_write_watch_open() != 0 || tinge_pagemap_open() != 0)
         cr_skip_test("the kernel does not record written pages");
+    if (getpagesize() > 4096)
+        cr_skip_test("so few pages need no rest");
 
     char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     cr_assert_neq(memory, MAP_FAILED);

@@ -28,12 +28,12 @@ tinge_outcome tinge_residence_drop(tinge_view_set views, tinge_cursor *cursor, t
 }
 
 /* Between two short steps, a program can map all of a view's huge pages again. The neutral view
- * then makes way for the next one instead, since the program hardly uses it. */
+ * then makes way for the next one too, since the program hardly uses it. */
 tinge_view_set tinge_residence_before_flip(uintptr_t outgoing, const tinge_step *step)
 {
     bool is_soon_back = outgoing && !step->may_linger && tinge_granules_are_huge();
 
-    return is_soon_back ? (tinge_view_set){ .neutral = true } : (tinge_view_set){ outgoing, false };
+    return (tinge_view_set){ .colors = outgoing, .neutral = is_soon_back };
 }
 
 /* Flips drop the views, so the program would otherwise take a fault for each small page of the
