@@ -54,7 +54,7 @@ def check_pass(program, *flags):
     expect([each["name"] for each in report["workloads"]] == names, "a workload is missing")
     expect(report["old_cycles"] > 0, "no old cycle ran")
     # Helpers may ask for old cycles back to back, and the fixed mode runs no young one beside those.
-    if mode != "fixed" or "--helpers" not in flags:
+    if not (generational and mode == "fixed" and "--helpers" in flags):
         expect((report["young_cycles"] > 0) == generational, "young cycles do not match the setting")
         expect((report["promoted_bytes"] > 0) == generational, "promotion does not match the setting")
     for each in report["workloads"]:
