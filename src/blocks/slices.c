@@ -208,7 +208,7 @@ static void give_part(uintptr_t start, size_t bytes, contents held)
         return;
     allow_huge(to);
     if (hollow)
-        tinge_granules_give_hollow((tinge_addr){ slice_address(to, 0) });
+        tinge_granules_give_hollow((tinge_addr){ slice_address(to, 0) }, TINGE_GRANULE_BYTES, 0);
     else
         tinge_granules_give((tinge_addr){ slice_address(to, 0) }, TINGE_GRANULE_BYTES);
 }

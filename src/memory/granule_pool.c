@@ -33,8 +33,10 @@ void tinge_pool_unlock(void)
 {
     tinge_stats *total = &tinge_counts.total;
 
-    TINGE_ASSERT(charged() <= tinge_pool.limit,
+    TINGE_ASSERT(charged() <= limit_with(tinge_granules_hole_bytes()),
                  "PAGES-LIMIT: the charged granules are within the limit");
+    POST(reclaimable_bytes, tinge_pool.limit * TINGE_GRANULE_BYTES + tinge_granules_hole_bytes() -
+                                in_state(TINGE_LEDGER_USED) * TINGE_GRANULE_BYTES);
     POST(used, in_state(TINGE_LEDGER_USED));
     POST(committed, charged());
     tinge_count_set(&total->used_bytes, memory_behind(in_state(TINGE_LEDGER_USED)));

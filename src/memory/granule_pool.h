@@ -1,7 +1,7 @@
-/* granule_pool.h: the state behind granules.h, for the four files that implement it and no other.
+/* granule_pool.h: the state behind granules.h, for the files that implement it and no other.
  *
- * PAGES-LIMIT    Used, cached and moving granules together stay within the limit. A taker that
- *                evicts uncommits its victims before it commits anything.
+ * PAGES-LIMIT    Used, cached and moving granules, less their holes, stay within the limit. A taker
+ *                that evicts uncommits its victims before it commits anything.
  * PAGES-TRANSIT  System calls are made without the lock, on granules set aside under it, in a
  *                transit. A request that might succeed once a transit ends waits for that, and
  *                never fails for it.
@@ -43,7 +43,7 @@ typedef struct tinge_granule_pool {
 
     /* Copies for readers without the lock. Relaxed: each is out of date at once anyway, and whoever
      * learns of a granule from its taker also sees the high water that the take left. */
-    _Atomic size_t used, committed, high_water, huge, on_demand;
+    _Atomic size_t used, committed, high_water, huge, on_demand, reclaimable_bytes;
     _Atomic bool grown;
     _Atomic size_t goal; /* in granules, or 0. Relaxed: it is only advice */
 
@@ -60,6 +60,7 @@ typedef struct claim {
     size_t unbacked;
     size_t victims, first_victim; /* linked through `next` */
     unsigned node;
+    bool borrows;
     bool is_awaited; /* and not committed ahead */
     bool grown;
 } claim;
@@ -82,6 +83,12 @@ static inline size_t charged(void)
 {
     return in_state(TINGE_LEDGER_USED) + in_state(TINGE_LEDGER_CACHED) +
            in_state(TINGE_LEDGER_MOVING);
+}
+
+/* How many granules may be charged while so much of them is holes. */
+static inline size_t limit_with(size_t holes_bytes)
+{
+    return tinge_pool.limit + holes_bytes / TINGE_GRANULE_BYTES;
 }
 
 static inline size_t granules_for(size_t bytes)

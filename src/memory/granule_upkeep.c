@@ -176,6 +176,12 @@ static void set_limit(size_t granules, size_t stretch)
     tinge_count_set(&tinge_counts.total.max_heap_bytes, granules * TINGE_GRANULE_BYTES);
 }
 
+/* What is charged past the limit was borrowed, and needs none of it. */
+static size_t least_limit(void)
+{
+    return tinge_min(charged(), tinge_pool.limit);
+}
+
 /* On the way down the limit follows what is charged, which other threads then cannot raise. */
 bool tinge_granules_set_limit(size_t bytes)
 {
@@ -185,7 +191,7 @@ bool tinge_granules_set_limit(size_t bytes)
     size_t stretch = tinge_pool.stretch, before = tinge_pool.limit - stretch;
 
     while (wanted < before && charged() > wanted && in_state(TINGE_LEDGER_USED) <= wanted) {
-        set_limit(charged(), 0);
+        set_limit(least_limit(), 0);
         tinge_lock_release(&tinge_pool.lock);
         bool has_shrunk = tinge_granules_uncommit(bytes, 0) != 0;
 
@@ -202,7 +208,7 @@ bool tinge_granules_set_limit(size_t bytes)
 
     set_limit(granules, fits && wanted < before
                             ? 0
-                            : tinge_max(stretch, tinge_max(charged(), granules) - granules));
+                            : tinge_max(stretch, tinge_max(least_limit(), granules) - granules));
     tinge_pool_unlock();
     return fits;
 }

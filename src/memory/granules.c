@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "memory/granule_guards.h"
+#include "memory/granule_holes.h"
 #include "memory/granule_pool.h"
 #include "os/memory.h"
 #include "os/placement.h"
@@ -61,6 +62,11 @@ static size_t past_goal(size_t count)
     return tinge_min(count, tinge_max(charged() + count, goal) - goal);
 }
 
+static size_t limit_for(const claim *run)
+{
+    return limit_with(run->borrows ? tinge_granules_hole_bytes() : 0);
+}
+
 /* Marks the run as used, with as many cached granules evicted as the limit demands. */
 static verdict stake(claim *run)
 {
@@ -75,7 +81,9 @@ static verdict stake(claim *run)
     }
 
     size_t spare = in_state(TINGE_LEDGER_CACHED) - (run->count - run->unbacked);
-    run->victims = tinge_max(charged() + run->unbacked, tinge_pool.limit) - tinge_pool.limit;
+    /* Only a claim that commits something evicts. */
+    run->victims =
+        run->unbacked ? tinge_max(charged() + run->unbacked, limit_for(run)) - limit_for(run) : 0;
     if (PEEK(goal)) {
         size_t excess = past_goal(run->unbacked);
 
@@ -96,7 +104,7 @@ static verdict stake(claim *run)
 /* `at` is where the run must start, or TINGE_NO_GRANULE. */
 static verdict try_claim(size_t at, size_t leave, claim *run)
 {
-    if (in_state(TINGE_LEDGER_USED) + run->count + leave > tinge_pool.limit)
+    if (in_state(TINGE_LEDGER_USED) + run->count + leave > limit_for(run))
         return DENIED;
 
     run->first = at != TINGE_NO_GRANULE ? at : choose_place(run->count, run->node);
@@ -126,7 +134,10 @@ typedef struct outcome {
 
 static outcome take_once(tinge_granule_request request, size_t at, tinge_extent *extent)
 {
-    claim run = { .count = granules_for(request.bytes), .node = request.node, .is_awaited = true };
+    claim run = { .count = granules_for(request.bytes),
+                  .node = request.node,
+                  .borrows = request.borrows,
+                  .is_awaited = true };
     outcome result = { 0 };
     verdict answer;
 
@@ -185,12 +196,13 @@ bool tinge_granules_extend(tinge_addr end, size_t more_bytes, tinge_extent *adde
 
     TINGE_ASSERT(end.at % TINGE_GRANULE_BYTES == 0 && tinge_heap_contains(end.at - 1),
                  "a run ends with a granule of the heap");
-    return take((tinge_granule_request){ more_bytes, 0, entry(at - 1)->node, true }, at, added);
+    return take((tinge_granule_request){ more_bytes, 0, entry(at - 1)->node, true, false }, at,
+                added);
 }
 
 bool tinge_granules_take_at(tinge_addr start, unsigned node, tinge_extent *extent)
 {
-    return take((tinge_granule_request){ TINGE_GRANULE_BYTES, 0, node, true },
+    return take((tinge_granule_request){ TINGE_GRANULE_BYTES, 0, node, true, false },
                 tinge_granule_of(start), extent);
 }
 

@@ -1,7 +1,7 @@
 /* granules.h: handing out runs of granules, for every kind of page.
  *
  * A granule is used, cached (committed but free) or uncommitted. Cached neighbours merge, and a run
- * is split as needed. Used and cached granules together never exceed the heap's limit.
+ * is split as needed. The memory of used and cached granules never exceeds the heap's limit.
  *
  * Any thread may call these. None waits for a cycle, calls malloc or changes errno, and taking or
  * giving a cached granule never waits for another thread's system call. A take that needs a granule
@@ -42,6 +42,7 @@ typedef struct tinge_granule_request {
     size_t leave_bytes; /* fail unless this much of the limit would still be free */
     unsigned node;      /* preferred */
     bool for_mutator;   /* report time spent committing as a commit wait */
+    bool borrows;       /* may pass the limit by the memory of holes (granule_holes.h) */
 } tinge_granule_request;
 
 /* Takes granules, cached ones first. False if the limit, the reservation or the kernel refuses. */

@@ -85,9 +85,9 @@ static shared_page *shared_for(const page_need *need)
     return &shared_pages[need->node][need->kind][need->is_apart];
 }
 
-static bool take_granules(page_need *self, size_t bytes, size_t leave_bytes)
+static bool take_granules(page_need *self, size_t bytes, size_t leave_bytes, bool borrows)
 {
-    tinge_granule_request request = { bytes, leave_bytes, self->node, true };
+    tinge_granule_request request = { bytes, leave_bytes, self->node, true, borrows };
 
     if (!tinge_granules_take(request, &self->extent))
         return false;
@@ -96,11 +96,14 @@ static bool take_granules(page_need *self, size_t bytes, size_t leave_bytes)
     return true;
 }
 
-static bool take_least(tinge_need *need, size_t leave_bytes)
+/* For an object that fits no hole, the limit is on memory and not on granules (HOLE-LENT). */
+static bool take_or_borrow(tinge_need *need, size_t leave_bytes)
 {
     page_need *self = (page_need *)need;
+    bool is_taken = take_granules(self, self->least_bytes, leave_bytes, true);
 
-    return take_granules(self, tinge_round_up(self->least_bytes, TINGE_GRANULE_BYTES), leave_bytes);
+    tinge_reuse_note_borrower(!is_taken);
+    return is_taken;
 }
 
 /* The thread is blocked, and a mark may start before it runs. So it only looks, for now. */
@@ -160,8 +163,8 @@ static bool find_room(tinge_need *need, size_t leave_bytes)
     if (room_bytes < self->least_bytes && leave_bytes && awaits_old_holes(self))
         return false;
     if ((self->kind == TINGE_PAGE_MEDIUM &&
-         take_granules(self, tinge_medium_page_bytes(self->least_bytes), leave_bytes)) ||
-        take_least(need, leave_bytes))
+         take_granules(self, tinge_medium_page_bytes(self->least_bytes), leave_bytes, false)) ||
+        take_granules(self, self->least_bytes, leave_bytes, false))
         return true;
     return find_any_holes(self, TINGE_ANY_AGE);
 }
@@ -171,10 +174,12 @@ static bool take_shared(tinge_need *need, size_t leave_bytes)
     page_need *self = (page_need *)need;
     uint64_t version = tinge_reuse_version();
 
-    if (find_room(need, leave_bytes))
+    if (find_room(need, leave_bytes)) {
+        tinge_reuse_note_borrower(false);
         return true;
+    }
     self->may_have_missed = tinge_reuse_may_have_missed(version, self->least_bytes);
-    return false;
+    return !self->may_have_missed && take_or_borrow(need, leave_bytes);
 }
 
 static tinge_page *page_with_hole(const tinge_generation *generation, tinge_page_kind kind,
@@ -404,7 +409,7 @@ static void *allocate_shared(tinge_context *context, tinge_page_kind kind, tinge
 static void *allocate_large(tinge_context *context, tinge_shape shape, size_t bytes)
 {
     tinge_mutator *mutator = context->carrier;
-    page_need need = { .need.take = take_least,
+    page_need need = { .need.take = take_or_borrow,
                        .node = tinge_numa_current_node(),
                        .least_bytes = bytes };
     bool may_block = !tinge_latch_is_disabled(context);

@@ -10,7 +10,10 @@ void tinge_compact_begin(const tinge_mover *self)
 {
     tinge_forwarding *table = self->table;
     tinge_page *page = self->page;
-    bool has_stayers = table->staying_bytes != 0;
+
+    table->progress.slides = !table->progress.is_emptied && tinge_holes_take_back(page);
+
+    bool has_stayers = table->staying_bytes || !table->progress.slides;
     bool old =
         has_stayers ? tinge_generation_at(page->start) == tinge_old : self->to.age == TINGE_AGE_OLD;
 
@@ -72,14 +75,23 @@ static void add_hole(const tinge_mover *self, tinge_addr start, tinge_addr end)
     tinge_holes_add(self->page, tinge_vacate_gap(self->page, start, end), end);
 }
 
-/* Leaves a hole from `free` to an object that stays, and returns the object's end. */
+/* Leaves a hole from `free` to an object, and returns the hole's end. */
+static tinge_addr skip_to(const tinge_mover *self, tinge_addr object, tinge_addr free)
+{
+    tinge_addr end = { object.at - (self->to.kind == TINGE_PAGE_SMALL
+                                        ? tinge_shape_of(object).prefix_bytes
+                                        : TINGE_BLOCK_PREFIX_BYTES) };
+
+    add_hole(self, free, end);
+    return end;
+}
+
+/* For an object that stays. Returns its end. */
 static tinge_addr step_over(tinge_mover *self, tinge_addr object, tinge_addr free)
 {
     tinge_shape shape = tinge_shape_of(object);
-    size_t prefix_bytes =
-        self->to.kind == TINGE_PAGE_SMALL ? shape.prefix_bytes : TINGE_BLOCK_PREFIX_BYTES;
 
-    add_hole(self, free, (tinge_addr){ object.at - prefix_bytes });
+    skip_to(self, object, free);
     if (self->card_colors && tinge_forward_source(self->table) == tinge_young)
         tinge_object_visit(object, shape, remember_slot, self);
     tinge_starts_add(self->page, object);
@@ -92,10 +104,8 @@ static void offer_holes(const tinge_mover *self, bool emptied)
     tinge_page *page = self->page;
     size_t top = atomic_load_explicit(&page->top, memory_order_relaxed);
 
-    if (page->bytes - top >= TINGE_GRANULE_BYTES) {
-        tinge_holes_give_up(page);
+    if (page->bytes - top >= TINGE_GRANULE_BYTES && tinge_holes_take_back(page))
         tinge_page_shrink(page);
-    }
     add_hole(self, tinge_addr_plus(page->start, top), tinge_addr_plus(page->start, page->bytes));
     atomic_store_explicit(&page->top, page->bytes, memory_order_relaxed);
     page->stays = (uint16_t)tinge_min(page->stays + 1U, UINT16_MAX);
@@ -113,7 +123,7 @@ static void finish(const tinge_mover *self)
     /* Relaxed, here and above: the offer publishes it. */
     atomic_store_explicit(&self->page->top, table->progress.free.at - self->page->start.at,
                           memory_order_relaxed);
-    if (table->staying_bytes) {
+    if (self->page->has_holes) {
         table->left_young =
             table->promotes_all && !is_emptied && self->stay_color != tinge_old->good;
         offer_holes(self, is_emptied);
@@ -135,7 +145,8 @@ tinge_outcome tinge_compact_some(tinge_mover *self, tinge_step *step)
         tinge_addr before = progress->free;
 
         if (!home.at)
-            progress->free = slide(self, from, progress->at.rank, before);
+            progress->free = slide(self, from, progress->at.rank,
+                                   progress->slides ? before : skip_to(self, from, before));
         else if (home.at == from.at)
             progress->free = step_over(self, from, before);
         tinge_forward_pass(&progress->at);

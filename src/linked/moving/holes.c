@@ -103,14 +103,6 @@ static tinge_page_link *find(tinge_page *page, size_t bytes)
     return NULL;
 }
 
-bool tinge_holes_fit(tinge_page *page, size_t bytes)
-{
-    tinge_lock_acquire(&page->holes.lock);
-    bool fits = find(page, bytes) != NULL;
-    tinge_lock_release(&page->holes.lock);
-    return fits;
-}
-
 /* Or the kernel would make a huge page of it again in the background, and so fill the holes. */
 static void keep_small(tinge_page *page)
 {
@@ -142,24 +134,42 @@ static bool populate(const tinge_page *page)
     return true;
 }
 
-static void set_discarded(tinge_page *page, size_t bytes)
+/* The kernel's refusal of a file's pages would otherwise be SIGBUS. Other memory comes as it is
+ * touched, since the caller may be holding up a pause. */
+bool tinge_holes_take_back(tinge_page *page)
 {
-    tinge_granules_remove_holes(page->holes.discarded_bytes);
-    tinge_granules_add_holes(bytes);
-    page->holes.discarded_bytes = bytes;
+    size_t bytes = page->holes.discarded_bytes;
+
+    if (!bytes)
+        return true;
+    if (!tinge_granules_reclaim_holes(bytes))
+        return false;
+    if (tinge_backing_must_be_populated() && !populate(page)) {
+        tinge_granules_add_holes(bytes);
+        return false;
+    }
+    allow_huge(page);
+    page->holes.discarded_bytes = 0;
+    return true;
 }
 
-/* Takes back what was discarded. False if the kernel refuses a file's pages, which would otherwise
- * be SIGBUS. Other memory comes as it is touched, since the caller may be holding up a pause. */
-static bool restore(tinge_page *page)
+/* As find(). Holes that cannot be had are forgotten until the page is next evacuated. */
+static tinge_page_link *find_usable(tinge_page *page, size_t bytes)
 {
-    if (!page->holes.discarded_bytes)
-        return true;
-    allow_huge(page);
-    if (tinge_backing_must_be_populated() && !populate(page))
-        return false;
-    set_discarded(page, 0);
-    return true;
+    tinge_page_link *link = find(page, bytes);
+
+    if (!link || tinge_holes_take_back(page))
+        return link;
+    forget_holes(&page->holes);
+    return NULL;
+}
+
+bool tinge_holes_fit(tinge_page *page, size_t bytes)
+{
+    tinge_lock_acquire(&page->holes.lock);
+    bool fits = find_usable(page, bytes) != NULL;
+    tinge_lock_release(&page->holes.lock);
+    return fits;
 }
 
 /* The next cut is likely to be like the last. It reads one link and writes another, and its owner
@@ -183,10 +193,7 @@ size_t tinge_holes_cut(tinge_page *page, size_t least, size_t most, tinge_addr *
     size_t bytes = 0;
 
     tinge_lock_acquire(&holes->lock);
-    if (!restore(page))
-        forget_holes(holes);
-
-    tinge_page_link *link = find(page, least);
+    tinge_page_link *link = find_usable(page, least);
     if (link) {
         hole found = *hole_at(page, *link);
         unsigned list = list_for(found.bytes);
@@ -224,16 +231,18 @@ void tinge_holes_discard(tinge_page *page)
     for (unsigned list = list_for(tinge_kernel_page_bytes()); list < TINGE_HOLE_LISTS; list++)
         for (tinge_page_link at = holes->lists[list]; at; at = hole_at(page, at)->next)
             bytes += discard(hole_at(page, at));
-    if (bytes) {
+    /* What was discarded before still is, though its hole may have been forgotten. */
+    if (bytes > holes->discarded_bytes) {
         keep_small(page);
-        set_discarded(page, bytes);
+        tinge_granules_add_holes(bytes - holes->discarded_bytes);
+        holes->discarded_bytes = bytes;
     }
     tinge_lock_release(&holes->lock);
 }
 
-void tinge_holes_give_up(tinge_page *page)
+void tinge_holes_free_page(tinge_page *page)
 {
-    restore(page);
-    allow_huge(page);
-    set_discarded(page, 0);
+    if (!tinge_holes_take_back(page))
+        allow_huge(page);
+    tinge_page_free(page);
 }

@@ -1,7 +1,11 @@
 /* holes.h: the free space of one page, between the objects that had to stay on it (pins.h).
  *
  * Such a page hands out its holes where another moves its top. Any running thread or worker may cut
- * from it, for as long as it is new (PAGE-NEW). */
+ * from it, for as long as it is new (PAGE-NEW).
+ *
+ * HOLE-LENT  An object that fits no hole may have a new page in exchange for the memory of holes
+ *            that were discarded. So nothing is put in those, by a cut or by sliding, until the
+ *            limit has let the page take them back. */
 #ifndef TINGE_LINKED_MOVING_HOLES_H
 #define TINGE_LINKED_MOVING_HOLES_H
 
@@ -16,7 +20,7 @@ void tinge_holes_add(tinge_page *page, tinge_addr start, tinge_addr end);
  * ones to large objects. Returns how many, or 0. */
 size_t tinge_holes_cut(tinge_page *page, size_t least, size_t most, tinge_addr *start);
 
-/* Whether a cut would succeed. */
+/* Whether a cut would succeed. If so, the page has taken its discarded holes back. */
 bool tinge_holes_fit(tinge_page *page, size_t bytes);
 
 /* No hole is this large. It takes no lock, and is too high only until a cut has failed. */
@@ -28,8 +32,11 @@ static inline size_t tinge_holes_bound_bytes(const tinge_page *page)
 /* Gives the memory of the holes to the kernel, until the next cut. */
 void tinge_holes_discard(tinge_page *page);
 
-/* Before any of a page's granules are given back, or objects slide into its holes: undoes what that
- * left behind. */
-void tinge_holes_give_up(tinge_page *page);
+/* For a page's claimant, before it shrinks or objects slide into its holes: undoes that. False if
+ * the limit or the kernel refuses the memory (HOLE-LENT). */
+bool tinge_holes_take_back(tinge_page *page);
+
+/* As tinge_page_free(), for a page that may have holes. */
+void tinge_holes_free_page(tinge_page *page);
 
 #endif

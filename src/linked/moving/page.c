@@ -5,6 +5,7 @@
 #include "linked/moving/cards.h"
 #include "linked/moving/live_map.h"
 #include "linked/threads/mutator.h"
+#include "memory/granule_holes.h"
 #include "memory/tables.h"
 #include "settings/settings.h"
 #include "testing/chaos.h"
@@ -152,7 +153,9 @@ static void give_back(const tinge_page *page, tinge_addr start, size_t bytes)
     tinge_view_set views = { tinge_young->remapped | tinge_old->remapped,
                              page->has_holes || page->kind == TINGE_PAGE_LARGE };
 
-    if (TINGE_UNLIKELY(tinge_config.torture))
+    if (TINGE_UNLIKELY(page->holes.discarded_bytes))
+        tinge_granules_give_hollow(start, bytes, page->holes.discarded_bytes);
+    else if (TINGE_UNLIKELY(tinge_config.torture))
         tinge_granules_retire(start, bytes, views);
     else
         tinge_granules_give(start, bytes);
@@ -172,7 +175,7 @@ void tinge_page_free(tinge_page *page)
     tinge_page_forget_buffered(page);
     if (TINGE_UNLIKELY(tinge_config.torture))
         return_maps(page);
-    else
+    else if (!page->holes.discarded_bytes)
         tinge_page_poison(page->start, atomic_load_explicit(&page->top, memory_order_relaxed));
     give_back(page, page->start, page->bytes);
 }
@@ -186,6 +189,7 @@ void tinge_page_shrink(tinge_page *page)
 
     if (!spare_bytes)
         return;
+    TINGE_ASSERT(!page->holes.discarded_bytes, "HOLE-LENT: a page that has lent keeps its size");
     set_granules(spare, spare_bytes, page, TINGE_GRANULE_FREE);
     atomic_fetch_sub_explicit(&generation_bytes[tinge_generation_at(page->start)->id], spare_bytes,
                               memory_order_relaxed);

@@ -54,8 +54,8 @@ typedef uint32_t tinge_page_link;
 /* See linked/moving/holes.h. The lock guards changes to the rest. */
 typedef struct tinge_page_holes {
     tinge_lock lock;
-    size_t discarded_bytes; /* that the kernel has */
-    bool kept_small;        /* and it was told to make no huge page of what is left */
+    _Atomic size_t discarded_bytes; /* that the kernel has */
+    bool kept_small;                /* and it was told to make no huge page of what is left */
     _Atomic size_t bound_bytes;
     uint64_t filled_lists;
     tinge_page_link lists[TINGE_HOLE_LISTS];
@@ -123,7 +123,7 @@ bool tinge_page_table_init(void);
 tinge_page *tinge_page_create(tinge_extent extent, tinge_page_kind kind,
                               tinge_generation *generation, unsigned age);
 
-/* Gives the granules back. Its mark map must be clear. */
+/* Gives the granules back. Its mark map must be clear. See also tinge_holes_free_page(). */
 void tinge_page_free(tinge_page *page);
 
 /* For the cycle, once the marks are the starts: clears the third map (holders.h). */

@@ -135,6 +135,7 @@ static tinge_outcome tidy(tinge_cycle *cycle, tinge_step *step)
 static const tinge_stage relocated[] = {
     { .action = verify_heap },
     { .hold = TINGE_HOLD_RELOCATED },
+    { .alone = tinge_reuse_lend },
     { .alone = tidy },
     { 0 },
 };

@@ -180,10 +180,8 @@ static tinge_outcome evacuate_some(tinge_mover *self, tinge_step *step)
         }
         tinge_chunk_release(&self->chunk);
         close_page(table);
-        if (!table->staying_bytes || !progress->is_emptied)
-            tinge_holes_give_up(self->page);
         if (!table->staying_bytes && progress->is_emptied) {
-            tinge_page_free(self->page);
+            tinge_holes_free_page(self->page);
             return TINGE_STEP_DONE;
         }
         tinge_compact_begin(self);

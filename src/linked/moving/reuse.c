@@ -8,6 +8,7 @@
 #include "linked/moving/holes.h"
 #include "linked/moving/tracer.h"
 #include "linked/moving/vacate.h"
+#include "memory/granule_holes.h"
 #include "settings/settings.h"
 
 #include <string.h>
@@ -21,8 +22,9 @@
 /* What a search needs to know of a page, which may be freed while a blocked thread looks. */
 typedef struct entry {
     _Atomic(tinge_page *) page;
-    _Atomic size_t bound_bytes; /* as tinge_holes_bound_bytes() */
-    _Atomic unsigned age;       /* TINGE_ANY_AGE until something is put on it */
+    _Atomic size_t bound_bytes;     /* as tinge_holes_bound_bytes() */
+    _Atomic size_t discarded_bytes; /* of its holes */
+    _Atomic unsigned age;           /* TINGE_ANY_AGE until something is put on it */
     _Atomic tinge_page_kind kind;
     bool may_be_carried;
 } entry;
@@ -45,8 +47,9 @@ TINGE_OF_HEAP static struct {
     pool pools[2];
     _Atomic uint64_t version;
     _Atomic bool cards_in_use;
-    _Atomic bool in_demand;          /* the program has needed a page since the last mark start */
-    bool promoting;                  /* the last relocation to begin was a young one */
+    _Atomic bool in_demand;    /* the program has needed a page since the last mark start */
+    _Atomic bool has_borrower; /* the last attempt to have a page went on to borrow, in vain */
+    bool promoting;            /* the last relocation to begin was a young one */
     _Atomic size_t old_first_cycles; /* old ones, through which the program prefers old holes */
 } reuse_;
 #define reuse TINGE_IN_HEAP(reuse_)
@@ -72,6 +75,7 @@ static void set_entry(entry *place, tinge_page *page, unsigned age, bool may_be_
 {
     place->page = page;
     place->bound_bytes = tinge_holes_bound_bytes(page);
+    place->discarded_bytes = page->holes.discarded_bytes;
     place->age = is_apart(page) ? TINGE_UNMOVING_AGE : age;
     place->kind = page->kind;
     place->may_be_carried = may_be_carried;
@@ -102,11 +106,18 @@ void tinge_reuse_offer(tinge_page *page, bool bare)
     tinge_lock_release(&reuse.lock);
 }
 
+static bool is_lent(const entry *it)
+{
+    size_t bytes = it->discarded_bytes;
+
+    return bytes && bytes > tinge_granules_reclaimable_bytes();
+}
+
 static bool suits(const entry *it, tinge_page_kind kind, unsigned age, size_t bytes)
 {
     unsigned its_age = it->age;
 
-    return bytes < it->bound_bytes && it->kind == kind &&
+    return bytes < it->bound_bytes && it->kind == kind && !is_lent(it) &&
            (its_age == age || age == TINGE_ANY_AGE ||
             (its_age == TINGE_ANY_AGE && age != TINGE_UNMOVING_AGE));
 }
@@ -134,6 +145,7 @@ static bool take(entry *it, unsigned age, size_t bytes)
         page->age = (uint8_t)(age == TINGE_ANY_AGE ? 0 : age);
         it->age = page->age;
     }
+    it->discarded_bytes = 0;
     it->may_be_carried = false;
     return true;
 }
@@ -157,6 +169,11 @@ tinge_page *tinge_reuse_page(const tinge_generation *generation, tinge_page_kind
 void tinge_reuse_note_demand(void)
 {
     reuse.in_demand = true;
+}
+
+void tinge_reuse_note_borrower(bool is_waiting)
+{
+    reuse.has_borrower = is_waiting;
 }
 
 bool tinge_reuse_is_open(const tinge_generation *generation)
@@ -326,7 +343,9 @@ void tinge_reuse_note_withdrawn(tinge_cycle *cycle)
         if (!(tinge_flip.marking & 1U << id))
             continue;
         for (size_t i = self->carried; i < self->count_at_mark; i++)
-            bound_bytes = tinge_max(bound_bytes, tinge_holes_bound_bytes(self->entries[i].page));
+            if (!is_lent(&self->entries[i]))
+                bound_bytes =
+                    tinge_max(bound_bytes, tinge_holes_bound_bytes(self->entries[i].page));
         self->withdrawn_bound_bytes = bound_bytes;
     }
 }
@@ -354,6 +373,16 @@ void tinge_reuse_end_relocating(const tinge_generation *generation)
         tinge_gauge_pinned_young(self->stayed_bytes);
 }
 
+static void discard(entry *it)
+{
+    tinge_page *page = it->page;
+
+    tinge_holes_discard(page);
+    tinge_lock_acquire(&reuse.lock);
+    it->discarded_bytes = page->holes.discarded_bytes;
+    tinge_lock_release(&reuse.lock);
+}
+
 tinge_outcome tinge_reuse_rest(size_t *left, tinge_step *step)
 {
     *left =
@@ -362,9 +391,16 @@ tinge_outcome tinge_reuse_rest(size_t *left, tinge_step *step)
         --*left;
         for (const pool *self = reuse.pools; self < reuse.pools + 2; self++)
             if (*left < self->count)
-                tinge_holes_discard(self->entries[*left].page);
+                discard(&self->entries[*left]);
         if (tinge_step_is_over(step))
             return TINGE_STEP_MORE;
     }
     return TINGE_STEP_DONE;
+}
+
+tinge_outcome tinge_reuse_lend(tinge_cycle *cycle, tinge_step *step)
+{
+    return reuse.has_borrower || cycle->orders.kind == TINGE_CYCLE_LAST_RESORT
+               ? tinge_reuse_rest(&cycle->cursor.left, step)
+               : TINGE_STEP_DONE;
 }

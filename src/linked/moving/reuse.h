@@ -42,6 +42,9 @@ bool tinge_reuse_has_page(const tinge_generation *generation, tinge_page_kind ki
 /* The program has needed a page, and so may well need one during the next mark (USE-CARRIED). */
 void tinge_reuse_note_demand(void);
 
+/* Whether a thread waits for a page, having found no hole and too little to borrow (HOLE-LENT). */
+void tinge_reuse_note_borrower(bool is_waiting);
+
 /* Whether the program may allocate in the generation's holes just now (USE-CARDS). */
 bool tinge_reuse_is_open(const tinge_generation *generation);
 
@@ -80,5 +83,8 @@ void tinge_reuse_end_relocating(const tinge_generation *generation);
 
 /* Between cycles: gives the holes' memory to the kernel. `*left` starts as SIZE_MAX. */
 tinge_outcome tinge_reuse_rest(size_t *left, tinge_step *step);
+
+/* The same at the end of a cycle, if a thread waits to borrow that memory. */
+tinge_stage_fn tinge_reuse_lend;
 
 #endif

@@ -133,8 +133,7 @@ static void survey_page(survey *self, tinge_cycle *cycle, tinge_page *page)
     }
     tinge_count(&tinge_counts.total.reclaimed_bytes, filled_bytes);
     tinge_count(&tinge_counts.generations[cycle->orders.generation].reclaimed_bytes, filled_bytes);
-    tinge_holes_give_up(page);
-    tinge_page_free(page);
+    tinge_holes_free_page(page);
 }
 
 static tinge_outcome survey_pages(tinge_cycle *cycle, tinge_step *step)

@@ -1,7 +1,7 @@
 # Criterion programs that step a real heap through its cycles. Each is built in both modes.
 # name: [sources, the values of TINGE_GENERATIONAL to run it with]
 moving_programs = {
-  'moving': [['barrier', 'flip', 'heap', 'hole', 'mark', 'pin', 'relocate', 'remap', 'safepoint', 'verify'], ['1', '0']],
+  'moving': [['barrier', 'flip', 'heap', 'hole', 'lending', 'mark', 'pin', 'relocate', 'remap', 'safepoint', 'verify'], ['1', '0']],
   'generations': [['ageing', 'birth', 'card', 'idle', 'rule'], ['1']],
   'zeroing': [['zeroing'], ['1', '0']],
 }
