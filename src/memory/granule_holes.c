@@ -1,5 +1,6 @@
 #include "memory/granule_holes.h"
 
+#include "base/clock.h"
 #include "base/owner.h"
 #include "memory/granule_pool.h"
 
@@ -40,17 +41,22 @@ static bool may_uncommit(void)
     return !tinge_pool.collapsing && !tinge_pool.forks;
 }
 
-/* Called with the lock, and gives it up. The granules are in the state `meanwhile` until then. */
-static void uncommit(size_t first, size_t count, tinge_ledger_state meanwhile)
+/* Called with the lock, and gives it up. The granules are in the state `meanwhile` until then.
+ * Memory that the kernel keeps is cached, unless the limit has no room for it. */
+static void uncommit(size_t first, size_t count, tinge_ledger_state meanwhile, bool may_be_cached)
 {
     for (size_t i = first; i < first + count; i++)
         tinge_ledger_set(&tinge_pool.ledger, i, meanwhile);
     tinge_pool_begin_transit();
-    tinge_pool_discard(first, count);
+    bool gone = tinge_pool_discard(first, count);
 
     tinge_lock_acquire(&tinge_pool.lock);
-    for (size_t i = first; i < first + count; i++)
-        tinge_pool_vacate(i);
+    for (size_t i = first; i < first + count; i++) {
+        if (gone || !may_be_cached)
+            tinge_pool_vacate(i);
+        else
+            tinge_pool_cache(i, tinge_now_ns());
+    }
     tinge_pool_end_transit();
 }
 
@@ -77,7 +83,7 @@ bool tinge_granules_reclaim_holes(size_t bytes)
             return fits;
         }
         if (in_state(TINGE_LEDGER_CACHED) && may_uncommit()) {
-            uncommit(highest_cached(), 1, TINGE_LEDGER_MOVING);
+            uncommit(highest_cached(), 1, TINGE_LEDGER_MOVING, false);
             tinge_lock_acquire(&tinge_pool.lock);
         } else {
             tinge_pool_await();
@@ -102,5 +108,6 @@ void tinge_granules_give_hollow(tinge_addr start, size_t bytes, size_t holes_lef
         TINGE_CHECK(entry(i)->state == TINGE_LEDGER_USED,
                     "granule %zu was given back while not in use", i);
     atomic_fetch_sub_explicit(&hole_bytes, holes_left_bytes, memory_order_relaxed);
-    uncommit(first, count, holes_left_bytes ? TINGE_LEDGER_EVICTED : TINGE_LEDGER_MOVING);
+    uncommit(first, count, holes_left_bytes ? TINGE_LEDGER_EVICTED : TINGE_LEDGER_MOVING,
+             !holes_left_bytes);
 }

@@ -213,7 +213,7 @@ static void lock_heap(void)
 static bool unlock_heap(bool in_child)
 {
     bool has_heap = tinge_granules_after_fork(in_child);
-    if (tinge_active_space->after_fork)
+    if (has_heap && tinge_active_space->after_fork)
         tinge_active_space->after_fork(in_child);
     tinge_driver_after_fork(in_child);
     return has_heap;

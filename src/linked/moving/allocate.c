@@ -53,6 +53,7 @@ typedef struct page_need {
     tinge_need need;
     tinge_page_kind kind;
     bool is_apart;
+    bool cannot_wait;
     unsigned node;
     size_t least_bytes;
     const tinge_page *full; /* the shared page that had no room; only compared */
@@ -179,7 +180,7 @@ static bool take_shared(tinge_need *need, size_t leave_bytes)
         return true;
     }
     self->may_have_missed = tinge_reuse_may_have_missed(version, self->least_bytes);
-    return !self->may_have_missed && take_or_borrow(need, leave_bytes);
+    return (!self->may_have_missed || self->cannot_wait) && take_or_borrow(need, leave_bytes);
 }
 
 static tinge_page *page_with_hole(const tinge_generation *generation, tinge_page_kind kind,
@@ -271,6 +272,7 @@ static size_t cut(tinge_context *context, piece wanted, tinge_shape shape, tinge
         page_need need = { .need = { .take = take_shared, .install = install_shared },
                            .kind = wanted.kind,
                            .is_apart = goes_apart(shape),
+                           .cannot_wait = tinge_latch_is_disabled(context),
                            .node = node,
                            .least_bytes = wanted.least_bytes,
                            .full = page,
@@ -280,7 +282,7 @@ static size_t cut(tinge_context *context, piece wanted, tinge_shape shape, tinge
 
         uint64_t version = tinge_reuse_version();
         bytes = cut_any_hole(shape, start);
-        if (bytes || tinge_latch_is_disabled(context) ||
+        if (bytes || need.cannot_wait ||
             !(need.may_have_missed || tinge_reuse_may_have_missed(version, wanted.least_bytes)))
             return bytes;
     }

@@ -10,10 +10,7 @@ void tinge_compact_begin(const tinge_mover *self)
 {
     tinge_forwarding *table = self->table;
     tinge_page *page = self->page;
-
-    table->progress.slides = !table->progress.is_emptied && tinge_holes_take_back(page);
-
-    bool has_stayers = table->staying_bytes || !table->progress.slides;
+    bool has_stayers = table->staying_bytes != 0;
     bool old =
         has_stayers ? tinge_generation_at(page->start) == tinge_old : self->to.age == TINGE_AGE_OLD;
 
@@ -29,7 +26,9 @@ void tinge_compact_begin(const tinge_mover *self)
     if (table->staying_bytes != table->live_bytes)
         tinge_starts_clear(page);
     tinge_vacate_begin(page, !table->progress.is_emptied);
-    tinge_holes_reset(page, has_stayers);
+    if (!table->progress.is_emptied)
+        tinge_holes_open_to_sliding(page);
+    tinge_holes_reset(page, has_stayers || page->holes.discarded_bytes);
     table->progress.at = tinge_forward_first(table);
     table->progress.free = page->start;
 }
@@ -75,23 +74,14 @@ static void add_hole(const tinge_mover *self, tinge_addr start, tinge_addr end)
     tinge_holes_add(self->page, tinge_vacate_gap(self->page, start, end), end);
 }
 
-/* Leaves a hole from `free` to an object, and returns the hole's end. */
-static tinge_addr skip_to(const tinge_mover *self, tinge_addr object, tinge_addr free)
-{
-    tinge_addr end = { object.at - (self->to.kind == TINGE_PAGE_SMALL
-                                        ? tinge_shape_of(object).prefix_bytes
-                                        : TINGE_BLOCK_PREFIX_BYTES) };
-
-    add_hole(self, free, end);
-    return end;
-}
-
-/* For an object that stays. Returns its end. */
+/* Leaves a hole from `free` to an object that stays, and returns the object's end. */
 static tinge_addr step_over(tinge_mover *self, tinge_addr object, tinge_addr free)
 {
     tinge_shape shape = tinge_shape_of(object);
+    size_t prefix_bytes =
+        self->to.kind == TINGE_PAGE_SMALL ? shape.prefix_bytes : TINGE_BLOCK_PREFIX_BYTES;
 
-    skip_to(self, object, free);
+    add_hole(self, free, (tinge_addr){ object.at - prefix_bytes });
     if (self->card_colors && tinge_forward_source(self->table) == tinge_young)
         tinge_object_visit(object, shape, remember_slot, self);
     tinge_starts_add(self->page, object);
@@ -108,6 +98,8 @@ static void offer_holes(const tinge_mover *self, bool emptied)
         tinge_page_shrink(page);
     add_hole(self, tinge_addr_plus(page->start, top), tinge_addr_plus(page->start, page->bytes));
     atomic_store_explicit(&page->top, page->bytes, memory_order_relaxed);
+    if (!emptied && page->holes.discarded_bytes)
+        tinge_holes_discard(page);
     page->stays = (uint16_t)tinge_min(page->stays + 1U, UINT16_MAX);
     /* Unlike a buffer's objects, a medium one enters the start map before it is built. */
     page->settled = page->kind == TINGE_PAGE_SMALL;
@@ -145,8 +137,7 @@ tinge_outcome tinge_compact_some(tinge_mover *self, tinge_step *step)
         tinge_addr before = progress->free;
 
         if (!home.at)
-            progress->free = slide(self, from, progress->at.rank,
-                                   progress->slides ? before : skip_to(self, from, before));
+            progress->free = slide(self, from, progress->at.rank, before);
         else if (home.at == from.at)
             progress->free = step_over(self, from, before);
         tinge_forward_pass(&progress->at);

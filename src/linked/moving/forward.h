@@ -51,7 +51,6 @@ typedef struct tinge_evacuation {
     tinge_chunk chunk;
     size_t garbage_bytes;
     bool is_emptied;         /* all that can move has been copied out */
-    bool slides;             /* the rest moves down; if not, it stays (HOLE-LENT) */
     tinge_addr free;         /* where the next object slides to */
     uint64_t occupied_units; /* where objects begin, once they have slid */
 } tinge_evacuation;

@@ -41,18 +41,15 @@ static hole *hole_at(const tinge_page *page, tinge_page_link link)
     return tinge_addr_pointer(tinge_page_follow(page, link));
 }
 
-static void forget_holes(tinge_page_holes *holes)
+void tinge_holes_reset(tinge_page *page, bool has_holes)
 {
+    tinge_page_holes *holes = &page->holes;
+
+    page->has_holes = has_holes;
     for (unsigned list = 0; list < TINGE_HOLE_LISTS; list++)
         holes->lists[list] = 0;
     holes->filled_lists = 0;
     atomic_store(&holes->bound_bytes, 0);
-}
-
-void tinge_holes_reset(tinge_page *page, bool has_holes)
-{
-    page->has_holes = has_holes;
-    forget_holes(&page->holes);
     /* Relaxed, here and below: it is only a count. */
     atomic_store_explicit(&page->hole_bytes, 0, memory_order_relaxed);
 }
@@ -153,14 +150,20 @@ bool tinge_holes_take_back(tinge_page *page)
     return true;
 }
 
-/* As find(). Holes that cannot be had are forgotten until the page is next evacuated. */
+void tinge_holes_open_to_sliding(tinge_page *page)
+{
+    if (!tinge_holes_take_back(page) && tinge_backing_must_be_populated())
+        populate(page);
+}
+
+/* As find(). Holes that cannot be had are not found again until the page is next evacuated. */
 static tinge_page_link *find_usable(tinge_page *page, size_t bytes)
 {
     tinge_page_link *link = find(page, bytes);
 
     if (!link || tinge_holes_take_back(page))
         return link;
-    forget_holes(&page->holes);
+    atomic_store(&page->holes.bound_bytes, 0);
     return NULL;
 }
 
@@ -231,7 +234,7 @@ void tinge_holes_discard(tinge_page *page)
     for (unsigned list = list_for(tinge_kernel_page_bytes()); list < TINGE_HOLE_LISTS; list++)
         for (tinge_page_link at = holes->lists[list]; at; at = hole_at(page, at)->next)
             bytes += discard(hole_at(page, at));
-    /* What was discarded before still is, though its hole may have been forgotten. */
+    /* The count falls only as the limit allows (HOLE-LENT). */
     if (bytes > holes->discarded_bytes) {
         keep_small(page);
         tinge_granules_add_holes(bytes - holes->discarded_bytes);

@@ -4,8 +4,10 @@
  * from it, for as long as it is new (PAGE-NEW).
  *
  * HOLE-LENT  An object that fits no hole may have a new page in exchange for the memory of holes
- *            that were discarded. So nothing is put in those, by a cut or by sliding, until the
- *            limit has let the page take them back. */
+ *            that were discarded. So nothing is cut from those until the limit has let the page
+ * take them back. Its own objects may slide, or its garbage could never be recovered. Then it
+ *            discards its new holes at once. They are as large as the old, to within a kernel page
+ *            for each object that stays. */
 #ifndef TINGE_LINKED_MOVING_HOLES_H
 #define TINGE_LINKED_MOVING_HOLES_H
 
@@ -32,9 +34,12 @@ static inline size_t tinge_holes_bound_bytes(const tinge_page *page)
 /* Gives the memory of the holes to the kernel, until the next cut. */
 void tinge_holes_discard(tinge_page *page);
 
-/* For a page's claimant, before it shrinks or objects slide into its holes: undoes that. False if
- * the limit or the kernel refuses the memory (HOLE-LENT). */
+/* For a page's claimant, before it shrinks: undoes that. False if the limit or the kernel refuses
+ * the memory (HOLE-LENT). */
 bool tinge_holes_take_back(tinge_page *page);
+
+/* Tries the same before objects slide into its holes, which they may do either way. */
+void tinge_holes_open_to_sliding(tinge_page *page);
 
 /* As tinge_page_free(), for a page that may have holes. */
 void tinge_holes_free_page(tinge_page *page);

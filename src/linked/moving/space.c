@@ -193,6 +193,19 @@ static tinge_outcome rest(tinge_cursor *cursor, tinge_step *step)
     return outcome;
 }
 
+/* The copy has filled the holes in both processes, and their memory may be lent (HOLE-LENT). */
+static void discard_after_copy(bool in_child)
+{
+    (void)in_child;
+    if (tinge_granules_committed_bytes() <= tinge_config.max_heap_bytes)
+        return;
+    for (size_t left = SIZE_MAX; left;) {
+        tinge_step step = tinge_step_from_now(TINGE_BY_WAITER);
+
+        tinge_reuse_rest(&left, &step);
+    }
+}
+
 /* The counts are read one after the other, and may not agree. */
 static size_t less_holes(size_t page_bytes, size_t hole_bytes)
 {
@@ -221,7 +234,7 @@ static void usage(size_t *used_bytes, size_t *young_bytes)
 const tinge_space tinge_colored_space = {
     MOVING_SPACE,           .name = "colored",        .threads.heal = tinge_colored_heal_locals,
     .init = init_colored,   .encode = encode_colored, .load = load_colored,
-    .store = store_colored, .locate = locate_colored,
+    .store = store_colored, .locate = locate_colored, .after_fork = discard_after_copy,
 };
 
 const tinge_space tinge_plain_space = {

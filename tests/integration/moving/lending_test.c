@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #define LIMIT_BYTES (16 * TINGE_MIB)
 #define GAP_BYTES (120 * TINGE_KIB)
@@ -34,21 +35,28 @@ static void start_pinned_heap(void)
 
 TestSuite(lending, .init = start_pinned_heap);
 
-static void assert_within_limit(void)
+/* 0 where discarded memory stays. */
+static size_t resident_bytes(void)
 {
     size_t bytes = 0;
 
-    cr_assert_leq(tinge_granules_committed_bytes() - tinge_granules_hole_bytes(), LIMIT_BYTES);
     if (tinge_commit_discard(tinge_granule_count() - 1, 1) == TINGE_DISCARD_DATA_MAY_REMAIN)
-        return;
+        return 0;
     for (size_t at = 0; at < tinge_granules_high_water().bytes; at += TINGE_GRANULE_BYTES) {
         unsigned char resident[TINGE_GRANULE_BYTES / (4 * TINGE_KIB)] = { 0 };
 
-        cr_assert_eq(mincore((void *)(tinge_layout.base + at), TINGE_GRANULE_BYTES, resident), 0);
+        if (mincore((void *)(tinge_layout.base + at), TINGE_GRANULE_BYTES, resident) != 0)
+            return SIZE_MAX;
         for (size_t i = 0; i < sizeof resident; i++)
             bytes += (resident[i] & 1U) * tinge_kernel_page_bytes();
     }
-    cr_assert_leq(bytes, LIMIT_BYTES);
+    return bytes;
+}
+
+static void assert_within_limit(void)
+{
+    cr_assert_leq(tinge_granules_committed_bytes() - tinge_granules_hole_bytes(), LIMIT_BYTES);
+    cr_assert_leq(resident_bytes(), LIMIT_BYTES);
 }
 
 static void assert_pins_are_whole(void)
@@ -139,8 +147,42 @@ Test(lending, a_page_that_has_lent_is_freed_when_its_pins_go)
     cr_assert_gt(bytes + fill(1, 4 * TINGE_KIB), LIMIT_BYTES * 8 / 10);
 }
 
-/* There is no room for a copy, and sliding would fill the holes. */
-Test(lending, unpinned_objects_stay_on_a_page_that_has_lent_until_there_is_room)
+/* Leaves no room for a copy, and none for a page to take its holes back. */
+static void borrow_the_rest(void)
+{
+    tinge_granule_request request = { .bytes = TINGE_GRANULE_BYTES, .borrows = true };
+
+    for (tinge_extent extent; tinge_granules_take(request, &extent);)
+        memset(tinge_addr_pointer(extent.start), 1, extent.bytes);
+}
+
+Test(lending, garbage_between_live_objects_is_recovered_from_pages_that_have_lent)
+{
+    /* Root 2 holds what will be discarded, and root 1 nine in ten of the small arrays between. */
+    tinge_collect(self);
+    tinge_latch earlier = tinge_safepoints_disable(self);
+    for (size_t i = 0;; i++) {
+        int root = i % 1000 == 0 ? 2 : i % 10 != 1;
+        tinge_ref *array = tinge_alloc_refs(self, root == 2 ? 4096 : 10);
+
+        if (!array)
+            break;
+        tinge_store(self, &array[0], get(root));
+        put(root, array);
+    }
+    tinge_safepoints_restore(self, earlier);
+    put(2, NULL);
+    tinge_collect(self);
+    tinge_trim(self);
+    borrow_the_rest();
+    cr_assert_gt(tinge_granules_used_bytes(), LIMIT_BYTES);
+
+    put(1, NULL);
+    cr_assert_gt(fill(1, 4 * TINGE_KIB), LIMIT_BYTES / 3);
+    assert_pins_are_whole();
+}
+
+Test(lending, unpinned_objects_slide_on_a_page_that_has_lent)
 {
     long count = pin_count;
     uint64_t hash = tinge_identity_hash(self, tinge_pinned_object(self, pinned[1]));
@@ -152,12 +194,11 @@ Test(lending, unpinned_objects_stay_on_a_page_that_has_lent_until_there_is_room)
     put(2, tinge_pinned_object(self, pinned[0]));
 
     size_t lent_bytes = tinge_granules_hole_bytes();
-    tinge_extent last;
-    while (tinge_granules_take(
-        (tinge_granule_request){ .bytes = TINGE_GRANULE_BYTES, .borrows = true }, &last))
-        continue;
+    uint64_t compacted = stats().in_place_pages;
+    borrow_the_rest();
     unpin_all();
     tinge_collect(self);
+    cr_assert_gt(stats().in_place_pages, compacted);
     cr_assert_gt(tinge_granules_hole_bytes(), lent_bytes / 2);
     assert_within_limit();
     assert_list(get(2), count);
@@ -170,12 +211,50 @@ Test(lending, unpinned_objects_stay_on_a_page_that_has_lent_until_there_is_room)
     cr_assert_eq(tinge_identity_hash(self, tinge_load(self, &((cell *)get(2))->next)), hash);
 }
 
+Test(lending, sliding_into_lent_holes_gives_back_what_it_leaves)
+{
+    tinge_ref *arrays[MOST_PINS * 3 / 4];
+    size_t count = sizeof arrays / sizeof *arrays;
+
+    run_cycle();
+    for (size_t i = 0; i < count; i++) {
+        tinge_alloc_bytes(self, GAP_BYTES * 2 / 5);
+        tinge_ref *array = tinge_alloc_refs(self, GAP_BYTES * 2 / 5 / 8);
+
+        tinge_store(self, &array[0], get(2));
+        put(2, array);
+        arrays[i] = tinge_pin(self, array);
+    }
+    fill(0, MEDIUM_BYTES);
+    borrow_the_rest();
+    for (size_t i = 0; i < count; i++)
+        tinge_unpin(self, arrays[i]);
+
+    uint64_t moved_bytes = stats().relocated_bytes;
+    tinge_collect(self);
+    cr_assert_gt(stats().relocated_bytes - moved_bytes, TINGE_GRANULE_BYTES);
+    assert_within_limit();
+}
+
 Test(lending, setting_the_limit_again_does_not_make_a_loan_a_gift)
 {
     fill(0, MEDIUM_BYTES);
     cr_assert_eq(tinge_set_heap_limits(self, LIMIT_BYTES, 0), 0);
     unpin_all();
     cr_assert_lt(fill(1, MEDIUM_BYTES), LIMIT_BYTES / 3);
+}
+
+Test(lending, a_fork_leaves_both_heaps_within_the_limit)
+{
+    int status;
+
+    fill(0, MEDIUM_BYTES);
+    pid_t child = fork();
+    if (!child)
+        _exit(resident_bytes() > LIMIT_BYTES);
+    cr_assert_eq(waitpid(child, &status, 0), child);
+    cr_assert_eq(status, 0);
+    assert_within_limit();
 }
 
 static void churn_large_and_small(void *failures)
