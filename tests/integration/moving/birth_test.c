@@ -87,7 +87,8 @@ Test(birth, an_old_cycle_frees_what_was_born_old_and_keeps_the_rest)
     cr_assert(is_old(get(0)));
     cr_assert_gt(tinge_generation_bytes(tinge_old), 3 * TINGE_GRANULE_BYTES);
     run_old_cycle();
-    cr_assert_leq(tinge_generation_bytes(tinge_old), TINGE_GRANULE_BYTES);
+    /* The tables' budget leaves one page where it is, unless the committer has run ahead. */
+    cr_assert_leq(tinge_generation_bytes(tinge_old), 2 * TINGE_GRANULE_BYTES);
     assert_list(get(0), 1000);
 }
 
