@@ -54,6 +54,7 @@ typedef struct page_need {
     tinge_page_kind kind;
     bool is_apart;
     bool cannot_wait;
+    bool has_tried_all; /* the holes, on either kind of page */
     unsigned node;
     size_t least_bytes;
     const tinge_page *full; /* the shared page that had no room; only compared */
@@ -63,7 +64,7 @@ typedef struct page_need {
     tinge_extent extent;
     const tinge_generation *holes; /* has a page with room, for objects of `age` */
     unsigned age;
-    bool may_have_missed; /* the last try failed while a cycle had the holes */
+    bool may_have_missed; /* the last try failed, though there may be a hole to be had */
 } page_need;
 
 void tinge_allocation_pages_retire(void)
@@ -170,6 +171,15 @@ static bool find_room(tinge_need *need, size_t leave_bytes)
     return find_any_holes(self, TINGE_ANY_AGE);
 }
 
+/* Those are left for the last resort, but still come before a loan. */
+static bool other_kind_has_holes(const page_need *self)
+{
+    tinge_page_kind other = self->kind == TINGE_PAGE_SMALL ? TINGE_PAGE_MEDIUM : TINGE_PAGE_SMALL;
+
+    return tinge_reuse_has_page(tinge_young, other, TINGE_ANY_AGE, self->least_bytes) ||
+           tinge_reuse_has_page(tinge_old, other, TINGE_ANY_AGE, self->least_bytes);
+}
+
 static bool take_shared(tinge_need *need, size_t leave_bytes)
 {
     page_need *self = (page_need *)need;
@@ -179,7 +189,8 @@ static bool take_shared(tinge_need *need, size_t leave_bytes)
         tinge_reuse_note_borrower(false);
         return true;
     }
-    self->may_have_missed = tinge_reuse_may_have_missed(version, self->least_bytes);
+    self->may_have_missed = tinge_reuse_may_have_missed(version, self->least_bytes) ||
+                            (!self->has_tried_all && other_kind_has_holes(self));
     return (!self->may_have_missed || self->cannot_wait) && take_or_borrow(need, leave_bytes);
 }
 
@@ -262,7 +273,7 @@ static size_t cut(tinge_context *context, piece wanted, tinge_shape shape, tinge
 {
     unsigned node = tinge_numa_current_node();
 
-    for (;;) {
+    for (bool has_tried_all = false;;) {
         tinge_page *page = atomic_load_explicit(&shared_pages[node][wanted.kind][goes_apart(shape)],
                                                 memory_order_acquire);
         size_t bytes = cut_from(page, wanted, start);
@@ -273,6 +284,7 @@ static size_t cut(tinge_context *context, piece wanted, tinge_shape shape, tinge
                            .kind = wanted.kind,
                            .is_apart = goes_apart(shape),
                            .cannot_wait = tinge_latch_is_disabled(context),
+                           .has_tried_all = has_tried_all,
                            .node = node,
                            .least_bytes = wanted.least_bytes,
                            .full = page,
@@ -282,6 +294,7 @@ static size_t cut(tinge_context *context, piece wanted, tinge_shape shape, tinge
 
         uint64_t version = tinge_reuse_version();
         bytes = cut_any_hole(shape, start);
+        has_tried_all = true;
         if (bytes || need.cannot_wait ||
             !(need.may_have_missed || tinge_reuse_may_have_missed(version, wanted.least_bytes)))
             return bytes;

@@ -94,7 +94,8 @@ static void offer_holes(const tinge_mover *self, bool emptied)
     tinge_page *page = self->page;
     size_t top = atomic_load_explicit(&page->top, memory_order_relaxed);
 
-    if (page->bytes - top >= TINGE_GRANULE_BYTES && tinge_holes_take_back(page))
+    /* It is empty if a barrier copied the last object, for which the claimant had no room. */
+    if (top && page->bytes - top >= TINGE_GRANULE_BYTES && tinge_holes_take_back(page))
         tinge_page_shrink(page);
     add_hole(self, tinge_addr_plus(page->start, top), tinge_addr_plus(page->start, page->bytes));
     atomic_store_explicit(&page->top, page->bytes, memory_order_relaxed);

@@ -189,7 +189,8 @@ void tinge_page_shrink(tinge_page *page)
 
     if (!spare_bytes)
         return;
-    TINGE_ASSERT(!page->holes.discarded_bytes, "HOLE-LENT: a page that has lent keeps its size");
+    TINGE_ASSERT(bytes && !page->holes.discarded_bytes,
+                 "HOLE-LENT: a page shrinks only with its holes back, and never to nothing");
     set_granules(spare, spare_bytes, page, TINGE_GRANULE_FREE);
     atomic_fetch_sub_explicit(&generation_bytes[tinge_generation_at(page->start)->id], spare_bytes,
                               memory_order_relaxed);

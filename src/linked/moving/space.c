@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "linked/cycle/space.h"
 #include "linked/moving/allocate.h"
+#include "linked/moving/holes.h"
 #include "linked/moving/locals.h"
 #include "linked/moving/mark.h"
 #include "linked/moving/phases.h"
@@ -199,11 +200,9 @@ static void discard_after_copy(bool in_child)
     (void)in_child;
     if (tinge_granules_committed_bytes() <= tinge_config.max_heap_bytes)
         return;
-    for (size_t left = SIZE_MAX; left;) {
-        tinge_step step = tinge_step_from_now(TINGE_BY_WAITER);
-
-        tinge_reuse_rest(&left, &step);
-    }
+    for (tinge_page *page = NULL; (page = tinge_page_next(page, NULL));)
+        if (page->holes.discarded_bytes)
+            tinge_holes_discard(page);
 }
 
 /* The counts are read one after the other, and may not agree. */
