@@ -1,5 +1,6 @@
 /* A heap at its limit, with pins so close on every page that only small objects fit between. */
 #include "fixture.h"
+#include "linked/moving/reuse.h"
 #include "memory/commit.h"
 #include "memory/granule_holes.h"
 
@@ -231,6 +232,7 @@ Test(lending, sliding_into_lent_holes_gives_back_what_it_leaves)
         tinge_unpin(self, arrays[i]);
 
     uint64_t moved_bytes = stats().relocated_bytes;
+    tinge_reuse_note_borrower(false); /* or the cycle's end would discard the holes anyway */
     tinge_collect(self);
     cr_assert_gt(stats().relocated_bytes - moved_bytes, TINGE_GRANULE_BYTES);
     assert_within_limit();
