@@ -194,12 +194,10 @@ static tinge_outcome rest(tinge_cursor *cursor, tinge_step *step)
     return outcome;
 }
 
-/* The copy has filled the holes in both processes, and their memory may be lent (HOLE-LENT). */
+/* The copy has filled the holes in both processes, and they count as discarded (HOLE-LENT). */
 static void discard_after_copy(bool in_child)
 {
     (void)in_child;
-    if (tinge_granules_committed_bytes() <= tinge_config.max_heap_bytes)
-        return;
     for (tinge_page *page = NULL; (page = tinge_page_next(page, NULL));)
         if (page->holes.discarded_bytes)
             tinge_holes_discard(page);

@@ -259,6 +259,32 @@ Test(lending, a_fork_leaves_both_heaps_within_the_limit)
     assert_within_limit();
 }
 
+/* Short of a refusal, since that would discard the holes again. */
+static bool borrows_within_the_limit(void)
+{
+    tinge_latch earlier = tinge_safepoints_disable(self);
+
+    while (tinge_granules_used_bytes() <= LIMIT_BYTES + 2 * TINGE_GRANULE_BYTES)
+        if (!tinge_alloc_bytes(self, LARGE_BYTES))
+            return false;
+    tinge_safepoints_restore(self, earlier);
+    return resident_bytes() <= LIMIT_BYTES;
+}
+
+Test(lending, holes_that_were_discarded_before_a_fork_can_be_lent_after_it)
+{
+    int status;
+
+    tinge_collect(self);
+    tinge_trim(self);
+    pid_t child = fork();
+    if (!child)
+        _exit(!borrows_within_the_limit());
+    cr_assert_eq(waitpid(child, &status, 0), child);
+    cr_assert_eq(status, 0);
+    cr_assert(borrows_within_the_limit());
+}
+
 static void churn_large_and_small(void *failures)
 {
     for (size_t i = 0; i < 3000; i++) {
