@@ -26,7 +26,8 @@ uint32_t tinge_identity_of(tinge_addr object);
 /* Makes `cells` the heap's table, and frees the one before. */
 void tinge_identities_adopt(const tinge_growing_table *cells);
 
-/* For a copy of an object that has the flag. If false, the copy must not have it. */
-__attribute__((cold)) bool tinge_identity_copy(tinge_addr to, tinge_addr from);
+/* For a copy of an object that has the flag. If false, the copy must not have it. It is rare, but
+ * if it were declared cold, gcc 12 would take the caller's whole copying loop for cold too. */
+bool tinge_identity_copy(tinge_addr to, tinge_addr from);
 
 #endif
